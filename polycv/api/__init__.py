@@ -1,0 +1,1 @@
+"""The thin shell: read the input, find the solver, call the core."""

@@ -1,0 +1,134 @@
+"""The functions that speak in plain lists and bare coefficients."""
+
+from collections.abc import Iterable
+from typing import SupportsIndex
+
+import numpy as np
+
+from polycv.api.solvers import DEFAULT_SOLVER, available_solvers, find_solver
+from polycv.core.choice import disagreements, ties
+from polycv.core.dataset import Dataset
+from polycv.core.fitting import fit_degree
+from polycv.core.folds import Folds
+from polycv.core.mse import mean_squared_error
+from polycv.core.rows import FoldedRows, Rows
+from polycv.core.solving import CheckedSolver
+from polycv.core.validation import Scores, cross_validate
+from polycv.core.wave import wave
+from polycv.errors import InputError, SolverError
+from polycv.inputs.cells import MAX_ROWS, Numbers
+from polycv.inputs.options import read_degree, read_degrees, read_integer, read_seed
+from polycv.inputs.plans import KFold
+from polycv.inputs.points import read_column, read_pairs
+from polycv.results.agreement import SolverComparison
+from polycv.results.powers import raw_coefficients
+from polycv.solver import Solver, StackedSolver
+
+
+def cv_degree(
+    xs: Numbers,
+    ys: Numbers,
+    degrees: Iterable[SupportsIndex],
+    k: SupportsIndex,
+    seed: SupportsIndex,
+    *,
+    solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+) -> tuple[list[float], int, list[float]]:
+    """Choose among `degrees` by `k`-fold cross-validation, and return `(scores, best, weights)`.
+
+    The rows are shuffled by `random.Random(seed).shuffle`, and fold `i` is `rows[i::k]`. A degree's
+    score is the average of its folds' mean squared errors, and `scores` follows `degrees`. `best`
+    has the lowest score, or is the lowest degree that ties with it to rounding. `weights` is
+    `fit_poly(xs, ys, best)`.
+
+    >>> scores, best, weights = cv_degree(*make_wave(60, seed=1), range(5), k=5, seed=0)
+    >>> best, len(weights)
+    (3, 4)
+    """
+    candidates, solve = read_degrees(degrees), find_solver(solver)
+    data, origin = read_pairs(xs, ys)
+    scores = _score(data, KFold(k, seed).split(data)[0], candidates, solve)
+    best = _lowest(scores)
+    fit = fit_degree(Rows(data), best, False, solve)
+    return _in_order(scores, candidates), best, raw_coefficients(fit, origin)
+
+
+def fit_poly(
+    xs: Numbers,
+    ys: Numbers,
+    degree: SupportsIndex,
+    *,
+    solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+) -> list[float]:
+    """Return the least-squares weights of 1, x, ..., x**degree.
+
+    >>> fit_poly([10, 11, 12], [27, 29, 31], 1)
+    [7.0, 2.0]
+    """
+    number, solve = read_degree(degree), find_solver(solver)
+    data, origin = read_pairs(xs, ys)
+    return raw_coefficients(fit_degree(Rows(data), number, False, solve), origin)
+
+
+def poly_mse(w: Numbers, xs: Numbers, ys: Numbers) -> float:
+    """Return the mean squared error of the polynomial with weights `w`, lowest power first.
+
+    >>> poly_mse([7, 2], [10, 11], [27, 31])
+    2.0
+    """
+    weights = read_column(w, "w")
+    if not len(weights):
+        raise InputError("w is empty; pass at least the constant term")
+    if not (finite := np.isfinite(weights)).all():
+        raise InputError(f"w[{finite.argmin()}] is missing or infinite; pass finite weights")
+    return mean_squared_error(weights, read_pairs(xs, ys, shift=False)[0])
+
+
+def make_wave(n: SupportsIndex, seed: SupportsIndex) -> tuple[list[float], list[float]]:
+    """Return `n` points near sin(3x), with x in [-1, 1] and noise of 0.3, rounded to two places."""
+    return wave(read_integer(n, "n", 0, MAX_ROWS), read_seed(seed))
+
+
+def compare_solvers(
+    xs: Numbers,
+    ys: Numbers,
+    degrees: Iterable[SupportsIndex],
+    k: SupportsIndex,
+    seed: SupportsIndex,
+) -> SolverComparison:
+    """Run `cv_degree`'s cross-validation with every installed solver, and compare the scores.
+
+    >>> compare_solvers(*make_wave(60, seed=1), range(8), k=5, seed=0).largest_difference < 1e-12
+    True
+    """
+    candidates = read_degrees(degrees)
+    data, _ = read_pairs(xs, ys)
+    [folds] = KFold(k, seed).split(data)
+    runs, failures = {}, {}
+    for name in available_solvers():
+        try:
+            runs[name] = _score(data, folds, candidates, find_solver(name))
+        except SolverError as error:
+            failures[name] = str(error)
+    if not runs:
+        raise SolverError(f"no solver gave an answer: {failures}")
+    return SolverComparison(
+        tuple(runs),
+        np.array([_in_order(run, candidates) for run in runs.values()]),
+        tuple(map(_lowest, runs.values())),
+        disagreements(list(runs.values())),
+        tuple(failures.items()),
+    )
+
+
+def _score(data: Dataset, folds: Folds, degrees: list[int], solver: CheckedSolver) -> Scores:
+    return cross_validate([FoldedRows(data, folds=folds)], data.extent, degrees, False, solver)
+
+
+def _lowest(scores: Scores) -> int:
+    return scores.degrees[ties(scores).argmax()]
+
+
+def _in_order(scores: Scores, degrees: list[int]) -> list[float]:
+    by_degree = dict(zip(scores.degrees, scores.unscaled(scores.mean)[0].tolist(), strict=True))
+    return [by_degree[degree] for degree in degrees]

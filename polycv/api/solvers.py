@@ -1,0 +1,69 @@
+"""Finding a solver, by name among the installed plugins or from a value."""
+
+import reprlib
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from polycv.core.solving import CheckedSolver, Lifted
+from polycv.errors import InputError, InputTypeError, SolverError
+from polycv.solver import Solver, StackedSolver
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+DEFAULT_SOLVER = "scipy-qr"
+GROUP = "polycv.solvers"
+
+
+def available_solvers() -> list[str]:
+    """Return the names of the installed solvers, without importing any.
+
+    >>> available_solvers()
+    ['elimination', 'numpy-lstsq', 'scipy-qr']
+    """
+    return sorted(_entry_points())
+
+
+def find_solver(solver: str | Solver | StackedSolver) -> CheckedSolver:
+    """Return `solver` in the form that the pipeline calls."""
+    if isinstance(solver, str):
+        return _load(solver)
+    return _adapt(getattr(solver, "__name__", type(solver).__name__), solver)
+
+
+def _entry_points() -> "dict[str, EntryPoint]":
+    from importlib.metadata import distributions  # slow to import, and not needed until now
+
+    found: dict[str, EntryPoint] = {}
+    for distribution in distributions():
+        # One package at a time, so that damaged metadata hides only that package's solvers.
+        with suppress(Exception):
+            for entry in distribution.entry_points.select(group=GROUP):
+                if entry.name not in found or distribution.name == "polycv":
+                    found[entry.name] = entry
+    return found
+
+
+@cache
+def _load(name: str) -> CheckedSolver:
+    entries = _entry_points()
+    if name not in entries:
+        known = ", ".join(map(repr, sorted(entries))) or "none, so install polycv with pip"
+        raise InputError(f"solver {name!r} is not installed; the installed ones are {known}")
+    try:
+        return _adapt(name, entries[name].load())
+    except (Exception, SystemExit) as error:
+        raise SolverError(
+            f"solver {name!r} could not be loaded from {entries[name].value}: {error!r}; "
+            "repair or remove its package, or use another solver"
+        ) from error
+
+
+def _adapt(name: str, solver: Any) -> CheckedSolver:
+    if isinstance(solver, type) or not (callable(solver) or hasattr(solver, "solve_stacked")):
+        raise InputTypeError(
+            "solver must be a name, a function solve(a, b) or an instance of a StackedSolver, "
+            f"not {reprlib.repr(solver)}"
+        )
+    return CheckedSolver(name, solver if hasattr(solver, "solve_stacked") else Lifted(solver))

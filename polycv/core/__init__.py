@@ -1,0 +1,1 @@
+"""The pure numerical pipeline: no I/O, no global state, no warnings, no named solver."""

@@ -1,0 +1,25 @@
+"""The array types and limits of float64 that the whole core shares."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.solver import Floats
+
+__all__ = ["BLOCK", "EPSILON", "MAX_DEGREE", "Flags", "Floats", "Indexes", "blocks"]
+
+Indexes: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+EPSILON = sys.float_info.epsilon
+MAX_DEGREE = 100
+# Rows handled at once. A dozen columns of this length stay in a core's own cache.
+BLOCK = 8192
+
+
+def blocks(stop: int, size: int = BLOCK, start: int = 0) -> Iterator[slice]:
+    """Cut `start:stop` into slices of at most `size`."""
+    return (slice(first, min(first + size, stop)) for first in range(start, stop, size))

@@ -1,0 +1,68 @@
+"""Residuals and their gradient, with half as many digits again as float64.
+
+A float splits into a high half of 26 bits and a small rest. Products of high halves are exact and
+are summed exactly, and everything else is 2⁻²⁶ of the size, so that its rounding hardly matters.
+`numpy.longdouble` would be shorter, but on some platforms it is only float64.
+"""
+
+import numpy as np
+
+from polycv.core.arrays import Floats
+from polycv.core.basis import Basis
+
+Pair = tuple[Floats, Floats]
+
+SPLITTER = 2.0**27 + 1
+
+
+def split(values: Floats) -> Pair:
+    """Return the high halves of `values` and the rest, by Veltkamp's method."""
+    scaled = values * SPLITTER
+    high = scaled - (scaled - values)
+    return high, values - high
+
+
+def total(terms: Floats, axis: int) -> Pair:
+    """Sum `terms` as an exact part and a small part, by rounding them all to one grid."""
+    grid = np.abs(terms).sum(axis=axis, keepdims=True) * 4
+    coarse = terms + grid
+    coarse -= grid
+    return coarse.sum(axis=axis), (terms - coarse).sum(axis=axis)
+
+
+def columns(basis: Basis, x: Floats) -> Pair:
+    """Return the basis columns at `x`, as high halves and the rest."""
+    rounded = basis.columns(x)
+    high, rest = split(rounded)
+    # Knuth's two-sum recovers what rounding took from each x - node.
+    nodes, scales = basis.nodes[:, None], basis.scales[:, None]
+    step = x - nodes
+    shift = step - x
+    lost = (x - (step - shift)) - (nodes + shift)
+    step *= scales
+    step_high, step_rest = split(step)
+    step_rest += lost * scales
+    # What each multiplication got wrong. The relative errors add up along the product.
+    defect = high[:-1] * step_high - rounded[1:]
+    defect += high[:-1] * step_rest + rest[:-1] * step
+    products = rounded[1:]
+    rest[1:] += products * (defect / (products + (products == 0))).cumsum(axis=0)
+    return high, rest
+
+
+def residuals(basis: Pair, coefficients: Floats, y: Floats) -> Pair:
+    """Return `y - coefficients @ basis`, rounded to float64, and what the rounding left over."""
+    high, rest = basis
+    leading, trailing = split(coefficients)
+    exact, small = total(np.concatenate((y[None], high * -leading[:, None])), axis=0)
+    small -= trailing @ high + coefficients @ rest
+    rounded = exact + small
+    return rounded, (exact - rounded) + small
+
+
+def gradient(basis: Pair, residual: Pair) -> Pair:
+    """Return `basis @ residual` as a large and a small part."""
+    high, rest = basis
+    leading, trailing = split(residual[0])
+    exact, small = total(high * leading, axis=1)
+    return exact, small + high @ (trailing + residual[1]) + rest @ residual[0]

@@ -1,0 +1,89 @@
+"""Triangular factors: a few rows that stand for many in any least-squares problem.
+
+For `width` basis columns a factor has `width + 1` rows: `[R | Qᵀy]`, and under it `[0 | ρ]`, where
+ρ is each curve's residual norm. For every `w`, `‖factor @ [w, -1]‖` equals the same norm over the
+original rows. Factors merge by stacking and reducing again, which subtracts nothing.
+"""
+
+import numpy as np
+from scipy.linalg.lapack import dgeqrf, dgeqrt
+
+from polycv.core.arrays import MAX_DEGREE, Floats, Indexes
+from polycv.core.record import sealed
+
+UPPER = sealed(np.triu(np.ones((MAX_DEGREE + 2, MAX_DEGREE + 2))))
+# Above this many entries OpenBLAS runs the unblocked QR on several threads, and it slows down.
+UNBLOCKED = 8192
+# The panel width at which the blocked QR was fastest, from 5 to 32 columns.
+PANEL = 4
+# Up to this many factors, stacking them all for each fold costs less than a tree.
+FEW = 16
+
+
+def reduce(stack: Floats, width: int) -> Floats:
+    """Return the factor of each matrix in `stack`, which is used up.
+
+    `stack` has shape (matrices, rows, width + curves), with more than `width` rows.
+    """
+    _, rows, columns = stack.shape
+    if columns > width + 1:
+        return _reduce_many_curves(stack, width)
+    # In column-major order LAPACK works in place.
+    stack = np.ascontiguousarray(stack.swapaxes(1, 2)).swapaxes(1, 2)
+    for matrix in stack:
+        if rows * columns <= UNBLOCKED:
+            dgeqrf(matrix, columns, True)
+        else:
+            dgeqrt(min(PANEL, columns), matrix, True)
+    return stack[:, :columns] * UPPER[:columns, :columns]
+
+
+def _reduce_many_curves(stack: Floats, width: int) -> Floats:
+    """Factor the basis alone and project the curves on it, at a cost linear in the curves."""
+    q, r = np.linalg.qr(stack[:, :, :width])
+    y = stack[:, :, width:]
+    factors = np.zeros((len(stack), width + 1, stack.shape[2]))
+    factors[:, :width, :width] = r
+    factors[:, :width, width:] = q.swapaxes(1, 2) @ y
+    y -= q @ factors[:, :width, width:]
+    factors[:, width, width:] = np.sqrt(np.einsum("srt,srt->st", y, y))
+    return factors
+
+
+def merge(factors: Floats) -> Floats:
+    """Return the one factor that stands for all of `factors`."""
+    while len(factors) > FEW:
+        factors = _merge_pairs(_even(factors))
+    _, rows, columns = factors.shape
+    merged: Floats = reduce(factors.reshape(1, -1, columns).copy(), rows - 1)[0]
+    return merged
+
+
+def merge_outside(factors: Floats, pause: Indexes, resume: Indexes) -> Floats:
+    """Merge `factors[:pause[i]]` with `factors[resume[i]:]`, for each `i`.
+
+    Neighbouring folds leave out nearly the same pairs of factors, so each level of the recursion
+    has half the work of the one before, and the cost is linear.
+    """
+    count, rows, columns = factors.shape
+    if count <= FEW:
+        place = np.arange(count)
+        kept = (place < pause[:, None]) | (place >= resume[:, None])
+        stack = factors * kept[:, :, None, None]
+        return reduce(stack.reshape(len(pause), -1, columns), rows - 1)
+    factors = _even(factors)
+    coarse, which = np.unique(pause // 2 * count + (resume + 1) // 2, return_inverse=True)
+    pairs = merge_outside(_merge_pairs(factors), *np.divmod(coarse, count))
+    # An odd end cuts a pair in two, and leaves one of its factors to add.
+    before = factors[pause - 1] * (pause % 2)[:, None, None]
+    after = factors[resume % len(factors)] * (resume % 2)[:, None, None]
+    return reduce(np.concatenate((pairs[which], before, after), axis=1), rows - 1)
+
+
+def _even(factors: Floats) -> Floats:
+    return np.concatenate((factors, np.zeros((len(factors) % 2, *factors.shape[1:]))))
+
+
+def _merge_pairs(factors: Floats) -> Floats:
+    _, rows, columns = factors.shape
+    return reduce(factors.reshape(-1, 2 * rows, columns).copy(), rows - 1)

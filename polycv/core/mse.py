@@ -1,0 +1,44 @@
+"""The mean squared error of a polynomial given in powers of x."""
+
+import math
+
+import numpy as np
+
+from polycv.core import extended
+from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
+from polycv.core.basis import Basis
+from polycv.core.dataset import Dataset
+from polycv.core.newton import NewtonForm
+
+# Plain evaluation stands if its rounding is below this share of the typical residual.
+HARMLESS = 1e-10
+
+
+@np.errstate(all="ignore")
+def mean_squared_error(powers: Floats, data: Dataset) -> float:
+    """Return the error of exactly these coefficients, also where their terms cancel."""
+    x, y, degree = data.x, data.y[0], len(powers) - 1
+    zeros = np.zeros(degree + 1)
+    monomials = Basis(zeros[1:], zeros[1:] + 1)
+    residuals = NewtonForm(monomials, powers, zeros)(x)
+    residuals -= y
+    plain = _mean_square(residuals)
+
+    reach = max(-x.min(), x.max())
+    terms = NewtonForm(monomials, np.abs(powers), zeros)(np.array([reach])).item()
+    if EPSILON * terms <= HARMLESS * math.sqrt(plain):
+        return plain
+    # Scaled so that no column and no term exceeds 1, and splitting them cannot overflow.
+    x_bits, y_bits = math.frexp(reach)[1], math.frexp(terms)[1]
+    scaled = np.ldexp(powers, x_bits * np.arange(degree + 1) - y_bits)
+    for block in blocks(len(x), BLOCK // 4):
+        columns = extended.columns(monomials, np.ldexp(x[block], -x_bits))
+        residuals[block] = extended.residuals(columns, scaled, np.ldexp(y[block], -y_bits))[0]
+    precise = np.ldexp(residuals, y_bits)
+    return _mean_square(precise) if np.isfinite(precise).all() else plain
+
+
+def _mean_square(values: Floats) -> float:
+    mean = float(np.einsum("i,i->", values, values)) / len(values)
+    # A sum that overflows may still have a mean that float64 can hold.
+    return mean if mean < math.inf else float(np.einsum("i,i->", values, values / len(values)))

@@ -1,0 +1,56 @@
+"""Value semantics for frozen attrs classes that hold arrays."""
+
+from typing import Any, TypeVar
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+Array = TypeVar("Array", bound=NDArray[Any])
+
+
+def sealed(array: Array) -> Array:
+    """Make a new array read-only, so that a record can keep it without a copy."""
+    if isinstance(array.base, np.ndarray):
+        array.base.setflags(write=False)
+    array.setflags(write=False)
+    return array
+
+
+def _is_sealed(array: NDArray[Any]) -> bool:
+    base = array.base
+    return not array.flags.writeable and (
+        base is None or (isinstance(base, np.ndarray) and _is_sealed(base))
+    )
+
+
+@attrs.frozen(eq=False)
+class Record:
+    """A record whose arrays are its own and read-only, and which compares by value.
+
+    Subclasses say `@attrs.frozen(eq=False)`, since attrs' own comparison fails on arrays.
+    """
+
+    def __attrs_post_init__(self) -> None:
+        for field in self.__attrs_attrs__:
+            value = getattr(self, field.name)
+            if isinstance(value, np.ndarray) and not _is_sealed(value):
+                object.__setattr__(self, field.name, sealed(value.copy()))
+
+    def _values(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, field.name) for field in self.__attrs_attrs__ if field.init)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Record) or type(other) is not type(self):
+            return NotImplemented
+        return all(
+            np.array_equal(a, b) if np.ndarray in (type(a), type(b)) else a == b
+            for a, b in zip(self._values(), other._values(), strict=True)
+        )
+
+    def __hash__(self) -> int:
+        return hash(tuple(v.shape if isinstance(v, np.ndarray) else v for v in self._values()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, because pickle hands back writeable arrays.
+        return type(self), self._values()

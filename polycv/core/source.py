@@ -1,0 +1,42 @@
+"""What the pipeline asks of its rows, wherever they are kept."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import attrs
+
+from polycv.core.arrays import Floats, Indexes
+from polycv.core.frame import Frame
+
+
+@attrs.frozen(eq=False)
+class FoldFactors:
+    """Some folds, each as a factor of its training rows and one of its `sizes` test rows."""
+
+    folds: Indexes
+    train: Floats
+    test: Floats
+    sizes: Indexes
+
+
+class Source(Protocol):
+    """Rows that can be reduced to a factor."""
+
+    def frames(self, degree: int) -> Iterator[Frame]:
+        """Yield frames for all the rows, each dearer and surer than the one before."""
+
+    def factor(self, frame: Frame) -> Floats:
+        """Return the factor of all the rows."""
+
+
+class FoldedSource(Source, Protocol):
+    """Rows that are split into folds."""
+
+    def __len__(self) -> int:
+        """Return the number of folds."""
+
+    def training_frame(self, degree: int, fold: int) -> Frame:
+        """Return a frame made for the training rows of `fold`."""
+
+    def fold_factors(self, frame: Frame, folds: Indexes) -> Iterator[FoldFactors]:
+        """Yield the factors of `folds`, which are in ascending order, a batch at a time."""

@@ -1,0 +1,110 @@
+"""Cross-validation from end to end: folds in, one score per degree out."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats
+from polycv.core.dataset import Extent
+from polycv.core.frame import Shortage
+from polycv.core.leave_one_out import score_single_rows
+from polycv.core.record import Record, sealed
+from polycv.core.rows import FoldedRows
+from polycv.core.scoring import FoldErrors, score_folds
+from polycv.core.solving import CheckedSolver
+from polycv.core.source import FoldedSource
+from polycv.errors import InputError
+
+
+@attrs.frozen(eq=False)
+class Scores(Record):
+    """Scores by curve and ascending degree, scaled so that they neither overflow nor underflow.
+
+    `noise` is the score that rounding alone could give. `by_fold`, if it was kept, has a last
+    axis of folds. A curve's scores times the square of its `unit` are in the caller's units.
+    """
+
+    degrees: tuple[int, ...]
+    mean: Floats
+    noise: Floats
+    by_fold: Floats | None
+    unit: Floats
+
+    @np.errstate(all="ignore")
+    def unscaled(self, values: Floats) -> Floats:
+        """Return scores, or their standard errors, in the caller's units. Curves come first."""
+        unit = self.unit.reshape(-1, *[1] * (values.ndim - 1))
+        unscaled = values * unit
+        unscaled *= unit
+        return unscaled
+
+
+@np.errstate(all="ignore")
+def cross_validate(
+    sources: Sequence[FoldedSource],
+    extent: Extent,
+    degrees: Sequence[int],
+    through_origin: bool,
+    solver: CheckedSolver,
+    *,
+    keep_folds: bool = False,
+    shrink: bool = False,
+) -> Scores:
+    """Score `degrees` on the folds of all `sources`, which split the same rows.
+
+    Degrees that some training set cannot support are an error, or are left out under `shrink`.
+    """
+    wanted = tried = sorted(degrees)
+    shortage = None
+    while tried:
+        try:
+            scores = _tally(sources, extent, tried, through_origin, solver, keep_folds)
+        except Shortage as found:
+            # Another fold may be poorer still, so only a run that succeeds shows the limit.
+            shortage, tried = found, list(range(through_origin, found.highest + 1))
+            continue
+        if shortage is None or shrink:
+            return scores
+        break
+    assert shortage is not None
+    raise InputError(shortage.explain(wanted[-1], through_origin))
+
+
+def _tally(
+    sources: Sequence[FoldedSource],
+    extent: Extent,
+    degrees: list[int],
+    through_origin: bool,
+    solver: CheckedSolver,
+    keep_folds: bool,
+) -> Scores:
+    widths = [degree + 1 - through_origin for degree in degrees]
+    count = sum(map(len, sources))
+    total, noise = np.zeros((2, len(extent.peak), len(degrees)))
+    by_fold = np.empty((*total.shape, count)) if keep_folds else None
+    done = 0
+    for source in sources:
+        try:
+            for batch in _score(source, degrees[-1], widths, solver):
+                total += batch.errors.sum(axis=2)
+                noise += batch.noise
+                if by_fold is not None:
+                    by_fold[:, :, done:][:, :, batch.folds] = batch.errors
+        except Shortage as found:
+            raise Shortage(
+                found.highest, None if found.fold is None else done + found.fold
+            ) from None
+        done += len(source)
+    kept = None if by_fold is None else sealed(by_fold)
+    unit = extent.unit / extent.least_sigma
+    return Scores(tuple(degrees), total / count, noise / count, kept, unit)
+
+
+def _score(
+    source: FoldedSource, degree: int, widths: Sequence[int], solver: CheckedSolver
+) -> Iterator[FoldErrors]:
+    if isinstance(source, FoldedRows) and source.leaves_one_out:
+        return score_single_rows(source, degree, widths, solver)
+    shared = next(source.frames(degree))
+    return score_folds(source, shared, np.arange(len(source), dtype=np.int32), widths, solver)

@@ -1,0 +1,152 @@
+"""How the caller's x, which may be dates or huge integers, maps to the floats that are fitted."""
+
+from fractions import Fraction
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.core.arrays import Floats
+from polycv.errors import InputError, InputTypeError
+from polycv.inputs.cells import EXACT_INTEGERS, Cells, Kind
+
+# The units that a model of time may use, in nanoseconds, largest first.
+UNITS = {
+    "days": 86_400 * 10**9,
+    "hours": 3_600 * 10**9,
+    "minutes": 60 * 10**9,
+    "seconds": 10**9,
+    "milliseconds": 10**6,
+    "microseconds": 10**3,
+    "nanoseconds": 1,
+}
+# NumPy's names for them, and for the others that an array may come in.
+TICKS = dict(
+    zip(("D", "h", "m", "s", "ms", "us", "ns"), map(Fraction, UNITS.values()), strict=True)
+)
+TICKS |= {"W": 7 * TICKS["D"], "generic": TICKS["ns"]}
+TICKS |= {code: Fraction(1, 1000**n) for n, code in enumerate(("ps", "fs", "as"), start=1)}
+
+
+@attrs.frozen
+class Axis:
+    """The fitted x is the caller's, less `origin`, in `unit`.
+
+    For dates, `origin` counts nanoseconds from 1970. For numbers there is no unit, and the origin
+    is 0 unless they are integers too large for float64.
+    """
+
+    kind: Kind = "numbers"
+    origin: int = 0
+    unit: str = ""
+
+    @classmethod
+    def of(cls, cells: Cells, through_origin: bool = False) -> Self:
+        """Choose the axis on which `cells` lose least."""
+        if cells.values.dtype.kind in "fb":
+            return cls()
+        if through_origin and cells.kind in ("dates", "zoned dates"):
+            raise InputError(
+                "through_origin needs a zero, and dates have none; subtract the start from x"
+            )
+        ticks, tick = _ticks(cells)
+        present = ticks if cells.gaps is None else ticks[~cells.gaps]
+        low, high = (int(present.min()), int(present.max())) if present.size else (0, 0)
+        if cells.kind == "numbers":
+            if through_origin or max(-low, high) <= EXACT_INTEGERS:
+                return cls()
+            return cls(
+                origin=int(float(np.partition(present, len(present) // 2)[len(present) // 2]))
+            )
+        fitting = (name for name, length in UNITS.items() if length <= (high - low) * tick)
+        origin = 0 if cells.kind == "durations" else int(low * tick)
+        return cls(cells.kind, origin, next(fitting, "nanoseconds"))
+
+    @property
+    def shift(self) -> int:
+        """What to add to a fitted x to get the x that coefficients refer to."""
+        return self.origin if self.kind == "numbers" else 0
+
+    def __str__(self) -> str:
+        """Say what x measures, or nothing if it is the caller's own number."""
+        if self.kind in ("numbers", "durations"):
+            return self.unit
+        code = next(code for code in ("D", "s", "us", "ns") if self.origin % TICKS[code] == 0)
+        start = np.array(self.origin // TICKS[code]).astype(f"datetime64[{code}]")
+        return f"{self.unit} since {start}{' UTC' * (self.kind == 'zoned dates')}"
+
+    def encode(self, cells: Cells) -> Floats:
+        """Return `cells` as a new array of fitted x, with NaN in the gaps."""
+        if cells.kind != self.kind and not (cells.gaps is not None and cells.gaps.all()):
+            raise InputTypeError(
+                f"{cells.name} holds {cells.kind}, but the model was fitted to {self.kind}; "
+                f"pass {self.kind}"
+            )
+        if cells.kind == "numbers" and (not self.origin or cells.values.dtype.kind in "fb"):
+            floats = cells.floats()
+            if self.origin:
+                floats -= float(self.origin)
+            return floats
+        ticks, tick = _ticks(cells)
+        whole, part = divmod(self.origin, tick)
+        # In two halves, each exact, because the difference itself may overflow 64 bits.
+        upper, lower = divmod(whole, 1 << 32)
+        x: Floats = ((ticks >> 32).astype(np.float64) - upper) * 2.0**32
+        x += (ticks & 0xFFFFFFFF).astype(np.float64) - lower
+        return cells.blanked((x * float(tick) - float(part)) / UNITS.get(self.unit, 1))
+
+    def decode(self, x: Floats) -> NDArray[Any]:
+        """Return fitted x as the caller's. Zoned dates come back in UTC."""
+        if self.kind == "numbers":
+            return x + float(self.origin)
+        if self.kind == "durations":
+            return self.lengths(x)
+        code = self._resolution()
+        whole, part = divmod(self.origin, TICKS[code])
+        start = np.array(whole).astype(f"datetime64[{code}]")
+        dates: NDArray[Any] = start + self.lengths(x + float(part) / UNITS[self.unit])
+        return dates
+
+    def lengths(self, differences: Floats) -> NDArray[Any]:
+        """Return differences of fitted x as the caller's: durations, if x is a time."""
+        if self.kind == "numbers":
+            return differences
+        code = self._resolution()
+        ticks = np.rint(differences * float(UNITS[self.unit] / TICKS[code]))
+        return np.where(np.abs(ticks) < 2.0**62, ticks, np.nan).astype(f"timedelta64[{code}]")
+
+    def _resolution(self) -> str:
+        # Nanoseconds reach only from 1678 to 2262, so they are kept for short spans.
+        return "ns" if UNITS[self.unit] <= UNITS["minutes"] and abs(self.origin) < 2**62 else "us"
+
+    def check_resolves(self, cells: Cells) -> None:
+        """Refuse integers or times whose spacing is lost when they become floats."""
+        if cells.values.dtype.kind in "fb":
+            return
+        present = cells.values if cells.gaps is None else cells.values[~cells.gaps]
+        if cells.kind == "numbers" and not (np.abs(present) > EXACT_INTEGERS).any():
+            return
+        sample = Cells(cells.name, np.unique(present[:: len(present) // 256 + 1]), cells.kind)
+        ticks, tick = _ticks(sample)
+        steps = np.diff(ticks.astype(object)).astype(np.float64) * float(tick)
+        blurred = np.abs(np.diff(self.encode(sample)) * UNITS.get(self.unit, 1) / steps - 1) > 1e-5
+        # A few near neighbours may merge without harm, but not a whole cluster.
+        if blurred.sum() > len(blurred) / 10:
+            raise InputError(
+                f"{cells.name} has values closer together than float64 resolves at their size; "
+                "subtract an origin near them, and fit distant clusters separately"
+            )
+
+
+def _ticks(cells: Cells) -> tuple[NDArray[Any], Fraction]:
+    """Return `cells` as integers, and how many nanoseconds each counts (1 for numbers)."""
+    values = cells.values
+    if cells.kind == "numbers":
+        return (values.astype(np.int64) if values.itemsize < 8 else values), Fraction(1)
+    code, count = np.datetime_data(values.dtype)
+    if code in ("Y", "M"):
+        if cells.kind == "durations":
+            raise InputError(f"{cells.name} counts months or years, which vary in length; use days")
+        values, code, count = values.astype("datetime64[D]"), "D", 1
+    return values.astype(np.int64), TICKS[code] * count

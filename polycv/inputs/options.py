@@ -1,0 +1,84 @@
+"""Single arguments: whole numbers, fractions, degrees and named choices."""
+
+import math
+import operator
+import reprlib
+from collections.abc import Collection, Iterable
+from numbers import Real
+from typing import SupportsIndex
+
+import numpy as np
+
+from polycv.core.arrays import MAX_DEGREE
+from polycv.errors import InputError, InputTypeError
+
+
+def read_integer(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> int:
+    """Return `value` as an int from `low` to `high`."""
+    try:
+        if isinstance(value, bool | np.bool_):
+            raise TypeError
+        number = operator.index(value)  # type: ignore[arg-type]
+    except TypeError:
+        raise InputTypeError(f"{name} must be an integer, not {reprlib.repr(value)}") from None
+    if not low <= number <= high:
+        bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise InputError(f"{name} must be {bounds}, not {number}")
+    return number
+
+
+def read_seed(seed: object) -> int:
+    """Return an integer seed. There is no unseeded mode, so that a result can be repeated."""
+    if seed is None:
+        raise InputTypeError("seed is None, which would change the result each time; pass seed=0")
+    return read_integer(seed, "seed")
+
+
+def read_fraction(value: object, name: str) -> float:
+    """Return `value` as a float strictly between 0 and 1."""
+    if not isinstance(value, Real):
+        raise InputTypeError(f"{name} must be a number between 0 and 1, not {reprlib.repr(value)}")
+    if not 0 < float(value) < 1:
+        raise InputError(f"{name} must lie strictly between 0 and 1, not {value}")
+    return float(value)
+
+
+def read_flag(value: object, name: str) -> bool:
+    """Return `value` as a bool. Text such as "no" would otherwise count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputTypeError(f"{name} must be True or False, not {reprlib.repr(value)}")
+    return bool(value)
+
+
+def check_choice(value: object, name: str, choices: Collection[str]) -> None:
+    """Refuse a `value` that is not among `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise InputError(f"{name} must be one of {listed}, not {reprlib.repr(value)}")
+
+
+def read_degree(degree: object, through_origin: bool = False, name: str = "degree") -> int:
+    """Return one degree."""
+    number = read_integer(degree, name, 0, MAX_DEGREE)
+    if through_origin and number == 0:
+        raise InputError("degree 0 through the origin has nothing to fit; use degrees from 1 up")
+    return number
+
+
+def read_degrees(degrees: Iterable[SupportsIndex], through_origin: bool = False) -> list[int]:
+    """Return distinct degrees in the caller's order."""
+    try:
+        items = iter(degrees)
+    except TypeError:
+        raise InputTypeError(
+            f"degrees must list the degrees to try, such as range(10), not {reprlib.repr(degrees)}"
+        ) from None
+    numbers: list[int] = []
+    for item in items:
+        number = read_degree(item, through_origin, "each of degrees")
+        if number in numbers:
+            raise InputError(f"degrees lists {number} twice; list each degree once")
+        numbers.append(number)
+    if not numbers:
+        raise InputError("degrees is empty; list the degrees to try, such as range(10)")
+    return numbers

@@ -1,0 +1,187 @@
+"""Fold plans: frozen descriptions of how to split rows, before there are any rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Any, SupportsIndex
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.core import folds
+from polycv.core.arrays import Flags, Indexes
+from polycv.core.dataset import Dataset
+from polycv.core.folds import Folds
+from polycv.core.record import Record, sealed
+from polycv.errors import InputError
+from polycv.inputs.cells import SupportsArray
+from polycv.inputs.labels import read_labels
+from polycv.inputs.options import read_integer, read_seed
+from polycv.inputs.points import Lineup, shared_index, unequal
+
+
+class FoldPlan(ABC):
+    """The base of all plans."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+        """Return the folds of each repeat. `rows` relates `data` to the caller's own rows."""
+
+    @property
+    def blank(self) -> Flags | None:
+        """The caller's rows that the plan cannot place, if there are any."""
+        return None
+
+
+def _read_k(k: SupportsIndex) -> int:
+    return read_integer(k, "k, the number of folds,", 2)
+
+
+def _read_seed(seed: SupportsIndex) -> int:
+    return read_seed(seed)
+
+
+def _read_repeats(repeats: SupportsIndex) -> int:
+    return read_integer(repeats, "repeats", 1)
+
+
+def _read_gap(gap: SupportsIndex) -> int:
+    return read_integer(gap, "gap", 0)
+
+
+def check_enough(k: int, count: int, spare: int = 0, things: str = "points") -> None:
+    """Refuse more folds than `count` things can fill, with `spare` of them never held out."""
+    if k + spare > count:
+        remedy = f"use k from 2 to {count - spare}" if count - spare >= 2 else f"add more {things}"
+        raise InputError(f"k={k} folds need {k + spare} {things}, but there are {count}; {remedy}")
+
+
+@attrs.frozen
+class KFold(FoldPlan):
+    """Shuffle the rows and deal them into `k` folds, as `cv_degree` does.
+
+    Repeat `r` shuffles with `seed + r`.
+    """
+
+    k: int = attrs.field(converter=_read_k)
+    seed: int = attrs.field(default=0, converter=_read_seed)
+    repeats: int = attrs.field(default=1, converter=_read_repeats)
+
+    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+        check_enough(self.k, len(data))
+        return [folds.shuffled_folds(len(data), self.k, self.seed + r) for r in range(self.repeats)]
+
+
+@attrs.frozen
+class LeaveOneOut(FoldPlan):
+    """Hold out each row in turn."""
+
+    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+        check_enough(2, len(data))
+        edges = folds.even_edges(len(data), len(data))
+        return [Folds(edges[:-1], edges)]
+
+
+@attrs.frozen
+class Hashed(FoldPlan):
+    """Give each run of `k` consecutive rows one row in each fold, in an order fixed by `seed`.
+
+    A row's fold depends only on its number, so the data need not be in one place.
+    """
+
+    k: int = attrs.field(converter=_read_k)
+    seed: int = attrs.field(default=0, converter=_read_seed)
+
+    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+        check_enough(self.k, len(data))
+        return [folds.labelled_folds(self.labels(rows or Lineup(len(data))), self.k)]
+
+    def labels(self, rows: Lineup, start: int = 0) -> Indexes:
+        """Return the fold of each kept row, where the first of `rows` is row number `start`."""
+        labels = folds.hashed_labels(start, rows.count, self.k, self.seed)
+        return labels if rows.kept is None else labels[rows.kept]
+
+
+@attrs.frozen
+class Blocked(FoldPlan):
+    """Hold out `k` stretches of x in turn. `gap` rows on each side are not trained on."""
+
+    k: int = attrs.field(converter=_read_k)
+    gap: int = attrs.field(default=0, converter=_read_gap)
+
+    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+        check_enough(self.k, len(data))
+        edges = folds.even_edges(len(data), self.k)
+        _check_gap(self.gap, np.maximum(edges[:-1], len(data) - edges[1:]).min())
+        return [Folds(folds.x_order(data.x), edges, self.gap)]
+
+
+@attrs.frozen
+class Forward(FoldPlan):
+    """Predict `k` stretches of x, each from all that lies at least `gap` rows before it."""
+
+    k: int = attrs.field(converter=_read_k)
+    gap: int = attrs.field(default=0, converter=_read_gap)
+
+    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+        check_enough(self.k, len(data), spare=1)
+        edges = len(data) - len(data) // (self.k + 1) * np.arange(self.k, -1, -1)
+        _check_gap(self.gap, edges[0])
+        return [Folds(folds.x_order(data.x), edges, self.gap, forward=True)]
+
+
+def _check_gap(gap: int, room: int) -> None:
+    if gap >= room:
+        raise InputError(f"gap={gap} leaves a fold with no training rows; use a gap below {room}")
+
+
+@attrs.frozen(eq=False, init=False)
+class Grouped(Record, FoldPlan):
+    """Keep the rows that share a label together.
+
+    Each group is held out once, in sorted order. With `k`, whole groups are spread over `k` folds
+    of similar size. `codes` numbers each row's group, and is -1 where the label is missing.
+    """
+
+    codes: Indexes = attrs.field(repr=False)
+    k: int | None
+    index: Any = attrs.field(repr=False)
+
+    def __init__(
+        self, labels: Sequence[Hashable] | SupportsArray, k: SupportsIndex | None = None
+    ) -> None:
+        index = shared_index({"labels": labels})
+        self.__attrs_init__(sealed(read_labels(labels)), None if k is None else _read_k(k), index)
+
+    def _values(self) -> tuple[NDArray[Any], int | None]:
+        return self.codes, self.k
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore_grouped, (self.codes, self.k, self.index)
+
+    @property
+    def blank(self) -> Flags | None:
+        return blank if (blank := self.codes < 0).any() else None
+
+    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+        rows = rows or Lineup(len(data))
+        if len(self.codes) != rows.count:
+            raise unequal("x", rows.count, "labels", len(self.codes))
+        shared_index({"the data": rows, "labels": self})
+        codes = self.codes if rows.kept is None else self.codes[rows.kept]
+        sizes = np.bincount(codes)
+        present = np.flatnonzero(sizes)
+        check_enough(self.k or 2, len(present), things="groups")
+        if self.k is None:
+            return [folds.labelled_folds(codes, len(sizes))]
+        fold_of = np.zeros(len(sizes), dtype=np.intp)
+        fold_of[present] = folds.spread_groups(sizes[present], self.k)
+        return [folds.labelled_folds(fold_of[codes], self.k)]
+
+
+def _restore_grouped(codes: Indexes, k: int | None, index: Any) -> Grouped:
+    plan = Grouped.__new__(Grouped)
+    plan.__attrs_init__(codes, k, index)
+    return plan

@@ -1,0 +1,191 @@
+"""The caller's x, y and sigma, lined up row by row and turned into a dataset."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NoReturn, TypeAlias
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Flags, Floats
+from polycv.core.dataset import Dataset
+from polycv.core.record import sealed
+from polycv.errors import InputError
+from polycv.inputs.axis import Axis
+from polycv.inputs.cells import one_column, read_cells
+from polycv.inputs.options import check_choice
+
+Missing: TypeAlias = Literal["raise", "drop"]
+
+
+@attrs.frozen(eq=False)
+class Lineup:
+    """Which of the caller's `count` rows are in the dataset, and their pandas index, if any."""
+
+    count: int
+    kept: Flags | None = None
+    index: Any = None
+
+    @property
+    def dropped(self) -> int:
+        """How many rows were left out."""
+        return 0 if self.kept is None else self.count - int(np.count_nonzero(self.kept))
+
+
+@attrs.frozen(eq=False)
+class Points:
+    """A dataset, with what is needed to speak of it in the caller's terms."""
+
+    data: Dataset
+    axis: Axis
+    rows: Lineup
+    names: tuple[str, str]
+
+
+def read_points(
+    x: object,
+    y: object,
+    sigma: object = None,
+    missing: Missing = "raise",
+    through_origin: bool = False,
+    blank: Flags | None = None,
+) -> Points:
+    """Read the data of one fit. `blank` marks rows that lack something else, such as a group."""
+    values, axis = read_x(x, "x", through_origin)
+    columns = {"x": values, "y": read_column(y, "y"), **read_sigma(sigma, len(values))}
+    index = shared_index({"x": x, "y": y, "sigma": sigma})
+    columns, kept = complete_rows(columns, missing, blank)
+    return Points(
+        Dataset(*columns.values()), axis, Lineup(len(values), kept, index), names_of(x, y)
+    )
+
+
+def read_pairs(xs: object, ys: object, shift: bool = True) -> tuple[Dataset, int]:
+    """Read numbers only. Also return what was subtracted from `xs`, if `shift` allows that."""
+    values, axis = read_x(xs, "xs", through_origin=not shift, times=False)
+    columns = {"xs": values, "ys": read_column(ys, "ys")}
+    shared_index({"xs": xs, "ys": ys})
+    return Dataset(*complete_rows(columns, "raise")[0].values()), axis.origin
+
+
+def read_x(
+    x: object, name: str, through_origin: bool = False, times: bool = True
+) -> tuple[Floats, Axis]:
+    """Return one column of x as floats, and the axis that they are on."""
+    cells = one_column(read_cells(x, name))
+    if cells.values.dtype.kind == "f" or (cells.kind != "numbers" and not times):
+        return cells.floats(), Axis()
+    axis = Axis.of(cells, through_origin)
+    values = axis.encode(cells)
+    axis.check_resolves(cells)
+    return values, axis
+
+
+def read_column(values: object, name: str) -> Floats:
+    """Return one column of numbers, with NaN where a value is missing."""
+    return one_column(read_cells(values, name)).floats()
+
+
+def read_sigma(sigma: object, count: int) -> dict[str, Floats]:
+    """Return the column of uncertainties by name, if there is one. One number serves all rows."""
+    if sigma is None:
+        return {}
+    cells = read_cells(sigma, "sigma")
+    single = cells.values.ndim == 0
+    return {"sigma": np.full(count, cells.floats()) if single else one_column(cells).floats()}
+
+
+def names_of(x: object, y: object) -> tuple[str, str]:
+    """Return the names of two columns, where they have them."""
+    x_name, y_name = (getattr(column, "name", None) for column in (x, y))
+    return (
+        x_name if isinstance(x_name, str) and x_name else "x",
+        y_name if isinstance(y_name, str) and y_name else "y",
+    )
+
+
+def shared_index(columns: Mapping[str, object]) -> Any:
+    """Return the one pandas index of `columns`, if any of them has an index."""
+    first_name, first = "", None
+    for name, column in columns.items():
+        index = getattr(column, "index", None)
+        if index is None or not hasattr(index, "equals"):
+            continue
+        if first is None:
+            first_name, first = name, index
+        elif len(first) == len(index) and not first.equals(index):
+            raise InputError(
+                f"{first_name} and {name} have different pandas indexes; take them from one "
+                "frame, or pass .to_numpy() to pair them by position"
+            )
+    return first
+
+
+def complete_rows(
+    columns: dict[str, Floats], missing: Missing, blank: Flags | None = None, first_row: int = 0
+) -> tuple[dict[str, Floats], Flags | None]:
+    """Return the columns without their incomplete rows, and which rows stayed, unless all did."""
+    check_choice(missing, "missing", ("raise", "drop"))
+    count = check_lengths(columns)
+    if blank is not None and len(blank) != count:
+        raise unequal("x", count, "labels", len(blank))
+    if blank is not None and missing == "raise":
+        _refuse_missing("labels", first_row + int(blank.argmax()))
+    suspects = {name: column for name, column in columns.items() if not _usable(name, column).all()}
+    kept = None if blank is None else ~blank
+    for name, column in suspects.items():
+        if (gaps := _by_row(np.isnan(column))).any():
+            if missing == "raise":
+                _refuse_missing(name, first_row + int(gaps.argmax()))
+            kept = ~gaps if kept is None else kept & ~gaps
+    for name, column in suspects.items():
+        if (bad := _by_row(~_usable(name, column)) & (True if kept is None else kept)).any():
+            row = int(bad.argmax())
+            needed = "positive and finite" if name == "sigma" else "finite"
+            raise InputError(
+                f"{name} at row {first_row + row} is {column[..., row]}, but must be {needed}; "
+                "correct or remove that row"
+            )
+    if kept is not None:
+        if not kept.any():
+            raise EmptyError("every row has a missing value, so nothing is left to fit")
+        columns = {name: column.compress(kept, axis=-1) for name, column in columns.items()}
+    return {name: sealed(column) for name, column in columns.items()}, kept
+
+
+class EmptyError(InputError):
+    """There are no rows to fit."""
+
+
+def check_lengths(columns: dict[str, Floats]) -> int:
+    """Return the number of rows, which run along each column's last axis."""
+    (first, count), *others = ((name, column.shape[-1]) for name, column in columns.items())
+    for name, length in others:
+        if length != count:
+            raise unequal(first, count, name, length)
+    if not count:
+        raise EmptyError(f"{first} is empty; pass at least one point")
+    return int(count)
+
+
+def unequal(first: str, count: int, other: str, length: int) -> InputError:
+    """Return the error for two columns of different lengths."""
+    return InputError(f"{first} has {count} values, but {other} has {length}; pass one per row")
+
+
+def _usable(name: str, column: Floats) -> Flags:
+    usable: Flags = np.isfinite(column)
+    return usable & (column > 0) if name == "sigma" else usable
+
+
+def _by_row(flags: Flags) -> Flags:
+    by_row: Flags = flags if flags.ndim == 1 else np.logical_or.reduce(flags, axis=0)
+    return by_row
+
+
+def _refuse_missing(name: str, row: int) -> NoReturn:
+    # The functions that say xs and ys have no `missing` option.
+    remedy = "use select_degree or fit with" if name in ("xs", "ys") else "pass"
+    raise InputError(
+        f"{name} at row {row} is missing (NaN, null or masked); "
+        f'remove that row, or {remedy} missing="drop"'
+    )

@@ -1,0 +1,1 @@
+"""Tables, plots and source code, made from core records."""

@@ -1,0 +1,1 @@
+"""The public records: what the core computed, in the terms of the caller."""

@@ -1,0 +1,40 @@
+"""How closely the installed solvers agree."""
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats
+from polycv.core.record import Record
+from polycv.report.table import Report, Reported
+
+
+@attrs.frozen(eq=False)
+class SolverComparison(Record, Reported):
+    """One cross-validation by each solver.
+
+    `scores` has a row for each of `solvers`. `differences` holds each solver's largest relative
+    difference in a score from any other solver, where scores that are only rounding noise count
+    as equal. `failures` pairs each solver that gave no answer with the reason.
+    """
+
+    solvers: tuple[str, ...]
+    scores: Floats
+    best: tuple[int, ...]
+    differences: Floats
+    failures: tuple[tuple[str, str], ...]
+
+    @property
+    def largest_difference(self) -> float:
+        """The largest relative difference between any two solvers."""
+        return float(np.max(self.differences, initial=0.0))
+
+    def _report(self) -> Report:
+        rows = zip(self.solvers, self.best, self.differences, strict=True)
+        return Report(
+            "Agreement of the solvers",
+            [
+                ("solver", "best degree", "largest relative difference"),
+                *((name, str(best), f"{difference:.1e}") for name, best, difference in rows),
+            ],
+            [f"Failed: {reason}" for _, reason in self.failures],
+        )
