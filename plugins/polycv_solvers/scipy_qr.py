@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 
 import attrs
 import numpy as np
@@ -19,17 +20,26 @@ class ScipyQR(StackedSolver):
         count, rows, columns = a.shape
         if rows < columns:
             raise RankError
+        # Held transposed, which is the order in which LAPACK works in place.
+        both = np.empty((count, columns + b.shape[2], rows))
+        both[:, :columns], both[:, columns:] = a.mT, b.mT
+        for matrix in both.mT:
+            dgeqrf(matrix, both.shape[1], True)
         # Factoring [a | b] leaves R and Qᵀb side by side in the top rows.
-        tops = np.array([dgeqrf(both)[0][:columns] for both in np.concatenate((a, b), axis=2)])
-        r, projected = tops[:, :, :columns], tops[:, :, columns:]
-        rounding = np.abs(a).max(axis=1) * (rows * sys.float_info.epsilon)
-        if (np.abs(r.diagonal(axis1=1, axis2=2)) <= rounding).any():
+        r, projected = both[:, :columns, :columns], both[:, None, columns:, :columns]
+        pivots = np.abs(r.diagonal(0, 1, 2)[:, None])
+        if np.count_nonzero(pivots <= np.abs(a) * (rows * sys.float_info.epsilon)):
             raise RankError
         # Zeros at the end of a right-hand side give zeros at the end of the solution.
-        used = np.arange(columns)[:, None] < np.asarray(widths)
-        sides = (projected[:, :, None, :] * used[:, :, None]).reshape(count, columns, -1)
-        w = np.array([dtrsm(1.0, *system) for system in zip(r, sides, strict=True)])
-        return w.reshape(count, columns, len(widths), -1).swapaxes(1, 2)
+        w: Floats = np.multiply(projected, _used(columns, tuple(widths)), order="C")
+        for triangle, sides in zip(r.mT, w.reshape(count, -1, columns).mT, strict=True):
+            dtrsm(1.0, triangle, sides, overwrite_b=True)
+        return w.mT
+
+
+@lru_cache
+def _used(columns: int, widths: tuple[int, ...]) -> Floats:
+    return np.greater.outer(widths, range(columns))[:, None].astype(np.float64)
 
 
 solver = ScipyQR()

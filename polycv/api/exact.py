@@ -8,17 +8,18 @@ import numpy as np
 from polycv.api.solvers import DEFAULT_SOLVER, available_solvers, find_solver
 from polycv.core.choice import disagreements, ties
 from polycv.core.dataset import Dataset
-from polycv.core.fitting import fit_degree
+from polycv.core.fitting import ALWAYS_REFINE, fit_degree
 from polycv.core.folds import Folds
 from polycv.core.mse import mean_squared_error
 from polycv.core.rows import FoldedRows, Rows
 from polycv.core.solving import CheckedSolver
+from polycv.core.source import Reduction
 from polycv.core.validation import Scores, cross_validate
 from polycv.core.wave import wave
 from polycv.errors import InputError, SolverError
 from polycv.inputs.cells import MAX_ROWS, Numbers
 from polycv.inputs.options import read_degree, read_degrees, read_integer, read_seed
-from polycv.inputs.plans import KFold
+from polycv.inputs.plans import KFold, LeaveOneOut
 from polycv.inputs.points import read_column, read_pairs
 from polycv.results.agreement import SolverComparison
 from polycv.results.powers import raw_coefficients
@@ -47,9 +48,10 @@ def cv_degree(
     """
     candidates, solve = read_degrees(degrees), find_solver(solver)
     data, origin = read_pairs(xs, ys)
-    scores = _score(data, KFold(k, seed).split(data)[0], candidates, solve)
+    scores, whole = _score(data, _split(data, KFold(k, seed)), candidates, solve)
     best = _lowest(scores)
-    fit = fit_degree(Rows(data), best, False, solve)
+    # The weights must equal fit_poly's to the last bit, which the folds' own factors cannot give.
+    fit = fit_degree(Rows(data), best, False, solve, whole if len(data) <= ALWAYS_REFINE else None)
     return _in_order(scores, candidates), best, raw_coefficients(fit, origin)
 
 
@@ -103,11 +105,11 @@ def compare_solvers(
     """
     candidates = read_degrees(degrees)
     data, _ = read_pairs(xs, ys)
-    [folds] = KFold(k, seed).split(data)
+    folds = _split(data, KFold(k, seed))
     runs, failures = {}, {}
     for name in available_solvers():
         try:
-            runs[name] = _score(data, folds, candidates, find_solver(name))
+            runs[name] = _score(data, folds, candidates, find_solver(name))[0]
         except SolverError as error:
             failures[name] = str(error)
     if not runs:
@@ -121,7 +123,14 @@ def compare_solvers(
     )
 
 
-def _score(data: Dataset, folds: Folds, degrees: list[int], solver: CheckedSolver) -> Scores:
+def _split(data: Dataset, plan: KFold) -> Folds:
+    # With one row in each fold, shuffling would only renumber the folds.
+    return (LeaveOneOut() if plan.k == len(data) else plan).split(data)[0]
+
+
+def _score(
+    data: Dataset, folds: Folds, degrees: list[int], solver: CheckedSolver
+) -> tuple[Scores, Reduction | None]:
     return cross_validate([FoldedRows(data, folds=folds)], data.extent, degrees, False, solver)
 
 

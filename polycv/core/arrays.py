@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from polycv.solver import Floats
 
-__all__ = ["BLOCK", "EPSILON", "MAX_DEGREE", "Flags", "Floats", "Indexes", "blocks"]
+__all__ = ["BLOCK", "EPSILON", "MAX_DEGREE", "Flags", "Floats", "Indexes", "all_finite", "blocks"]
 
 Indexes: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -18,6 +18,11 @@ EPSILON = sys.float_info.epsilon
 MAX_DEGREE = 100
 # Rows handled at once. A dozen columns of this length stay in a core's own cache.
 BLOCK = 8192
+
+
+def all_finite(values: NDArray[Any]) -> bool:
+    """Whether no entry is NaN or infinite. On short arrays, counting is quicker than `all`."""
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
 
 
 def blocks(stop: int, size: int = BLOCK, start: int = 0) -> Iterator[slice]:

@@ -9,12 +9,14 @@ import math
 
 import attrs
 import numpy as np
-from scipy.linalg.blas import idamax
+from scipy.linalg.blas import dscal, idamax
 
 from polycv.core.arrays import Floats
 from polycv.core.record import Record
 from polycv.errors import NumericalError
 
+# Up to this many points one call for all the columns is quicker than one for each.
+FEW_POINTS = 100
 TOO_UNEVEN = (
     "x or sigma covers too many orders of magnitude for float64 at this degree; "
     "use lower degrees, or fit against log(x)"
@@ -41,6 +43,8 @@ class Basis(Record):
         out[0] = weights
         np.subtract(x, self.nodes[:, None], out=out[1:])
         out[1:] *= self.scales[:, None]
+        if len(x) <= FEW_POINTS:
+            return np.multiply.accumulate(out, out=out)
         previous = out[0]
         for column in out[1:]:
             column *= previous
@@ -55,7 +59,8 @@ def leja(
 
     The basis stops short of `degree` if the distinct x values run out.
     """
-    column = np.ones(len(x)) if weights is None else weights.copy()
+    column = np.empty(len(x))
+    column[:] = 1.0 if weights is None else weights
     if through_origin:
         picks, node = [], 0.0
     else:
@@ -74,7 +79,7 @@ def leja(
             break
         # The limit keeps the scale finite when x is subnormal.
         scale = math.ldexp(1.0, min(-math.frexp(peak)[1], 1023))
-        column *= scale
+        column = dscal(scale, column)
         nodes.append(node)
         scales.append(scale)
         picks.append(pick)

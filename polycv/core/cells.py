@@ -16,6 +16,11 @@ BLOCK_ENTRIES = 1 << 17
 CAP = 2.0**900
 
 
+def capped_design(data: Dataset, frame: Frame, rows: Indexes | slice) -> Floats:
+    """Return `frame.design`, with no entry beyond `CAP`."""
+    return np.fmax(np.fmin(frame.design(data, rows), CAP), -CAP)
+
+
 def factor_cells(
     data: Dataset, frame: Frame, order: Indexes | None, starts: Indexes, sizes: Indexes
 ) -> Floats:
@@ -24,13 +29,12 @@ def factor_cells(
     def reduced(rows: Indexes | slice, real: Flags | None = None) -> Floats:
         rows = rows if order is None else order[rows]
         factors = _reduce_design(frame.design(data, rows), frame.width, real)
-        if not np.abs(factors).max() <= CAP:
-            design = np.nan_to_num(frame.design(data, rows)).clip(-CAP, CAP)
-            factors = _reduce_design(design, frame.width, real)
+        if np.count_nonzero(np.abs(factors) <= CAP) < factors.size:
+            factors = _reduce_design(capped_design(data, frame, rows), frame.width, real)
         return factors
 
     def short_cells(starts: Indexes, sizes: Indexes) -> Floats:
-        offsets = np.arange(max(sizes.max(), frame.width + 1))
+        offsets = np.arange(max(*sizes.tolist(), frame.width + 1))
         real = offsets < sizes[:, None]
         return reduced(((starts[:, None] + offsets) * real).ravel(), real)
 
@@ -44,7 +48,7 @@ def factor_cells(
     length = min(BLOCK, max(SHORT, BLOCK_ENTRIES // columns))
     if len(sizes) == 1 and sizes[0] > frame.width:
         return long_cell(int(starts[0]), int(sizes[0]))[None]
-    longest = int(sizes.max())
+    longest = max(sizes.tolist())
     if longest <= SHORT and longest * len(sizes) <= length:
         return short_cells(starts, sizes)
     factors = np.empty((len(sizes), frame.width + 1, columns))

@@ -18,7 +18,7 @@ class Extent(Record):
     """What must be known of all the rows before any of them is scaled.
 
     A row's weight is `least_sigma / sigma`, which is at most 1. `peak` holds each curve's
-    largest weighted |y|.
+    largest weighted |y|, and `unit` a power of two near it, by which dividing is exact.
     """
 
     count: int
@@ -26,6 +26,11 @@ class Extent(Record):
     high: float
     peak: Floats
     least_sigma: float
+    unit: Floats = attrs.field(init=False)
+
+    @unit.default
+    def _power_of_two(self) -> Floats:
+        return sealed(np.ldexp(0.5, np.frexp(self.peak)[1]))
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
@@ -34,11 +39,6 @@ class Extent(Record):
                 f"x runs from {self.low:g} to {self.high:g}, further than float64 can measure; "
                 "rescale x"
             )
-
-    @cached_property
-    def unit(self) -> Floats:
-        """Each curve's unit of y: a power of two near its peak, so that dividing is exact."""
-        return np.ldexp(0.5, np.frexp(self.peak)[1])
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -73,8 +73,9 @@ class Dataset(Record):
         """The range of x and the sizes of y and sigma."""
         least = 1.0 if self.sigma is None else float(self.sigma.min())
         y = self.y if self.sigma is None else self.y * (least / self.sigma)
-        peak = np.maximum(y.max(axis=1), -y.min(axis=1))
-        return Extent(len(self), float(self.x.min()), float(self.x.max()), peak, least)
+        highest, lowest = np.maximum.reduce, np.minimum.reduce
+        peak = sealed(np.maximum(highest(y, 1), -lowest(y, 1)))
+        return Extent(len(self.x), float(lowest(self.x)), float(highest(self.x)), peak, least)
 
     def take(self, rows: Indexes) -> Self:
         """Return the given rows as a dataset."""

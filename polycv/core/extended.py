@@ -24,10 +24,10 @@ def split(values: Floats) -> Pair:
 
 def total(terms: Floats, axis: int) -> Pair:
     """Sum `terms` as an exact part and a small part, by rounding them all to one grid."""
-    grid = np.abs(terms).sum(axis=axis, keepdims=True) * 4
+    grid = np.add.reduce(np.abs(terms), axis, keepdims=True) * 4.0
     coarse = terms + grid
     coarse -= grid
-    return coarse.sum(axis=axis), (terms - coarse).sum(axis=axis)
+    return np.add.reduce(coarse, axis), np.add.reduce(terms - coarse, axis)
 
 
 def columns(basis: Basis, x: Floats) -> Pair:
@@ -46,7 +46,7 @@ def columns(basis: Basis, x: Floats) -> Pair:
     defect = high[:-1] * step_high - rounded[1:]
     defect += high[:-1] * step_rest + rest[:-1] * step
     products = rounded[1:]
-    rest[1:] += products * (defect / (products + (products == 0))).cumsum(axis=0)
+    rest[1:] += products * np.add.accumulate(defect / np.where(products, products, 1.0))
     return high, rest
 
 

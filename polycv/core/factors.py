@@ -14,8 +14,10 @@ from polycv.core.record import sealed
 UPPER = sealed(np.triu(np.ones((MAX_DEGREE + 2, MAX_DEGREE + 2))))
 # Above this many entries OpenBLAS runs the unblocked QR on several threads, and it slows down.
 UNBLOCKED = 8192
-# The panel width at which the blocked QR was fastest, from 5 to 32 columns.
-PANEL = 4
+# A larger matrix is cut into pieces of that size. With more columns than this, the pieces would be
+# too short to shrink much, and the blocked QR is faster, on panels of the given width.
+NARROW = 32
+PANEL = 8
 # Up to this many factors, stacking them all for each fold costs less than a tree.
 FEW = 16
 
@@ -25,17 +27,20 @@ def reduce(stack: Floats, width: int) -> Floats:
 
     `stack` has shape (matrices, rows, width + curves), with more than `width` rows.
     """
-    _, rows, columns = stack.shape
+    count, rows, columns = stack.shape
     if columns > width + 1:
         return _reduce_many_curves(stack, width)
-    # In column-major order LAPACK works in place.
-    stack = np.ascontiguousarray(stack.swapaxes(1, 2)).swapaxes(1, 2)
-    for matrix in stack:
-        if rows * columns <= UNBLOCKED:
-            dgeqrf(matrix, columns, True)
-        else:
-            dgeqrt(min(PANEL, columns), matrix, True)
-    return stack[:, :columns] * UPPER[:columns, :columns]
+    pieces = -(-rows * columns // UNBLOCKED)
+    if pieces > 1 and columns <= NARROW:
+        cut = rows - rows % pieces
+        tops = reduce(stack[:, :cut].reshape(count * pieces, -1, columns), width)
+        return reduce(np.concatenate((tops.reshape(count, -1, columns), stack[:, cut:]), 1), width)
+    factors = np.empty((count, columns, columns))
+    for i, matrix in enumerate(stack):
+        packed = dgeqrf(matrix, columns, True) if pieces == 1 else dgeqrt(PANEL, matrix, True)
+        factors[i] = packed[0][:columns]
+    factors *= UPPER[:columns, :columns]
+    return factors
 
 
 def _reduce_many_curves(stack: Floats, width: int) -> Floats:
@@ -52,8 +57,6 @@ def _reduce_many_curves(stack: Floats, width: int) -> Floats:
 
 def merge(factors: Floats) -> Floats:
     """Return the one factor that stands for all of `factors`."""
-    while len(factors) > FEW:
-        factors = _merge_pairs(_even(factors))
     _, rows, columns = factors.shape
     merged: Floats = reduce(factors.reshape(1, -1, columns).copy(), rows - 1)[0]
     return merged

@@ -1,27 +1,28 @@
 """The fit of one degree to all the rows."""
 
 import math
-from decimal import Decimal, localcontext
+from collections.abc import Iterable
 
 import attrs
 import numpy as np
 
 from polycv.core import extended
-from polycv.core.arrays import EPSILON, Floats, blocks
+from polycv.core.arrays import EPSILON, Floats, all_finite, blocks
 from polycv.core.basis import TOO_UNEVEN, Basis
 from polycv.core.dataset import Dataset
+from polycv.core.dyadic import aligned, dyadic, expand
 from polycv.core.frame import Frame, Shortage
-from polycv.core.newton import ARITHMETIC, NewtonForm, expand
+from polycv.core.newton import NewtonForm
 from polycv.core.record import Record
 from polycv.core.rows import Rows
 from polycv.core.solving import HOPELESS, SOUND, CheckedSolver, Systems
-from polycv.core.source import Source
+from polycv.core.source import Reduction, Source
 from polycv.errors import InputError, NumericalError
 
 # Refinement costs several passes. Up to this many rows it is always worth it, and above that
 # only if some coefficient's relative error could otherwise exceed `DOUBTFUL`.
 ALWAYS_REFINE = 2048
-DOUBTFUL = Decimal("1e-8")
+DOUBTFUL = 1e-8
 
 
 @attrs.frozen(eq=False)
@@ -42,9 +43,9 @@ class Fit(Record):
     high: float
 
 
-def factor_whole(source: Source, degree: int) -> tuple[Frame, Systems]:
-    """Reduce all the rows in the first frame that suits them."""
-    for frame in source.frames(degree):
+def factor_whole(source: Source, frames: Iterable[Frame]) -> tuple[Frame, Systems]:
+    """Reduce all the rows in the first of `frames` that suits them."""
+    for frame in frames:
         system = Systems.of(source.factor(frame)[None])
         if system.condition[0] <= SOUND:
             break
@@ -54,26 +55,57 @@ def factor_whole(source: Source, degree: int) -> tuple[Frame, Systems]:
 
 
 @np.errstate(all="ignore")
-def fit_degree(source: Source, degree: int, through_origin: bool, solver: CheckedSolver) -> Fit:
-    """Fit one curve. Rows in memory get a step of refinement."""
+def fit_degree(
+    source: Source,
+    degree: int,
+    through_origin: bool,
+    solver: CheckedSolver,
+    known: Reduction | None = None,
+) -> Fit:
+    """Fit one curve. A `known` reduction saves the pass over the rows, unless they need refining.
+
+    Only rows in memory are refined, and then the result does not depend on `known`.
+    """
+    data = source.data if isinstance(source, Rows) else None
+    few = data is not None and len(data) <= ALWAYS_REFINE
+    if known is not None and not few:
+        frame = known.frame.narrowed(degree)
+        if (system := Systems.of(known.factor(frame.width))).condition[0] <= SOUND:
+            w = _solve(frame, system, solver)
+            if data is None or not _is_doubtful(frame, system, w):
+                return _record(frame, system, w)
+    # On few rows, the nodes for a lower degree are the first of those for a higher one.
+    frames = [known.frame.narrowed(degree)] if few and known else source.frames(degree)
     try:
-        frame, system = factor_whole(source, degree)
+        frame, system = factor_whole(source, frames)
     except Shortage as shortage:
         raise InputError(shortage.explain(degree, through_origin)) from None
-    w, step = np.zeros((2, degree + 1))
-    w[through_origin:] = system.solve(solver, [frame.width]).ravel()
-    w[0] += frame.centre[0]
-    projected = system.factors[0, :, -1].tolist()
-    residual_norm = abs(projected[-1])
-    if isinstance(source, Rows) and _needs_refining(frame, system, w):
-        step[through_origin:], residual_norm = _refine(source.data, frame, system, w, solver)
+    w = _solve(frame, system, solver)
+    if data is not None and (few or _is_doubtful(frame, system, w)):
+        return _record(frame, system, w, _refine(data, frame, system, w, solver))
+    return _record(frame, system, w)
 
+
+def _solve(frame: Frame, system: Systems, solver: CheckedSolver) -> Floats:
+    w = np.zeros(frame.basis.degree + 1)
+    w[frame.through_origin :] = system.solve(solver, [frame.width]).ravel()
+    w[0] += frame.centre[0]
+    return w
+
+
+def _record(
+    frame: Frame, system: Systems, w: Floats, refinement: tuple[Floats, float] | None = None
+) -> Fit:
+    """Return the fit in the caller's units of y and sigma."""
+    through_origin, projected = frame.through_origin, system.factors[0, :, -1].tolist()
+    step = np.zeros(len(w))
+    step[through_origin:], residual_norm = refinement or (0.0, abs(projected[-1]))
     extent = frame.extent
     unit = extent.unit.item()
     refined = w + step
-    if not np.isfinite(coefficients := refined * unit).all():
+    if not all_finite(coefficients := refined * unit):
         raise NumericalError("the fitted values are too large for float64; rescale y")
-    root = np.zeros((degree + 1, frame.width))
+    root = np.zeros((len(w), frame.width))
     root[through_origin:] = system.inverse[0] * extent.least_sigma
     return Fit(
         NewtonForm(frame.basis, coefficients, (step - (refined - w)) * unit),
@@ -86,23 +118,22 @@ def fit_degree(source: Source, degree: int, through_origin: bool, solver: Checke
     )
 
 
-def _needs_refining(frame: Frame, system: Systems, w: Floats) -> bool:
-    if frame.extent.count <= ALWAYS_REFINE:
-        return True
+def _is_doubtful(frame: Frame, system: Systems, w: Floats) -> bool:
     # Expanding the coefficients' errors with no cancellation bounds those of the powers.
     errors = np.zeros(len(w))
     errors[frame.through_origin :] = np.linalg.norm(system.inverse[0], axis=1)
     errors *= EPSILON * system.lengths[0, -1]
     worst_case = Basis(-np.abs(frame.basis.nodes), frame.basis.scales)
-    with localcontext(ARITHMETIC):
-        bounds = expand(worst_case, list(map(Decimal, errors.tolist())))
-        powers = expand(frame.basis, list(map(Decimal, w.tolist())))
-        return any(b > DOUBTFUL * abs(p) for b, p in zip(bounds, powers, strict=True))
+    bounds = expand(worst_case, list(map(dyadic, (errors / DOUBTFUL).tolist())))
+    powers = expand(frame.basis, list(map(dyadic, w.tolist())))
+    return any(
+        bound > abs(power) for (bound, power), _ in map(aligned, zip(bounds, powers, strict=True))
+    )
 
 
 def _refine(
     data: Dataset, frame: Frame, system: Systems, w: Floats, solver: CheckedSolver
-) -> tuple[Floats, float]:
+) -> tuple[Floats, float] | None:
     """Return the correction to `w` that solves RᵀR·step = Vᵀr, and the residual norm after it."""
     parts: list[Floats] = []
     squares = 0.0
@@ -114,9 +145,9 @@ def _refine(
             weighted = residual[0] * weights, residual[1] * weights
         parts += extended.gradient(basis, weighted)
         squares += float(residual[0] @ weighted[0])
-    if not np.isfinite(sums := np.array(parts)).all():
+    if not all_finite(sums := np.array(parts)):
         # A row of next to no weight lies so far out that its unweighted columns overflow.
-        return np.zeros(frame.width), abs(system.factors[0, -1, -1])
+        return None
     gradient = [math.fsum(column) for column in sums.T.tolist()]
     projected = gradient[frame.through_origin :] @ system.inverse[0]
     left = math.sqrt(max(squares - projected @ projected, 0.0))

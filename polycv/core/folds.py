@@ -54,10 +54,8 @@ class Folds(Record):
 def even_edges(count: int, k: int) -> Indexes:
     """Return the edges of `k` stretches that differ by at most one row, the longer ones first."""
     size, longer = divmod(count, k)
-    edges = np.arange(k + 1, dtype=np.int32)
-    extra = np.minimum(edges, longer)
-    edges *= size
-    edges += extra
+    edges = np.arange(longer, count + 1, size, dtype=np.int32)
+    edges[:longer] = np.arange(0, longer * (size + 1), size + 1)
     return sealed(edges)
 
 
@@ -70,6 +68,8 @@ def _deal(rows: Indexes, k: int) -> Indexes:
     """Return `rows[0::k]`, `rows[1::k]` and so on, end to end."""
     size, longer = divmod(len(rows), k)
     hands = rows[: size * k].reshape(size, k).T
+    if not longer:
+        return sealed(hands.flatten())
     dealt = np.empty(len(rows), dtype=rows.dtype)
     long_hands = dealt[: longer * (size + 1)].reshape(longer, size + 1)
     long_hands[:, :size] = hands[:longer]

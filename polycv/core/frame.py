@@ -13,17 +13,25 @@ SAMPLE = 2000
 
 @attrs.frozen(eq=False)
 class Frame:
-    """A basis for x, with a centre and a unit for y. `centre` is in that unit, one per curve."""
+    """A basis for x, with a centre and a unit for y. `centre` is in that unit, one per curve.
+
+    `width` counts the fitted columns. A fit through the origin drops the constant one.
+    """
 
     basis: Basis
     centre: Floats
     extent: Extent
     through_origin: bool
+    width: int = attrs.field(init=False)
 
-    @property
-    def width(self) -> int:
-        """How many columns are fitted. A fit through the origin drops the constant."""
+    @width.default
+    def _count_columns(self) -> int:
         return self.basis.degree + 1 - self.through_origin
+
+    def narrowed(self, degree: int) -> "Frame":
+        """Return the frame of the columns up to `degree`."""
+        basis = Basis(self.basis.nodes[:degree], self.basis.scales[:degree])
+        return Frame(basis, self.centre, self.extent, self.through_origin)
 
     def design(self, data: Dataset, rows: Indexes | slice) -> Floats:
         """Return the weighted columns [basis | y] at `rows`, as an array (columns, rows)."""

@@ -1,6 +1,7 @@
 """The mean squared error of a polynomial given in powers of x."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
@@ -24,8 +25,8 @@ def mean_squared_error(powers: Floats, data: Dataset) -> float:
     residuals -= y
     plain = _mean_square(residuals)
 
-    reach = max(-x.min(), x.max())
-    terms = NewtonForm(monomials, np.abs(powers), zeros)(np.array([reach])).item()
+    reach = float(max(-x.min(), x.max()))
+    terms = reduce(lambda total, power: total * reach + abs(power), powers.tolist()[::-1], 0.0)
     if EPSILON * terms <= HARMLESS * math.sqrt(plain):
         return plain
     # Scaled so that no column and no term exceeds 1, and splitting them cannot overflow.

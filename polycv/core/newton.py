@@ -1,20 +1,17 @@
 """A polynomial in Newton form, and its conversion to powers of x."""
 
-import math
-import sys
-from collections.abc import Iterable
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, localcontext
+from functools import cached_property
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
 from polycv.core.basis import Basis
+from polycv.core.dyadic import Dyadic, dyadic, exact_sum, expand, rounded, to_floats
 from polycv.core.record import Record
-from polycv.errors import NumericalError
 
-# Well past the 32 digits that a coefficient and its remainder hold between them.
-ARITHMETIC = Context(prec=57, Emin=MIN_EMIN, Emax=MAX_EMAX)
+# Numbers from the inverse of this up to it are far from underflow and overflow.
+MODERATE = 1e150
 
 
 @attrs.frozen(eq=False)
@@ -28,61 +25,38 @@ class NewtonForm(Record):
     @np.errstate(all="ignore")
     def __call__(self, x: Floats) -> Floats:
         """Evaluate at the 1-D `x` by nested multiplication."""
-        *inner, last = self.coefficients.tolist()
-        steps = list(zip(self.basis.nodes.tolist(), self.basis.scales.tolist(), inner, strict=True))
-        values = np.full(len(x), last)
+        last, steps = self._steps
+        values = np.empty(len(x))
         scratch = np.empty(min(len(x), 2 * BLOCK))
         for block in blocks(len(x), 2 * BLOCK):
             points, value = x[block], values[block]
-            step = scratch[: len(points)]
-            for node, scale, coefficient in reversed(steps):
-                np.subtract(points, node, out=step)
-                step *= scale
-                value *= step
+            value.fill(last)
+            for node, scale, coefficient in steps:
+                step = np.subtract(points, node, out=scratch[: len(points)]) if node else points
+                value *= step if scale == 1 else step * scale
                 value += coefficient
         return values
 
-    def powers(self, origin: int = 0) -> list[Decimal]:
-        """Return the coefficients of the powers of `x + origin`, lowest first."""
-        with localcontext(ARITHMETIC):
-            parts = zip(self.coefficients.tolist(), self.remainders.tolist(), strict=True)
-            return expand(self.basis, [Decimal(a) + Decimal(b) for a, b in parts], origin)
+    def brackets(self) -> tuple[float, list[tuple[float, float, float]]]:
+        """Return the innermost coefficient, and each bracket's node, scale and coefficient."""
+        *outer, last = self.coefficients.tolist()
+        nodes, scales = self.basis.nodes.tolist(), self.basis.scales.tolist()
+        return last, list(zip(nodes, scales, outer, strict=True))[::-1]
 
+    @cached_property
+    def _steps(self) -> tuple[float, list[tuple[float, float, float]]]:
+        """The brackets, with the scales moved into the coefficients where that rounds nothing."""
+        gains = np.multiply.accumulate(np.append(1.0, self.basis.scales))
+        sizes = gains * np.abs(self.coefficients).max()
+        if not 1 / MODERATE < sizes.min() <= sizes.max() < MODERATE:
+            return self.brackets()
+        basis = Basis(self.basis.nodes, np.ones(self.basis.degree))
+        return NewtonForm(basis, self.coefficients * gains, self.remainders * gains).brackets()
 
-def expand(basis: Basis, coefficients: list[Decimal], origin: int = 0) -> list[Decimal]:
-    """Multiply out a Newton form, from the innermost bracket. Call it under `ARITHMETIC`."""
-    powers = coefficients[-1:]
-    steps = zip(basis.nodes.tolist(), basis.scales.tolist(), coefficients, strict=False)
-    for node, scale, coefficient in reversed(list(steps)):
-        root, factor = Decimal(node) + origin, Decimal(scale)
-        scaled = [power * factor for power in powers]
-        powers = [a - root * b for a, b in zip([coefficient, *scaled], scaled, strict=False)]
-        powers.append(scaled[-1])
-    return powers
-
-
-def term_sizes(powers: Iterable[Decimal], reach: float) -> list[float]:
-    """Return the size of each term where |x| is `reach`."""
-    with localcontext(ARITHMETIC):
-        size, x, sizes = Decimal(1), Decimal(reach), []
-        for power in powers:
-            sizes.append(float(abs(power) * size))
-            size *= x
-        return sizes
-
-
-def to_floats(values: Iterable[Decimal], needed: Iterable[bool], what: str) -> list[float]:
-    """Round one value per power of x. None may overflow, and none that is `needed` underflow."""
-    floats = []
-    for power, (value, matters) in enumerate(zip(values, needed, strict=True)):
-        rounded = float(value)
-        if math.isinf(rounded) or (matters and abs(rounded) < sys.float_info.min):
-            raise NumericalError(
-                f"the {what} of x^{power} is about {value:.1e}, which float64 cannot hold; "
-                "rescale x or y"
-            )
-        floats.append(rounded)
-    return floats
+    def powers(self, origin: int = 0) -> list[Dyadic]:
+        """Return the exact coefficients of the powers of `x + origin`, lowest first."""
+        parts = map(exact_sum, self.coefficients.tolist(), self.remainders.tolist())
+        return expand(self.basis, list(parts), origin)
 
 
 def round_powers(
@@ -90,7 +64,8 @@ def round_powers(
 ) -> tuple[list[float], float]:
     """Return float64 coefficients of powers, and how far their rounding can move the curve."""
     powers = form.powers(origin)
-    sizes = term_sizes(powers, max(abs(low + origin), abs(high + origin)))
+    reach, bits = dyadic(max(abs(low + origin), abs(high + origin)))
+    sizes = [rounded((abs(m) * reach**j, e + bits * j)) for j, (m, e) in enumerate(powers)]
     negligible = EPSILON * max(map(abs, form.coefficients.tolist()))
-    rounded = to_floats(powers, [size > negligible for size in sizes], "coefficient")
-    return rounded, EPSILON / 2 * sum(sizes[1:])
+    floats = to_floats(powers, [size > negligible for size in sizes], "coefficient")
+    return floats, EPSILON / 2 * sum(sizes[1:])

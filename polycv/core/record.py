@@ -18,9 +18,8 @@ def sealed(array: Array) -> Array:
 
 
 def _is_sealed(array: NDArray[Any]) -> bool:
-    base = array.base
     return not array.flags.writeable and (
-        base is None or (isinstance(base, np.ndarray) and _is_sealed(base))
+        (base := array.base) is None or (isinstance(base, np.ndarray) and _is_sealed(base))
     )
 
 

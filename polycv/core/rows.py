@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, blocks
-from polycv.core.cells import factor_cells
+from polycv.core.cells import capped_design, factor_cells
 from polycv.core.dataset import Dataset
 from polycv.core.factors import merge_outside, reduce
 from polycv.core.folds import Folds
@@ -17,6 +17,8 @@ from polycv.core.source import FoldFactors
 # The solutions for one batch of folds hold about this many numbers, which bounds memory in k.
 BATCH_ENTRIES = 1 << 17
 SMALLEST_BATCH = 16
+# Up to this many rows times folds, sharing work between the folds costs more than it saves.
+TINY = 600
 
 
 @attrs.frozen
@@ -57,9 +59,15 @@ class FoldedRows(Rows):
         return len(self.folds)
 
     @property
+    def complete(self) -> bool:
+        """Whether each fold trains on all the rows that it does not hold out."""
+        folds = self.folds
+        return len(folds.order) == len(self.data) and not (folds.gap or folds.forward)
+
+    @property
     def leaves_one_out(self) -> bool:
         """Whether each row is held out alone, and all the others are trained on."""
-        return len(self.folds) == len(self.data) and not (self.folds.gap or self.folds.forward)
+        return len(self.folds) == len(self.data) and self.complete
 
     def training_frame(self, degree: int, fold: int) -> Frame:
         """Return a frame made for the training rows of `fold`."""
@@ -67,6 +75,12 @@ class FoldedRows(Rows):
 
     def fold_factors(self, frame: Frame, folds: Indexes) -> Iterator[FoldFactors]:
         """Yield the factors of `folds` from one pass, or from two if there are several batches."""
+        if (
+            len(folds) * len(self.data) * len(self.data.y) <= TINY
+            and len(self.folds.order) > frame.width
+        ):
+            yield self._masked(frame, folds)
+            return
         size = max(SMALLEST_BATCH, BATCH_ENTRIES // (frame.width**2 * len(self.data.y)))
         everything = 0, len(self.folds.order)
         if len(folds) <= size:
@@ -81,6 +95,14 @@ class FoldedRows(Rows):
             inner, test, sizes = self._split(frame, self.folds.spans(batch), (start, stop))
             both = np.concatenate((inner, np.broadcast_to(outer, inner.shape)), axis=1)
             yield FoldFactors(batch, reduce(both, frame.width), test, sizes)
+
+    def _masked(self, frame: Frame, folds: Indexes) -> FoldFactors:
+        """Give each fold every row, with zeros in those that are not its own."""
+        design = capped_design(self.data, frame, self.folds.order).T
+        spans = self.folds.spans(folds)
+        pause, start, stop, resume = np.arange(len(design))[:, None] < spans[:, :, None, None]
+        train = reduce(design * (pause | ~resume), frame.width)
+        return FoldFactors(folds, train, design * (stop & ~start), spans[2] - spans[1])
 
     def _split(
         self, frame: Frame, spans: Indexes, window: tuple[int, int]

@@ -9,7 +9,7 @@ from polycv.core.arrays import EPSILON, Floats, Indexes
 from polycv.core.basis import TOO_UNEVEN
 from polycv.core.frame import Frame
 from polycv.core.solving import HOPELESS, SOUND, CheckedSolver, Systems
-from polycv.core.source import FoldedSource, FoldFactors
+from polycv.core.source import FoldedSource, FoldFactors, Reduction
 from polycv.errors import NumericalError
 
 # Residuals within this share of |y|, times their amplification by the fit, are only rounding.
@@ -21,11 +21,13 @@ class FoldErrors:
     """Mean squared errors of some folds, in the frame's unit, shaped (curves, degrees, folds).
 
     `noise`, shaped (curves, degrees), is what rounding alone could give, summed over the folds.
+    `whole` is a by-product that can spare the final fit its own pass over the rows.
     """
 
     folds: Indexes | slice
     errors: Floats
     noise: Floats
+    whole: Reduction | None
 
 
 def score_folds(
@@ -36,7 +38,7 @@ def score_folds(
     solver: CheckedSolver,
 ) -> Iterator[FoldErrors]:
     """Score the `pending` folds in `frame` where it suits them, and the rest in new frames."""
-    owner = None
+    owner, shared = None, source.complete
     while len(pending):
         unsound = []
         for batch in source.fold_factors(frame, pending):
@@ -46,23 +48,25 @@ def score_folds(
                 if not systems.condition[-1] <= HOPELESS:
                     raise NumericalError(TOO_UNEVEN)
                 sound[-1] = True
-            if not sound.all():
+            if np.count_nonzero(sound) < len(sound):
                 unsound.append(batch.folds[~sound])
                 systems = systems.only(sound)
                 batch = FoldFactors(*(part[sound] for part in attrs.astuple(batch, recurse=False)))
             if len(batch.folds):
-                yield _score_batch(batch, systems, frame, widths, solver)
+                errors, noise = _score_batch(batch, systems, frame, widths, solver)
+                whole = Reduction(frame, (batch.train[0], batch.test[0])) if shared else None
+                yield FoldErrors(batch.folds, errors, noise, whole)
         if not unsound:
             return
         # A frame made for one fold often suits others, such as those before it in a series.
         pending = np.concatenate(unsound)
-        owner = int(pending[-1])
+        owner, shared = int(pending[-1]), False
         frame = source.training_frame(frame.basis.degree, owner)
 
 
 def _score_batch(
     batch: FoldFactors, systems: Systems, frame: Frame, widths: Sequence[int], solver: CheckedSolver
-) -> FoldErrors:
+) -> tuple[Floats, Floats]:
     width, count = frame.width, len(batch.folds)
     basis, y = batch.test[:, :, :width], batch.test[:, :, None, width:]
     w = systems.solve(solver, widths)
@@ -71,12 +75,12 @@ def _score_batch(
     errors = np.einsum("srdt,srdt->tds", residuals, residuals) / batch.sizes
 
     # Rounding in the training y reaches a held-out row magnified by vᵀ(VᵀV)⁻¹v = ‖vᵀR⁻¹‖².
-    reach = basis @ (systems.inverse * ROUNDING)
-    leverage = np.einsum("src,src->sc", reach, reach).cumsum(axis=1) / batch.sizes[:, None]
+    reach = (basis @ (systems.inverse * ROUNDING)).mT
+    leverage = np.add.accumulate(np.vecdot(reach, reach).T / batch.sizes)
     peak = frame.extent.peak / frame.extent.unit
     # Where the largest y is held out, the factor gives a tighter bound on the training y.
     trained = systems.lengths[:, width:] + systems.lengths[:, :1] * np.abs(frame.centre)
-    magnified = np.minimum(trained, peak).T ** 2 @ leverage[:, np.subtract(widths, 1)]
-    noise = magnified + count * (ROUNDING * peak[:, None]) ** 2
+    magnified = leverage.take([w - 1 for w in widths], 0) @ np.square(np.minimum(trained, peak))
+    noise = (magnified + count * ROUNDING**2 * peak * peak).T
     # NaN can only be infinity less infinity, from a prediction that overflows.
-    return FoldErrors(batch.folds, np.fmin(errors, np.inf), noise)
+    return np.fmin(errors, np.inf), noise

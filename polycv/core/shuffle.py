@@ -6,6 +6,7 @@ word, and is rejected if it reaches the bound.
 """
 
 import random
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,69 +14,68 @@ from scipy.linalg.lapack import slaswp
 
 from polycv.core.arrays import Indexes
 
-# Below this bound the standard library beats the fixed cost of a block of arrays.
-SHORT = 511
+# Up to this many rows the standard library beats the cost of setting up arrays.
+FEW_ROWS = 1200
+# From this bound down, a plain loop beats the fixed cost of a block.
+LOW_BOUND = 511
 # More words at once would leave the cache and make more draws doubtful.
-WORDS = 1 << 15
+WORDS = 1 << 14
 
 
 def shuffled(count: int, seed: int) -> Indexes:
     """Return `range(count)` as `random.Random(seed).shuffle` leaves it."""
     source = random.Random(seed)
-    if count <= 4 * SHORT:
+    if count <= FEW_ROWS:
         rows = list(range(count))
         source.shuffle(rows)
         return np.array(rows, dtype=np.int32)
 
-    *key, position = source.getstate()[1]
+    state = source.getstate()[1]
     twister = np.random.MT19937(0)
-    twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
+    twister.state = {"bit_generator": "MT19937", "state": {"key": state[:-1], "pos": state[-1]}}
     # Held backwards, because LAPACK's row swaps walk forwards.
-    backwards = np.arange(count - 1, -1, -1, dtype=np.int32)
-    bound = count
-    while bound > SHORT:
-        draws = _draw_block(twister, bound)
+    remaining = backwards = np.arange(count - 1, -1, -1, dtype=np.int32)
+    for draws in _draws(twister, count):
         # Swaps only move bits, so the integers can pass as float32.
-        remaining = backwards[count - bound :].view(np.float32)[:, None]
-        slaswp(remaining, bound - 1 - draws, overwrite_a=True)
-        bound -= len(draws)
-
-    state = twister.state["state"]
-    source.setstate((source.VERSION, (*state["key"].tolist(), state["pos"]), None))
-    order = backwards[::-1]
-    head = order[:bound].tolist()
-    source.shuffle(head)
-    order[:bound] = head
-    return order
+        slaswp(remaining.view(np.float32)[:, None], len(remaining) - 1 - draws, overwrite_a=True)
+        remaining = remaining[len(draws) :]
+    return backwards[::-1]
 
 
-def _draw_block(twister: np.random.MT19937, bound: int) -> NDArray[np.int32]:
-    """Return accepted draws below `bound`, `bound - 1` and so on, using up every word taken."""
+def _draws(twister: np.random.MT19937, bound: int) -> Iterator[NDArray[np.int32]]:
+    """Yield the accepted draws below `bound`, `bound - 1` and so on down to 2, in blocks."""
+    words = np.empty(0, dtype=np.uint32)
+    while bound > 1:
+        size = min(WORDS, max(bound // 4, 2 * LOW_BOUND))
+        fresh = twister.random_raw(max(size - len(words), 0))
+        words = np.concatenate((words, fresh), dtype=np.uint32, casting="unsafe")
+        draws, used = (_draw_block if bound > LOW_BOUND else _draw_singly)(words, bound)
+        yield draws
+        words, bound = words[used:], bound - len(draws)
+
+
+def _draw_block(words: NDArray[np.uint32], bound: int) -> tuple[NDArray[np.int32], int]:
+    """Return the draws accepted before the bound loses a bit, and how many words they used."""
     bits = bound.bit_length()
-    # With at most `room` words the bound keeps its bit length. The last few go one by one.
     room = bound - (1 << bits - 1) + 1
-    size = min(WORDS, max(room, 32))
-    words = twister.random_raw(size)
-    if size > room:
-        return _draw_singly(words.tolist(), bound)
-    draws = (words >> (32 - bits)).astype(np.int32)
+    draws = (words >> (32 - bits)).view(np.int32)
     # Where a draw is below the lowest bound that the block can reach, it is surely accepted.
-    accepted = draws <= bound - size
-    doubtful = np.flatnonzero(accepted ^ (draws < bound))
-    sure = np.flatnonzero(accepted)
-    margin = bound - draws[doubtful] - sure.searchsorted(doubtful)
+    accepted = draws <= bound - min(len(words), room)
+    (doubtful,) = (accepted ^ (draws < bound)).nonzero()
+    margin = bound - draws[doubtful] - accepted.nonzero()[0].searchsorted(doubtful)
     # The rest depend on how many before them were accepted. Each round settles a longer prefix.
     verdict = margin > 0
-    while ((again := margin > verdict.cumsum() - verdict) != verdict).any():
+    while np.count_nonzero((again := margin > verdict.cumsum() - verdict) != verdict):
         verdict = again
     accepted[doubtful] = verdict
-    return draws.compress(accepted)
+    places = accepted.nonzero()[0][:room]
+    return draws.take(places), int(places[-1]) + 1 if len(places) == room else len(words)
 
 
-def _draw_singly(words: list[int], bound: int) -> NDArray[np.int32]:
+def _draw_singly(words: NDArray[np.uint32], bound: int) -> tuple[NDArray[np.int32], int]:
     draws = []
-    for word in words:
-        if (draw := word >> (32 - bound.bit_length())) < bound:
+    for word in words.tolist():
+        if bound > 1 and (draw := word >> (32 - bound.bit_length())) < bound:
             draws.append(draw)
             bound -= 1
-    return np.array(draws, dtype=np.int32)
+    return np.array(draws, dtype=np.int32), len(words)

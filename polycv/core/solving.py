@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from polycv.core.arrays import Flags, Floats
+from polycv.core.arrays import Flags, Floats, all_finite
 from polycv.errors import SolverError
 from polycv.solver import Solver, StackedSolver
 
@@ -59,7 +59,7 @@ def _checked(answer: object, shape: tuple[int, ...]) -> Floats:
         raise SolverError(f"it returned {type(answer).__name__} of {w.dtype}, not real numbers")
     if w.shape != shape:
         raise SolverError(f"it returned shape {w.shape} in place of {shape}")
-    if not np.isfinite(w).all():
+    if not all_finite(w):
         raise SolverError("it returned NaN or infinity")
     return w
 
@@ -81,16 +81,17 @@ class Systems:
     def of(cls, factors: Floats) -> Self:
         """Measure each of `factors`."""
         width = factors.shape[1] - 1
-        lengths = np.sqrt(np.einsum("src,src->sc", factors, factors))
+        lengths = np.sqrt(np.vecdot(factors.mT, factors.mT))
         inverse = factors[:, :width, :width].copy()
         for r in inverse:
             # Seen in column-major order R is lower triangular, and is inverted in place.
             if dtrtri(r.T, True, False, True)[1]:
                 r.fill(np.nan)
-        unit = inverse * lengths[:, :width, None]
-        condition = np.sqrt(np.einsum("src,src->s", unit, unit))
+        unit = (inverse * lengths[:, :width, None]).reshape(len(factors), -1)
+        condition = np.sqrt(np.vecdot(unit, unit))
         # A column so small that its square underflows has lost its digits.
-        condition[lengths[:, :width].min(axis=1) == 0] = np.nan
+        if np.count_nonzero(lengths) < lengths.size:
+            condition[lengths[:, :width].min(axis=1) == 0] = np.nan
         return cls(factors, lengths, inverse, condition)
 
     def only(self, kept: Flags) -> Self:

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Protocol
 
 import attrs
+import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
+from polycv.core.factors import reduce
 from polycv.core.frame import Frame
 
 
@@ -17,6 +19,20 @@ class FoldFactors:
     train: Floats
     test: Floats
     sizes: Indexes
+
+
+@attrs.frozen(eq=False)
+class Reduction:
+    """Factors that together stand for all the rows, in a frame that was made for them all."""
+
+    frame: Frame
+    parts: tuple[Floats, ...]
+
+    def factor(self, width: int) -> Floats:
+        """Return the factor for the first `width` columns of the basis, as a stack of one."""
+        rows = np.concatenate(self.parts)
+        kept = np.concatenate((rows[:, :width], rows[:, self.frame.width :]), axis=1)
+        return reduce(kept[None], width)
 
 
 class Source(Protocol):
@@ -34,6 +50,10 @@ class FoldedSource(Source, Protocol):
 
     def __len__(self) -> int:
         """Return the number of folds."""
+
+    @property
+    def complete(self) -> bool:
+        """Whether each fold trains on all the rows that it does not hold out."""
 
     def training_frame(self, degree: int, fold: int) -> Frame:
         """Return a frame made for the training rows of `fold`."""

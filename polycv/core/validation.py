@@ -13,7 +13,7 @@ from polycv.core.record import Record, sealed
 from polycv.core.rows import FoldedRows
 from polycv.core.scoring import FoldErrors, score_folds
 from polycv.core.solving import CheckedSolver
-from polycv.core.source import FoldedSource
+from polycv.core.source import FoldedSource, Reduction
 from polycv.errors import InputError
 
 
@@ -50,22 +50,23 @@ def cross_validate(
     *,
     keep_folds: bool = False,
     shrink: bool = False,
-) -> Scores:
+) -> tuple[Scores, Reduction | None]:
     """Score `degrees` on the folds of all `sources`, which split the same rows.
 
     Degrees that some training set cannot support are an error, or are left out under `shrink`.
+    The reduction of all the rows is returned too, if it came for free.
     """
     wanted = tried = sorted(degrees)
     shortage = None
     while tried:
         try:
-            scores = _tally(sources, extent, tried, through_origin, solver, keep_folds)
+            tally = _tally(sources, extent, tried, through_origin, solver, keep_folds)
         except Shortage as found:
             # Another fold may be poorer still, so only a run that succeeds shows the limit.
             shortage, tried = found, list(range(through_origin, found.highest + 1))
             continue
         if shortage is None or shrink:
-            return scores
+            return tally
         break
     assert shortage is not None
     raise InputError(shortage.explain(wanted[-1], through_origin))
@@ -78,17 +79,18 @@ def _tally(
     through_origin: bool,
     solver: CheckedSolver,
     keep_folds: bool,
-) -> Scores:
+) -> tuple[Scores, Reduction | None]:
     widths = [degree + 1 - through_origin for degree in degrees]
     count = sum(map(len, sources))
-    total, noise = np.zeros((2, len(extent.peak), len(degrees)))
+    total, noise = sums = np.zeros((2, len(extent.peak), len(degrees)))
     by_fold = np.empty((*total.shape, count)) if keep_folds else None
-    done = 0
+    done, whole = 0, None
     for source in sources:
         try:
             for batch in _score(source, degrees[-1], widths, solver):
-                total += batch.errors.sum(axis=2)
+                total += np.add.reduce(batch.errors, 2)
                 noise += batch.noise
+                whole = whole or batch.whole
                 if by_fold is not None:
                     by_fold[:, :, done:][:, :, batch.folds] = batch.errors
         except Shortage as found:
@@ -98,7 +100,8 @@ def _tally(
         done += len(source)
     kept = None if by_fold is None else sealed(by_fold)
     unit = extent.unit / extent.least_sigma
-    return Scores(tuple(degrees), total / count, noise / count, kept, unit)
+    mean, noise = sealed(sums / count)
+    return Scores(tuple(degrees), mean, noise, kept, sealed(unit)), whole
 
 
 def _score(

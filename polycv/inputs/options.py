@@ -15,6 +15,8 @@ from polycv.errors import InputError, InputTypeError
 
 def read_integer(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> int:
     """Return `value` as an int from `low` to `high`."""
+    if type(value) is int and low <= value <= high:
+        return value
     try:
         if isinstance(value, bool | np.bool_):
             raise TypeError

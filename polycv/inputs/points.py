@@ -130,7 +130,11 @@ def complete_rows(
         raise unequal("x", count, "labels", len(blank))
     if blank is not None and missing == "raise":
         _refuse_missing("labels", first_row + int(blank.argmax()))
-    suspects = {name: column for name, column in columns.items() if not _usable(name, column).all()}
+    suspects = {
+        name: column
+        for name, column in columns.items()
+        if np.count_nonzero(_usable(name, column)) < column.size
+    }
     kept = None if blank is None else ~blank
     for name, column in suspects.items():
         if (gaps := _by_row(np.isnan(column))).any():

@@ -1,0 +1,16 @@
+"""Run `python -m tests.benchmarks`, or name the parts to run. Each prints Markdown tables."""
+
+import argparse
+import importlib
+import warnings
+
+PARTS = ["speed", "scaling", "accuracy", "choice", "plans", "model", "search", "curves", "parallel"]
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}")
+    for part in parser.parse_args().parts or PARTS:
+        print(f"\n## {part}", flush=True)
+        module = importlib.import_module(f"tests.benchmarks.{part}")
+        warnings.simplefilter("ignore")
+        module.main()

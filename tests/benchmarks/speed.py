@@ -1,0 +1,41 @@
+"""cv_degree beside its peers, on degrees 0 to 9 and the same folds."""
+
+from functools import partial
+
+from numpy.testing import assert_allclose
+
+from polycv import cv_degree
+from tests.benchmarks import peers
+from tests.benchmarks.measure import heading, ms, race, ratio, row, wave
+
+DEGREES = range(10)
+PEERS = peers.scikit_learn, peers.numpy_loop, peers.cvmatrix
+FLOORS = {
+    (24, 4): (150, 3, None),
+    (300, 10): (200, 5, None),
+    (2000, 10): (None, None, None),
+    (10_000, 10): (None, None, None),
+    (100_000, 10): (70, 50, 3),
+    (1_000_000, 10): (100, 100, 8),
+}
+
+
+def main():
+    heading("Points, folds", "polycv", "vs scikit-learn", "vs NumPy loop", "vs cvmatrix")
+    for (n, k), floors in FLOORS.items():
+        # Agreement is checked on a shorter run of the same kind, which also warms each peer.
+        check = *wave(min(n, 100_000)), DEGREES, k, 0
+        for peer in PEERS:
+            assert_allclose(peer(*check), cv_degree(*check)[0], rtol=1e-6)
+        problem = *wave(n), DEGREES, k, 0
+        ours, *theirs = race(*(partial(call, *problem) for call in (cv_degree, *PEERS)))
+        row(f"{n:,}, {k}", ms(ours), *map(ratio, [t / ours for t in theirs], floors))
+
+    x, y = wave(100_000)
+    calls = (
+        lambda: cv_degree(x, y, DEGREES, len(x), 0)[0],
+        lambda: peers.ridge_leave_one_out(x, y, DEGREES),
+    )
+    assert_allclose(*(call() for call in calls), rtol=1e-6)
+    ours, theirs = race(*calls)
+    row("100,000, leave-one-out", ms(ours), ratio(theirs / ours, 4), "", "")
