@@ -1,40 +1,109 @@
 """Choose a polynomial's degree by cross-validation, exactly and fast."""
 
 from polycv import testing
+from polycv.api.curves import compare, fit_curve
+from polycv.api.each import select_each
 from polycv.api.exact import compare_solvers, cv_degree, fit_poly, make_wave, poly_mse
+from polycv.api.plot import plot
+from polycv.api.search import grid_search, nelder_mead
+from polycv.api.select import fit, select_degree
 from polycv.api.solvers import available_solvers
+from polycv.core.choice import Rule
 from polycv.core.dataset import Dataset
 from polycv.core.folds import Folds
 from polycv.errors import (
+    ConvergenceError,
     InputError,
     InputTypeError,
+    MissingExtraError,
     NumericalError,
     PolycvError,
     PrecisionWarning,
     SolverError,
 )
-from polycv.inputs.cells import Numbers
+from polycv.inputs.cells import Numbers, Scalar, Table, Time, Values
+from polycv.inputs.curves import Curve, NamedRanges, Precision, Start
+from polycv.inputs.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
+from polycv.inputs.points import Missing
+from polycv.inputs.ranges import Ranges
+from polycv.inputs.splits import FoldsLike, Splitter
+from polycv.report.source import CType, Language
 from polycv.results.agreement import SolverComparison
-from polycv.solver import Solver, StackedSolver
+from polycv.results.comparison import Comparison
+from polycv.results.curve import CurveFit
+from polycv.results.inverse import Inverse
+from polycv.results.notes import Note, NoteKind
+from polycv.results.polynomial import IntervalKind, Polynomial, Within
+from polycv.results.selection import Selection
+from polycv.results.selections import Selections
+from polycv.search.minimum import Minimum, Move, Objective, Step
+from polycv.solver import Floats, Solver, StackedSolver
 
 __all__ = [
+    "Blocked",
+    "CType",
+    "Comparison",
+    "ConvergenceError",
+    "Curve",
+    "CurveFit",
     "Dataset",
+    "Floats",
+    "FoldPlan",
     "Folds",
+    "FoldsLike",
+    "Forward",
+    "Grouped",
+    "Hashed",
     "InputError",
     "InputTypeError",
+    "IntervalKind",
+    "Inverse",
+    "KFold",
+    "Language",
+    "LeaveOneOut",
+    "Minimum",
+    "Missing",
+    "MissingExtraError",
+    "Move",
+    "NamedRanges",
+    "Note",
+    "NoteKind",
     "Numbers",
     "NumericalError",
+    "Objective",
     "PolycvError",
+    "Polynomial",
+    "Precision",
     "PrecisionWarning",
+    "Ranges",
+    "Rule",
+    "Scalar",
+    "Selection",
+    "Selections",
     "Solver",
     "SolverComparison",
     "SolverError",
+    "Splitter",
     "StackedSolver",
+    "Start",
+    "Step",
+    "Table",
+    "Time",
+    "Values",
+    "Within",
     "available_solvers",
+    "compare",
     "compare_solvers",
     "cv_degree",
+    "fit",
+    "fit_curve",
     "fit_poly",
+    "grid_search",
     "make_wave",
+    "nelder_mead",
+    "plot",
     "poly_mse",
+    "select_degree",
+    "select_each",
     "testing",
 ]

@@ -1,5 +1,8 @@
 """Everything that polycv raises or warns of."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class PolycvError(Exception):
     """The base of all polycv's errors."""
@@ -21,5 +24,24 @@ class SolverError(PolycvError, ValueError):
     """A least-squares solver could not be loaded, raised, or broke its contract."""
 
 
+class ConvergenceError(PolycvError, ValueError):
+    """A search ended without finding a minimum."""
+
+
+class MissingExtraError(PolycvError, ImportError):
+    """A feature needs a package that is not installed."""
+
+
 class PrecisionWarning(UserWarning):
     """Coefficients in powers of x, rounded to float64, no longer reproduce the fit."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into an error that names the extra to install."""
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtraError(
+            f'{error}; install it with pip install "polycv[{extra}]"'
+        ) from error

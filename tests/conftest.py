@@ -1,6 +1,8 @@
+import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
 
+matplotlib.use("agg")
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -142,6 +142,22 @@ def test_exact_line_wins_from_any_order(n, solver):
         assert cv_degree(x, 2 + 3 * x, range(8, -1, -1), k, 0, solver=solver)[1] == 1
 
 
+@pytest.mark.parametrize("n", [150, 1500, 6000, 20_000])
+@pytest.mark.parametrize("levels", [(-1, 0, 1), (0, 5, 10)])
+def test_rounding_does_not_pile_up_on_repeated_rows(n, levels):
+    x = np.resize(levels, n)
+    for y in (x, x - 1, 7 * x - 9):
+        for k in (2, n):
+            scores, best, _ = cv_degree(x, y, [0, 1, 2], k, 0)
+            assert best == 1
+            assert scores[1] ** 0.5 <= 8 * np.finfo(float).eps * np.abs(y).max()
+
+
+def test_poly_mse_on_nanosecond_stamps():
+    t = 17 * 10**17 + 1000 * np.arange(50)
+    assert poly_mse([-17 * 10**17, 1], t, 1000 * np.arange(50) + 2) == 4
+
+
 def test_far_y_does_not_make_a_wrong_degree_tie():
     x = np.append(np.linspace(-1, 1, 40), 1e9)
     y = x**3 + np.random.default_rng(0).normal(0, 0.01, 41)

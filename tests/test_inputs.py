@@ -105,7 +105,7 @@ def at_row_4(value, values=Y):
         ({"xs": 3.0}, TypeError, "single value"),
         ({"xs": np.ones((12, 2))}, ValueError, r"xs has shape \(12, 2\)"),
         ({"xs": at_row_4([1, 2])}, ValueError, "xs is ragged"),
-        ({"xs": range(10**12)}, ValueError, "the limit is"),
+        ({"xs": range(10**12)}, ValueError, "than the limit"),
         ({"xs": pd.Series(X), "ys": pd.Series(Y, X)}, ValueError, "different pandas indexes"),
         ({"k": 1}, ValueError, "k.* at least 2, not 1"),
         ({"k": 13}, ValueError, "k=13.*use k from 2 to 12"),
@@ -159,3 +159,22 @@ def test_the_highest_degree_named_suits_every_fold():
 def test_bad_input_to_the_other_functions(call, message):
     with pytest.raises(PolycvError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fit_poly(range(50), 17 * 10**17 + 10 * np.arange(50), 1), "ys .* subtract"),
+        (lambda: fit_poly(range(10**30), [1], 0), "xs has more rows"),
+        (lambda: fit_poly(np.ma.zeros(3, dtype="f8,f8"), [1, 2, 3], 0), "xs has the fields"),
+        (lambda: poly_mse(np.poly1d([2, 7]), [1], [9]), "highest power first"),
+        (lambda: fit_poly([1, 2], [1, 2], 1, solver=np.linalg.lstsq), "returned a tuple"),
+    ],
+)
+def test_near_misses_are_named(call, message):
+    with pytest.raises(PolycvError, match=message):
+        call()
+
+
+def test_wide_polars_integers():
+    assert fit_poly(pl.Series([1, 2, 3], dtype=pl.Int128), [3, 5, 7], 1) == [1, 2]

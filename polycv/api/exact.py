@@ -16,11 +16,11 @@ from polycv.core.solving import CheckedSolver
 from polycv.core.source import Reduction
 from polycv.core.validation import Scores, cross_validate
 from polycv.core.wave import wave
-from polycv.errors import InputError, SolverError
-from polycv.inputs.cells import MAX_ROWS, Numbers
+from polycv.errors import InputError, InputTypeError, SolverError
+from polycv.inputs.cells import MAX_ROWS, Numbers, one_column, read_cells
 from polycv.inputs.options import read_degree, read_degrees, read_integer, read_seed
 from polycv.inputs.plans import KFold, LeaveOneOut
-from polycv.inputs.points import read_column, read_pairs
+from polycv.inputs.points import read_pairs
 from polycv.results.agreement import SolverComparison
 from polycv.results.powers import raw_coefficients
 from polycv.solver import Solver, StackedSolver
@@ -78,12 +78,16 @@ def poly_mse(w: Numbers, xs: Numbers, ys: Numbers) -> float:
     >>> poly_mse([7, 2], [10, 11], [27, 31])
     2.0
     """
-    weights = read_column(w, "w")
+    if isinstance(w, np.poly1d):
+        raise InputTypeError(
+            "w is a poly1d, which lists the highest power first; pass w.coef[::-1]"
+        )
+    weights = one_column(read_cells(w, "w")).floats()
     if not len(weights):
         raise InputError("w is empty; pass at least the constant term")
     if not (finite := np.isfinite(weights)).all():
         raise InputError(f"w[{finite.argmin()}] is missing or infinite; pass finite weights")
-    return mean_squared_error(weights, read_pairs(xs, ys, shift=False)[0])
+    return mean_squared_error(weights, *read_pairs(xs, ys))
 
 
 def make_wave(n: SupportsIndex, seed: SupportsIndex) -> tuple[list[float], list[float]]:

@@ -18,8 +18,8 @@ from polycv.errors import NumericalError
 # Up to this many points one call for all the columns is quicker than one for each.
 FEW_POINTS = 100
 TOO_UNEVEN = (
-    "x or sigma covers too many orders of magnitude for float64 at this degree; "
-    "use lower degrees, or fit against log(x)"
+    "the points are spread over too many orders of magnitude for float64 at this degree; "
+    "use lower degrees, rescale x, or fit against log(x)"
 )
 
 
@@ -50,6 +50,24 @@ class Basis(Record):
             column *= previous
             previous = column
         return out
+
+    def slopes(self, x: Floats) -> Floats:
+        """Return the derivatives of the columns at `x`, by the product rule."""
+        columns = self.columns(x)
+        slopes = np.zeros_like(columns)
+        for j, (node, scale) in enumerate(zip(self.nodes, self.scales, strict=True)):
+            slopes[j + 1] = slopes[j] * ((x - node) * scale) + columns[j] * scale
+        return slopes
+
+    def landmarks(self, low: float, high: float) -> Floats:
+        """Return `low`, the nodes between, and `high`. Where x crowds, so do they."""
+        return np.unique(np.append(self.nodes.clip(low, high), (low, high)))
+
+
+def subdivide(points: Floats, steps: int) -> Floats:
+    """Cut each stretch between ascending `points` into equal `steps`."""
+    inner = np.linspace(points[:-1], points[1:], steps, endpoint=False, axis=1)
+    return np.append(inner, points[-1])
 
 
 def leja(

@@ -1,14 +1,32 @@
 """From scores to a degree."""
 
 from collections.abc import Sequence
+from typing import Literal, TypeAlias, get_args
 
+import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats
+from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks
 from polycv.core.validation import Scores
+
+Rule: TypeAlias = Literal["paired", "one-se", "min"]
+RULES: tuple[Rule, ...] = get_args(Rule)
 
 # Scores this close differ only by the rounding of their own sums.
 TIE = 1e-12
+
+
+@attrs.frozen(eq=False)
+class Choice:
+    """Each rule's pick for each curve, as a position among the degrees, and what it rests on.
+
+    `errors` are the scores' standard errors, and `paired_errors` those of their fold-by-fold
+    differences from the lowest score.
+    """
+
+    picks: dict[Rule, Indexes]
+    errors: Floats
+    paired_errors: Floats
 
 
 def only_rounding(scores: Scores) -> Flags:
@@ -21,6 +39,48 @@ def ties(scores: Scores) -> Flags:
     lowest = scores.mean.min(axis=1, keepdims=True)
     equal: Flags = scores.mean <= lowest * (1 + TIE)
     return equal | only_rounding(scores)
+
+
+@np.errstate(all="ignore")
+def choose(scores: Scores, repeats: int) -> Choice:
+    """Apply every rule to scores whose folds were kept."""
+    assert scores.by_fold is not None
+    tied = ties(scores)
+    lowest = tied.argmax(axis=1)
+    anchor = np.arange(len(lowest)), lowest
+    errors = _standard_errors(scores.by_fold, None, scores.mean, repeats)
+    sizes = np.maximum(scores.mean, scores.mean[anchor][:, None])
+    paired = _standard_errors(scores.by_fold, scores.by_fold[anchor], sizes, repeats)
+
+    def first_within(margin: Floats) -> Indexes:
+        within: Flags = tied | (scores.mean - scores.mean[anchor][:, None] <= margin)
+        first: Indexes = within.argmax(axis=1)
+        return first
+
+    margin = errors[anchor][:, None]
+    picks = first_within(np.minimum(margin, paired)), first_within(margin), lowest
+    return Choice(dict(zip(RULES, picks, strict=True)), errors, paired)
+
+
+def _standard_errors(by_fold: Floats, less: Floats | None, sizes: Floats, repeats: int) -> Floats:
+    """Return std / √k of `by_fold - less` over its folds, working in units of `sizes`.
+
+    Repeats share their data, so their standard errors are averaged and do not shrink.
+    """
+    runs = by_fold.reshape(*sizes.shape, repeats, -1)
+    base = np.zeros((1, 1, 1, 1)) if less is None else less.reshape(len(less), 1, repeats, -1)
+    k, unit = runs.shape[3], np.where(sizes, sizes, 1.0)
+    centre = runs.mean(axis=3, keepdims=True) - base.mean(axis=3, keepdims=True)
+    squares = np.zeros(runs.shape[:3])
+    for block in blocks(k, BLOCK // 2):
+        deviations = runs[..., block] - centre
+        if less is not None:
+            deviations -= base[..., block]
+        deviations /= unit[:, :, None, None]
+        squares += np.vecdot(deviations, deviations)
+    # An infinite score has an infinite error, where the arithmetic gives NaN.
+    errors: Floats = np.fmin(np.sqrt(squares / (k * (k - 1))).mean(axis=2) * unit, np.inf)
+    return errors
 
 
 @np.errstate(all="ignore")

@@ -1,7 +1,6 @@
 """The points to be fitted, and how far they extend."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
@@ -39,18 +38,6 @@ class Extent(Record):
                 f"x runs from {self.low:g} to {self.high:g}, further than float64 can measure; "
                 "rescale x"
             )
-
-    @classmethod
-    def merge(cls, parts: Sequence[Self]) -> Self:
-        """Return the extent of the parts' rows taken together."""
-        least = min(part.least_sigma for part in parts)
-        return cls(
-            sum(part.count for part in parts),
-            min(part.low for part in parts),
-            max(part.high for part in parts),
-            np.max([part.peak * (least / part.least_sigma) for part in parts], axis=0),
-            least,
-        )
 
 
 def _curves(y: Floats) -> Floats:

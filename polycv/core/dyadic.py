@@ -10,11 +10,14 @@ from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal
 from typing import TypeAlias
 
+from polycv.core.arrays import Floats
 from polycv.core.basis import Basis
 from polycv.errors import NumericalError
 
 # The number `m * 2**e`, as `(m, e)`.
 Dyadic: TypeAlias = tuple[int, int]
+# Well beyond the 53 bits that survive in a float.
+GUARD_BITS = 128
 
 
 def dyadic(value: float) -> Dyadic:
@@ -35,23 +38,45 @@ def exact_sum(a: float, b: float) -> Dyadic:
     return (m + (n << f - e), e) if e < f else ((m << e - f) + n, f)
 
 
-def expand(basis: Basis, coefficients: Sequence[Dyadic], origin: int = 0) -> list[Dyadic]:
-    """Multiply out a Newton form into powers of `x + origin`, lowest first.
-
-    The exponents depend on the coefficients only through a shift that is the same for all powers.
-    """
+def expand(basis: Basis, coefficients: Sequence[Dyadic], origin: float = 0) -> list[Dyadic]:
+    """Multiply out a Newton form into powers of `x + origin`, lowest first."""
     # In steps of 2**grain every node is whole, and the scales move into the coefficients.
-    nodes, grain = aligned(list(map(dyadic, basis.nodes.tolist())))
+    (offset, *nodes), grain = aligned(list(map(dyadic, [origin, *basis.nodes.tolist()])))
     terms, shift = [coefficients[0]], 0
     for (m, e), scale in zip(coefficients[1:], basis.scales.tolist(), strict=True):
         shift += grain + math.frexp(scale)[1] - 1
         terms.append((m, e + shift))
     powers, lowest = aligned(terms)
     for start in reversed(range(len(nodes))):
-        root = nodes[start] + (origin << -grain)
+        root = nodes[start] + offset
         for j in range(start, len(nodes)):
             powers[j] -= root * powers[j + 1]
     return [(m, lowest - j * grain) for j, m in enumerate(powers)]
+
+
+def power_root(
+    basis: Basis, root: Floats, noise: float, origin: int = 0
+) -> list[tuple[list[int], int]]:
+    """Return a covariance root times `noise` in powers: for each, some integers and an exponent."""
+    m, e = dyadic(noise)
+    columns = [
+        expand(basis, [(n * m, f + e) for n, f in map(dyadic, column)], origin)
+        for column in root.T.tolist()
+    ]
+    rows = []
+    for row, exponent in map(aligned, zip(*columns, strict=True)):
+        # Nothing cancels from here on, so further bits would only cost time.
+        excess = max(max(map(int.bit_length, row)) - GUARD_BITS, 0)
+        rows.append(([n >> excess for n in row], exponent + excess))
+    return rows
+
+
+def power_errors(basis: Basis, root: Floats, noise: float, origin: int = 0) -> list[Dyadic]:
+    """Return the lengths of the rows of `power_root`, which are standard errors."""
+    return [
+        (math.isqrt(sum(m * m for m in row) << 2 * GUARD_BITS), exponent - GUARD_BITS)
+        for row, exponent in power_root(basis, root, noise, origin)
+    ]
 
 
 def rounded(value: Dyadic) -> float:

@@ -18,6 +18,10 @@ UNBLOCKED = 8192
 # too short to shrink much, and the blocked QR is faster, on panels of the given width.
 NARROW = 32
 PANEL = 8
+# Equal rows round the same way, so a long sum of them drifts by many roundings. That shows only if
+# y, whose unit is its peak, fits to within `EXACT`. Such rows are reduced in `SHORT` pieces.
+EXACT = 1e-10
+SHORT = 128
 # Up to this many factors, stacking them all for each fold costs less than a tree.
 FEW = 16
 
@@ -27,17 +31,38 @@ def reduce(stack: Floats, width: int) -> Floats:
 
     `stack` has shape (matrices, rows, width + curves), with more than `width` rows.
     """
+    _, rows, columns = stack.shape
+    short = max(SHORT, 4 * width)
+    if rows > short and _fits_exactly(stack[:1, :short], width):
+        return _reduce_pieces(stack, width, short)
+    if columns == width + 1 and columns <= NARROW:
+        return _reduce_pieces(stack, width, UNBLOCKED // columns)
+    return _reduce_whole(stack, width)
+
+
+def _fits_exactly(stack: Floats, width: int) -> bool:
+    residual_norms = _reduce_whole(stack.copy(), width)[0, -1, width:]
+    return bool(min(map(abs, residual_norms.tolist())) < EXACT)
+
+
+def _reduce_pieces(stack: Floats, width: int, height: int) -> Floats:
+    count, rows, columns = stack.shape
+    while (pieces := -(-rows // height)) > 1:
+        cut = rows - rows % pieces
+        tops = _reduce_whole(stack[:, :cut].reshape(count * pieces, -1, columns), width)
+        stack = np.concatenate((tops.reshape(count, -1, columns), stack[:, cut:]), axis=1)
+        rows = stack.shape[1]
+    return _reduce_whole(stack, width)
+
+
+def _reduce_whole(stack: Floats, width: int) -> Floats:
     count, rows, columns = stack.shape
     if columns > width + 1:
         return _reduce_many_curves(stack, width)
-    pieces = -(-rows * columns // UNBLOCKED)
-    if pieces > 1 and columns <= NARROW:
-        cut = rows - rows % pieces
-        tops = reduce(stack[:, :cut].reshape(count * pieces, -1, columns), width)
-        return reduce(np.concatenate((tops.reshape(count, -1, columns), stack[:, cut:]), 1), width)
+    blocked = columns > NARROW and rows * columns > UNBLOCKED
     factors = np.empty((count, columns, columns))
     for i, matrix in enumerate(stack):
-        packed = dgeqrf(matrix, columns, True) if pieces == 1 else dgeqrt(PANEL, matrix, True)
+        packed = dgeqrt(PANEL, matrix, True) if blocked else dgeqrf(matrix, columns, True)
         factors[i] = packed[0][:columns]
     factors *= UPPER[:columns, :columns]
     return factors

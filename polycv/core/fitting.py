@@ -8,9 +8,9 @@ import numpy as np
 
 from polycv.core import extended
 from polycv.core.arrays import EPSILON, Floats, all_finite, blocks
-from polycv.core.basis import TOO_UNEVEN, Basis
+from polycv.core.basis import TOO_UNEVEN
 from polycv.core.dataset import Dataset
-from polycv.core.dyadic import aligned, dyadic, expand
+from polycv.core.dyadic import aligned, power_errors
 from polycv.core.frame import Frame, Shortage
 from polycv.core.newton import NewtonForm
 from polycv.core.record import Record
@@ -20,9 +20,10 @@ from polycv.core.source import Reduction, Source
 from polycv.errors import InputError, NumericalError
 
 # Refinement costs several passes. Up to this many rows it is always worth it, and above that
-# only if some coefficient's relative error could otherwise exceed `DOUBTFUL`.
+# only for a coefficient between `ZERO` and `PRECISE` times its own rounding error.
 ALWAYS_REFINE = 2048
-DOUBTFUL = 1e-8
+ZERO = 4
+PRECISE = 10**7
 
 
 @attrs.frozen(eq=False)
@@ -41,6 +42,11 @@ class Fit(Record):
     count: int
     low: float
     high: float
+
+    @property
+    def dof(self) -> int:
+        """The residual degrees of freedom."""
+        return int(self.count - self.root.shape[1])
 
 
 def factor_whole(source: Source, frames: Iterable[Frame]) -> tuple[Frame, Systems]:
@@ -71,9 +77,9 @@ def fit_degree(
     if known is not None and not few:
         frame = known.frame.narrowed(degree)
         if (system := Systems.of(known.factor(frame.width))).condition[0] <= SOUND:
-            w = _solve(frame, system, solver)
-            if data is None or not _is_doubtful(frame, system, w):
-                return _record(frame, system, w)
+            fit = _record(frame, system, _solve(frame, system, solver))
+            if data is None or not _is_doubtful(fit):
+                return fit
     # On few rows, the nodes for a lower degree are the first of those for a higher one.
     frames = [known.frame.narrowed(degree)] if few and known else source.frames(degree)
     try:
@@ -81,9 +87,12 @@ def fit_degree(
     except Shortage as shortage:
         raise InputError(shortage.explain(degree, through_origin)) from None
     w = _solve(frame, system, solver)
-    if data is not None and (few or _is_doubtful(frame, system, w)):
-        return _record(frame, system, w, _refine(data, frame, system, w, solver))
-    return _record(frame, system, w)
+    if not few:
+        fit = _record(frame, system, w)
+        if data is None or not _is_doubtful(fit):
+            return fit
+    assert data is not None
+    return _record(frame, system, w, _refine(data, frame, system, w, solver))
 
 
 def _solve(frame: Frame, system: Systems, solver: CheckedSolver) -> Floats:
@@ -118,17 +127,15 @@ def _record(
     )
 
 
-def _is_doubtful(frame: Frame, system: Systems, w: Floats) -> bool:
-    # Expanding the coefficients' errors with no cancellation bounds those of the powers.
-    errors = np.zeros(len(w))
-    errors[frame.through_origin :] = np.linalg.norm(system.inverse[0], axis=1)
-    errors *= EPSILON * system.lengths[0, -1]
-    worst_case = Basis(-np.abs(frame.basis.nodes), frame.basis.scales)
-    bounds = expand(worst_case, list(map(dyadic, (errors / DOUBTFUL).tolist())))
-    powers = expand(frame.basis, list(map(dyadic, w.tolist())))
-    return any(
-        bound > abs(power) for (bound, power), _ in map(aligned, zip(bounds, powers, strict=True))
-    )
+def _is_doubtful(fit: Fit) -> bool:
+    """Whether rounding in the QR leaves some coefficient of a power with too few digits."""
+    # That rounding acts like noise in y of this size.
+    rounding = EPSILON * fit.total_norm
+    if not math.isfinite(rounding):
+        return False
+    pairs = zip(power_errors(fit.form.basis, fit.root, rounding), fit.form.powers(), strict=True)
+    sizes = (aligned(pair)[0] for pair in pairs)
+    return any(ZERO * error < abs(power) < PRECISE * error for error, power in sizes)
 
 
 def _refine(

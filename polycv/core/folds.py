@@ -1,6 +1,7 @@
 """Which rows are held out, and which are trained on."""
 
 import hashlib
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
@@ -15,16 +16,23 @@ class Folds(Record):
     """Folds as consecutive stretches of one ordering of the rows.
 
     Fold `i` holds out `order[edges[i]:edges[i + 1]]`. It trains on what comes before and, unless
-    `forward`, what comes after, less `gap` rows on each side.
+    `forward`, what comes after, less `gap` rows on each side. If `partial`, the order may leave
+    rows out or repeat them.
     """
 
     order: Indexes
     edges: Indexes
     gap: int = 0
     forward: bool = False
+    partial: bool = False
 
     def __len__(self) -> int:
         return len(self.edges) - 1
+
+    @property
+    def complete(self) -> bool:
+        """Whether each fold trains on all the rows that it does not hold out."""
+        return not (self.gap or self.forward or self.partial)
 
     def spans(self, folds: Indexes) -> Indexes:
         """Return four positions in `order` for each fold, as an array of shape (4, folds).
@@ -49,6 +57,13 @@ class Folds(Record):
         """Return the rows that `fold` trains on."""
         pause, _, _, resume = self.spans(np.array([fold]))[:, 0]
         return np.concatenate((self.order[:pause], self.order[resume:]))
+
+
+def count_repeats(parts: Sequence[Folds]) -> int:
+    """Return how many times over `parts` partition the rows, or 1 if they do something else."""
+    k = len(parts[0])
+    alike = all(p.complete and len(p) == k and p.edges[-1] == len(p.order) for p in parts)
+    return len(parts) if alike else 1
 
 
 def even_edges(count: int, k: int) -> Indexes:

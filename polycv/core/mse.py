@@ -9,6 +9,7 @@ from polycv.core import extended
 from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
 from polycv.core.basis import Basis
 from polycv.core.dataset import Dataset
+from polycv.core.dyadic import rounded
 from polycv.core.newton import NewtonForm
 
 # Plain evaluation stands if its rounding is below this share of the typical residual.
@@ -16,14 +17,20 @@ HARMLESS = 1e-10
 
 
 @np.errstate(all="ignore")
-def mean_squared_error(powers: Floats, data: Dataset) -> float:
-    """Return the error of exactly these coefficients, also where their terms cancel."""
+def mean_squared_error(powers: Floats, data: Dataset, origin: int = 0) -> float:
+    """Return the error of exactly these coefficients, also where their terms cancel.
+
+    They are for powers of `data.x + origin`.
+    """
     x, y, degree = data.x, data.y[0], len(powers) - 1
     zeros = np.zeros(degree + 1)
     monomials = Basis(zeros[1:], zeros[1:] + 1)
+    if origin:
+        powers = np.array(list(map(rounded, NewtonForm(monomials, powers, zeros).powers(-origin))))
     residuals = NewtonForm(monomials, powers, zeros)(x)
     residuals -= y
-    plain = _mean_square(residuals)
+    # NaN can only come from terms that overflow.
+    plain = min(math.inf, _mean_square(residuals))
 
     reach = float(max(-x.min(), x.max()))
     terms = reduce(lambda total, power: total * reach + abs(power), powers.tolist()[::-1], 0.0)

@@ -37,6 +37,33 @@ class NewtonForm(Record):
                 value += coefficient
         return values
 
+    @property
+    def variation(self) -> float:
+        """Roughly how far the polynomial moves over the points that it was fitted to."""
+        return max(map(abs, self.coefficients.tolist()[1:]), default=0.0)
+
+    def tolerance(self, share: float) -> float:
+        """Return `share` of the variation, plus the rounding of the polynomial's level."""
+        return float(share * self.variation + 8 * EPSILON * abs(self.coefficients.item(0)))
+
+    @np.errstate(all="ignore")
+    def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return the values and the derivatives at the 1-D `x`."""
+        last, steps = self._steps
+        values, slopes = np.full(len(x), last), np.zeros(len(x))
+        for block in blocks(len(x)):
+            value, slope = values[block], slopes[block]
+            for node, scale, coefficient in steps:
+                step = x[block] - node
+                slope *= step
+                slope += value
+                value *= step
+                if scale != 1:
+                    slope *= scale
+                    value *= scale
+                value += coefficient
+        return values, slopes
+
     def brackets(self) -> tuple[float, list[tuple[float, float, float]]]:
         """Return the innermost coefficient, and each bracket's node, scale and coefficient."""
         *outer, last = self.coefficients.tolist()
@@ -53,19 +80,19 @@ class NewtonForm(Record):
         basis = Basis(self.basis.nodes, np.ones(self.basis.degree))
         return NewtonForm(basis, self.coefficients * gains, self.remainders * gains).brackets()
 
-    def powers(self, origin: int = 0) -> list[Dyadic]:
+    def powers(self, origin: float = 0) -> list[Dyadic]:
         """Return the exact coefficients of the powers of `x + origin`, lowest first."""
         parts = map(exact_sum, self.coefficients.tolist(), self.remainders.tolist())
         return expand(self.basis, list(parts), origin)
 
 
 def round_powers(
-    form: NewtonForm, low: float, high: float, origin: int = 0
-) -> tuple[list[float], float]:
-    """Return float64 coefficients of powers, and how far their rounding can move the curve."""
+    form: NewtonForm, low: float, high: float, origin: float = 0
+) -> tuple[list[float], list[float]]:
+    """Return float64 coefficients of the powers of `x + origin`, and each term's largest size."""
     powers = form.powers(origin)
     reach, bits = dyadic(max(abs(low + origin), abs(high + origin)))
     sizes = [rounded((abs(m) * reach**j, e + bits * j)) for j, (m, e) in enumerate(powers)]
     negligible = EPSILON * max(map(abs, form.coefficients.tolist()))
     floats = to_floats(powers, [size > negligible for size in sizes], "coefficient")
-    return floats, EPSILON / 2 * sum(sizes[1:])
+    return floats, sizes

@@ -23,6 +23,12 @@ def _is_sealed(array: NDArray[Any]) -> bool:
     )
 
 
+def _equal(a: Any, b: Any) -> bool:
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind == "f")
+    return np.ndarray not in (type(a), type(b)) and bool(a == b)
+
+
 @attrs.frozen(eq=False)
 class Record:
     """A record whose arrays are its own and read-only, and which compares by value.
@@ -42,10 +48,7 @@ class Record:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Record) or type(other) is not type(self):
             return NotImplemented
-        return all(
-            np.array_equal(a, b) if np.ndarray in (type(a), type(b)) else a == b
-            for a, b in zip(self._values(), other._values(), strict=True)
-        )
+        return all(map(_equal, self._values(), other._values()))
 
     def __hash__(self) -> int:
         return hash(tuple(v.shape if isinstance(v, np.ndarray) else v for v in self._values()))

@@ -61,8 +61,7 @@ class FoldedRows(Rows):
     @property
     def complete(self) -> bool:
         """Whether each fold trains on all the rows that it does not hold out."""
-        folds = self.folds
-        return len(folds.order) == len(self.data) and not (folds.gap or folds.forward)
+        return self.folds.complete
 
     @property
     def leaves_one_out(self) -> bool:

@@ -54,6 +54,10 @@ class CheckedSolver:
 
 
 def _checked(answer: object, shape: tuple[int, ...]) -> Floats:
+    if isinstance(answer, tuple) and any(
+        isinstance(part, np.ndarray) and part.ndim == len(shape) for part in answer
+    ):
+        raise SolverError("it returned a tuple, where only the solution is wanted")
     w = np.asarray(answer)
     if w.dtype.kind not in "fiu":
         raise SolverError(f"it returned {type(answer).__name__} of {w.dtype}, not real numbers")

@@ -27,6 +27,7 @@ TICKS = dict(
 )
 TICKS |= {"W": 7 * TICKS["D"], "generic": TICKS["ns"]}
 TICKS |= {code: Fraction(1, 1000**n) for n, code in enumerate(("ps", "fs", "as"), start=1)}
+SPREADSHEET_1970 = 25569
 
 
 @attrs.frozen
@@ -68,26 +69,38 @@ class Axis:
         """What to add to a fitted x to get the x that coefficients refer to."""
         return self.origin if self.kind == "numbers" else 0
 
+    @property
+    def start(self) -> np.datetime64 | None:
+        """The origin as a date, if x holds dates."""
+        if self.kind in ("numbers", "durations"):
+            return None
+        code = next(code for code in ("D", "s", "us", "ns") if self.origin % TICKS[code] == 0)
+        start: np.datetime64 = np.array([self.origin // TICKS[code]], f"datetime64[{code}]")[0]
+        return start
+
+    @property
+    def spreadsheet(self) -> tuple[float, float]:
+        """The origin, and the fitted x per step, in a spreadsheet, where time counts days."""
+        if self.kind == "numbers":
+            return float(self.origin), 1.0
+        origin = 0.0 if self.start is None else self.origin / UNITS["days"] + SPREADSHEET_1970
+        return origin, UNITS["days"] / UNITS[self.unit]
+
     def __str__(self) -> str:
         """Say what x measures, or nothing if it is the caller's own number."""
-        if self.kind in ("numbers", "durations"):
+        if self.start is None:
             return self.unit
-        code = next(code for code in ("D", "s", "us", "ns") if self.origin % TICKS[code] == 0)
-        start = np.array(self.origin // TICKS[code]).astype(f"datetime64[{code}]")
-        return f"{self.unit} since {start}{' UTC' * (self.kind == 'zoned dates')}"
+        return f"{self.unit} since {self.start}{' UTC' * (self.kind == 'zoned dates')}"
 
-    def encode(self, cells: Cells) -> Floats:
-        """Return `cells` as a new array of fitted x, with NaN in the gaps."""
+    def encode(self, cells: Cells, borrow: bool = False) -> Floats:
+        """Return `cells` as fitted x, with NaN in the gaps. `borrow` is as for `Cells.floats`."""
         if cells.kind != self.kind and not (cells.gaps is not None and cells.gaps.all()):
             raise InputTypeError(
                 f"{cells.name} holds {cells.kind}, but the model was fitted to {self.kind}; "
                 f"pass {self.kind}"
             )
         if cells.kind == "numbers" and (not self.origin or cells.values.dtype.kind in "fb"):
-            floats = cells.floats()
-            if self.origin:
-                floats -= float(self.origin)
-            return floats
+            return cells.floats(True) - float(self.origin) if self.origin else cells.floats(borrow)
         ticks, tick = _ticks(cells)
         whole, part = divmod(self.origin, tick)
         # In two halves, each exact, because the difference itself may overflow 64 bits.

@@ -4,6 +4,7 @@ import datetime
 import reprlib
 from collections.abc import Sequence, Sized
 from decimal import Decimal
+from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any, Literal, NoReturn, Protocol, SupportsFloat, TypeAlias
 
@@ -24,6 +25,8 @@ class SupportsArray(Protocol):
 Time: TypeAlias = datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64
 Numbers: TypeAlias = Sequence[SupportsFloat] | SupportsArray
 Values: TypeAlias = Sequence[SupportsFloat | Time | None] | SupportsArray
+Table: TypeAlias = Sequence[Values] | SupportsArray
+Scalar: TypeAlias = float | Decimal | Fraction | np.floating[Any] | np.integer[Any]
 Kind: TypeAlias = Literal["numbers", "dates", "zoned dates", "durations"]
 
 # Row numbers are 32-bit integers.
@@ -48,15 +51,16 @@ class Cells:
     kind: Kind = "numbers"
     gaps: Flags | None = None
 
-    def floats(self) -> Floats:
-        """Return the numbers as a new array, with NaN in the gaps."""
+    def floats(self, borrow: bool = False) -> Floats:
+        """Return the numbers with NaN in the gaps, as a new array unless `borrow` allows theirs."""
         if self.kind != "numbers":
             raise InputTypeError(
                 f"{self.name} holds {self.kind}, but must hold numbers; convert them, such as to "
                 "days since the start (select_degree and fit take dates and durations as x)"
             )
         try:
-            return self.blanked(self.values.astype(np.float64, order="C"))
+            copy = not borrow or self.gaps is not None
+            return self.blanked(self.values.astype(np.float64, order="C", copy=copy))
         except OverflowError:
             raise InputError(f"{self.name} holds a number too large for float64") from None
 
@@ -71,9 +75,13 @@ def read_cells(values: Any, name: str) -> Cells:
     """Read an array of any shape, or a single value."""
     if type(values) is np.ndarray and values.dtype.kind in "fiu":
         return Cells(name, values)
-    if isinstance(values, range) and len(values) > MAX_ROWS:
-        raise InputError(f"{name} has {len(values)} rows; the limit is {MAX_ROWS}")
+    if isinstance(values, range) and values[MAX_ROWS:]:
+        raise InputError(f"{name} has more rows than the limit of {MAX_ROWS}")
     dtype = getattr(values, "dtype", None)
+    if fields := getattr(dtype, "names", None):
+        raise InputTypeError(f"{name} has the fields {fields}; pass one of them")
+    if type(dtype).__name__ in ("Int128", "UInt128"):  # polars, which NumPy has no type for
+        values = values.to_list()
     dtype = getattr(dtype, "pyarrow_dtype", dtype)
     pandas_zone = getattr(dtype, "tz", None) is not None
     # Unless it is asked for UTC, pandas makes an object of each zoned date.
@@ -112,12 +120,14 @@ def one_column(cells: Cells) -> Cells:
     return cells
 
 
-def _rounded_integers(values: object, array: NDArray[Any]) -> bool:
+def _rounded_integers(values: Any, array: NDArray[Any]) -> bool:
     """Whether huge integers may have been made floats, as happens where they sit beside a gap."""
+    listed = isinstance(values, list | tuple)
     return (
         array.dtype == np.float64
-        and (isinstance(values, list | tuple) or "int" in str(getattr(values, "dtype", "")).lower())
+        and (listed or "int" in str(getattr(values, "dtype", "")).lower())
         and np.fmax.reduce(np.abs(array), axis=None, initial=0) >= EXACT_INTEGERS
+        and not (listed and set(map(type, values)) <= {float, np.float64})
     )
 
 

@@ -34,6 +34,10 @@ class FoldPlan(ABC):
         """The caller's rows that the plan cannot place, if there are any."""
         return None
 
+    def describe(self, k: int) -> str:
+        """Name the plan for a report, given that it made `k` folds in all."""
+        return repr(self)
+
 
 def _read_k(k: SupportsIndex) -> int:
     return read_integer(k, "k, the number of folds,", 2)
@@ -96,7 +100,9 @@ class Hashed(FoldPlan):
 
     def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
         check_enough(self.k, len(data))
-        return [folds.labelled_folds(self.labels(rows or Lineup(len(data))), self.k)]
+        hashed = folds.labelled_folds(self.labels(rows or Lineup(len(data))), self.k)
+        check_enough(2, len(hashed), things="folds with complete rows")
+        return [hashed]
 
     def labels(self, rows: Lineup, start: int = 0) -> Indexes:
         """Return the fold of each kept row, where the first of `rows` is row number `start`."""
@@ -160,6 +166,9 @@ class Grouped(Record, FoldPlan):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore_grouped, (self.codes, self.k, self.index)
+
+    def describe(self, k: int) -> str:
+        return f"{k:,} folds of whole groups"
 
     @property
     def blank(self) -> Flags | None:

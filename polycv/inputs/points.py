@@ -51,27 +51,47 @@ def read_points(
 ) -> Points:
     """Read the data of one fit. `blank` marks rows that lack something else, such as a group."""
     values, axis = read_x(x, "x", through_origin)
-    columns = {"x": values, "y": read_column(y, "y"), **read_sigma(sigma, len(values))}
-    index = shared_index({"x": x, "y": y, "sigma": sigma})
-    columns, kept = complete_rows(columns, missing, blank)
-    return Points(
-        Dataset(*columns.values()), axis, Lineup(len(values), kept, index), names_of(x, y)
-    )
+    return assemble(values, read_column(y, "y"), axis, (x, y, sigma), missing, blank)[1]
 
 
-def read_pairs(xs: object, ys: object, shift: bool = True) -> tuple[Dataset, int]:
-    """Read numbers only. Also return what was subtracted from `xs`, if `shift` allows that."""
-    values, axis = read_x(xs, "xs", through_origin=not shift, times=False)
+def assemble(
+    x: Floats,
+    y: Floats,
+    axis: Axis,
+    originals: tuple[object, object, object],
+    missing: Missing,
+    blank: Flags | None,
+    first_row: int = 0,
+) -> tuple[Floats, Points]:
+    """Line up `x` and `y`, which were read from the first two `originals`, with the sigma.
+
+    Rows run along the last axis. If `x` has several columns, the dataset gets the first, and all
+    of them are returned beside it.
+    """
+    count = x.shape[-1]
+    columns = {"x": x, "y": y, **read_sigma(originals[2], count)}
+    index = shared_index(dict(zip(("x", "y", "sigma"), originals, strict=True)))
+    columns, kept = complete_rows(columns, missing, blank, first_row)
+    x = columns.pop("x")
+    data = Dataset(x if x.ndim == 1 else x[0], *columns.values())
+    return x, Points(data, axis, Lineup(count, kept, index), names_of(*originals[:2]))
+
+
+def read_pairs(xs: object, ys: object) -> tuple[Dataset, int]:
+    """Read numbers only. Also return what was subtracted from `xs`."""
+    values, axis = read_x(xs, "xs", times=False)
     columns = {"xs": values, "ys": read_column(ys, "ys")}
     shared_index({"xs": xs, "ys": ys})
     return Dataset(*complete_rows(columns, "raise")[0].values()), axis.origin
 
 
 def read_x(
-    x: object, name: str, through_origin: bool = False, times: bool = True
+    x: object, name: str, through_origin: bool = False, times: bool = True, axis: Axis | None = None
 ) -> tuple[Floats, Axis]:
-    """Return one column of x as floats, and the axis that they are on."""
+    """Return one column of x as floats, and the axis that they are on, unless that is given."""
     cells = one_column(read_cells(x, name))
+    if axis is not None:
+        return axis.encode(cells), axis
     if cells.values.dtype.kind == "f" or (cells.kind != "numbers" and not times):
         return cells.floats(), Axis()
     axis = Axis.of(cells, through_origin)
@@ -82,7 +102,10 @@ def read_x(
 
 def read_column(values: object, name: str) -> Floats:
     """Return one column of numbers, with NaN where a value is missing."""
-    return one_column(read_cells(values, name)).floats()
+    cells = one_column(read_cells(values, name))
+    floats = cells.floats()
+    Axis().check_resolves(cells)
+    return floats
 
 
 def read_sigma(sigma: object, count: int) -> dict[str, Floats]:

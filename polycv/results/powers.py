@@ -1,31 +1,54 @@
-"""Handing out coefficients of powers of x, with a warning when they cannot stand for the fit."""
+"""Handing out powers of x, with a warning or an error when they cannot stand for the fit."""
 
+import math
 import warnings
 
+import numpy as np
+
 from polycv.core.arrays import EPSILON
+from polycv.core.basis import subdivide
+from polycv.core.dyadic import rounded
 from polycv.core.fitting import Fit
 from polycv.core.newton import round_powers
-from polycv.errors import PrecisionWarning
+from polycv.errors import NumericalError, PrecisionWarning
 
-# A stand-in for the fit may miss it by this share of the curve's own variation.
+# Coefficients may miss the fit by this share of the curve's own variation before they are called
+# unfaithful. That is judged by a bound; NumPy's form is measured, so it is held to less.
 FAITHFUL = 1e-6
+FAITHFUL_IN_NUMPY = 1e-8
 
 
-def tolerance(fit: Fit) -> float:
-    """Return how far a rewritten polynomial may stray from `fit` and still reproduce it."""
-    level, *shape = map(abs, fit.form.coefficients.tolist())
-    return float(FAITHFUL * max(shape, default=0.0) + 8 * EPSILON * level)
-
-
-def raw_coefficients(fit: Fit, shift: int, stacklevel: int = 3) -> list[float]:
+def raw_coefficients(fit: Fit, shift: int) -> list[float]:
     """Return the coefficients in the caller's x, lowest power first."""
-    coefficients, miss = round_powers(fit.form, fit.low, fit.high, shift)
-    if miss > tolerance(fit):
+    coefficients, sizes = round_powers(fit.form, fit.low, fit.high, shift)
+    if (miss := EPSILON / 2 * sum(sizes[1:])) > fit.form.tolerance(FAITHFUL):
         warnings.warn(
             f"in float64, these coefficients of powers of x can miss the fit by {miss:.1g}, "
             "because their terms cancel; predict with the model from polycv.fit(x, y, degree), "
             "or subtract an origin from x",
             PrecisionWarning,
-            stacklevel=stacklevel,
+            stacklevel=3,
         )
     return coefficients
+
+
+@np.errstate(all="ignore")
+def numpy_polynomial(fit: Fit, shift: int) -> np.polynomial.Polynomial:
+    """Return the fit in centred, scaled powers, after checking them over the fitted range."""
+    form = fit.form
+    # A width that is a power of two, about a round centre, makes NumPy's change of variable exact.
+    bits = math.frexp(max(fit.high - fit.low, abs(fit.high + shift) * 2.0**-40) * 0.6)[1]
+    centre = math.ldexp(round(math.ldexp(fit.low / 2 + fit.high / 2 + shift, 4 - bits)), bits - 4)
+    powers = [rounded((m, e + bits * j)) for j, (m, e) in enumerate(form.powers(shift - centre))]
+    converted = np.polynomial.Polynomial(powers, centre + np.ldexp([-1.0, 1.0], bits))
+
+    x = subdivide(form.basis.landmarks(fit.low, fit.high), 16) + float(shift)
+    values = form(x - float(shift))
+    miss = np.abs(converted(x) - values)
+    allowed = FAITHFUL_IN_NUMPY * np.abs(values - form.coefficients[0])
+    if not (fine := miss <= allowed + form.tolerance(FAITHFUL_IN_NUMPY)).all():
+        raise NumericalError(
+            f"NumPy's form would miss this fit by {np.fmin(miss[~fine], np.inf).max():.1g}, "
+            "because powers cancel on these x values; call the model itself, or use to_source"
+        )
+    return converted

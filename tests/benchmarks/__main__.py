@@ -4,7 +4,8 @@ import argparse
 import importlib
 import warnings
 
-PARTS = ["speed", "scaling", "accuracy", "choice", "plans", "model", "search", "curves", "parallel"]
+# The first part reports the peak memory of this process, so nothing may run before it.
+PARTS = ["parallel", "speed", "scaling", "accuracy", "choice", "plans", "model", "search", "curves"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -34,6 +34,8 @@ def main():
         },
         "12 distinct x": (job(np.round(5.6 * x + 0.5), y), 4),
         "99.9% one x": (job(np.where(np.abs(x) < 0.999, 0, x), y), 4),
+        "noise-free sin(3x)": (job(x, np.sin(3 * x)), None),
+        "an exact cubic": (job(x, x**3), None),
         "degrees 0..30": (job(x, y, degrees=range(31)), None),
         "Python lists": (job(x.tolist(), y.tolist()), None),
         "numpy-lstsq": (job(x, y, solver="numpy-lstsq"), 3),

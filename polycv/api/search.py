@@ -1,0 +1,87 @@
+"""Minimising any function."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, SupportsIndex
+
+from polycv.core.arrays import EPSILON, Floats
+from polycv.errors import InputError, needs_extra
+from polycv.inputs.cells import Numbers, Scalar
+from polycv.inputs.curves import Precision
+from polycv.inputs.options import read_flag, read_fraction, read_integer
+from polycv.inputs.ranges import (
+    GRID_LIMIT,
+    Ranges,
+    check_callable,
+    read_bounds,
+    read_grid,
+    read_point,
+    read_ranges,
+    read_steps,
+)
+from polycv.search.grid import search_grid
+from polycv.search.minimum import Minimum, Objective
+from polycv.search.restarts import TOLERANCE, minimise
+
+
+def grid_search(
+    f: Callable[[Floats], Any],
+    ranges: Ranges,
+    precision: Precision,
+    *,
+    log: bool | Sequence[bool] = False,
+    vectorized: bool = False,
+    progress: bool = False,
+    limit: SupportsIndex = GRID_LIMIT,
+) -> Minimum:
+    """Evaluate `f` on a grid, and return its lowest point.
+
+    Each (low, high) range gets `precision` evenly spaced values, ends included, or log-spaced ones
+    under `log`. Both take one setting, or one per parameter. `f` takes a 1-D array of parameters.
+    If `vectorized`, it takes an array (parameters, points) and returns a value for each point.
+    `progress` shows a bar, and needs the extra `progress`. A grid above `limit` points is refused.
+
+    >>> grid_search(lambda p: (p[0] - 263) ** 2 + abs(p[1]), [(200, 400), (-1, 1)], 201).point
+    array([263.,   0.])
+    """
+    check_callable(f)
+    grid = read_grid(read_ranges(ranges, "ranges"), precision, log, limit)
+    vectorized = read_flag(vectorized, "vectorized")
+    if not read_flag(progress, "progress"):
+        return search_grid(f, grid, vectorized, None)
+    with needs_extra("progress"):
+        from tqdm import tqdm
+    with tqdm(total=grid.size, unit=" points") as bar:
+        return search_grid(f, grid, vectorized, bar.update)
+
+
+def nelder_mead(
+    f: Objective,
+    start: Scalar | Numbers,
+    *,
+    bounds: Ranges | None = None,
+    step: Scalar | Numbers | None = None,
+    tolerance: float = TOLERANCE,
+    max_evaluations: SupportsIndex | None = None,
+    trace: bool = False,
+) -> Minimum:
+    """Minimise `f`, which takes a 1-D array, by the simplex method with restarts.
+
+    A run ends when the simplex's shortest edge is below `tolerance`, relative to each parameter's
+    scale. The search has converged only when a restart gains nothing. `bounds` has a (low, high)
+    pair per parameter, with None for an open end. `step` fixes the first simplex, which is
+    otherwise sized by probing `f`. `max_evaluations` defaults to 20,000 per parameter. `trace`
+    keeps each step.
+
+    >>> nelder_mead(lambda p: (p[0] - 0.1) ** 2, [3], bounds=[(0, 5)]).point.round(8)
+    array([0.1])
+    """
+    check_callable(f)
+    point = read_point(start, "start")
+    box = read_bounds(bounds, point)
+    steps = None if step is None else read_steps(step, point, box)
+    if (tolerance := read_fraction(tolerance, "tolerance")) < 4 * EPSILON:
+        raise InputError(
+            f"tolerance={tolerance:g} is below what float64 resolves; use 1e-15 or more"
+        )
+    limit = None if max_evaluations is None else read_integer(max_evaluations, "max_evaluations", 1)
+    return minimise(f, point, box, steps, tolerance, limit, read_flag(trace, "trace"))

@@ -1,0 +1,95 @@
+"""Choosing a degree, and fitting one, on data as people hold it."""
+
+from collections.abc import Iterable
+from typing import SupportsIndex
+
+from polycv.api.solvers import DEFAULT_SOLVER, find_solver
+from polycv.core.choice import RULES, Rule
+from polycv.core.fitting import fit_degree
+from polycv.core.rows import Rows
+from polycv.core.selection import Method, select
+from polycv.inputs.cells import Scalar, Values
+from polycv.inputs.options import check_choice, read_degree, read_degrees, read_flag
+from polycv.inputs.points import Missing, Points, read_points
+from polycv.inputs.splits import FoldsLike, blank_rows, read_folds
+from polycv.results.polynomial import Polynomial
+from polycv.results.selection import Selection
+from polycv.results.setting import Setting
+from polycv.solver import Solver, StackedSolver
+
+
+def select_degree(
+    x: Values,
+    y: Values,
+    degrees: Iterable[SupportsIndex] | None = None,
+    *,
+    folds: FoldsLike | None = None,
+    rule: Rule = "paired",
+    sigma: Scalar | Values | None = None,
+    absolute_sigma: bool = False,
+    through_origin: bool = False,
+    missing: Missing = "raise",
+    solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+) -> Selection:
+    """Choose a polynomial's degree by cross-validation, and fit it.
+
+    By default, degrees up to 10 are scored on ten shuffled folds, or on as many of each as the
+    data supports. `folds` is a plan, a number, a scikit-learn splitter or (train, test) pairs.
+    `rule="min"` takes the lowest score, `"one-se"` the lowest degree within a standard error of
+    it, and `"paired"` the lowest degree that is also within the standard error of its own
+    fold-by-fold difference. The other options are those of `fit`.
+
+    >>> select_degree(range(1990, 2020), [(year - 2000) ** 2 for year in range(1990, 2020)]).degree
+    2
+    """
+    method = read_method(degrees, rule, through_origin, solver)
+    points = read_points(x, y, sigma, missing, method.through_origin, blank_rows(folds))
+    return select_points(points, folds, method, read_flag(absolute_sigma, "absolute_sigma"))
+
+
+def fit(
+    x: Values,
+    y: Values,
+    degree: SupportsIndex,
+    *,
+    sigma: Scalar | Values | None = None,
+    absolute_sigma: bool = False,
+    through_origin: bool = False,
+    missing: Missing = "raise",
+    solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+) -> Polynomial:
+    """Fit a polynomial of a given degree by least squares.
+
+    `x` holds numbers, dates or durations. `sigma` is each point's uncertainty, or one for all. Only
+    its ratios count unless `absolute_sigma` is set, as in SciPy's `curve_fit`. `through_origin`
+    forces y = 0 at x = 0. `missing="drop"` leaves out incomplete rows, and counts them.
+
+    >>> fit([10, 11, 12], [27, 29, 31], 1)
+    <Polynomial y = 7 + 2·x>
+    """
+    through_origin = read_flag(through_origin, "through_origin")
+    number, solve = read_degree(degree, through_origin), find_solver(solver)
+    points = read_points(x, y, sigma, missing, through_origin)
+    setting = Setting.of(points, read_flag(absolute_sigma, "absolute_sigma"))
+    rows = Rows(points.data, through_origin)
+    return Polynomial(fit_degree(rows, number, through_origin, solve), setting)
+
+
+def read_method(
+    degrees: Iterable[SupportsIndex] | None,
+    rule: Rule,
+    through_origin: bool,
+    solver: str | Solver | StackedSolver,
+) -> Method:
+    """Check the options that every way of choosing a degree shares."""
+    through_origin = read_flag(through_origin, "through_origin")
+    check_choice(rule, "rule", RULES)
+    listed = None if degrees is None else tuple(read_degrees(degrees, through_origin))
+    return Method(listed, rule, through_origin, find_solver(solver))
+
+
+def select_points(points: Points, folds: object, method: Method, absolute_sigma: bool) -> Selection:
+    """Choose the degree of data that has been read."""
+    plan = read_folds(folds, points.rows.count)
+    outcome = select(points.data, plan.split(points.data, points.rows), method)
+    return Selection.of(outcome, method, plan, Setting.of(points, absolute_sigma), points.data)

@@ -1,0 +1,97 @@
+"""The whole pipeline for one curve: score, choose, refit, and look for leaks between folds."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats
+from polycv.core.choice import Choice, Rule, choose, only_rounding
+from polycv.core.dataset import Dataset, Extent
+from polycv.core.fitting import Fit, fit_degree
+from polycv.core.folds import Folds, count_repeats
+from polycv.core.leaks import Leaks, find_leaks
+from polycv.core.rows import FoldedRows, Rows
+from polycv.core.solving import CheckedSolver
+from polycv.core.source import FoldedSource, Reduction, Source
+from polycv.core.validation import Scores, cross_validate
+
+DEFAULT_TOP_DEGREE = 10
+
+
+@attrs.frozen
+class Method:
+    """How to choose and fit. With no `degrees`, all that the data supports are tried, up to 10.
+
+    Under `pooled_weights` a fold's score is Σwr²/Σw with w = 1/sigma², in place of the mean of wr².
+    """
+
+    degrees: tuple[int, ...] | None
+    rule: Rule
+    through_origin: bool
+    solver: CheckedSolver
+    pooled_weights: bool = False
+
+    def score(
+        self, sources: Sequence[FoldedSource], extent: Extent
+    ) -> tuple[Scores, Reduction | None]:
+        """Cross-validate, keeping each fold's score."""
+        first = int(self.through_origin)
+        top = min(DEFAULT_TOP_DEGREE, max(extent.count - 2, 0) + first)
+        degrees = self.degrees or range(first, top + 1)
+        return cross_validate(
+            sources,
+            extent,
+            degrees,
+            self.through_origin,
+            self.solver,
+            keep_folds=True,
+            shrink=self.degrees is None,
+        )
+
+    def fit(self, source: Source, degree: int, known: Reduction | None = None) -> Fit:
+        """Fit one degree to all the rows."""
+        return fit_degree(source, degree, self.through_origin, self.solver, known)
+
+    def sources(self, data: Dataset, parts: Sequence[Folds]) -> list[FoldedRows]:
+        """Pair rows in memory with their folds."""
+        return [FoldedRows(data, self.through_origin, folds=folds) for folds in parts]
+
+
+@attrs.frozen(eq=False)
+class Outcome:
+    """What the pipeline found for one curve."""
+
+    scores: Scores
+    choice: Choice
+    fit: Fit
+    leaks: Leaks = attrs.Factory(Leaks)
+
+
+def select(data: Dataset, parts: Sequence[Folds], method: Method) -> Outcome:
+    """Choose and fit the degree of rows in memory."""
+    rows = Rows(data, method.through_origin)
+    scores, whole = method.score(method.sources(data, parts), data.extent)
+    if method.pooled_weights and data.sigma is not None:
+        scores = _pool_weights(scores, data.sigma, parts)
+    choice = choose(scores, count_repeats(parts))
+    pick = choice.picks[method.rule].item()
+    fit = method.fit(rows, scores.degrees[pick], whole)
+    if only_rounding(scores)[0, pick]:
+        return Outcome(scores, choice, fit)
+    leaks = find_leaks(data, parts[0], fit, lambda degree: method.fit(rows, degree, whole))
+    return Outcome(scores, choice, fit, leaks)
+
+
+@np.errstate(all="ignore")
+def _pool_weights(scores: Scores, sigma: Floats, parts: Sequence[Folds]) -> Scores:
+    assert scores.by_fold is not None
+    weights = (sigma.min() / sigma) ** 2
+    typical = np.concatenate(
+        [
+            np.add.reduceat(weights[p.order[: p.edges[-1]]], p.edges[:-1]) / np.diff(p.edges)
+            for p in parts
+        ]
+    )
+    by_fold, noise = scores.by_fold / typical, scores.noise * np.mean(1 / typical)
+    return Scores(scores.degrees, by_fold.mean(axis=2), noise, by_fold, scores.unit * sigma.min())

@@ -1,0 +1,107 @@
+"""A table of curves that share their x, grouped by the rows that they lack."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.dataset import Dataset
+from polycv.core.record import Record, sealed
+from polycv.errors import InputError
+from polycv.inputs.axis import Axis
+from polycv.inputs.cells import Cells, read_cells
+from polycv.inputs.points import (
+    Lineup,
+    Missing,
+    Points,
+    assemble,
+    complete_rows,
+    read_column,
+    read_x,
+)
+
+
+@attrs.frozen(eq=False)
+class Curves(Record):
+    """The caller's rows, with NaN in the gaps. `y` has one row per curve."""
+
+    names: tuple[Hashable, ...]
+    x: Floats
+    y: Floats
+    sigma: Floats | None
+
+    def dataset(self, curves: Indexes, kept: Flags | None) -> Dataset:
+        """Return some of the curves, which are in ascending order, on the `kept` rows."""
+        consecutive = curves[-1] - curves[0] < len(curves)
+        y = self.y[curves[0] : curves[-1] + 1] if consecutive else sealed(self.y[curves])
+        data = Dataset(self.x, y, self.sigma)
+        return data if kept is None else data.take(kept.nonzero()[0])
+
+
+def read_curves(
+    x: object,
+    table: Any,
+    sigma: object,
+    missing: Missing,
+    through_origin: bool,
+    blank: Flags | None,
+) -> tuple[Curves, Points]:
+    """Read the curves, and the points that would stay if no curve had a gap."""
+    values, axis = read_x(x, "x", through_origin)
+    names, y = _read_table(table)
+    if y.shape[1] != len(values):
+        raise InputError(
+            f"Y has shape {y.shape[::-1]}, but x has {len(values)} values; "
+            "pass one row of Y per point and one column per curve"
+        )
+    _, shared = assemble(values, np.zeros(len(values)), axis, (x, table, sigma), missing, blank)
+    kept, spread = shared.rows.kept, shared.data.sigma
+    usable = np.isfinite(y) if missing == "raise" else ~np.isinf(y)
+    if len(faulty := np.flatnonzero(~usable.all(axis=1, where=True if kept is None else kept))):
+        column = {f"curve {names[faulty[0]]!r} of Y": y[faulty[0]]}
+        complete_rows(column, missing, None if kept is None else ~kept)
+    if kept is not None and spread is not None:
+        spread = np.full(len(values), np.nan)
+        spread[kept] = shared.data.sigma
+    return Curves(names, sealed(values), sealed(y), spread), shared
+
+
+def gap_groups(curves: Curves, shared: Lineup) -> Iterator[tuple[Indexes, Lineup]]:
+    """Yield the curves that have the same rows, and those rows."""
+    present = ~np.isnan(curves.y)
+    if shared.kept is not None:
+        present &= shared.kept
+    groups: dict[bytes, list[int]] = {}
+    for curve, pattern in enumerate(np.packbits(present, axis=1)):
+        groups.setdefault(pattern.tobytes(), []).append(curve)
+    for members in groups.values():
+        kept = present[members[0]]
+        yield np.array(members), attrs.evolve(shared, kept=None if kept.all() else kept)
+
+
+def _read_table(table: Any) -> tuple[tuple[Hashable, ...], Floats]:
+    names = tuple(table.columns) if hasattr(table, "dtypes") and hasattr(table, "columns") else ()
+    if names and not all(isinstance(d, np.dtype) and d.kind == "f" for d in set(table.dtypes)):
+        # As one array, columns of different types would be cast to a common one.
+        columns = (
+            table.iter_columns()
+            if hasattr(table, "iter_columns")
+            else (c for _, c in table.items())
+        )
+        y = np.empty(table.shape[::-1])
+        for row, name, column in zip(y, names, columns, strict=True):
+            row[:] = read_column(column, f"curve {name!r} of Y")
+        return names, y
+    cells = read_cells(table, "Y")
+    if cells.values.ndim != 2 or not cells.values.shape[1]:
+        raise InputError(
+            f"Y has shape {cells.values.shape}, not (points, curves); "
+            "for one curve, use select_degree"
+        )
+    y = Cells(
+        "Y", cells.values.T, cells.kind, None if cells.gaps is None else cells.gaps.T
+    ).floats()
+    Axis().check_resolves(Cells("Y", cells.values[:, 0], gaps=np.isnan(y[0])))
+    return names or tuple(range(len(y))), y

@@ -1,0 +1,176 @@
+"""What is done to one partition of data that is too large for memory. Results are tiny."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats, Indexes, blocks
+from polycv.core.cells import factor_cells
+from polycv.core.factors import reduce
+from polycv.core.folds import labelled_folds
+from polycv.core.frame import Frame, shortlist
+from polycv.errors import PolycvError
+from polycv.inputs.axis import Axis
+from polycv.inputs.plans import Hashed
+from polycv.inputs.points import (
+    EmptyError,
+    Lineup,
+    Missing,
+    Points,
+    assemble,
+    read_column,
+    read_x,
+    unequal,
+)
+
+# A partition is read this many rows at a time, so that its size does not multiply memory.
+SLAB = 1 << 17
+
+
+@attrs.frozen(eq=False)
+class Survey:
+    """Some partitions' lengths, how many rows are complete, and a few rows that stand for them.
+
+    Those rows hold the candidates for nodes, and the extremes of x, y and sigma. `faulty` is the
+    first partition with bad input, whose row cannot be named until the lengths are known.
+    """
+
+    lengths: list[int]
+    count: int
+    rows: list[tuple[Any, float, float]]
+    faulty: int | None = None
+
+
+@attrs.frozen(eq=False)
+class Tally:
+    """Each fold's factor and size."""
+
+    factors: Floats
+    sizes: Indexes
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        """Return the tally of the parts' rows taken together."""
+        if len(parts) == 1:
+            return parts[0]
+        stack = np.concatenate([part.factors for part in parts], axis=1)
+        return cls(reduce(stack, stack.shape[2] - 1), np.sum([p.sizes for p in parts], axis=0))
+
+
+@attrs.frozen
+class Reader:
+    """The options that every partition is read with. A partition is its columns (x, y, sigma)."""
+
+    missing: Missing
+    through_origin: bool
+    degree: int
+    weighted: bool
+
+    def first_look(self, number: int, columns: Sequence[Any]) -> Survey:
+        """Survey a partition whose first row's number is not yet known."""
+        try:
+            return self.survey(0, columns)
+        except PolycvError:
+            return Survey([len(columns[0])], 0, [], number)
+
+    def survey(
+        self, start: int, columns: Sequence[Any], without: tuple[Hashed, int] | None = None
+    ) -> Survey:
+        """Survey the partition that begins at row `start`, perhaps `without` one fold of a plan."""
+        count, rows = 0, []
+        for first, slab in _slabs(start, columns):
+            x, axis = read_x(slab[0], "x", self.through_origin)
+            y = read_column(slab[1], "y")
+            # Dates take their origin from every x, even in rows that are dropped.
+            if not np.isnan(x).all():
+                ends = _take(slab[0], _extremes(x))
+                rows += [(end, np.nan, 1.0) for end in ends]
+            with suppress(EmptyError):
+                held = (
+                    None
+                    if without is None
+                    else without[0].labels(Lineup(len(x)), first) == without[1]
+                )
+                points = assemble(
+                    x, y, axis, slab, self.missing if held is None else "drop", held, first
+                )[1]
+                count += len(points.data)
+                rows += self._representatives(points, slab[0])
+        return Survey([len(columns[0])], count, rows)
+
+    def merge(self, parts: Sequence[Survey]) -> Survey:
+        """Return the survey of the parts' rows taken together."""
+        rows = [row for part in parts for row in part.rows]
+        return Survey(
+            [length for part in parts for length in part.lengths],
+            sum(part.count for part in parts),
+            attrs.evolve(self, missing="drop").survey(0, self.columns(rows)).rows,
+            next((part.faulty for part in parts if part.faulty is not None), None),
+        )
+
+    def columns(self, rows: Sequence[tuple[Any, float, float]]) -> tuple[Any, Any, Any]:
+        """Return a survey's rows as a partition."""
+        x, y, sigma = ([row[i] for row in rows] for i in range(3))
+        return x, y, sigma if self.weighted else None
+
+    def read(self, start: int, columns: Sequence[Any], axis: Axis) -> Iterator[tuple[int, Points]]:
+        """Yield each slab's first row number and its complete rows, if it has any."""
+        for first, slab in _slabs(start, columns):
+            x, y = read_x(slab[0], "x", axis=axis)[0], read_column(slab[1], "y")
+            with suppress(EmptyError):
+                yield first, assemble(x, y, axis, slab, "drop", None, first)[1]
+
+    @np.errstate(all="ignore")
+    def tally(
+        self, start: int, columns: Sequence[Any], axis: Axis, frame: Frame, plan: Hashed
+    ) -> Tally:
+        """Reduce the partition that begins at row `start` to a factor for each fold."""
+        shape = plan.k, frame.width + 1, frame.width + 1
+        total = Tally(np.zeros(shape), np.zeros(plan.k, dtype=np.intp))
+        for first, points in self.read(start, columns, axis):
+            labels = plan.labels(points.rows, first)
+            folds, sizes = labelled_folds(labels, plan.k), np.bincount(labels, minlength=plan.k)
+            factors, starts = np.zeros(shape), folds.edges[:-1]
+            factors[sizes > 0] = factor_cells(
+                points.data, frame, folds.order, starts, sizes[sizes > 0]
+            )
+            total = Tally.merge([total, Tally(factors, sizes)])
+        return total
+
+    @np.errstate(all="ignore")
+    def _representatives(self, points: Points, x: Any) -> list[tuple[Any, float, float]]:
+        data = points.data
+        sigma = np.broadcast_to(1.0, len(data)) if data.sigma is None else data.sigma
+        y = data.y[0] if data.sigma is None else data.y[0] * (sigma.min() / sigma)
+        columns = (data.x, y) if data.sigma is None else (data.x, y, sigma)
+        extremes = np.concatenate([_extremes(column) for column in columns])
+        nodes = shortlist(data, np.arange(len(data)), self.degree, self.through_origin)
+        picks = np.union1d(nodes, extremes)
+        own = picks if points.rows.kept is None else points.rows.kept.nonzero()[0][picks]
+        return list(zip(_take(x, own), data.y[0, picks], sigma[picks], strict=True))
+
+
+def _slabs(start: int, columns: Sequence[Any]) -> Iterator[tuple[int, tuple[Any, Any, Any]]]:
+    count = len(columns[0])
+    for name, column in zip(("y", "sigma"), columns[1:], strict=True):
+        if np.ndim(column) and len(column) != count:
+            raise unequal(
+                f"the partition of x from row {start}", count, f"that of {name}", len(column)
+            )
+    for block in blocks(count, SLAB):
+        x, y, sigma = (getattr(c, "iloc", c)[block] if np.ndim(c) else c for c in columns)
+        yield start + block.start, (x, y, sigma)
+
+
+def _extremes(values: Floats) -> Indexes:
+    """Return where the lowest and the highest value are, passing over NaN."""
+    return np.array([(values == end.reduce(values)).argmax() for end in (np.fmin, np.fmax)])
+
+
+def _take(column: Any, rows: Indexes) -> list[Any]:
+    """Return the caller's own values, so that each reader can put them on its own axis."""
+    return [getattr(column, "iloc", column)[row] for row in rows]

@@ -1,0 +1,61 @@
+"""What a fitted model is asked about: single values, or arrays of any shape."""
+
+import reprlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.core.arrays import Floats, all_finite
+from polycv.errors import InputError
+from polycv.inputs.axis import Axis
+from polycv.inputs.cells import Cells, read_cells
+
+Shape = tuple[int, ...]
+
+
+def read_query(values: object, name: str, axis: Axis | None = None) -> tuple[Floats, Shape]:
+    """Return finite values as a flat array, which may be the caller's own, and their shape."""
+    cells = _flat(original := read_cells(values, name))
+    floats = cells.floats(borrow=True) if axis is None else axis.encode(cells, borrow=True)
+    if not all_finite(floats):
+        row = int(np.isfinite(floats).argmin())
+        where = f"{name} at position {row}" if original.values.ndim else name
+        problem = "missing (NaN, null or masked)" if np.isnan(floats[row]) else "infinite"
+        raise InputError(f"{where} is {problem}; pass only finite values")
+    return floats, original.values.shape
+
+
+def read_positive(values: object, name: str, shape: Shape) -> Floats:
+    """Return one positive number for each entry of an array of `shape`, as a flat array."""
+    floats, own = read_query(values, name)
+    if (floats <= 0).any():
+        raise InputError(f"{name} must be positive, but holds {floats.min():g}")
+    try:
+        return np.broadcast_to(floats.reshape(own), shape).reshape(-1)
+    except ValueError:
+        raise InputError(f"{name} has shape {own}; pass one value, or shape {shape}") from None
+
+
+def read_within(within: object, axis: Axis) -> tuple[float, float]:
+    """Return a range of fitted x, whose ends may be infinite."""
+    cells = read_cells(within, "within")
+    if cells.values.shape == (2,):
+        low, high = axis.encode(cells).tolist()
+        if low < high:
+            return low, high
+    raise InputError(f"within must be (low, high) with low below high, not {reprlib.repr(within)}")
+
+
+def shaped(values: NDArray[Any], shape: Shape) -> Any:
+    """Give flat answers the shape of the question. One number comes back as a float."""
+    if shape:
+        return values.reshape(shape)
+    return values.item() if values.dtype.kind == "f" else values[0]
+
+
+def _flat(cells: Cells) -> Cells:
+    if cells.values.ndim == 1:
+        return cells
+    gaps = None if cells.gaps is None else np.ravel(cells.gaps)
+    return Cells(cells.name, cells.values.ravel(), cells.kind, gaps)

@@ -1,0 +1,182 @@
+"""The `folds` argument: a plan, a number, a scikit-learn splitter or (train, test) index pairs."""
+
+import reprlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol, SupportsIndex, TypeAlias
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Flags, Indexes
+from polycv.core.dataset import Dataset
+from polycv.core.folds import Folds
+from polycv.core.record import sealed
+from polycv.errors import InputError, InputTypeError, PolycvError
+from polycv.inputs.cells import SupportsArray
+from polycv.inputs.plans import FoldPlan, KFold
+from polycv.inputs.points import Lineup
+
+RowNumbers: TypeAlias = Sequence[SupportsIndex] | SupportsArray
+
+
+class Splitter(Protocol):
+    """A cross-validator in scikit-learn's style."""
+
+    def split(self, x: Any, y: Any, /) -> Iterable[tuple[RowNumbers, RowNumbers]]: ...
+
+
+FoldsLike: TypeAlias = FoldPlan | SupportsIndex | Splitter | Iterable[tuple[RowNumbers, RowNumbers]]
+
+DEFAULT_FOLDS = 10
+
+
+def blank_rows(folds: object) -> Flags | None:
+    """Return the rows that `folds` cannot place, if there are any."""
+    return folds.blank if isinstance(folds, FoldPlan) else None
+
+
+def read_folds(folds: Any, count: int) -> FoldPlan:
+    """Return the plan that `folds` stands for, where the caller has `count` rows."""
+    if folds is None:
+        return Default()
+    if isinstance(folds, FoldPlan):
+        return folds
+    if not isinstance(folds, str | bytes | type):
+        if hasattr(folds, "split"):
+            return Borrowed(folds)
+        if isinstance(folds, Iterable):
+            return Given(tuple(_gather(folds, count)))
+        if hasattr(folds, "__index__"):
+            return KFold(folds)
+    raise InputTypeError(
+        "folds must be an integer, a plan such as KFold(5), a scikit-learn splitter or "
+        f"(train, test) index pairs, not {reprlib.repr(folds)}"
+    )
+
+
+@attrs.frozen
+class Default(FoldPlan):
+    """Ten shuffled folds, or one for each row if there are fewer."""
+
+    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+        if len(data) < 2:
+            raise InputError("cross-validation needs at least 2 points, but there is only 1")
+        return KFold(min(DEFAULT_FOLDS, len(data))).split(data)
+
+    def describe(self, k: int) -> str:
+        return KFold(k).describe(k)
+
+
+@attrs.frozen
+class Borrowed(FoldPlan):
+    """A splitter, which sees only the rows that are kept."""
+
+    splitter: Splitter
+
+    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+        try:
+            pairs = self.splitter.split(data.x[:, None], data.y[0])
+            return _enough(list(_gather(pairs, len(data))))
+        except PolycvError:
+            raise
+        except ValueError as error:
+            raise InputError(
+                f"folds={self.splitter!r} cannot split these {len(data)} rows: {error} "
+                "(for groups, pass folds=Grouped(labels))"
+            ) from error
+
+    def describe(self, k: int) -> str:
+        return f"{k:,} folds from {type(self.splitter).__name__}"
+
+
+@attrs.frozen
+class Given(FoldPlan):
+    """Index pairs, which number the caller's rows before any is dropped."""
+
+    parts: tuple[Folds, ...]
+
+    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+        if rows is None or rows.kept is None:
+            return _enough(list(self.parts))
+        return _enough([kept for part in self.parts if len(kept := _restrict(part, rows.kept))])
+
+    def describe(self, k: int) -> str:
+        return f"{k:,} given folds"
+
+
+def _restrict(folds: Folds, kept: Flags) -> Folds:
+    """Renumber `folds` over the `kept` rows. A fold with nothing left to hold out goes."""
+    stays = kept[folds.order]
+    order = (kept.cumsum() - 1)[folds.order[stays]]
+    edges = np.unique(np.append(0, stays.cumsum())[folds.edges])
+    if (np.diff(edges) == len(order)).any():
+        raise InputError("a fold has no training rows once incomplete rows are dropped")
+    return Folds(sealed(order), edges, partial=folds.partial)
+
+
+def _enough(parts: list[Folds]) -> list[Folds]:
+    if (count := sum(map(len, parts))) < 2:
+        raise InputError(f"folds gives {count} usable (train, test) pairs; at least 2 are needed")
+    return parts
+
+
+def _gather(pairs: Iterable[Any], count: int) -> Iterator[Folds]:
+    """Join consecutive pairs that cut up one partition, so that they share a pass over the rows."""
+    tests: list[Indexes] = []
+    free = np.ones(count, dtype=bool)
+
+    def flush() -> Iterator[Folds]:
+        if tests:
+            edges = np.cumsum([0, *map(len, tests)])
+            yield Folds(sealed(np.concatenate((*tests, free.nonzero()[0]))), edges)
+            tests.clear()
+            free.fill(True)
+
+    for number, pair in enumerate(pairs):
+        train, test = _read_pair(pair, number, count)
+        used = np.zeros(count, dtype=bool)
+        used[train] = True
+        if (shared := used[test]).any():
+            raise InputError(
+                f"fold {number} both trains and tests on row {test[shared.argmax()]}; "
+                "remove the test rows from the training rows"
+            )
+        used[test] = True
+        complete = len(train) + len(test) == count and used.all()
+        if not (complete and free[test].all()):
+            yield from flush()
+        if complete:
+            tests.append(test)
+            free[test] = False
+        else:
+            order = sealed(np.concatenate((test, train)))
+            yield Folds(order, np.array([0, len(test)]), partial=True)
+    yield from flush()
+
+
+def _read_pair(pair: Any, number: int, count: int) -> tuple[Indexes, Indexes]:
+    try:
+        train, test = pair
+    except (TypeError, ValueError):
+        raise InputTypeError(
+            f"fold {number} is {reprlib.repr(pair)}, not a (train, test) pair; "
+            "for one label per row, pass folds=Grouped(labels)"
+        ) from None
+    return (
+        _read_rows(train, f"the training rows of fold {number}", count),
+        _read_rows(test, f"the test rows of fold {number}", count),
+    )
+
+
+def _read_rows(numbers: Any, name: str, count: int) -> Indexes:
+    rows = np.asarray(numbers)
+    if rows.dtype == bool and rows.shape == (count,):
+        rows = rows.nonzero()[0]
+    if not rows.size:
+        raise InputError(f"{name} are empty; give every fold at least one of each")
+    if rows.ndim != 1 or rows.dtype.kind not in "iu":
+        raise InputTypeError(f"{name} must be a list of row numbers, not {reprlib.repr(numbers)}")
+    for row in (rows.min(), rows.max()):
+        if not 0 <= row < count:
+            raise InputError(f"{name} include {row}, but rows are numbered from 0 to {count - 1}")
+    return rows.astype(np.intp)

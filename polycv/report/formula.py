@@ -1,0 +1,51 @@
+"""A fit as a formula for people, with enough digits to reproduce the curve."""
+
+import math
+from contextlib import suppress
+
+from polycv.core.fitting import Fit
+from polycv.core.newton import round_powers
+from polycv.errors import NumericalError
+
+# The printed digits keep the curve within this share of its variation.
+FAITHFUL = 1e-4
+# A term below this share of the variation is rounding, and is left out.
+NEGLIGIBLE = 1e-13
+FEWEST_DIGITS = 6
+
+
+def formula(fit: Fit, x: str, shift: int) -> str:
+    """Write `fit` in powers of `x`, or of `x` less a round centre, or else in nested form."""
+    span = fit.high - fit.low
+    places = -math.floor(math.log10(span / 4 or 1))
+    middle = fit.low / 2 + fit.high / 2
+    centre = round(shift + round(middle), places) if shift else round(middle, places)
+    for origin, most_digits in ((0, 9), (centre, 15)):
+        with suppress(NumericalError):
+            powers, sizes = round_powers(fit.form, fit.low, fit.high, shift - origin)
+            allowed = fit.form.tolerance(FAITHFUL) if fit.form.variation else math.inf
+            needed = math.log10(5 * sum(sizes) / allowed + 1)
+            if needed <= most_digits:
+                floor = NEGLIGIBLE * fit.form.variation
+                kept = [p if size > floor else 0 for p, size in zip(powers, sizes, strict=True)]
+                return _sum(kept, _less(x, origin), max(FEWEST_DIGITS, math.ceil(needed)))
+    last, brackets = fit.form.brackets()
+    text = repr(last)
+    for node, scale, coefficient in brackets:
+        text = f"{coefficient!r} + {scale!r}·{_less(_less(x, shift), node)}·({text})"
+    return text
+
+
+def _less(x: str, origin: float) -> str:
+    size = repr(abs(origin)).removesuffix(".0")
+    return f"({x}{'-' if origin > 0 else '+'}{size})" if origin else x
+
+
+def _sum(powers: list[float], x: str, digits: int) -> str:
+    terms = [
+        f"{'-' if power < 0 else '+'} {abs(power):.{digits}g}{f'·{x}' * (j > 0)}{f'^{j}' * (j > 1)}"
+        for j, power in enumerate(powers)
+        if power
+    ]
+    text = " ".join(terms) or "+ 0"
+    return text[2:] if text[0] == "+" else f"-{text[2:]}"

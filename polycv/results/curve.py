@@ -1,0 +1,144 @@
+"""A fitted formula."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, overload
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats
+from polycv.core.record import Record
+from polycv.errors import InputError
+from polycv.inputs.cells import Scalar, Table, Time, Values
+from polycv.inputs.queries import read_query, shaped
+from polycv.report.table import Report, Reported
+from polycv.results.notes import Note
+from polycv.results.setting import Setting, residual_sd
+from polycv.search.curve import Estimate
+from polycv.search.model import Formula, Sample
+
+
+@attrs.frozen(eq=False, repr=False)
+class CurveFit(Record, Reported):
+    """The result of `fit_curve`. Call it to predict."""
+
+    _formula: Formula
+    _estimate: Estimate
+    _sample: Sample
+    _setting: Setting
+
+    @overload
+    def __call__(self, x: Scalar | Time) -> float: ...
+    @overload
+    def __call__(self, x: Values | Table) -> Floats: ...
+    def __call__(self, x: Scalar | Time | Values | Table) -> Any:
+        """Return the curve's values. Several columns of x are laid out as they were for the fit."""
+        points, shape = read_query(x, "x", self._setting.axis)
+        columns, axis = self._sample.columns, self._sample.axis
+        if columns > 1:
+            if len(shape) not in (1, 2) or shape[1 - axis if len(shape) == 2 else 0] != columns:
+                raise InputError(
+                    f"x has shape {shape}, but the curve was fitted to {columns} columns"
+                )
+            shape = shape[axis : axis + 1] if len(shape) == 2 else ()
+        elif self._sample.x.ndim == len(shape) == 2:
+            shape = (len(points),)
+        values = self._predict(points)
+        if np.isnan(values).any():
+            raise InputError(f"the model is NaN for x at position {np.isnan(values).argmax()}")
+        return shaped(values, shape)
+
+    @np.errstate(all="ignore")
+    def _predict(self, points: Floats) -> Floats:
+        layout = list(self._sample.x.shape)
+        layout[self._sample.axis] = count = len(points) // self._sample.columns
+        # Copies, since the model may write to its argument or return it.
+        return self._formula(points.reshape(layout).copy(), self._estimate.point, count).copy()
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The fitted values, by name, in the order of the function's signature."""
+        return dict(zip(self._formula.names, self._estimate.point.tolist(), strict=True))
+
+    @property
+    def stderr(self) -> dict[str, float]:
+        """The parameters' standard errors. One that the data cannot determine is infinite."""
+        noise = 1.0 if self._setting.absolute_sigma else self.residual_sd
+        errors = [e * noise if e < math.inf else e for e in self._estimate.errors.tolist()]
+        return dict(zip(self._formula.names, errors, strict=True))
+
+    @property
+    def sse(self) -> float:
+        """The sum of squared residuals, each over its sigma."""
+        return self._estimate.norm * self._estimate.norm
+
+    @property
+    def dof(self) -> int:
+        """The residual degrees of freedom: points less parameters."""
+        return len(self._sample.data) - len(self._formula.names)
+
+    @property
+    def residual_sd(self) -> float:
+        """The square root of `sse / dof`."""
+        return residual_sd(self._estimate.norm, self.dof)
+
+    @property
+    def evaluations(self) -> int:
+        """How many times the search evaluated the model."""
+        return self._estimate.evaluations
+
+    @property
+    def converged(self) -> bool:
+        """Whether the search found a minimum."""
+        return self._estimate.converged
+
+    @property
+    def dropped(self) -> int:
+        """How many incomplete rows were left out."""
+        return self._setting.dropped
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What the reader of this fit should know."""
+        return tuple(self._notes())
+
+    def _notes(self) -> Iterator[Note]:
+        found = self._estimate
+        if not found.converged:
+            yield Note("not-converged", f"This is only the best point so far: {found.reason}.")
+        for i, (name, value) in enumerate(self.parameters.items()):
+            if found.on_edge[i]:
+                yield Note(
+                    "on-bound",
+                    f"{name} rests on its bound at {value:.6g}, so its standard error is only a "
+                    "guide, and a better fit may lie beyond. Widen its range.",
+                )
+            if found.undetermined[i]:
+                yield Note(
+                    "undetermined",
+                    f"The data cannot determine {name}: it has next to no effect here, or others "
+                    "can make up for it. Remove it from the formula, or start elsewhere.",
+                )
+
+    def __repr__(self) -> str:
+        return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"
+
+    def _report(self) -> Report:
+        known = self.dof or self._setting.absolute_sigma
+        errors = (
+            [f"{e:.3g}" for e in self.stderr.values()] if known else [""] * len(self.parameters)
+        )
+        rows = [
+            (n, f"{v:.8g}", e) for (n, v), e in zip(self.parameters.items(), errors, strict=True)
+        ]
+        axis = self._setting.axis
+        return Report(
+            f"Curve fitted to {self._setting.count_points(len(self._sample.data))}",
+            [("parameter", "value", "standard error"), *rows],
+            [
+                f"SSE {self.sse:.6g}, {self.dof:,} degrees of freedom"
+                + f", with x in {axis}" * bool(axis.unit),
+                *map(str, self.notes),
+            ],
+        )

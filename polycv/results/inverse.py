@@ -1,0 +1,68 @@
+"""From readings back to x."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Generic
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats
+from polycv.core.newton import NewtonForm
+from polycv.core.record import Record
+from polycv.core.roots import Run, solve_run
+from polycv.errors import InputError
+from polycv.results.setting import Setting
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    Value = TypeVar("Value", default=Any, covariant=True)
+else:
+    from typing import TypeVar
+
+    Value = TypeVar("Value", covariant=True)
+
+
+@attrs.frozen(eq=False)
+class Inverse(Record, Generic[Value]):
+    """The `x` of each reading, its standard error, and a Wald interval from `lower` to `upper`.
+
+    Each has the shape of the readings. For a model of time they are NumPy dates and durations.
+    """
+
+    x: Value
+    stderr: Value
+    lower: Value
+    upper: Value
+
+
+def only_solutions(
+    form: NewtonForm,
+    runs: Sequence[Run],
+    readings: Floats,
+    within: tuple[float, float],
+    setting: Setting,
+) -> Floats:
+    """Return the one x of each reading. None, or several, is an error."""
+    covered = [run.covers(readings) for run in runs]
+    if (unclear := np.add.reduce(covered, dtype=np.int8) != 1).any():
+        row = int(unclear.argmax())
+        reading = readings[row : row + 1]
+        found = [solve_run(form, run, reading).item() for run in runs if run.covers(reading)[0]]
+        which = f"the reading {reading[0]:.12g}" + f" at position {row}" * (len(readings) > 1)
+        where = "for x from {} to {}".format(*map(setting.show_x, within))
+        if found:
+            problem = f"{len(found)} solutions {where}: {', '.join(map(setting.show_x, found))}"
+            remedy = "choose one with within=(low, high)"
+        else:
+            least, most = min(run.y[0] for run in runs), max(run.y[-1] for run in runs)
+            problem = f"no solution {where}, where the curve runs from {least:.6g} to {most:.6g}"
+            remedy = "to extrapolate, widen the range with within=(low, high)"
+        others = f" ({unclear.sum() - 1:,} more readings have none or several)" * int(
+            unclear.sum() > 1
+        )
+        raise InputError(f"{which} has {problem}; {remedy}{others}")
+    x = np.empty(len(readings))
+    for run, rows in zip(runs, covered, strict=True):
+        x[rows] = solve_run(form, run, readings[rows])
+    return x

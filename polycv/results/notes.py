@@ -1,0 +1,58 @@
+"""Things about a result that its reader should know, each with a remedy."""
+
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+import attrs
+
+from polycv.core.arrays import MAX_DEGREE
+from polycv.core.selection import DEFAULT_TOP_DEGREE, Method, Outcome
+
+NoteKind: TypeAlias = Literal[
+    "highest-degree",
+    "split-replicates",
+    "correlated-residuals",
+    "on-bound",
+    "undetermined",
+    "not-converged",
+]
+
+
+@attrs.frozen
+class Note:
+    """`kind` is for programs, and `message` for people."""
+
+    kind: NoteKind
+    message: str
+
+    def __str__(self) -> str:
+        return f"Note ({self.kind}): {self.message}"
+
+
+def selection_notes(outcome: Outcome, method: Method, serial: bool) -> Iterator[Note]:
+    """Yield the notes on a choice. `serial` says that the folds are already stretches of x."""
+    tried, degree, leaks = outcome.scores.degrees, outcome.fit.form.basis.degree, outcome.leaks
+    if len(tried) > 1 and degree == tried[-1]:
+        if method.degrees is None and degree < DEFAULT_TOP_DEGREE:
+            remedy = "The data supports no higher degrees; measure at more distinct x values."
+        else:
+            more = f"degrees=range({int(method.through_origin)}, {min(degree + 5, MAX_DEGREE) + 1})"
+            remedy = f"Try {more}, or another kind of curve with fit_curve."
+        yield Note(
+            "highest-degree",
+            f"Degree {degree} is the highest tried, so a higher one may do better. {remedy}",
+        )
+    if leaks.replicate_ratio is not None:
+        yield Note(
+            "split-replicates",
+            "Replicates at one x agree better with each other than with the curve, so they seem to "
+            "share an error. The folds split them, which favours too high a degree. Keep them "
+            "together with folds=Grouped(x).",
+        )
+    if leaks.correlation is not None and not serial:
+        yield Note(
+            "correlated-residuals",
+            f"Neighbouring residuals are correlated ({leaks.correlation:.2f}), so shuffled folds "
+            "reward a curve for following the noise. If this is a series, use folds=Blocked(10) or "
+            "folds=Forward(5), with a gap. If not, no polynomial tried fits the data.",
+        )

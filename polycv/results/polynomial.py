@@ -1,0 +1,292 @@
+"""The fitted model."""
+
+from functools import cached_property
+from typing import Any, Literal, Self, get_args, overload
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.core import roots, uncertainty
+from polycv.core.arrays import Floats
+from polycv.core.fitting import Fit
+from polycv.core.record import Record, sealed
+from polycv.errors import InputError
+from polycv.inputs.cells import Numbers, Scalar, Time, Values
+from polycv.inputs.options import check_choice, read_fraction
+from polycv.inputs.queries import Shape, read_positive, read_query, read_within, shaped
+from polycv.report import source
+from polycv.report.formula import formula
+from polycv.report.source import CType, Language
+from polycv.report.table import Report, Reported
+from polycv.results import storage
+from polycv.results.inverse import Inverse, only_solutions
+from polycv.results.powers import numpy_polynomial, raw_coefficients
+from polycv.results.setting import Setting, residual_sd
+
+IntervalKind = Literal["confidence", "prediction"]
+Within = tuple[Scalar | Time, Scalar | Time]
+
+
+@attrs.frozen(eq=False, repr=False)
+class Polynomial(Record, Reported):
+    """A least-squares polynomial, from `fit` or `select_degree`. Call it to predict.
+
+    It computes in a basis of its own, and never through `coefficients`. Its uncertainties take the
+    degree as given.
+    """
+
+    _fit: Fit
+    _setting: Setting
+    _derivatives: int = 0
+
+    @overload
+    def __call__(self, x: Scalar | Time) -> float: ...
+    @overload
+    def __call__(self, x: Values) -> Floats: ...
+    def __call__(self, x: Scalar | Time | Values) -> Any:
+        """Return the value at one x, or at each of an array of them."""
+        points, shape = read_query(x, "x", self._setting.axis)
+        return shaped(self._fit.form(points), shape)
+
+    @property
+    def degree(self) -> int:
+        """The highest power of x."""
+        return self._fit.form.basis.degree
+
+    @property
+    def coefficients(self) -> Floats:
+        """The coefficients of 1, x, x² and so on. A time x counts `unit`s from `origin`."""
+        return sealed(np.array(raw_coefficients(self._fit, self._setting.axis.shift)))
+
+    @property
+    def origin(self) -> np.datetime64 | None:
+        """The date at which x is zero, in UTC if the dates had a zone, or None for other x."""
+        return self._setting.axis.start
+
+    @property
+    def unit(self) -> str | None:
+        """What x counts, such as "days", or None if x is a plain number."""
+        return self._setting.axis.unit or None
+
+    @property
+    def dropped(self) -> int:
+        """How many incomplete rows were left out."""
+        return self._setting.dropped
+
+    @property
+    def dof(self) -> int:
+        """The residual degrees of freedom: points less fitted coefficients."""
+        return self._fit.dof
+
+    @property
+    def sse(self) -> float:
+        """The sum of squared residuals, each over its sigma. With sigma, this is chi-squared."""
+        return self._fit.residual_norm * self._fit.residual_norm
+
+    @property
+    def residual_sd(self) -> float:
+        """The square root of `sse / dof`."""
+        return residual_sd(self._fit.residual_norm, self.dof)
+
+    @property
+    def r_squared(self) -> float:
+        """The share of y's variation that is explained: about its mean, or 0 through the origin."""
+        total = self._fit.total_norm
+        return max(1 - (self._fit.residual_norm / total) ** 2, 0.0) if total else 1.0
+
+    @property
+    def stderr(self) -> Floats:
+        """The standard errors of `coefficients`."""
+        errors = uncertainty.coefficient_errors(self._fit, self._noise, self._setting.axis.shift)
+        return sealed(np.array(errors))
+
+    @property
+    def covariance(self) -> Floats:
+        """The covariance matrix of `coefficients`."""
+        rows = uncertainty.coefficient_covariance(self._fit, self._noise, self._setting.axis.shift)
+        return sealed(np.array(rows))
+
+    @overload
+    def interval(
+        self,
+        x: Scalar | Time,
+        kind: IntervalKind = ...,
+        level: float = ...,
+        sigma: Scalar | None = ...,
+    ) -> tuple[float, float]: ...
+    @overload
+    def interval(
+        self,
+        x: Values,
+        kind: IntervalKind = ...,
+        level: float = ...,
+        sigma: Scalar | Numbers | None = ...,
+    ) -> tuple[Floats, Floats]: ...
+    def interval(
+        self,
+        x: Scalar | Time | Values,
+        kind: IntervalKind = "confidence",
+        level: float = 0.95,
+        sigma: Scalar | Numbers | None = None,
+    ) -> tuple[Any, Any]:
+        """Return `(lower, upper)` for the curve itself, or for a new measurement at `x`.
+
+        A weighted fit's prediction interval needs the new point's `sigma`.
+        """
+        check_choice(kind, "kind", get_args(IntervalKind))
+        points, shape = read_query(x, "x", self._setting.axis)
+        if kind == "prediction" and self._derivatives:
+            raise InputError('a derivative is not measured, so use kind="confidence"')
+        new = self._new_sigma(sigma, shape) if kind == "prediction" else None
+        lower, upper = self._band(points, new, level)
+        return shaped(lower, shape), shaped(upper, shape)
+
+    @overload
+    def invert(
+        self,
+        readings: Scalar,
+        *,
+        replicates: Scalar = ...,
+        within: Within | None = ...,
+        level: float = ...,
+        sigma: Scalar | None = ...,
+    ) -> Inverse[float]: ...
+    @overload
+    def invert(
+        self,
+        readings: Numbers,
+        *,
+        replicates: Scalar | Numbers = ...,
+        within: Within | None = ...,
+        level: float = ...,
+        sigma: Scalar | Numbers | None = ...,
+    ) -> Inverse[NDArray[Any]]: ...
+    @np.errstate(all="ignore")
+    def invert(
+        self,
+        readings: Scalar | Numbers,
+        *,
+        replicates: Scalar | Numbers = 1,
+        within: Within | None = None,
+        level: float = 0.95,
+        sigma: Scalar | Numbers | None = None,
+    ) -> Inverse[Any]:
+        """Return the x at which the curve gives each reading, with its uncertainty.
+
+        A reading is the mean of `replicates` measurements, each with uncertainty `sigma` if the
+        fit is weighted. It must have exactly one solution in the fitted range, or in `within`.
+        """
+        fit, axis = self._fit, self._setting.axis
+        y, shape = read_query(readings, "readings")
+        counts = read_positive(replicates, "replicates", shape)
+        if (np.floor(counts) != counts).any():
+            raise InputError("replicates counts measurements, so it must be a whole number")
+        # A slope is not measured, so a derivative's readings are exact.
+        new = None if self._derivatives else self._new_sigma(sigma, shape) / np.sqrt(counts)
+        factor, noise = self._quantile(level), self._noise
+        if not fit.form.variation:
+            raise InputError("the curve is constant, so a reading says nothing about x")
+        if within is None:
+            ends, runs = (fit.low, fit.high), self._runs
+        else:
+            ends = read_within(within, axis)
+            runs = roots.monotone_runs(fit.form, *roots.narrow(fit.form, y, *ends))
+        x = only_solutions(fit.form, runs, y, ends, self._setting)
+        error = noise * uncertainty.spread(fit, x, new) / np.abs(fit.form.with_slope(x)[1])
+        # An exact fit's zero error over a zero slope: at a turning point, x is not pinned down.
+        error[np.isnan(error)] = np.inf
+        half = factor * error
+        parts = axis.decode(x), axis.lengths(error), axis.decode(x - half), axis.decode(x + half)
+        return Inverse(*(shaped(sealed(part), shape) for part in parts))
+
+    def derivative(self) -> Self:
+        """Return the slope as a model of its own, with its uncertainty. Time is in `unit`s."""
+        return type(self)(
+            uncertainty.differentiate(self._fit), self._setting, self._derivatives + 1
+        )
+
+    def to_numpy(self) -> np.polynomial.Polynomial:
+        """Return the same curve in NumPy's form, or raise if that cannot reproduce it."""
+        return numpy_polynomial(self._fit, self._setting.axis.shift)
+
+    def to_source(
+        self, language: Language, name: str | None = None, *, c_type: CType = "double"
+    ) -> str:
+        """Return a C or Python function called `name`, or an Excel formula of the cell `name`.
+
+        The defaults are `polynomial` and `A1`. With `c_type="float"`, the function's comment gives
+        its worst error over the fitted range.
+        """
+        check_choice(language, "language", get_args(Language))
+        check_choice(c_type, "c_type", get_args(CType) if language == "c" else ["double"])
+        fit, axis = self._fit, self._setting.axis
+        if language == "excel":
+            return source.excel_formula(fit, "A1" if name is None else name, *axis.spreadsheet)
+        name = "polynomial" if name is None else name
+        ends = f"{fit.low + axis.shift:.15g} to {fit.high + axis.shift:.15g}"
+        scope = f"Degree {self.degree}, fitted for x from {ends} {axis}".rstrip() + "."
+        if language == "c":
+            return source.c_source(fit, name, axis.shift, scope, c_type)
+        return source.python_source(fit, name, axis.shift, scope)
+
+    def to_json(self) -> str:
+        """Return text from which `from_json` rebuilds this model exactly."""
+        return storage.dump(self._fit, self._setting, self._derivatives)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Rebuild a model from the text of `to_json`."""
+        return cls(*storage.load(text))
+
+    @property
+    def formula(self) -> str:
+        """The curve as a line of text, which says what x means if it is a time."""
+        (x, y), axis = self._setting.names, self._setting.axis
+        left = y + "'" * self._derivatives
+        if axis.unit:
+            return f"{left} = {formula(self._fit, 't', 0)}, where t is {x} in {axis}"
+        return f"{left} = {formula(self._fit, x if x.isidentifier() else f'[{x}]', axis.shift)}"
+
+    def __repr__(self) -> str:
+        return f"<Polynomial {self.formula}>"
+
+    def _report(self) -> Report:
+        points = self._setting.count_points(self._fit.count)
+        if self._derivatives:
+            return Report(f"Derivative of a polynomial fitted to {points}", (), [self.formula])
+        quality = f"R² {self.r_squared:.6g}, {self.dof:,} degrees of freedom"
+        if self.dof:
+            weighted = " sigmas" * self._setting.weighted
+            quality += f", residual SD {self.residual_sd:.4g}{weighted}"
+        title = f"Polynomial of degree {self.degree}, fitted to {points}"
+        return Report(title, (), [self.formula, quality])
+
+    @cached_property
+    def _runs(self) -> list[roots.Run]:
+        return roots.monotone_runs(self._fit.form, self._fit.low, self._fit.high)
+
+    @property
+    def _noise(self) -> float:
+        """The standard deviation of a residual over its sigma."""
+        return 1.0 if self._setting.absolute_sigma else self.residual_sd
+
+    def _band(self, x: Floats, sigma: Floats | None, level: float) -> tuple[Floats, Floats]:
+        return uncertainty.band(self._fit, x, sigma, self._quantile(level) * self._noise)
+
+    def _quantile(self, level: float) -> float:
+        dof = None if self._setting.absolute_sigma else self.dof
+        return uncertainty.quantile(read_fraction(level, "level"), dof)
+
+    def _new_sigma(self, sigma: object, shape: Shape) -> Floats:
+        if self._setting.weighted and sigma is None:
+            raise InputError(
+                "the fit is weighted, so the noise of a new measurement is unknown; "
+                "pass its sigma, on the same scale as the fit's"
+            )
+        if sigma is not None and not self._setting.weighted:
+            raise InputError(
+                "the fit had no sigma, so a new measurement is as noisy as its points; "
+                "leave sigma out, or fit with sigma too"
+            )
+        return read_positive(1.0 if sigma is None else sigma, "sigma", shape)

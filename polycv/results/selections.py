@@ -1,0 +1,100 @@
+"""A degree for each of many curves."""
+
+import operator
+from collections.abc import Hashable, Iterator
+from typing import SupportsIndex
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.folds import Folds
+from polycv.core.record import Record
+from polycv.core.selection import Method, select
+from polycv.inputs.columns import Curves
+from polycv.inputs.plans import FoldPlan
+from polycv.report.table import Report, Reported
+from polycv.results.selection import Selection
+from polycv.results.setting import Setting
+
+# The summary names this many curves of each degree.
+EXAMPLES = 3
+
+
+@attrs.frozen(eq=False)
+class Group(Record):
+    """The rows that some curves share, and their folds."""
+
+    kept: Flags | None
+    parts: tuple[Folds, ...]
+
+
+@attrs.frozen(eq=False, repr=False)
+class Selections(Record, Reported):
+    """The result of `select_each`. Index it by position or column name for a full `Selection`.
+
+    `degree` and `dropped` have an entry per curve. `scores` and `standard_errors` are (curves,
+    candidates), and infinite where a curve's rows cannot support a default degree. `fitted` has
+    the shape of Y, and fills its gaps; it is NaN only where x is missing.
+    """
+
+    degree: Indexes
+    candidates: tuple[int, ...]
+    scores: Floats
+    standard_errors: Floats
+    fitted: Floats
+    dropped: Indexes
+    _curves: Curves
+    _groups: tuple[Group, ...]
+    _group_of: Indexes
+    _method: Method
+    _plan: FoldPlan
+    _setting: Setting
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        """The columns' names, or their numbers if Y was an array."""
+        return self._curves.names
+
+    def __len__(self) -> int:
+        return len(self.degree)
+
+    def __iter__(self) -> Iterator[Selection]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, key: SupportsIndex | Hashable) -> Selection:
+        """Return one curve's result, which is worked out afresh. An integer is a position."""
+        curve = self._position(key)
+        group, name = self._groups[self._group_of[curve]], self.names[curve]
+        data = self._curves.dataset(np.array([curve]), group.kept)
+        names = self._setting.names[0], name if isinstance(name, str) and name else "y"
+        setting = attrs.evolve(self._setting, names=names, dropped=int(self.dropped[curve]))
+        outcome = select(data, group.parts, self._method)
+        return Selection.of(outcome, self._method, self._plan, setting, data)
+
+    def _position(self, key: SupportsIndex | Hashable) -> int:
+        if isinstance(key, SupportsIndex):
+            if not -len(self) <= (position := operator.index(key)) < len(self):
+                raise IndexError(f"there is no curve {position} among {len(self)}")
+            return position % len(self)
+        if (count := self.names.count(key)) != 1:
+            raise KeyError(f"{count} curves are named {key!r}; use a name or a position")
+        return self.names.index(key)
+
+    def __repr__(self) -> str:
+        return f"<Selections for {len(self):,} curves>"
+
+    def _report(self) -> Report:
+        table = [("degree", "curves", "such as")]
+        for degree in np.unique(self.degree):
+            (members,) = (self.degree == degree).nonzero()
+            examples = ", ".join(str(self.names[curve]) for curve in members[:EXAMPLES])
+            table.append((str(degree), f"{len(members):,}", examples))
+        highest = np.where(np.isfinite(self.scores), self.candidates, -1).max(axis=1)
+        remarks = []
+        if len(self.candidates) > 1 and (count := np.count_nonzero(self.degree == highest)):
+            remarks.append(f"{count:,} chose the highest degree tried; a higher one may do better.")
+        if count := np.count_nonzero(self.dropped):
+            remarks.append(f"{count:,} had incomplete rows, {self.dropped.sum():,} in all.")
+        title = f"Degrees of {len(self):,} curves of {len(self.fitted):,} points"
+        return Report(f'{title}, by the rule "{self._method.rule}"', table, remarks)

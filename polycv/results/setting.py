@@ -1,0 +1,52 @@
+"""What a result must remember of the caller's data in order to speak of it."""
+
+import math
+from typing import Self
+
+import attrs
+import numpy as np
+
+from polycv.errors import InputError
+from polycv.inputs.axis import Axis
+from polycv.inputs.points import Points
+
+
+@attrs.frozen
+class Setting:
+    """The x axis, the columns' names, how sigma was given, and how many rows were dropped."""
+
+    axis: Axis
+    names: tuple[str, str]
+    weighted: bool
+    absolute_sigma: bool
+    dropped: int
+
+    @classmethod
+    def of(cls, points: Points, absolute_sigma: bool) -> Self:
+        """Describe `points`."""
+        weighted = points.data.sigma is not None
+        return cls(points.axis, points.names, weighted, absolute_sigma, points.rows.dropped)
+
+    def show_x(self, x: float) -> str:
+        """Write a fitted x as the caller would."""
+        if self.axis.kind == "numbers":
+            return str(self.axis.origin + round(x)) if self.axis.origin else f"{x:.12g}"
+        if self.axis.kind == "durations":
+            return f"{x:.12g} {self.axis.unit}"
+        return str(np.datetime_as_string(self.axis.decode(np.array(x)), unit="auto"))
+
+    def count_points(self, count: int) -> str:
+        """Say how many points were used, and how many were not."""
+        return f"{count:,} points" + f" ({self.dropped:,} dropped as incomplete)" * (
+            self.dropped > 0
+        )
+
+
+def residual_sd(norm: float, dof: int) -> float:
+    """Estimate the noise from the norm of the residuals."""
+    if not dof:
+        raise InputError(
+            "the fit has no residual degrees of freedom, so the noise is unknown; add points, fit "
+            "fewer terms, or pass sigma with absolute_sigma=True"
+        )
+    return norm / math.sqrt(dof)

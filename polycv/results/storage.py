@@ -1,0 +1,98 @@
+"""A model as JSON. Every released format must stay readable, so a change needs a new number."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+from polycv.core.basis import Basis
+from polycv.core.fitting import Fit
+from polycv.core.newton import NewtonForm
+from polycv.errors import InputError, InputTypeError
+from polycv.inputs.axis import Axis
+from polycv.results.setting import Setting
+
+FORMAT = 1
+DAMAGED = "the stored model is damaged ({}); restore the file, or fit again"
+
+
+def dump(fit: Fit, setting: Setting, derivatives: int) -> str:
+    """Return the text of a model."""
+    body = _body(fit, setting, derivatives)
+    return json.dumps(body | {"checksum": _checksum(body)}, indent=1)
+
+
+def load(text: str | bytes) -> tuple[Fit, Setting, int]:
+    """Return the parts of a model from its text."""
+    if not isinstance(text, str | bytes):
+        raise InputTypeError(f"text must be the JSON itself, not a {type(text).__name__}")
+    try:
+        stored = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(DAMAGED.format(f"it is not JSON: {error}")) from None
+    if not isinstance(stored, dict) or type(version := stored.get("format")) is not int:
+        raise InputError("this JSON is damaged or not a polycv model: it has no format version")
+    if version > FORMAT:
+        raise InputError(
+            f"the stored model has format version {version}, which is newer than this polycv "
+            f"can read ({FORMAT}); upgrade polycv"
+        )
+    try:
+        parts = _parts(stored)
+        # Taken from the values as read, so that a tool may reorder keys or respell numbers.
+        intact = version == FORMAT and stored["checksum"] == _checksum(_body(*parts))
+    except KeyError as error:
+        raise InputError(DAMAGED.format(f"it lacks {error}")) from None
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(DAMAGED.format(error)) from None
+    if not intact:
+        raise InputError(DAMAGED.format("its values do not match its checksum"))
+    return parts
+
+
+def _body(fit: Fit, setting: Setting, derivatives: int) -> dict[str, Any]:
+    def listed(values: Any) -> Any:
+        # Adding zero drops the sign of a zero, which not every JSON tool keeps.
+        return np.add(values, 0.0).tolist()
+
+    return {
+        "format": FORMAT,
+        "names": list(setting.names),
+        "x_kind": setting.axis.kind,
+        "x_origin": str(setting.axis.origin),
+        "x_unit": setting.axis.unit,
+        "x_range": listed((fit.low, fit.high)),
+        "nodes": listed(fit.form.basis.nodes),
+        "scales": listed(fit.form.basis.scales),
+        "newton_coefficients": listed(fit.form.coefficients),
+        "remainders": listed(fit.form.remainders),
+        "covariance_root": listed(fit.root),
+        "residual_norm": listed(fit.residual_norm),
+        "total_norm": listed(fit.total_norm),
+        "points": fit.count,
+        "dropped": setting.dropped,
+        "weighted": setting.weighted,
+        "absolute_sigma": setting.absolute_sigma,
+        "derivatives": derivatives,
+    }
+
+
+def _parts(stored: dict[str, Any]) -> tuple[Fit, Setting, int]:
+    nodes, scales, coefficients, remainders, root = (
+        np.array(stored[key], dtype=np.float64)
+        for key in ("nodes", "scales", "newton_coefficients", "remainders", "covariance_root")
+    )
+    form = NewtonForm(Basis(nodes, scales), coefficients, remainders)
+    low, high = map(float, stored["x_range"])
+    norms = float(stored["residual_norm"]), float(stored["total_norm"])
+    axis = Axis(stored["x_kind"], int(stored["x_origin"]), stored["x_unit"])
+    x_name, y_name = stored["names"]
+    setting = Setting(
+        axis, (x_name, y_name), stored["weighted"], stored["absolute_sigma"], stored["dropped"]
+    )
+    return Fit(form, root, *norms, stored["points"], low, high), setting, stored["derivatives"]
+
+
+def _checksum(body: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()

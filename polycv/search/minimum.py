@@ -1,0 +1,60 @@
+"""What a search works on, and what it finds."""
+
+import math
+import reprlib
+from collections.abc import Callable
+from typing import Any, Literal, SupportsFloat, TypeAlias
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats
+from polycv.core.record import Record
+from polycv.errors import InputTypeError
+
+Objective: TypeAlias = Callable[[Floats], SupportsFloat]
+Move: TypeAlias = Literal[
+    "start", "restart", "reflect", "expand", "contract-outside", "contract-inside", "shrink"
+]
+
+
+@attrs.frozen(eq=False)
+class Step(Record):
+    """A move, and the simplex after it: one vertex to a row, best first, with their `values`."""
+
+    move: Move
+    simplex: Floats
+    values: Floats
+
+
+@attrs.frozen(eq=False)
+class Minimum(Record):
+    """The lowest point that a search evaluated.
+
+    `reason` says why the search ended. `on_edge` marks the parameters that rest on an end of their
+    range or on a bound, beyond which there may be a lower point.
+    """
+
+    point: Floats
+    value: float
+    evaluations: int
+    converged: bool
+    reason: str
+    on_edge: tuple[bool, ...]
+    trace: tuple[Step, ...] = attrs.field(default=(), repr=False)
+    # For plotting only. The objective is neither compared nor pickled.
+    _box: Floats | None = attrs.field(default=None, repr=False)
+    _objective: Objective | None = attrs.field(default=None, repr=False)
+
+    def _values(self) -> tuple[Any, ...]:
+        return super()._values()[:-1]
+
+
+def as_value(result: Any) -> float:
+    """Return an objective's result as a float. Whatever is not finite counts as the worst."""
+    if not isinstance(result, float):
+        array = np.asarray(result)
+        if array.size != 1 or array.dtype.kind not in "fiubO" or result is None:
+            raise InputTypeError(f"f must return one real number, not {reprlib.repr(result)}")
+        result = math.inf if np.ma.is_masked(result) else array.item()
+    return value if math.isfinite(value := float(result)) else math.inf

@@ -1,0 +1,82 @@
+"""One run of Nelder-Mead, on plain lists, which at this size are quicker than arrays."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable
+from itertools import combinations, starmap
+from typing import TypeAlias
+
+from polycv.search.minimum import Move
+
+Point: TypeAlias = list[float]
+
+
+def descend(
+    f: Callable[[Point], float],
+    vertices: list[Point],
+    values: list[float],
+    bounds: tuple[Point, Point] | None,
+    tolerance: float,
+    record: Callable[[Move], None],
+) -> None:
+    """Move the simplex in place, recording each move, until its shortest edge is below `tolerance`.
+
+    `vertices` and `values` come sorted, best first, and stay so.
+    """
+    k = len(vertices) - 1
+    # Gao and Han's coefficients, which in two dimensions are the classic 2, 1/2 and 1/2.
+    n = max(k, 2)
+    expansion, contraction, shrinkage = 1 + 2 / n, 0.75 - 0.5 / n, 1 - 1 / n
+
+    def trial(reach: float) -> tuple[float, Point]:
+        """Try the point `reach` times as far beyond the centroid as the worst vertex is before."""
+        point = [c + reach * (c - w) for c, w in zip(centroid, worst, strict=False)]
+        if (
+            bounds is None
+            or (inside := list(map(min, map(max, point, bounds[0]), bounds[1]))) == point
+        ):
+            return f(point), point
+        # A point pushed back to a bound flattens the simplex, so it counts only as a new best.
+        value = f(inside)
+        return (value if value < values[0] else math.inf), inside
+
+    shortest = math.inf
+    while shortest >= tolerance:
+        worst, worst_value = vertices.pop(), values.pop()
+        centroid = [sum(column) / k for column in zip(*vertices, strict=False)]
+        value, point = trial(1.0)
+        move: Move = "reflect"
+        if value < values[0]:
+            if (further := trial(expansion))[0] < value:
+                (value, point), move = further, "expand"
+        elif value >= values[-1]:
+            if value < worst_value:
+                reflected, (value, point) = value, trial(contraction)
+                move = "contract-outside" if value <= reflected else "shrink"
+            else:
+                value, point = trial(-contraction)
+                move = "contract-inside" if value < worst_value else "shrink"
+        if move == "shrink":
+            vertices.append(worst)
+            _shrink(f, vertices, values, shrinkage)
+            shortest = min(starmap(math.dist, combinations(vertices, 2)))
+        else:
+            shortest = min(map(math.dist, vertices, [point] * k))
+            place = bisect_right(values, value)
+            values.insert(place, value)
+            vertices.insert(place, point)
+        record(move)
+
+
+def _shrink(
+    f: Callable[[Point], float], vertices: list[Point], values: list[float], share: float
+) -> None:
+    best, *others = vertices
+    moved = [[b + share * (v - b) for b, v in zip(best, other, strict=True)] for other in others]
+    vertices[:], values[:] = ranked([best, *moved], [values[0], *[f(vertex) for vertex in moved]])
+
+
+def ranked(vertices: list[Point], values: list[float]) -> tuple[list[Point], list[float]]:
+    """Sort a simplex, best first."""
+    order = sorted(range(len(values)), key=values.__getitem__)
+    return [vertices[i] for i in order], [values[i] for i in order]

@@ -1,0 +1,90 @@
+"""`select_degree` as a scikit-learn regressor. It needs the extra `sklearn`."""
+
+from collections.abc import Iterable
+from typing import Any, Self, SupportsIndex
+
+import attrs
+import numpy as np
+
+from polycv.api.select import read_method, select_points
+from polycv.api.solvers import DEFAULT_SOLVER
+from polycv.core.arrays import Flags, Floats
+from polycv.core.choice import Rule
+from polycv.errors import InputError, needs_extra
+from polycv.inputs.cells import Numbers, Scalar
+from polycv.inputs.points import read_points, unequal
+from polycv.inputs.queries import read_query
+from polycv.inputs.splits import FoldsLike, blank_rows
+from polycv.results.polynomial import Polynomial
+from polycv.results.selection import Selection
+from polycv.solver import Solver, StackedSolver
+
+with needs_extra("sklearn"):
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+__all__ = ["PolynomialCV"]
+
+
+class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """A polynomial in one feature, whose degree is chosen by cross-validation.
+
+    `cv` is `select_degree`'s `folds`. After `fit`, `degree_` is the chosen degree, `model_` the
+    polynomial and `selection_` the full result.
+    """
+
+    degree_: int
+    model_: Polynomial
+    selection_: Selection
+
+    def __init__(
+        self,
+        degrees: Iterable[SupportsIndex] | None = None,
+        cv: FoldsLike | None = None,
+        rule: Rule = "paired",
+        solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+    ) -> None:
+        self.degrees = degrees
+        self.cv = cv
+        self.rule = rule
+        self.solver = solver
+
+    def fit(self, X: Any, y: Any, sample_weight: Scalar | Numbers | None = None) -> Self:
+        """Choose and fit the degree. A fold scores Σwr²/Σw, and a zero weight drops its row."""
+        method = read_method(self.degrees, self.rule, False, self.solver)
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
+        sigma, unweighted = _read_weights(sample_weight, len(y))
+        if (unlabelled := blank_rows(self.cv)) is not None:
+            raise InputError(f"cv has no group label for row {unlabelled.argmax()}; supply one")
+        points = read_points(self._feature(X), y, sigma, "drop", blank=unweighted)
+        method = attrs.evolve(method, pooled_weights=True)
+        self.selection_ = select_points(points, self.cv, method, absolute_sigma=False)
+        self.degree_, self.model_ = self.selection_.degree, self.selection_.model
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return the fitted polynomial's values."""
+        check_is_fitted(self)
+        return self.model_(self._feature(validate_data(self, X, reset=False)))
+
+    def _feature(self, X: Floats) -> Floats:
+        if X.shape[1] != 1:
+            raise InputError(
+                f"X has {X.shape[1]} features, but PolynomialCV fits one; select a single column"
+            )
+        return X[:, 0]
+
+
+def _read_weights(sample_weight: object, count: int) -> tuple[Floats | None, Flags | None]:
+    """Return the weights as sigma, and the rows that have none."""
+    if sample_weight is None:
+        return None, None
+    weights, shape = read_query(sample_weight, "sample_weight")
+    if len(shape) > 1:
+        raise InputError(f"sample_weight has shape {shape}; pass one weight per row")
+    if shape and len(weights) != count:
+        raise unequal("X", count, "sample_weight", len(weights))
+    if weights.min() < 0 or not weights.any():
+        raise InputError("sample_weight must hold no negative weight, and not be all zero")
+    zero = np.broadcast_to(weights == 0, count)
+    return np.where(zero, 1.0, weights) ** -0.5, zero if zero.any() else None

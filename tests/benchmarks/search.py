@@ -1,0 +1,83 @@
+"""The searches' own cost beside SciPy's, and their results on NIST's nonlinear problems."""
+
+import time
+from contextlib import suppress
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from scipy import optimize
+
+from polycv import fit_curve, grid_search, nelder_mead
+from tests import nist
+from tests.benchmarks.measure import heading, ms, race, ratio, row
+
+
+def valley(p):
+    return sum(100 * (b - a * a) ** 2 + (1 - a) ** 2 for a, b in pairwise(p.tolist()))
+
+
+def bowl(p):
+    return (p[0] - 0.3) ** 2 + (p[1] + 0.2) ** 2
+
+
+def by_polycv(problem, start):
+    found = fit_curve(problem.f, problem.x, problem.y, start=start, require_convergence=False)
+    return list(found.parameters.values())
+
+
+def by_simplex(problem, start):
+    return optimize.minimize(partial(sse, problem), start, method="Nelder-Mead").x
+
+
+def by_curve_fit(problem, start):
+    with suppress(RuntimeError):
+        return optimize.curve_fit(problem.f, problem.x, problem.y, start)[0]
+    return start
+
+
+def sse(problem, point):
+    return np.sum((problem.f(problem.x, *point) - problem.y) ** 2)
+
+
+def run_nist(method, jitter):
+    random, solved, calls, began = np.random.default_rng(7), 0, [], time.perf_counter()
+    for problem in nist.problems():
+        f = problem.f
+        problem.f = lambda x, *p, f=f: calls.append(1) or f(x, *p)
+        for start in (problem.start1, problem.start2):
+            point = method(problem, start * random.lognormal(0, jitter, len(start)))
+            solved += sse(problem, point) <= problem.enough
+    return solved, f"{len(calls):,}", ms(time.perf_counter() - began)
+
+
+def main():
+    heading("Nelder-Mead's cost per evaluation", "polycv", "As a share of SciPy's")
+    for k in (2, 3, 4):
+        start = np.full(k, -1.2)
+        ours = partial(nelder_mead, valley, start)
+        options = {"xatol": 1e-10, "fatol": np.inf, "maxfev": 10**5}
+        theirs = partial(optimize.minimize, valley, start, method="Nelder-Mead", options=options)
+        mine, other, objective = race(ours, theirs, partial(valley, start))
+        mine, other = mine / ours().evaluations - objective, other / theirs().nfev - objective
+        row(f"{k} parameters", f"{mine * 1e6:.1f} µs", ratio(mine / other, at_most=0.5))
+
+    heading("Grid of 500 × 500", "Time", "vs `scipy.optimize.brute`")
+    grid = partial(grid_search, bowl, [(-1, 1)] * 2, 500)
+    brute = partial(optimize.brute, bowl, [(-1, 1)] * 2, Ns=500, finish=None)
+    scalar, vectorized, theirs = race(grid, partial(grid, vectorized=True), brute)
+    row("scalar objective", ms(scalar), ratio(theirs / scalar, 1))
+    row("vectorized objective", ms(vectorized), ratio(theirs / vectorized, 30))
+
+    heading("54 NIST runs", "Solved", "Evaluations", "Time", "Solved from other starts")
+    methods = {
+        "`fit_curve`": by_polycv,
+        "SciPy's Nelder-Mead": by_simplex,
+        "`curve_fit`": by_curve_fit,
+    }
+    try:
+        for name, method in methods.items():
+            row(name, *run_nist(method, 0), run_nist(method, 0.2)[0])
+    except pytest.skip.Exception as reason:
+        print(reason)

@@ -1,0 +1,239 @@
+"""fit_curve and compare."""
+
+import pickle
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from polycv import (
+    Blocked,
+    ConvergenceError,
+    Curve,
+    KFold,
+    PolycvError,
+    compare,
+    fit,
+    fit_curve,
+    select_degree,
+)
+from tests import nist, oracle
+
+T = np.arange(1.0, 25)
+Y = 0.9 * T**-0.4 + np.random.default_rng(0).normal(0, 0.01, 24)
+
+
+def power(t, a, b):
+    return a * t**-b
+
+
+def line(x, a, b):
+    return a + b * x
+
+
+def kinds(result):
+    return [note.kind for note in result.notes]
+
+
+def test_nist_from_both_starts():
+    evaluations, missed = 0, []
+    for problem in nist.problems():
+        for start in (problem.start1, problem.start2):
+            found = fit_curve(problem.f, problem.x, problem.y, start=start)
+            evaluations += found.evaluations
+            if found.sse > problem.enough:
+                missed.append(problem.name)
+            elif problem.name != "Lanczos1":
+                # Sorted, because a sum of like terms may come out in another order.
+                assert_allclose(sorted(found.stderr.values()), sorted(problem.sd), rtol=5e-4)
+                assert found.notes == ()
+    assert len(missed) <= 2, missed
+    assert evaluations <= 250_000
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        {"start": [1, 1]},
+        {"start": {"b": 1, "a": 1}},
+        {"ranges": [(0, 2), (0, 2)]},
+        {"ranges": {"b": (1e-6, 10), "a": (-5, 5)}},
+        {"start": pd.Series({"b": 1, "a": 2}), "ranges": {"b": (0, None)}},
+        {"start": [1, 1], "ranges": {"b": (0, 3)}, "precision": 7},
+    ],
+)
+def test_ways_to_say_where(where):
+    found = fit_curve(power, T, 0.9 * T**-0.4, **where)
+    assert found.parameters == pytest.approx({"a": 0.9, "b": 0.4})
+    assert found(32) == pytest.approx(0.9 / 4)
+    assert pickle.loads(pickle.dumps(found)) == found
+
+
+def test_parameters_come_from_the_signature():
+    def names(f, **where):
+        return list(fit_curve(f, T, Y, **where).parameters)
+
+    def offset(t, a, b=0.4, c=0.0):
+        return a * t**-b + c
+
+    assert names(offset, start=[1]) == ["a"]
+    assert names(offset, start=[1, 1]) == ["a", "b"]
+    assert names(offset, start={"a": 1, "c": 0}) == ["a", "c"]
+    assert names(partial(power, a=0.9), start={"b": 1}) == ["b"]
+    assert names(partial(power, a=0.9), start=[1]) == ["b"]
+    assert names(lambda t, *p: power(t, *p), start=[1, 1]) == ["p0", "p1"]
+
+
+def test_ranges_find_the_right_valley():
+    found = fit_curve(
+        lambda t, a, w: a * np.sin(w * t), T, np.sin(2.3 * T), ranges=[(0, 3), (0, 3)]
+    )
+    assert found.parameters == pytest.approx({"a": 1, "w": 2.3})
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+@pytest.mark.parametrize("scale", [1e-180, 1, 1e9])
+def test_a_line_agrees_with_fit(scale, absolute):
+    y = np.where(T == 5, np.nan, Y) * scale
+    options = {"sigma": T * scale, "absolute_sigma": absolute, "missing": "drop"}
+    found, exact = fit_curve(line, T, y, start=[scale, scale], **options), fit(T, y, 1, **options)
+    assert_allclose(list(found.parameters.values()), exact.coefficients, rtol=1e-6)
+    assert_allclose(list(found.stderr.values()), exact.stderr, rtol=1e-6)
+    assert (found.sse, found.dropped) == (pytest.approx(exact.sse), 1)
+
+
+def test_errors_of_a_zero_and_of_a_far_centre():
+    x = np.linspace(-1, 1, 21)
+    found = fit_curve(line, x, 5 + np.cos(9 * x), start=[1, 1])
+    assert_allclose(list(found.stderr.values()), fit(x, 5 + np.cos(9 * x), 1).stderr, rtol=1e-6)
+    assert found.notes == ()
+    y = np.exp(-9 * x * x) + 0.01 * np.sin(40 * x)
+    near, far = (
+        fit_curve(
+            lambda x, m, w: np.exp(-w * (x - m) ** 2), x + s, y, ranges=[(s - 1, s + 1), (1, 20)]
+        )
+        for s in (0, 1e6)
+    )
+    assert far.stderr == pytest.approx(near.stderr, rel=1e-3)
+
+
+def test_several_columns_in_either_layout():
+    x = np.random.default_rng(0).uniform(1, 2, (20, 2))
+    y = 3 * x[:, 0] ** 2 / x[:, 1]
+    x[4, 1] = np.nan
+    by_rows = fit_curve(
+        lambda x, a, b: a * x[:, 0] ** b / x[:, 1], pd.DataFrame(x), y, start=[1, 1], missing="drop"
+    )
+    by_columns = fit_curve(
+        lambda x, a, b: a * x[0] ** b / x[1], x.T, y, start=[1, 1], missing="drop"
+    )
+    assert by_rows([[2, 4], [1, 1]]) == pytest.approx([3, 3])
+    assert by_columns([[2, 1, 1], [4, 1, 3]]) == pytest.approx([3, 3, 1])
+    assert by_rows([2, 4]) == pytest.approx(3)
+
+
+def test_dates():
+    days = np.datetime64("2024-01-01") + np.arange(9)
+    found = fit_curve(lambda t, a, b: a * b**t, days, 8 * 0.5 ** np.arange(9), start=[1, 1])
+    assert found(days[2]) == pytest.approx(2)
+    assert "days since 2024-01-01" in str(found)
+
+
+def test_note_on_a_bound_that_is_never_crossed():
+    def guarded(t, a, b):
+        assert b <= 0.3
+        return power(t, a, b)
+
+    found = fit_curve(guarded, T, Y, ranges=[(0, 2), (0, 0.3)])
+    assert (found.parameters["b"], kinds(found)) == (pytest.approx(0.3), ["on-bound"])
+
+
+def test_note_on_parameters_that_cannot_be_told_apart():
+    found = fit_curve(lambda t, a, c, b, idle: power(t, a * c, b), T, Y, start=[1, 1, 1, 1])
+    assert kinds(found) == ["undetermined"] * 3
+    assert np.isinf(list(found.stderr.values())).tolist() == [True, True, False, True]
+
+
+def test_failure_to_converge():
+    with pytest.raises(ConvergenceError, match="limit of 20"):
+        fit_curve(power, T, Y, start=[1, 1], max_evaluations=20)
+    found = fit_curve(power, T, Y, start=[1, 1], max_evaluations=20, require_convergence=False)
+    assert (found.converged, found.evaluations, kinds(found)) == (False, 20, ["not-converged"])
+    for where in ({"start": [1]}, {"ranges": [(0, 1)]}):
+        with pytest.raises(ConvergenceError, match="NaN"):
+            fit_curve(lambda t, a: np.log(-t * a * a), T, Y, **where)
+
+
+@pytest.mark.parametrize(
+    ("f", "where", "message"),
+    [
+        (power, {}, "start, ranges or both"),
+        (power, {"start": [1]}, "parameters a, b, but 1"),
+        (power, {"start": [1, 1, 1]}, "but 3"),
+        (power, {"start": {"a": 1}}, "lacks b"),
+        (power, {"start": {"a": 1, "b": 1, "z": 1}}, "no parameter 'z'"),
+        (power, {"ranges": {"a": (0, 1)}}, "b needs a finite range"),
+        (power, {"ranges": [(0, 1), (2, 1)]}, "for b.*reversed"),
+        (power, {"start": [1, 5], "ranges": [(0, 2), (0, 2)]}, "start for b is 5"),
+        (lambda t: t, {"start": [1]}, "no parameters"),
+        (lambda t, a: a * t[:, None], {"start": [1]}, r"shape \(24, 1\)"),
+        (lambda t, a: a, {"start": [1]}, r"shape \(\)"),
+        (lambda t, a: a * t * 1j, {"start": [1]}, "complex"),
+    ],
+)
+def test_bad_curves(f, where, message):
+    with pytest.raises(PolycvError, match=message):
+        fit_curve(f, T, Y, **where)
+
+
+@pytest.mark.parametrize("folds", [None, KFold(3, repeats=2), Blocked(4, gap=1)])
+def test_compare_uses_the_same_folds_and_scores(folds):
+    options = {"folds": folds, "sigma": np.sqrt(T)}
+    models = {"line": Curve(line, start=[1, 1]), "power": Curve(power, start=[1, 1]), "one": 1}
+    result, expected = compare(T, Y, models, **options), select_degree(T, Y, [1], **options)
+    for name in ("line", "one"):
+        assert_allclose(result.fold_scores[name], expected.fold_scores[:, 0], rtol=1e-5)
+        assert_allclose(result.standard_errors[name], expected.standard_errors, rtol=1e-5)
+    assert (result.best, list(result.scores)) == ("power", list(models))
+    assert result.models["power"] == fit_curve(power, T, Y, start=[1, 1], sigma=np.sqrt(T))
+
+
+def test_each_fold_is_fitted_without_its_test_rows():
+    result = compare(
+        T, Y, {"power": Curve(power, ranges=[(0, 2)] * 2, precision=9), "cubic": 3}, folds=4
+    )
+    expected = []
+    for train, test in oracle.contract_folds(24, 4, 0):
+        alone = fit_curve(power, T[train], Y[train], ranges=[(0, 2)] * 2, precision=9)
+        expected.append(np.mean((alone(T[test]) - Y[test]) ** 2))
+    assert_allclose(result.fold_scores["power"], expected, rtol=1e-14)
+    gaps = result.fold_scores["cubic"] - expected
+    assert result.differences["cubic"] == pytest.approx(gaps.mean())
+    assert result.difference_errors["cubic"] == pytest.approx(gaps.std(ddof=1) / 2)
+
+
+def test_failed_models_cannot_win():
+    def holed(t, a, b):
+        return np.where(t == 7, np.nan, power(t, a, b))
+
+    result = compare(T, Y, {"<holed>": Curve(holed, start=[1, 1]), "steep": 30, "flat": 0})
+    assert (result.best, list(result.models)) == ("flat", ["flat"])
+    assert result.scores["<holed>"] == result.scores["steep"] == np.inf
+    assert "distinct x" in result.failures["steep"]
+    assert "&lt;holed&gt; failed" in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("models", "message"),
+    [
+        ({}, "empty"),
+        ([1, 2], "map names"),
+        ({"f": power}, "Curve"),
+        ({"p": 30}, "every model failed"),
+    ],
+)
+def test_bad_models(models, message):
+    with pytest.raises(PolycvError, match=message):
+        compare(T, Y, models)

@@ -1,0 +1,146 @@
+"""A model outside polycv: as source code, in NumPy's form, and stored as JSON."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from polycv import InputError, NumericalError, PolycvError, Polynomial, fit
+from tests import reference
+from tests.spreads import sample
+
+DRIVER = """
+#include <stdio.h>
+int main(void) { double x; while (scanf("%lf", &x) == 1) printf("%.17g\\n", (double)curve(x)); }
+"""
+
+
+@pytest.fixture(params=["timestamps", "dilutions", "tight clusters", "Filip", "constant"])
+def fitted(request):
+    if request.param == "Filip":
+        x, y = reference.columns("nist-linear/Filip.csv")
+        return x, fit(x, y, 10)
+    x, y = sample(request.param.replace("constant", "uniform"), 60)
+    return x, fit(x, y + 3, 0 if request.param == "constant" else 6)
+
+
+def run_c(source, x, folder):
+    if not shutil.which("cc"):
+        pytest.skip("there is no C compiler")
+    (folder / "curve.c").write_text(source + DRIVER)
+    subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", "-O2", "curve.c"], cwd=folder, check=True)
+    numbers = " ".join(map(repr, x.tolist()))
+    return np.array(
+        subprocess.check_output(folder / "a.out", input=numbers, text=True).split(), float
+    )
+
+
+def test_c(fitted, tmp_path):
+    x, model = fitted
+    assert_allclose(run_c(model.to_source("c", "curve"), x, tmp_path), model(x), rtol=1e-12)
+
+
+@pytest.mark.parametrize("spread", ["uniform", "timestamps"])
+def test_c_in_float_reports_its_error(spread, tmp_path):
+    x, y = sample(spread, 500)
+    model = fit(x, y, 5)
+    source = model.to_source("c", "curve", c_type="float")
+    claimed = float(re.search(r"worst error there is (\S+)\. ", source)[1])
+    assert claimed / 5 < np.abs(run_c(source, x, tmp_path) - model(x)).max() < claimed * 1.2
+
+
+def test_python(fitted):
+    x, model = fitted
+    exec(model.to_source("python"), names := {})
+    assert_allclose(names["polynomial"](x), model(x), rtol=1e-12, strict=True)
+    assert names["polynomial"](float(x[0])) == pytest.approx(model(x[0]), rel=1e-12)
+
+
+def test_excel(fitted):
+    x, model = fitted
+    formula = model.to_source("excel", "B2")
+    assert max(len(n.replace(".", "").lstrip("0")) for n in re.findall(r"[\d.]+", formula)) <= 15
+    assert_allclose(eval(formula[1:].replace("^", "**"), {"B2": x}), model(x), rtol=1e-12)
+
+
+def test_excel_reads_its_own_dates():
+    hours = np.datetime64("2024-01-01T00") + np.arange(12)
+    formula = fit(hours, np.arange(12.0) ** 2, 2).to_source("excel")
+    assert eval(formula[1:].replace("^", "**"), {"A1": 45292.25}) == pytest.approx(36)
+
+
+def test_source_of_huge_integers():
+    t = 17 * 10**17 + np.arange(20)
+    exec(fit(t, np.arange(20.0), 1).to_source("python"), names := {})
+    assert names["polynomial"](int(t[7])) == pytest.approx(7)
+
+
+@pytest.mark.parametrize(
+    ("language", "name"),
+    [
+        ("c", "int"),
+        ("c", "f(){}"),
+        ("python", "lambda"),
+        ("python", "a b"),
+        ("excel", "1+A1"),
+        ("c", 3),
+    ],
+)
+def test_names_must_be_identifiers(language, name):
+    with pytest.raises(InputError, match="identifier"):
+        fit([0, 1], [0, 1], 1).to_source(language, name)
+
+
+@pytest.mark.parametrize("spread", ["uniform", "years", "timestamps", "wavelengths"])
+def test_numpy_form(spread):
+    x, y = sample(spread, 60)
+    model = fit(x, y, 7)
+    assert_allclose(model.to_numpy()(x), model(x), atol=1e-13)
+
+
+@pytest.mark.parametrize("spread", ["dilutions", "tight clusters"])
+def test_numpy_form_refuses_what_it_cannot_hold(spread):
+    with pytest.raises(NumericalError, match="to_source"):
+        fit(*sample(spread, 60), 7).to_numpy()
+
+
+def test_json_round_trip(fitted):
+    x, model = fitted
+    loaded = Polynomial.from_json(model.to_json())
+    assert loaded == model
+    assert_array_equal(loaded.interval(x, "prediction"), model.interval(x, "prediction"))
+
+
+def test_format_one_still_opens():
+    model = Polynomial.from_json((Path(__file__).parent / "stored/format_1.json").read_text())
+    assert model.formula == "mass = 1.1 + 1.9·t, where t is day in days since 2024-01-01"
+    assert model.dropped == 1
+    expected = 3 - 4.302653 * 0.7071068 * 1.1401754, 3 + 4.302653 * 0.7071068 * 1.1401754
+    assert model.interval(np.datetime64("2024-01-02"), "prediction", sigma=2) == pytest.approx(
+        expected
+    )
+
+
+def test_json_survives_reformatting():
+    model = fit([0, 1, 2], [0, 1, 3], 1, through_origin=True)
+    tidied = json.dumps(json.loads(model.to_json()), sort_keys=True)
+    assert Polynomial.from_json(re.sub(r"\.0\b", "", tidied)) == model
+
+
+def test_damaged_and_newer_json():
+    text = fit([0, 1, 2], [0, 1, 3], 1).to_json()
+    stored = json.loads(text)
+    spoiled = [text[:-20], "", "[]", "{}", None]
+    for key in stored:
+        spoiled.append(json.dumps({k: v for k, v in stored.items() if k != key}))
+        spoiled += [json.dumps(stored | {key: value}) for value in (None, "x", [7.5], -1)]
+    for bad in spoiled:
+        with pytest.raises(PolycvError, match=r"damaged|JSON itself"):
+            Polynomial.from_json(bad)
+    with pytest.raises(InputError, match=r"version 2.*upgrade"):
+        Polynomial.from_json('{"format": 2}')

@@ -1,0 +1,60 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from polycv import InputError, make_wave, select_degree
+from polycv.sklearn import PolynomialCV
+
+x, y = map(np.array, make_wave(80, 1))
+X = x[:, None]
+
+
+class FirstColumn(PolynomialCV):
+    def _feature(self, X):
+        return X[:, 0]
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
+
+
+@pytest.mark.filterwarnings("default")
+@parametrize_with_checks([FirstColumn()])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_in_a_pipeline():
+    pipeline = clone(make_pipeline(StandardScaler(), PolynomialCV(cv=5))).fit(X, y)
+    result = select_degree(x, y, folds=5)
+    assert pipeline[-1].degree_ == result.degree
+    assert_allclose(pickle.loads(pickle.dumps(pipeline)).predict(X), result.model(x))
+    assert cross_val_score(pipeline, X, y).min() > 0.5
+
+
+def test_sample_weight_has_scikit_learns_meaning():
+    w = np.random.default_rng(0).integers(0, 4, 80) * 2.5
+    pairs = list(KFold(4).split(X))
+    expected = []
+    for train, test in pairs:
+        fitted = np.polyfit(x[train], y[train], 3, w=np.sqrt(w[train]))
+        expected.append(np.average((np.polyval(fitted, x[test]) - y[test]) ** 2, weights=w[test]))
+    assert_allclose(PolynomialCV([3], pairs).fit(X, y, w).selection_.fold_scores[:, 0], expected)
+    kept = w > 0
+    with_zeros, without = PolynomialCV().fit(X, y, w), PolynomialCV().fit(X[kept], y[kept], w[kept])
+    assert_allclose(with_zeros.selection_.scores, without.selection_.scores)
+
+
+def test_bad_input():
+    with pytest.raises(InputError, match="2 features"):
+        PolynomialCV().fit(np.hstack((X, X)), y)
+    with pytest.raises(InputError, match="negative"):
+        PolynomialCV().fit(X, y, -np.ones(80))
