@@ -114,6 +114,11 @@ def test_downstream_types(site, tmp_path):
     assert flagged == wrong, report
 
 
+def test_plot_example(tmp_path):
+    assert "Degree 3" in run(sys.executable, ROOT / "docs/examples/plot_trend.py", cwd=tmp_path)
+    assert (tmp_path / "trend.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_import_loads_nothing_optional(tmp_path):
     loaded = run(sys.executable, "-c", "import sys, polycv; print(*sys.modules)", cwd=tmp_path)
     optional = {"pandas", "polars", "matplotlib", "sklearn", "dask", "tqdm", "polycv_solvers"}

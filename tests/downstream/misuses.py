@@ -11,3 +11,12 @@ polycv.fit_poly(["1", "2"], ys, 1)  # wrong
 polycv.fit_poly(xs, ys, 1, solver=len)  # wrong
 text: str = polycv.poly_mse([1], xs, ys)  # wrong
 polycv.compare_solvers(xs, ys, [1], 5, 0).best = (1,)  # wrong
+polycv.select_degree(xs, ys, rule="best")  # wrong
+polycv.select_degree(xs, ys, missing=True)  # wrong
+polycv.select_degree(xs, ys, folds=2.5)  # wrong
+polycv.KFold("5")  # wrong
+polycv.fit(xs, ys, 1).interval(0, "both")  # wrong
+polycv.fit(xs, ys, 1).to_source("rust")  # wrong
+polycv.compare(xs, ys, {"line": "1"})  # wrong
+polycv.nelder_mead(str, [1])  # wrong
+polycv.plot(polycv.fit_poly(xs, ys, 1))  # wrong

@@ -21,3 +21,35 @@ def solve(matrix: Floats, targets: Floats) -> Floats:
 
 polycv.fit_poly(xs, ys, 1, solver=solve)
 polycv.testing.check_solver(solve)
+
+result = polycv.select_degree(xs, [*ys[1:], None], folds=polycv.KFold(np.int64(4)), missing="drop")
+assert_type(result.degree, int)
+assert_type(result.fold_scores, Floats)
+assert_type(result.notes[0].message, str)
+model = assert_type(polycv.fit(xs, ys, 2, sigma=0.5), polycv.Polynomial)
+assert_type(model(1), float)
+assert_type(model(np.datetime64("2020-01-01")), float)
+assert_type(model(xs), Floats)
+assert_type(model(np.array(xs)), Floats)
+assert_type(model.interval(0.5, "prediction", sigma=1), tuple[float, float])
+assert_type(model.interval(xs), tuple[Floats, Floats])
+assert_type(model.invert(0.1, within=(0, 1)).x, float)
+guess: polycv.Inverse = model.invert(ys, replicates=3)
+assert_type(polycv.Polynomial.from_json(model.to_json()).derivative(), polycv.Polynomial)
+assert_type(polycv.select_each(xs, np.ones((20, 3)))[0], polycv.Selection)
+polycv.select_degree(xs, ys, folds=[([0, 1], [2]), ([1, 2], [0])])
+polycv.select_degree(xs, ys, folds=polycv.Grouped(["a", "b"] * 10, k=2))
+
+
+def decay(x: Floats, a: float, b: float) -> Floats:
+    return a * np.exp(-b * x)
+
+
+curve = polycv.fit_curve(decay, xs, ys, start={"a": 1, "b": 0.5}, ranges={"b": (0, None)})
+assert_type(curve.parameters, dict[str, float])
+assert_type(
+    polycv.compare(xs, ys, {"decay": polycv.Curve(decay, start=[1, 1]), "line": 1}).best, str
+)
+coarse = polycv.grid_search(lambda p: p[0] ** 2, [(-1, 1)], 11)
+assert_type(polycv.nelder_mead(np.linalg.norm, coarse.point, bounds=[(-1, 1)]).value, float)
+polycv.plot(result).savefig("fit.png")
