@@ -8,17 +8,18 @@ import attrs
 import numpy as np
 
 from polycv.api.distributed import Partitioned, survey
+from polycv.api.lazy_columns import cut_alike
 from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER
 from polycv.core.choice import Rule, choose
 from polycv.core.selection import DEFAULT_TOP_DEGREE, Outcome
-from polycv.errors import InputError, InputTypeError
+from polycv.errors import InputError
 from polycv.inputs.cells import Scalar
 from polycv.inputs.options import check_choice, read_flag
 from polycv.inputs.partitions import Reader
 from polycv.inputs.plans import Hashed, check_enough
-from polycv.inputs.points import Missing, names_of, read_points, unequal
-from polycv.inputs.splits import DEFAULT_FOLDS
+from polycv.inputs.points import Missing, names_of, read_points
+from polycv.inputs.splits import default_k
 from polycv.results.selection import Selection
 from polycv.results.setting import Setting
 from polycv.solver import Solver, StackedSolver
@@ -58,13 +59,13 @@ def select_degree(
     absolute_sigma, plan = read_flag(absolute_sigma, "absolute_sigma"), _read_plan(folds)
     top = max(method.degrees or [DEFAULT_TOP_DEGREE])
     reader = Reader(missing, method.through_origin, top, sigma is not None)
-    partitions = _partitions(x, y, sigma)
+    partitions = cut_alike(x, y, sigma)
 
     found, starts = survey(reader, partitions)
     total = sum(found.lengths)
     if not found.count:
         raise InputError(f"none of the {total} rows is complete, so there is nothing to fit")
-    plan = plan or Hashed(max(min(DEFAULT_FOLDS, found.count), 2))
+    plan = plan or Hashed(default_k(found.count))
     check_enough(plan.k, found.count)
     sample = read_points(*reader.columns(found.rows), "drop", method.through_origin)
     extent = attrs.evolve(sample.data.extent, count=found.count)
@@ -85,7 +86,7 @@ def select_degree(
 
 
 def _read_plan(folds: Any) -> Hashed | None:
-    plan = Hashed(folds) if hasattr(folds, "__index__") else folds
+    plan = Hashed(folds) if hasattr(folds, "__float__") else folds
     if plan is not None and not isinstance(plan, Hashed):
         raise InputError(
             f"folds={reprlib.repr(folds)} needs every row in one place; use Hashed(k, seed), "
@@ -96,37 +97,3 @@ def _read_plan(folds: Any) -> Hashed | None:
             f"k={plan.k} is too many folds for partitioned data; use up to {MAX_FOLDS}"
         )
     return plan
-
-
-def _partitions(x: Any, y: Any, sigma: Any) -> list[tuple[Any, ...]]:
-    """Return the delayed (x, y, sigma) of each partition."""
-    xs = _delayed(x, "x", x)
-    single = sigma is None or np.isscalar(sigma)
-    sigmas = [sigma] * len(xs) if single else _delayed(sigma, "sigma", x)
-    return list(zip(xs, _delayed(y, "y", x), sigmas, strict=True))
-
-
-def _delayed(column: Any, name: str, x: Any) -> list[Any]:
-    """Return the partitions of `column`, cut like those of `x`."""
-    if not hasattr(column, "to_delayed"):
-        raise InputTypeError(
-            f"{name} must be a Dask array or DataFrame column, not a {type(column).__name__}; "
-            "for data in memory, use polycv.select_degree"
-        )
-    array = hasattr(column, "chunks")
-    if column.ndim != 1:
-        if column.ndim != 2 or column.shape[1] != 1:
-            raise InputError(f"{name} is not a single column; select one")
-        column = column[:, 0] if array else column[column.columns[0]]
-    if array and hasattr(x, "chunks") and not np.isnan(column.shape[0] + x.shape[0]):
-        if len(column) != len(x):
-            raise unequal("x", len(x), name, len(column))
-        column = column.rechunk(x.chunks[:1])
-    if column.npartitions != x.npartitions:
-        raise InputError(
-            f"x has {x.npartitions} partitions, but {name} has {column.npartitions}; take them "
-            "from one DataFrame, or make them arrays with known chunk sizes"
-        )
-    # Unoptimised arrays share the tasks that they have in common. Frames gain more from reading
-    # only their own column.
-    return list(column.to_delayed(optimize_graph=not array))

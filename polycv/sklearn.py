@@ -53,6 +53,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Choose and fit the degree. A fold scores Σwr²/Σw, and a zero weight drops its row."""
         method = read_method(self.degrees, self.rule, False, self.solver)
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
+        read_query(y, "y")  # None gets past scikit-learn's own check
         sigma, unweighted = _read_weights(sample_weight, len(y))
         if (unlabelled := blank_rows(self.cv)) is not None:
             raise InputError(f"cv has no group label for row {unlabelled.argmax()}; supply one")

@@ -237,3 +237,68 @@ def test_failed_models_cannot_win():
 def test_bad_models(models, message):
     with pytest.raises(PolycvError, match=message):
         compare(T, Y, models)
+
+
+X = np.linspace(0, 10, 30)
+NOISE = np.random.default_rng(0).normal(0, 0.05, 30)
+
+
+def decay(x, a, k, c=0.0):
+    return a * np.exp(-k * x) + c
+
+
+@pytest.mark.parametrize("ranged", [False, True])
+def test_a_peak_at_a_timestamp(ranged):
+    def peak(t, a, m, s):
+        return a * np.exp(-0.5 * ((t - m) / s) ** 2)
+
+    def fitted(origin):
+        ranges = [(0, 9), (origin - 250, origin + 250), (5, 200)]
+        where = {"ranges": ranges} if ranged else {"start": [2, origin + 30, 75]}
+        return fit_curve(peak, t + origin, peak(t, 3, 15, 50) + NOISE, **where)
+
+    t = np.arange(-240, 240, 16)
+    near, far = fitted(0), fitted(1.7e12)
+    assert (far.sse, far.notes) == (pytest.approx(near.sse, rel=1e-5), ())
+    assert far.stderr == pytest.approx(near.stderr, rel=1e-2)
+    assert f"{1.7e12 + near.parameters['m']:.1f}"[:-1] in str(far)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_bound_of_zero_gets_its_note(seed):
+    y = decay(X, 5, 0.5, -0.3) + np.random.default_rng(seed).normal(0, 0.05, 30)
+    curve = {"start": [1, 1, 1], "ranges": {"c": (0, None)}}
+    found = fit_curve(decay, X, y, **curve)
+    assert (found.parameters["c"], kinds(found)) == (0, ["on-bound"])
+    assert seed or "c rests on" in str(compare(X, y, {"e": Curve(decay, **curve)}, folds=2))
+
+
+def test_errors_of_noisy_and_ill_conditioned_models():
+    y = decay(X, 5, 0.5) + NOISE
+    single = fit_curve(lambda x, a, k: decay(x, a, k).astype(np.float32), X, y, start=[1, 1])
+    assert single.stderr == pytest.approx(fit_curve(decay, X, y, start=[1, 1]).stderr, rel=1e-2)
+    t = 1.7e9 + 20 * np.arange(30)
+    exact = fit(t, X + NOISE, 1)
+    found = fit_curve(line, t, X + NOISE, start=exact.coefficients)
+    assert_allclose(list(found.stderr.values()), exact.stderr, rtol=1e-3)
+
+
+def test_a_rate_that_flat_data_cannot_show():
+    found = fit_curve(decay, X, 1 + 0.01 * np.sin(9 * X), start=[1, 1, 1])
+    assert found.stderr["k"] > 0.1
+
+
+def test_a_start_of_zeros_and_many_ranges():
+    found = fit_curve(lambda x, a, k: a - decay(x, a, k), X, 2 - decay(X, 2, 0.5), start=[0, 0])
+    assert found.parameters == pytest.approx({"a": 2, "k": 0.5})
+    found = fit_curve(
+        lambda x, *p: np.resize(p, 30), X, np.resize(range(15), 30), ranges=[(-1, 20)] * 15
+    )
+    assert_allclose(list(found.parameters.values()), range(15), atol=1e-6)
+
+
+def test_columns_in_another_order_are_refused():
+    frame = pd.DataFrame({"u": X, "v": X * X})
+    found = fit_curve(lambda x, a: a * x[:, 0] + x[:, 1], frame, X + X * X, start=[2])
+    with pytest.raises(PolycvError, match="in that order"):
+        found(frame[["v", "u"]])

@@ -141,3 +141,30 @@ def test_cluster_that_loses_a_worker(tmp_path):
 def test_bad_input(change, message):
     with pytest.raises(PolycvError, match=message):
         polycv.dask.select_degree(**({"x": da.arange(40, chunks=7), "y": da.ones(40)} | change))
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda t: t[["id", "x"]].merge(t[["id", "y"]], on="id"),
+        lambda t: t.set_index("group"),
+        lambda t: t[t.y > -0.5],
+        lambda t: t.assign(y=t.y + 0 * t.id),
+    ],
+)
+def test_columns_of_derived_frames_stay_paired(derive, tmp_path):
+    x = np.random.default_rng(0).uniform(-1, 1, 600)
+    table = pd.DataFrame({"x": x, "y": x**3, "id": x.argsort(), "group": np.arange(600) % 7})
+    dd.from_pandas(table, 6).to_parquet(tmp_path)
+    frame = derive(dd.read_parquet(tmp_path))
+    result = polycv.dask.select_degree(frame["x"], frame["y"], sigma=frame["y"].std())
+    assert_allclose(result.model.coefficients, [0, 0, 0, 1], atol=1e-14)
+
+
+def test_a_frame_is_read_once_in_each_pass_and_must_share_its_index():
+    table, reads = pd.DataFrame({"x": np.arange(40.0), "y": 1.0}), []
+    frame = dd.from_pandas(table, 4).map_partitions(lambda p: reads.append(1) or p, meta=table[:0])
+    polycv.dask.select_degree(frame["x"], frame["y"], sigma=frame["y"])
+    assert len(reads) == 8
+    with pytest.raises(PolycvError, match="different pandas indexes"):
+        polycv.dask.select_degree(frame["x"], dd.from_pandas(table.set_axis(range(1, 41))["y"], 4))

@@ -87,3 +87,19 @@ def test_co2_from_pandas_and_polars():
     assert first.dropped == 59
     assert first.model(dt.date(1980, 1, 1)) == pytest.approx(337.5, abs=1)
     assert plot(first).axes[1].get_ylabel() == "co2"
+
+
+def test_times_never_wrap_around():
+    minutes = np.datetime64("2020-01-01T00:00", "ns") + np.arange(30) * np.timedelta64(1, "m")
+    model = fit(minutes, 1e-8 * np.arange(30), 1)
+    assert model.invert(2, within=(DATES[0], np.datetime64("2500"))).x > np.datetime64("2400")
+    for late in (dt.datetime(2300, 1, 1), np.datetime64("2300-01-01")):
+        with pytest.raises(InputError, match="mixes units"):
+            model([late, minutes[0]])
+
+
+def test_a_frame_of_one_zoned_column():
+    frame = pl.DataFrame({"when": DATES.astype("datetime64[ms]")})
+    frame = frame.with_columns(pl.col("when").dt.replace_time_zone("Asia/Tokyo"))
+    assert fit(frame, Y, 2) == fit(frame["when"], Y, 2) != fit(frame["when"].to_list(), Y, 2)
+    assert fit(frame["when"].to_list(), Y, 2).origin == np.datetime64("2020-12-31T15")

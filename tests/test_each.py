@@ -116,3 +116,18 @@ def test_errors_name_the_curve(column, options, message):
 def test_wrong_shapes(shape):
     with pytest.raises(PolycvError, match="Y has shape"):
         select_each(range(4), np.ones(shape))
+
+
+def test_numbers_as_names_masked_rows_and_dead_rows():
+    x, Y = curves(count=2)
+    result = select_each(x, pd.DataFrame(Y, columns=[400, 0]))
+    assert (400 in result, result.named(400), result.named(0)) == (True, result[0], result[1])
+    masked = np.ma.masked_array(Y, np.arange(80).reshape(40, 2) < 2)
+    sigma = np.minimum(np.arange(40), 1)
+    assert select_each(x, list(masked), sigma=sigma, missing="drop").dropped.tolist() == [1, 1]
+    with pytest.raises(PolycvError, match="collect"):
+        select_each(x, pl.DataFrame(Y).lazy())
+
+
+def test_many_small_folds():
+    check_against_a_loop(*curves(n=700, count=3), degrees=range(4), folds=300)

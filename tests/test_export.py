@@ -45,11 +45,12 @@ def test_c(fitted, tmp_path):
     assert_allclose(run_c(model.to_source("c", "curve"), x, tmp_path), model(x), rtol=1e-12)
 
 
-@pytest.mark.parametrize("spread", ["uniform", "timestamps"])
+@pytest.mark.parametrize("spread", ["uniform", "years", "timestamps"])
 def test_c_in_float_reports_its_error(spread, tmp_path):
     x, y = sample(spread, 500)
     model = fit(x, y, 5)
     source = model.to_source("c", "curve", c_type="float")
+    x = np.random.default_rng(0).uniform(x.min(), x.max(), 5000)
     claimed = float(re.search(r"worst error there is (\S+)\. ", source)[1])
     assert claimed / 5 < np.abs(run_c(source, x, tmp_path) - model(x)).max() < claimed * 1.2
 

@@ -186,3 +186,20 @@ def test_plans_are_values():
 def test_bad_folds(folds, message):
     with pytest.raises(PolycvError, match=message):
         select_degree(pd.Series(range(12)), np.arange(12), folds=folds())
+
+
+@pytest.mark.parametrize("spread", ["uniform", "log-normal", "three far"])
+def test_many_small_groups(spread, solver):
+    x, y = sample(spread, 900)
+    labels = np.random.default_rng(0).integers(0, 260, 900) * (np.arange(900) > 40)
+    sigma = 1 + np.arange(900) % 7
+    result = select_degree(x, y, [0, 3, 2], folds=Grouped(labels), sigma=sigma, solver=solver)
+    exact = oracle.fold_scores(x, y, [0, 3, 2], by_label(labels)[::9], sigma, rational=False)
+    assert_allclose(result.fold_scores[::9], exact, rtol=1e-9)
+
+
+def test_predefined_split_numbers_the_callers_rows():
+    x, y = sample("uniform", 40)
+    y[[3, 17]] = np.nan
+    plans = sk.PredefinedSplit(np.arange(40) // 4), Grouped(np.arange(40) // 4)
+    assert_allclose(*(select_degree(x, y, folds=plan, missing="drop").scores for plan in plans))

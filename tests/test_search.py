@@ -225,3 +225,23 @@ def test_objective_may_write_to_its_argument_and_result_pickles():
 def test_bad_input(call, message):
     with pytest.raises(PolycvError, match=message):
         call()
+
+
+@pytest.mark.parametrize("origin", [1e6, 1e9, 1e11])
+def test_parameters_far_from_zero(origin):
+    result = nelder_mead(lambda p: rosen(p - origin), [origin - 1.2, origin + 1])
+    assert result.converged
+    assert_allclose(result.point - origin, 1, atol=1e-13 * origin + 1e-7)
+    result = nelder_mead(
+        lambda p: (p[0] - origin - 0.5) ** 2, [origin + 3], bounds=[(origin, origin + 9)]
+    )
+    assert (result.point - origin, result.on_edge) == (pytest.approx([0.5], abs=1e-4), (False,))
+
+
+def test_a_wall_of_infinity_and_bounds_that_are_as_good_as_none():
+    result = nelder_mead(lambda p: p.sum() if p @ p <= 1 else math.inf, [0.1, 0.5])
+    assert result.value == pytest.approx(-math.sqrt(2), rel=1e-6)
+    result = nelder_mead(
+        lambda p: (p[0] - 1) ** 2 + p[1] ** 2, [3, 0.01], bounds=[(-1e308, 1e308)] * 2
+    )
+    assert_allclose(result.point, [1, 0], atol=1e-9)

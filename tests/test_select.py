@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from polycv import (
     Blocked,
+    Forward,
     Grouped,
     InputError,
     PolycvError,
@@ -229,3 +230,24 @@ def test_results_are_frozen_values():
 def test_bad_options(options, message):
     with pytest.raises(PolycvError, match=message):
         select_degree(pd.Series([1, 2, 3, 4]), [1, 4, 9, 16], **options)
+
+
+@pytest.mark.parametrize(
+    ("levels", "curve", "noise"),
+    [
+        (2, lambda x: x, 0.1),
+        (3, lambda x: 3 * x * x, 0.1),
+        (6, lambda x: x / (0.2 + x), 1e-3),
+        (8, lambda x: np.exp(3 * x), 1e-3),
+        (10, lambda x: np.cos(6 * np.arccos(2 * x - 1)), 0.01),
+    ],
+)
+def test_curvature_is_not_taken_for_a_leak(levels, curve, noise):
+    x, random = np.repeat(np.linspace(0, 1, levels), 3), np.random.default_rng(0)
+    results = [select_degree(x, curve(x) + random.normal(0, noise, len(x))) for _ in range(60)]
+    assert sum(bool(set(kinds(result)) - {"highest-degree"}) for result in results) <= 3
+
+
+def test_note_when_the_folds_cap_the_default_degrees():
+    [note] = select_degree(range(30), range(30), folds=Forward(29)).notes
+    assert "folds that train on more" in note.message

@@ -58,3 +58,5 @@ def test_bad_input():
         PolynomialCV().fit(np.hstack((X, X)), y)
     with pytest.raises(InputError, match="negative"):
         PolynomialCV().fit(X, y, -np.ones(80))
+    with pytest.raises(ValueError, match=r"missing|NaN"):
+        PolynomialCV().fit(X, [None, *y[1:]])

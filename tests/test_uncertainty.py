@@ -190,3 +190,25 @@ def test_bad_questions(ask, message):
     data = [0, 1, 2, 3], [0, 1, 2.5, 3], 1
     with pytest.raises(PolycvError, match=message):
         eval(ask, {"plain": fit(*data), "weighted": fit(*data, sigma=1)})
+
+
+def test_rounding_makes_no_turning_points_and_hides_none():
+    for n in range(5, 40):
+        x = np.linspace(0, 10, n)
+        assert_allclose(fit(x, x + x**3, 3).invert(x + x**3).x, x, atol=1e-11)
+        hill = fit(x, np.sin(x / 3) + 0.01 * np.cos(n * x), 2)
+        top = hill.derivative().invert(0).x
+        assert hill.invert(hill(top)).x == pytest.approx(top, rel=1e-6)
+
+
+def test_one_standard_and_the_origin():
+    model = fit([10, 10, 10], [4.9, 5, 5.1], 1, through_origin=True)
+    assert model.invert([2.5, 5]).x == pytest.approx([5, 10])
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_slopes_beyond_float64(scale):
+    model = fit(np.arange(9) * scale, np.arange(9) / scale, 1)
+    for ask in (model.derivative, lambda: model.invert(1 / scale)):
+        with pytest.raises(PolycvError, match="rescale"):
+            ask()

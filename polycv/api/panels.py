@@ -122,8 +122,8 @@ def _minimum(result: Minimum) -> Figure:
     if len(result.point) != 2:
         raise InputError(f"only a search of 2 parameters can be plotted, not {len(result.point)}")
     figure, [axes] = panels(1)
-    if (f := result._objective) is not None and result._box is not None:
-        figures.draw_surface(axes, lambda point: as_value(f(point)), result._box)
+    if (view := result._view) is not None:
+        figures.draw_surface(axes, lambda p: as_value(view.objective(p)), view.box, view.log)
     if result.trace:
         figures.draw_path(axes, np.array([step.simplex for step in result.trace]))
     axes.plot(*result.point, "*", color=CHOSEN, ms=12, clip_on=False)
@@ -170,6 +170,7 @@ def _shown(setting: Setting) -> Callable[[Floats], NDArray[Any]]:
 def _label_x(axes: Axes, title: str, setting: Setting, y: str) -> None:
     axis, x = setting.axis, setting.names[0]
     if axis.start is not None:
+        x += " (UTC)" * (axis.kind == "zoned dates")
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=8))  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     elif axis.unit or axis.origin:

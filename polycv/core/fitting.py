@@ -48,6 +48,12 @@ class Fit(Record):
         """The residual degrees of freedom."""
         return int(self.count - self.root.shape[1])
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """The fitted range. A line through the origin and a single x runs between the two."""
+        single = self.low == self.high
+        return (min(self.low, 0.0), max(self.high, 0.0)) if single else (self.low, self.high)
+
 
 def factor_whole(source: Source, frames: Iterable[Frame]) -> tuple[Frame, Systems]:
     """Reduce all the rows in the first of `frames` that suits them."""

@@ -3,16 +3,17 @@
 A level is the set of rows with one x value.
 """
 
-import math
-from collections.abc import Callable
+from contextlib import suppress
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.arrays import MAX_DEGREE, Flags, Floats, Indexes
 from polycv.core.dataset import Dataset
-from polycv.core.fitting import Fit
+from polycv.core.fitting import Fit, factor_whole
 from polycv.core.folds import Folds, x_order
+from polycv.core.rows import Rows
+from polycv.errors import NumericalError
 
 # Each test raises a false alarm on about this share of clean data sets, as a p-value and as a z.
 FALSE_ALARMS = 0.005
@@ -20,78 +21,98 @@ Z = 2.6
 # On long data any flaw is significant, so it must also be large enough to sway a choice.
 LEAST_CORRELATION = 0.1
 LEAST_RATIO = 1.5
+# A test of the level means needs this many more of them than fitted coefficients.
+SPARE = 3
+# Terms of the level means count as curve, and not as error, if their p-value is below this, after
+# allowing for the number of degrees that were tried.
+CURVE = 0.1
 # Folds leak if they part more than this share of neighbouring rows.
 PARTED = 0.25
 
 
 @attrs.frozen
 class Leaks:
-    """What was found, or None.
+    """Whether replicates share errors, and the correlation of neighbouring levels if it is real."""
 
-    `replicate_ratio` is how many times more the level means scatter than their replicates explain.
-    `correlation` is that between the residuals of neighbouring levels.
-    """
-
-    replicate_ratio: float | None = None
+    shared_errors: bool = False
     correlation: float | None = None
 
 
 @np.errstate(all="ignore")
-def find_leaks(data: Dataset, folds: Folds, fit: Fit, refit: Callable[[int], Fit]) -> Leaks:
-    """Test the residuals of `fit`. `refit` fits another degree."""
-    order = x_order(data.x)
-    ordered = data.take(order)
+def find_leaks(rows: Rows, folds: Folds, fit: Fit) -> Leaks:
+    """Test the residuals of `fit`."""
+    order = x_order(rows.data.x)
+    ordered = rows.data.take(order)
     rises = ordered.x[1:] != ordered.x[:-1]
-    starts = np.append(0, rises.nonzero()[0] + 1) if not rises.all() else None
-    levels, within = _level_residuals(ordered, starts, fit)
-    correlation = _correlation(levels, fit.root.shape[1])
-    if correlation is not None and not _parts(folds, order, rises):
-        correlation = None
-    if starts is None or not _parts(folds, order, ~rises):
-        return Leaks(None, correlation)
-    # A degree that bends through nearly every level would hide the errors that it has fitted. So
-    # five levels are left spare, or fewer where a plausible curve would not otherwise fit.
-    if (degree := max(3, min(len(levels) - 2, 5), len(levels) - 5)) < fit.form.basis.degree:
-        fit = refit(degree)
-        levels, within = _level_residuals(ordered, starts, fit)
-    between_dof, within_dof = len(levels) - fit.root.shape[1], len(data) - len(levels)
-    return Leaks(_replicate_ratio(levels, between_dof, within, within_dof), correlation)
-
-
-def _level_residuals(ordered: Dataset, starts: Indexes | None, fit: Fit) -> tuple[Floats, float]:
-    """Return each level's mean residual over its sigma, and the sum of squares within levels."""
-    residuals = ordered.y[0] - fit.form(ordered.x)
-    weights = 1.0 if ordered.sigma is None else ordered.sigma.min() / ordered.sigma
-    residuals *= weights
+    levels, noise = (ordered, 0.0) if rises.all() else _level_means(ordered, rises)
+    residuals = levels.y[0] - fit.form(levels.x)
+    residuals /= 1.0 if levels.sigma is None else levels.sigma
     residuals /= max(residuals.max(), -residuals.min())
-    if starts is None:
-        return residuals, 0.0
-    sizes = np.diff(starts, append=len(residuals))
-    totals = sizes if ordered.sigma is None else np.add.reduceat(np.square(weights), starts)
-    means = np.add.reduceat(residuals * weights, starts) / totals
-    residuals -= np.repeat(means, sizes) * weights
-    return means * np.sqrt(totals), _dot(residuals, residuals)
+    width = fit.root.shape[1]
+    correlation = _correlation(residuals, width) if len(levels) >= width + 2 * SPARE else None
+    shared = len(levels) < len(ordered) and _lacks_fit(
+        Rows(levels, rows.through_origin), residuals, width, noise, len(ordered) - len(levels)
+    )
+    return Leaks(
+        shared and _parts(folds, order, ~rises),
+        correlation if correlation is not None and _parts(folds, order, rises) else None,
+    )
 
 
-def _correlation(levels: Floats, width: int) -> float | None:
-    products, squares = levels[1:] * levels[:-1], _dot(levels, levels)
+def _level_means(ordered: Dataset, rises: Flags) -> tuple[Dataset, float]:
+    """Return the means with their relative sigmas, and the standard deviation within levels."""
+    starts = np.append(0, rises.nonzero()[0] + 1)
+    sizes = np.diff(starts, append=len(ordered))
+    extent = ordered.extent
+    weights = np.ones(1) if ordered.sigma is None else np.square(extent.least_sigma / ordered.sigma)
+    totals = sizes if ordered.sigma is None else np.add.reduceat(weights, starts)
+    y = ordered.y[0] / extent.unit
+    means = np.add.reduceat(y * weights, starts) / totals
+    y -= np.repeat(means, sizes)
+    noise = np.sqrt(_dot(y, y * weights) / (len(ordered) - len(starts))) * extent.unit.item()
+    return Dataset(ordered.x[starts], means * extent.unit, 1 / np.sqrt(totals)), noise
+
+
+def _correlation(residuals: Floats, width: int) -> float | None:
+    products, squares = residuals[1:] * residuals[:-1], _dot(residuals, residuals)
     total = products.sum()
     # Fitting smooth columns takes some correlation out, which is put back. Dividing by the
     # products' own size keeps the test fair where the noise varies along x.
-    z = (total + width / 2 * squares / len(levels)) / math.sqrt(_dot(products, products))
+    z = (total + width / 2 * squares / len(residuals)) / np.sqrt(_dot(products, products))
     return float(total / squares) if z > Z and total > LEAST_CORRELATION * squares else None
 
 
-def _replicate_ratio(levels: Floats, dof: int, within: float, within_dof: int) -> float | None:
-    """The lack-of-fit F test. Steps between levels stand in where the misfit is smooth."""
+def _lacks_fit(levels: Rows, residuals: Floats, width: int, noise: float, noise_dof: int) -> bool:
+    """The lack-of-fit F test, at the degree where the level means stop looking like a curve.
+
+    The chosen degree would not do, because it may have fitted the very errors in question.
+    """
     from scipy.special import fdtrc  # slow to import, and only replicates need it
 
-    steps = np.diff(levels)
-    between = min(_dot(levels, levels), _dot(steps, steps) / 2)
-    if dof < 1 or not between > 0:
-        return None
-    ratio = between / dof / (within / within_dof) if within else math.inf
-    return ratio if ratio > LEAST_RATIO and fdtrc(dof, within_dof, ratio) < FALSE_ALARMS else None
+    data, origin = levels.data, levels.through_origin
+    count = len(data) - (origin and 0 in data.x)
+    if count <= SPARE:
+        return False
+    widest = min(width + SPARE, count - 1, MAX_DEGREE)
+    with suppress(NumericalError):
+        frame, system = factor_whole(levels, levels.frames(widest - 1 + origin))
+        # The sum of squares that is left after each number of columns, from one up.
+        left = np.square(system.factors[0, :0:-1, -1]).cumsum()[::-1]
+        dof = count - np.arange(1, widest + 1)
+        extra = dof[:, None] - dof
+        p = fdtrc(extra, dof, (left[:, None] - left) / extra / (left / dof))
+        last = ((extra <= 0) | (p > CURVE / np.maximum(dof - 2, 1)[:, None])).all(axis=1).argmax()
+        # With no trend at all to go by, it takes more levels to tell errors from a wavy curve.
+        if dof[last] < (SPARE if last else 2 * SPARE):
+            return False
+        scale = frame.extent.unit.item() / frame.extent.least_sigma
+        ratio = left[last] / dof[last] / np.square(np.divide(noise, scale))
+        if len(data) >= width + 2 * SPARE:
+            # A smooth misfit, from too low a degree, has small steps between its residuals.
+            steps = np.diff(residuals)
+            ratio *= min(1.0, _dot(steps, steps) / _dot(residuals, residuals) / 2)
+        return bool(ratio > LEAST_RATIO and fdtrc(dof[last], noise_dof, ratio) < FALSE_ALARMS)
+    return False
 
 
 def _parts(folds: Folds, order: Indexes, pairs: Flags) -> bool:

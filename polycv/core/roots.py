@@ -1,5 +1,6 @@
 """Where a polynomial takes given values: cut its range into monotone runs, then solve in each."""
 
+import math
 from itertools import pairwise
 
 import attrs
@@ -41,18 +42,20 @@ def monotone_runs(form: NewtonForm, low: float, high: float) -> list[Run]:
     """Cut `low..high` where the slope changes sign. Each point belongs to exactly one run."""
     marks = form.basis.landmarks(low, high)
     turns = np.unique(np.concatenate((marks, *_turning_points(form, marks))))
-    steps = np.sign(np.diff(form(turns)))
-    (moving,) = steps.nonzero()
-    reversals = moving[1:][np.diff(steps[moving]) != 0]
-    # A reading that rounding put just past an end still belongs to it.
-    slack = 4 * EPSILON * np.abs(form.coefficients) @ np.abs(form.basis.columns(marks[[0, -1]]))
+    # Values are known only to this, so smaller steps are flat, and readings get that much slack.
+    slack = 4 * EPSILON * np.abs(form.coefficients) @ np.abs(form.basis.columns(turns))
+    slack += math.ulp(0.0)
+    steps = np.diff(form(turns))
+    (moving,) = (np.abs(steps) > np.maximum(slack[1:], slack[:-1])).nonzero()
+    reversals = moving[1:][np.diff(np.sign(steps[moving])) != 0]
     runs = []
     for first, last in pairwise([0, *reversals, len(turns) - 1]):
         x = subdivide(turns[first : last + 1], TABLE)
         y = form(x)
         sign = 1 if y[-1] >= y[0] else -1
-        start = np.nextafter(y[0], sign * np.inf) if first else y[0] - sign * slack[0]
-        stop = y[-1] + sign * slack[1] if last == len(turns) - 1 else y[-1]
+        # A reading at a turning point has one solution, which belongs to the run before.
+        start = y[0] + sign * slack[first] * (1 if first else -1)
+        stop = y[-1] + sign * slack[last]
         runs.append(Run(x[::sign], np.maximum.accumulate(y[::sign]), *(start, stop)[::sign]))
     return runs
 

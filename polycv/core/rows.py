@@ -63,11 +63,6 @@ class FoldedRows(Rows):
         """Whether each fold trains on all the rows that it does not hold out."""
         return self.folds.complete
 
-    @property
-    def leaves_one_out(self) -> bool:
-        """Whether each row is held out alone, and all the others are trained on."""
-        return len(self.folds) == len(self.data) and self.complete
-
     def training_frame(self, degree: int, fold: int) -> Frame:
         """Return a frame made for the training rows of `fold`."""
         return self._frame_from(self.folds.train(fold), degree, fold)

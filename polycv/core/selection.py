@@ -79,8 +79,7 @@ def select(data: Dataset, parts: Sequence[Folds], method: Method) -> Outcome:
     fit = method.fit(rows, scores.degrees[pick], whole)
     if only_rounding(scores)[0, pick]:
         return Outcome(scores, choice, fit)
-    leaks = find_leaks(data, parts[0], fit, lambda degree: method.fit(rows, degree, whole))
-    return Outcome(scores, choice, fit, leaks)
+    return Outcome(scores, choice, fit, find_leaks(rows, parts[0], fit))
 
 
 @np.errstate(all="ignore")

@@ -1,5 +1,6 @@
 """How noise in y carries into a fit's values, coefficients and derivative."""
 
+import sys
 from collections.abc import Iterator
 from operator import mul
 
@@ -82,6 +83,14 @@ def coefficient_covariance(fit: Fit, noise: float, origin: int) -> list[list[flo
     ]
 
 
+def check_slope(fit: Fit) -> None:
+    """Refuse a fit whose typical slope float64 cannot hold."""
+    if variation := fit.form.variation:
+        slope = variation * fit.form.basis.scales.item(0)
+        if not sys.float_info.min < slope < sys.float_info.max:
+            raise NumericalError("the slope is beyond the range of float64; rescale x or y")
+
+
 @np.errstate(all="ignore")
 def differentiate(fit: Fit) -> Fit:
     """Return the fit's slope, with its uncertainty, in a basis of its own.
@@ -89,6 +98,7 @@ def differentiate(fit: Fit) -> Fit:
     A slope can differ by many orders of magnitude between nodes. Weighting the choice of new nodes
     by its size keeps it accurate where it is small.
     """
+    check_slope(fit)
     basis = fit.form.basis
     x = basis.landmarks(fit.low, fit.high) if basis.degree < 2 else basis.nodes
     slopes = basis.slopes(x)

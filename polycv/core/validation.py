@@ -7,8 +7,8 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.dataset import Extent
+from polycv.core.downdating import score_by_downdating, suits_downdating
 from polycv.core.frame import Shortage
-from polycv.core.leave_one_out import score_single_rows
 from polycv.core.record import Record, sealed
 from polycv.core.rows import FoldedRows
 from polycv.core.scoring import FoldErrors, score_folds
@@ -69,7 +69,7 @@ def cross_validate(
             return tally
         break
     assert shortage is not None
-    raise InputError(shortage.explain(wanted[-1], through_origin))
+    raise InputError(shortage.explain(wanted[0 if shrink else -1], through_origin))
 
 
 def _tally(
@@ -107,7 +107,7 @@ def _tally(
 def _score(
     source: FoldedSource, degree: int, widths: Sequence[int], solver: CheckedSolver
 ) -> Iterator[FoldErrors]:
-    if isinstance(source, FoldedRows) and source.leaves_one_out:
-        return score_single_rows(source, degree, widths, solver)
+    if isinstance(source, FoldedRows) and suits_downdating(source, widths[-1]):
+        return score_by_downdating(source, degree, widths, solver)
     shared = next(source.frames(degree))
     return score_folds(source, shared, np.arange(len(source), dtype=np.int32), widths, solver)

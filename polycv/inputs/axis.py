@@ -94,10 +94,13 @@ class Axis:
 
     def encode(self, cells: Cells, borrow: bool = False) -> Floats:
         """Return `cells` as fitted x, with NaN in the gaps. `borrow` is as for `Cells.floats`."""
-        if cells.kind != self.kind and not (cells.gaps is not None and cells.gaps.all()):
+        if cells.kind != self.kind and cells.values.size > (
+            0 if cells.gaps is None else cells.gaps.sum()
+        ):
+            hint = " (invert answers in UTC)" * (self.kind == "zoned dates")
             raise InputTypeError(
                 f"{cells.name} holds {cells.kind}, but the model was fitted to {self.kind}; "
-                f"pass {self.kind}"
+                f"pass {self.kind}{hint}"
             )
         if cells.kind == "numbers" and (not self.origin or cells.values.dtype.kind in "fb"):
             return cells.floats(True) - float(self.origin) if self.origin else cells.floats(borrow)
@@ -115,23 +118,26 @@ class Axis:
             return x + float(self.origin)
         if self.kind == "durations":
             return self.lengths(x)
-        code = self._resolution()
+        code = self._resolution(x)
         whole, part = divmod(self.origin, TICKS[code])
         start = np.array(whole).astype(f"datetime64[{code}]")
-        dates: NDArray[Any] = start + self.lengths(x + float(part) / UNITS[self.unit])
+        dates: NDArray[Any] = start + self._durations(x + float(part) / UNITS[self.unit], code)
         return dates
 
     def lengths(self, differences: Floats) -> NDArray[Any]:
         """Return differences of fitted x as the caller's: durations, if x is a time."""
         if self.kind == "numbers":
             return differences
-        code = self._resolution()
+        return self._durations(differences, self._resolution(differences))
+
+    def _durations(self, differences: Floats, code: str) -> NDArray[Any]:
         ticks = np.rint(differences * float(UNITS[self.unit] / TICKS[code]))
         return np.where(np.abs(ticks) < 2.0**62, ticks, np.nan).astype(f"timedelta64[{code}]")
 
-    def _resolution(self) -> str:
+    def _resolution(self, x: Floats) -> str:
         # Nanoseconds reach only from 1678 to 2262, so they are kept for short spans.
-        return "ns" if UNITS[self.unit] <= UNITS["minutes"] and abs(self.origin) < 2**62 else "us"
+        reach = abs(self.origin) + np.abs(x).max(initial=0.0) * UNITS[self.unit]
+        return "ns" if UNITS[self.unit] <= UNITS["minutes"] and reach < 2**62 else "us"
 
     def check_resolves(self, cells: Cells) -> None:
         """Refuse integers or times whose spacing is lost when they become floats."""

@@ -77,11 +77,19 @@ def read_cells(values: Any, name: str) -> Cells:
         return Cells(name, values)
     if isinstance(values, range) and values[MAX_ROWS:]:
         raise InputError(f"{name} has more rows than the limit of {MAX_ROWS}")
-    dtype = getattr(values, "dtype", None)
+    if isinstance(values, list | tuple) and values and isinstance(values[0], np.ma.MaskedArray):
+        values = np.ma.array(values) if values[0].ndim else values
+    # A polars frame of one column keeps its time zone there.
+    dtypes = getattr(values, "dtypes", None)
+    dtype = (
+        dtypes[0]
+        if isinstance(dtypes, list) and len(dtypes) == 1
+        else getattr(values, "dtype", None)
+    )
     if fields := getattr(dtype, "names", None):
         raise InputTypeError(f"{name} has the fields {fields}; pass one of them")
     if type(dtype).__name__ in ("Int128", "UInt128"):  # polars, which NumPy has no type for
-        values = values.to_list()
+        values = values.rows() if hasattr(values, "rows") else values.to_list()
     dtype = getattr(dtype, "pyarrow_dtype", dtype)
     pandas_zone = getattr(dtype, "tz", None) is not None
     # Unless it is asked for UTC, pandas makes an object of each zoned date.
@@ -92,7 +100,7 @@ def read_cells(values: Any, name: str) -> Cells:
         raise InputError(f"{name} is ragged; pass one value for each row") from error
     masked = np.ma.getmaskarray(values) if isinstance(values, np.ma.MaskedArray) else None
 
-    if array.dtype.kind in "Mm":
+    if array.dtype.kind in "Mm" and not (isinstance(values, list | tuple) and array.ndim == 1):
         zoned = pandas_zone or getattr(dtype, "time_zone", None) is not None
         kind: Kind = "durations" if array.dtype.kind == "m" else "zoned dates" if zoned else "dates"
         return Cells(name, array, kind, np.isnat(array) | (False if masked is None else masked))
@@ -133,7 +141,13 @@ def _rounded_integers(values: Any, array: NDArray[Any]) -> bool:
 
 def _read_objects(objects: NDArray[np.object_], name: str) -> Cells:
     flat = objects.ravel().tolist()
-    gaps = np.array([is_blank(item) for item in flat], dtype=bool).reshape(objects.shape)
+    types = set(map(type, flat))
+    if types == {datetime.datetime} and (since := _since_1970(flat)) is not None:
+        zoned = flat[0].utcoffset() is not None
+        return Cells(name, since.reshape(objects.shape), "zoned dates" if zoned else "dates")
+    if float in types and types <= {float, type(None)}:
+        return Cells(name, objects.astype(np.float64), gaps=np.equal(objects, np.array(None)))
+    gaps = np.array(list(map(is_blank, flat)), dtype=bool).reshape(objects.shape)
     present = objects[~gaps].tolist()
     kinds = list(map(_kind, present))
     kind = kinds[0] if kinds else "numbers"
@@ -144,7 +158,7 @@ def _read_objects(objects: NDArray[np.object_], name: str) -> Cells:
 
     converted: NDArray[Any]
     if kind != "numbers":
-        converted = np.array(list(map(_numpy_time, present)))
+        converted = _times(present, name)
     elif all(isinstance(item, Integral) and abs(int(item)) < LONGEST_INTEGER for item in present):
         converted = np.array(list(map(int, present)), dtype=object)
     else:
@@ -171,6 +185,28 @@ def _kind(item: object) -> Kind | None:
     return "numbers" if isinstance(item, float | int | Real | Decimal | np.bool_) else None
 
 
+def _since_1970(dates: list[datetime.datetime]) -> NDArray[Any] | None:
+    """Convert plain datetimes several times faster than NumPy, unless only some have a zone."""
+    zone = None if dates[0].utcoffset() is None else datetime.UTC
+    epoch, tick = datetime.datetime(1970, 1, 1, tzinfo=zone), datetime.timedelta(microseconds=1)
+    try:
+        return np.array([(date - epoch) // tick for date in dates]).astype("datetime64[us]")
+    except TypeError:
+        return None
+
+
+def _times(items: list[Any], name: str) -> NDArray[Any]:
+    each = list(map(_numpy_time, items))
+    times = np.array(each)
+    # NumPy casts mixed units to the finest, and wraps around what that cannot reach.
+    for i in (i for i, time in enumerate(each) if time.dtype != times.dtype):
+        if times[i].astype(each[i].dtype) != each[i]:
+            raise InputError(
+                f"{name} mixes units of time, and {each[i]} does not fit the finest; use one unit"
+            )
+    return times
+
+
 def _numpy_time(item: Any) -> Any:
     if hasattr(item, "to_numpy"):  # pandas, which keeps nanoseconds and gives UTC
         return item.to_numpy()
@@ -189,6 +225,8 @@ def _refuse(name: str, row: int | None, item: object, others: Kind | None) -> No
         problem = "which is text; parse it into numbers or dates first"
     elif isinstance(item, complex | np.complexfloating):
         problem = "which is complex; fit the real and imaginary parts separately"
+    elif hasattr(item, "to_timestamp"):
+        problem = "which is a period; convert with .to_timestamp()"
     elif row is None and (isinstance(item, Sized) or hasattr(item, "__next__")):
         problem = "which has no rows to number; pass a list or an array"
     else:

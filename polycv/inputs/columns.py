@@ -1,6 +1,6 @@
 """A table of curves that share their x, grouped by the rows that they lack."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -9,14 +9,15 @@ import numpy as np
 from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record, sealed
-from polycv.errors import InputError
+from polycv.errors import InputError, InputTypeError
 from polycv.inputs.axis import Axis
-from polycv.inputs.cells import Cells, read_cells
+from polycv.inputs.cells import EXACT_INTEGERS, Cells, read_cells
 from polycv.inputs.points import (
     Lineup,
     Missing,
     Points,
     assemble,
+    column_names,
     complete_rows,
     read_column,
     read_x,
@@ -27,7 +28,7 @@ from polycv.inputs.points import (
 class Curves(Record):
     """The caller's rows, with NaN in the gaps. `y` has one row per curve."""
 
-    names: tuple[Hashable, ...]
+    names: Sequence[Hashable]
     x: Floats
     y: Floats
     sigma: Floats | None
@@ -56,6 +57,11 @@ def read_curves(
             f"Y has shape {y.shape[::-1]}, but x has {len(values)} values; "
             "pass one row of Y per point and one column per curve"
         )
+    if missing == "drop" and (blank is None or len(blank) == len(values)):
+        dead: Flags = np.logical_and.reduce(np.isnan(y), axis=0)
+        blank = (
+            blank if dead.all() or not dead.any() else dead | (False if blank is None else blank)
+        )
     _, shared = assemble(values, np.zeros(len(values)), axis, (x, table, sigma), missing, blank)
     kept, spread = shared.rows.kept, shared.data.sigma
     usable = np.isfinite(y) if missing == "raise" else ~np.isinf(y)
@@ -81,8 +87,10 @@ def gap_groups(curves: Curves, shared: Lineup) -> Iterator[tuple[Indexes, Lineup
         yield np.array(members), attrs.evolve(shared, kept=None if kept.all() else kept)
 
 
-def _read_table(table: Any) -> tuple[tuple[Hashable, ...], Floats]:
-    names = tuple(table.columns) if hasattr(table, "dtypes") and hasattr(table, "columns") else ()
+def _read_table(table: Any) -> tuple[Sequence[Hashable], Floats]:
+    if lazy := next((step for step in ("collect", "compute") if hasattr(type(table), step)), None):
+        raise InputTypeError(f"Y is a lazy {type(table).__name__}; pass Y.{lazy}()")
+    names = column_names(table)
     if names and not all(isinstance(d, np.dtype) and d.kind == "f" for d in set(table.dtypes)):
         # As one array, columns of different types would be cast to a common one.
         columns = (
@@ -103,5 +111,8 @@ def _read_table(table: Any) -> tuple[tuple[Hashable, ...], Floats]:
     y = Cells(
         "Y", cells.values.T, cells.kind, None if cells.gaps is None else cells.gaps.T
     ).floats()
-    Axis().check_resolves(Cells("Y", cells.values[:, 0], gaps=np.isnan(y[0])))
-    return names or tuple(range(len(y))), y
+    if cells.values.dtype.kind != "f":
+        for curve in np.flatnonzero(np.fmax.reduce(np.abs(y), axis=1) > EXACT_INTEGERS):
+            column = cells.values[:, curve]
+            Axis().check_resolves(Cells(f"curve {curve} of Y", column, gaps=np.isnan(y[curve])))
+    return names or range(len(y)), y

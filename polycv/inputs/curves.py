@@ -15,7 +15,7 @@ from polycv.errors import InputError
 from polycv.inputs.axis import Axis
 from polycv.inputs.cells import Numbers, read_cells
 from polycv.inputs.options import read_integer
-from polycv.inputs.points import Missing, Points, assemble, read_column, read_x
+from polycv.inputs.points import Missing, Points, assemble, column_names, read_column, read_x
 from polycv.inputs.ranges import (
     GRID_LIMIT,
     Range,
@@ -36,6 +36,8 @@ Precision: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 # By default the grid has about this many points, and at least three to a parameter.
 GRID_POINTS = 4096
+# With more ranges than this, even three values each are too many, and only the middle is tried.
+MOST_SWEPT = 10
 # A positive range whose ends differ by this factor is swept in logarithms.
 DECADES = 1000
 
@@ -125,9 +127,14 @@ def _read_sweep(
         raise InputError(
             f"{names[int(finite.argmin())]} needs a finite range, or pass start as well"
         )
-    if not finite.any():
-        return None
     swept = bounds[finite]
+    if precision is None and len(swept) > MOST_SWEPT:
+        middles = (Span(middle, middle, 1) for middle in swept.mean(axis=1))
+        return Grid(tuple(middles)) if start is None else None
+    if not finite.any():
+        if precision is not None:
+            raise InputError("precision is for sweeping finite ranges, but there are none")
+        return None
     count = max(3, round(GRID_POINTS ** (1 / len(swept)))) if precision is None else precision
     log = [0 < low * DECADES <= high for low, high in swept.tolist()]
     spans = list(read_grid(swept, count, log, GRID_LIMIT).spans)
@@ -151,4 +158,4 @@ def read_sample(
         values, scale = read_x(x, "x", through_origin=cells.kind == "numbers")
     columns, points = assemble(values, targets, scale, (x, y, sigma), missing, blank)
     laid_out = columns if len(shape) == 1 else np.moveaxis(np.atleast_2d(columns), 1, axis)
-    return points, Sample(points.data, sealed(laid_out), axis)
+    return points, Sample(points.data, sealed(laid_out), axis, column_names(x))

@@ -12,7 +12,7 @@ from polycv.core.cells import factor_cells
 from polycv.core.factors import reduce
 from polycv.core.folds import labelled_folds
 from polycv.core.frame import Frame, shortlist
-from polycv.errors import PolycvError
+from polycv.errors import InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
 from polycv.inputs.plans import Hashed
 from polycv.inputs.points import (
@@ -83,8 +83,11 @@ class Reader:
         """Survey the partition that begins at row `start`, perhaps `without` one fold of a plan."""
         count, rows = 0, []
         for first, slab in _slabs(start, columns):
-            x, axis = read_x(slab[0], "x", self.through_origin)
-            y = read_column(slab[1], "y")
+            try:
+                x, axis = read_x(slab[0], "x", self.through_origin)
+                y = read_column(slab[1], "y")
+            except InputTypeError as error:
+                raise InputTypeError(f"counting from row {first}, {error}") from None
             # Dates take their origin from every x, even in rows that are dropped.
             if not np.isnan(x).all():
                 ends = _take(slab[0], _extremes(x))

@@ -57,9 +57,16 @@ def _read_gap(gap: SupportsIndex) -> int:
 
 def check_enough(k: int, count: int, spare: int = 0, things: str = "points") -> None:
     """Refuse more folds than `count` things can fill, with `spare` of them never held out."""
+    if count < 2 + spare:
+        raise InputError(
+            f"cross-validation needs at least {2 + spare} {things}, but there is only {count}; "
+            f"add more {things}"
+        )
     if k + spare > count:
-        remedy = f"use k from 2 to {count - spare}" if count - spare >= 2 else f"add more {things}"
-        raise InputError(f"k={k} folds need {k + spare} {things}, but there are {count}; {remedy}")
+        raise InputError(
+            f"k={k} folds need {k + spare} {things}, but there are {count}; "
+            f"use k from 2 to {count - spare}"
+        )
 
 
 @attrs.frozen

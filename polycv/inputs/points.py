@@ -1,6 +1,6 @@
 """The caller's x, y and sigma, lined up row by row and turned into a dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, Literal, NoReturn, TypeAlias
 
 import attrs
@@ -117,13 +117,19 @@ def read_sigma(sigma: object, count: int) -> dict[str, Floats]:
     return {"sigma": np.full(count, cells.floats()) if single else one_column(cells).floats()}
 
 
+def column_names(frame: object) -> tuple[Hashable, ...]:
+    """Return the names of a pandas or polars frame's columns, or none for anything else."""
+    return tuple(frame.columns) if hasattr(frame, "dtypes") and hasattr(frame, "columns") else ()
+
+
 def names_of(x: object, y: object) -> tuple[str, str]:
     """Return the names of two columns, where they have them."""
-    x_name, y_name = (getattr(column, "name", None) for column in (x, y))
-    return (
-        x_name if isinstance(x_name, str) and x_name else "x",
-        y_name if isinstance(y_name, str) and y_name else "y",
-    )
+    return _name(x) or "x", _name(y) or "y"
+
+
+def _name(column: object) -> str:
+    name = names[0] if len(names := column_names(column)) == 1 else getattr(column, "name", "")
+    return name if isinstance(name, str) else ""
 
 
 def shared_index(columns: Mapping[str, object]) -> Any:

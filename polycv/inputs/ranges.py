@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, SupportsFloat, TypeAlias
 
 import numpy as np
@@ -100,17 +100,17 @@ def read_grid(ranges: Floats, precision: object, log: object, limit: object) -> 
         size = f"{grid.size:,}" if grid.size < 10**30 else f"about 1e{math.log10(grid.size):.0f}"
         raise InputError(
             f"the grid has {size} points, more than the limit of {most:,}; lower the precision, "
-            "or raise the limit in grid_search"
+            "or use grid_search with a higher limit"
         )
     return grid
 
 
 def _each(value: object, count: int, name: str) -> list[Any]:
     """Return one value for each parameter, from one for all or a list."""
-    if isinstance(value, str) or not isinstance(value, Iterable):
+    if not np.iterable(value) or isinstance(value, str | Mapping):
         return [value] * count
     if len(values := list(value)) != count:
-        raise InputError(f"{name} has {len(values)} entries; pass one, or one for each of {count}")
+        raise InputError(f"{name} has {len(values)} entries; pass one, or a list of {count}")
     return values
 
 

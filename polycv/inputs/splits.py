@@ -30,6 +30,11 @@ FoldsLike: TypeAlias = FoldPlan | SupportsIndex | Splitter | Iterable[tuple[RowN
 DEFAULT_FOLDS = 10
 
 
+def default_k(count: int) -> int:
+    """Return the default number of folds for `count` rows."""
+    return max(min(DEFAULT_FOLDS, count), 2)
+
+
 def blank_rows(folds: object) -> Flags | None:
     """Return the rows that `folds` cannot place, if there are any."""
     return folds.blank if isinstance(folds, FoldPlan) else None
@@ -42,9 +47,11 @@ def read_folds(folds: Any, count: int) -> FoldPlan:
     if isinstance(folds, FoldPlan):
         return folds
     if not isinstance(folds, str | bytes | type):
+        if hasattr(folds, "test_fold"):  # PredefinedSplit, which numbers the caller's own rows
+            return Given(tuple(_gather(folds.split(), count)))
         if hasattr(folds, "split"):
             return Borrowed(folds)
-        if isinstance(folds, Iterable):
+        if np.iterable(folds):
             return Given(tuple(_gather(folds, count)))
         if hasattr(folds, "__index__"):
             return KFold(folds)
@@ -59,9 +66,7 @@ class Default(FoldPlan):
     """Ten shuffled folds, or one for each row if there are fewer."""
 
     def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
-        if len(data) < 2:
-            raise InputError("cross-validation needs at least 2 points, but there is only 1")
-        return KFold(min(DEFAULT_FOLDS, len(data))).split(data)
+        return KFold(default_k(len(data))).split(data)
 
     def describe(self, k: int) -> str:
         return KFold(k).describe(k)
@@ -81,8 +86,8 @@ class Borrowed(FoldPlan):
             raise
         except ValueError as error:
             raise InputError(
-                f"folds={self.splitter!r} cannot split these {len(data)} rows: {error} "
-                "(for groups, pass folds=Grouped(labels))"
+                f"{self.splitter!r} cannot split these {len(data)} rows: {error} "
+                "(for groups, use the plan Grouped(labels))"
             ) from error
 
     def describe(self, k: int) -> str:
@@ -168,8 +173,12 @@ def _read_pair(pair: Any, number: int, count: int) -> tuple[Indexes, Indexes]:
     )
 
 
+def _is_nested(numbers: object) -> bool:
+    return isinstance(numbers, list | tuple) and not {list, tuple}.isdisjoint(map(type, numbers))
+
+
 def _read_rows(numbers: Any, name: str, count: int) -> Indexes:
-    rows = np.asarray(numbers)
+    rows = np.asarray(numbers, dtype=object if _is_nested(numbers) else None)
     if rows.dtype == bool and rows.shape == (count,):
         rows = rows.nonzero()[0]
     if not rows.size:

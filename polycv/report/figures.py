@@ -82,9 +82,15 @@ def draw_points(axes: Axes, x: Floats, y: Floats, show: Callable[[Floats], NDArr
     axes.set_ylim(axes.get_ylim())
 
 
-def draw_surface(axes: Axes, objective: Callable[[Floats], float], box: Floats) -> None:
-    """Draw an objective of two parameters, with equal areas between its contours."""
-    first, second = np.linspace(box[:, 0], box[:, 1], SURFACE, axis=1)
+def draw_surface(
+    axes: Axes, objective: Callable[[Floats], float], box: Floats, log: Sequence[bool]
+) -> None:
+    """Draw an objective of two parameters, with contours that crowd toward its lowest part."""
+    first, second = (
+        np.geomspace(low, high, SURFACE) if flag else np.linspace(low, high, SURFACE)
+        for (low, high), flag in zip(box, log, strict=True)
+    )
+    axes.set(xscale="log" if log[0] else "linear", yscale="log" if log[1] else "linear")
     heights = np.ma.masked_invalid([[objective(np.array([a, b])) for a in first] for b in second])
     if heights.count():
         levels = np.unique(np.quantile(heights.compressed(), np.linspace(0, 1, 13) ** 2))

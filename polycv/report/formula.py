@@ -9,8 +9,9 @@ from polycv.errors import NumericalError
 
 # The printed digits keep the curve within this share of its variation.
 FAITHFUL = 1e-4
-# A term below this share of the variation is rounding, and is left out.
-NEGLIGIBLE = 1e-13
+# A term below this share of the variation, or a few roundings of the level, is left out.
+NEGLIGIBLE = 1e-14
+ROUNDINGS = 8
 FEWEST_DIGITS = 6
 
 
@@ -26,7 +27,7 @@ def formula(fit: Fit, x: str, shift: int) -> str:
             allowed = fit.form.tolerance(FAITHFUL) if fit.form.variation else math.inf
             needed = math.log10(5 * sum(sizes) / allowed + 1)
             if needed <= most_digits:
-                floor = NEGLIGIBLE * fit.form.variation
+                floor = fit.form.tolerance(NEGLIGIBLE) * ROUNDINGS
                 kept = [p if size > floor else 0 for p, size in zip(powers, sizes, strict=True)]
                 return _sum(kept, _less(x, origin), max(FEWEST_DIGITS, math.ceil(needed)))
     last, brackets = fit.form.brackets()

@@ -22,7 +22,11 @@ C_RESERVED = re.compile(
     "return|short|signed|sizeof|static|static_assert|struct|switch|thread_local|true|typedef|"
     "typeof|typeof_unqual|union|unsigned|void|volatile|while|_[A-Z_].*"
 )
+# Spreadsheets nest only so many brackets, and hold only so many characters.
+EXCEL_DEGREE = 60
 EXCEL_LENGTH = 8192
+# A prime, so that the points between round nodes are not themselves exact in float32.
+FLOAT_PROBES = 4099
 
 
 def c_source(fit: Fit, name: str, shift: int, scope: str, c_type: CType) -> str:
@@ -52,10 +56,8 @@ def excel_formula(fit: Fit, name: str, origin: float, stretch: float) -> str:
     text = f"{last:.15G}"
     for node, scale, coefficient in brackets:
         text = f"{coefficient:.15G}+{_excel_less(x, node)}*2^({math.log2(scale):.0f})*({text})"
-    if len(text) >= EXCEL_LENGTH:
-        raise InputError(
-            f"the formula would pass Excel's {EXCEL_LENGTH} characters; lower the degree"
-        )
+    if len(text) >= EXCEL_LENGTH or len(brackets) > EXCEL_DEGREE:
+        raise InputError(f"degree {len(brackets)} makes too long a formula for Excel; lower it")
     return f"={text}"
 
 
@@ -82,7 +84,7 @@ def _statements(fit: Fit, shift: float, literal: Callable[[float], str]) -> list
 @np.errstate(all="ignore")
 def _float_error(fit: Fit, shift: int) -> float:
     """Run the C code's own steps in float32, from the rounding of x on."""
-    x = subdivide(fit.form.basis.landmarks(fit.low, fit.high), 4096)
+    x = subdivide(fit.form.basis.landmarks(fit.low, fit.high), FLOAT_PROBES)
     single = (x + float(shift)).astype(np.float32) - np.float32(shift)
     last, brackets = fit.form.brackets()
     y = np.full_like(single, last)

@@ -17,6 +17,9 @@ from polycv.results.polynomial import Polynomial
 from polycv.results.setting import Setting
 from polycv.search.contest import Contest
 
+# A search finds parameters to about eight digits, so closer scores than this may be the same model.
+SEARCH_NOISE = 1e-6
+
 
 @attrs.frozen(eq=False, repr=False)
 class Comparison(Record, Reported):
@@ -121,12 +124,17 @@ class Comparison(Record, Reported):
                 continue
             gap = "best" if name == self.best else f"{excess:.3g} ± {paired:.2g}"
             table.append((name, f"{score:.5g}", f"{error:.2g}", gap))
-            if name != self.best and excess <= paired < math.inf:
+            if name != self.best and excess <= max(paired, SEARCH_NOISE * score) < math.inf:
                 close.append(name)
         verdict = f"{self.best} has the lowest score"
-        verdict += f", but by less than a standard error over {', '.join(close)}." if close else "."
+        verdict += f", but is not clearly better than {', '.join(close)}." if close else "."
+        remarks = [f"{name} failed: {reason}." for name, reason in self._failures]
+        for name, model in self._models:
+            remarks += (
+                [f"{name}: {note}" for note in model.notes] if isinstance(model, CurveFit) else []
+            )
         return Report(
             f"Models compared on {self._setting.count_points(len(self._data))} with {self._plan}",
             table,
-            [verdict, *(f"{name} failed: {reason}." for name, reason in self._failures)],
+            [verdict, *remarks],
         )

@@ -11,6 +11,7 @@ from polycv.core.arrays import Floats
 from polycv.core.record import Record
 from polycv.errors import InputError
 from polycv.inputs.cells import Scalar, Table, Time, Values
+from polycv.inputs.points import column_names
 from polycv.inputs.queries import read_query, shaped
 from polycv.report.table import Report, Reported
 from polycv.results.notes import Note
@@ -37,6 +38,10 @@ class CurveFit(Record, Reported):
         points, shape = read_query(x, "x", self._setting.axis)
         columns, axis = self._sample.columns, self._sample.axis
         if columns > 1:
+            if (given := column_names(x)) and self._sample.names not in ((), given):
+                raise InputError(
+                    f"x has the columns {given}; pass {self._sample.names}, in that order"
+                )
             if len(shape) not in (1, 2) or shape[1 - axis if len(shape) == 2 else 0] != columns:
                 raise InputError(
                     f"x has shape {shape}, but the curve was fitted to {columns} columns"
@@ -126,12 +131,8 @@ class CurveFit(Record, Reported):
 
     def _report(self) -> Report:
         known = self.dof or self._setting.absolute_sigma
-        errors = (
-            [f"{e:.3g}" for e in self.stderr.values()] if known else [""] * len(self.parameters)
-        )
-        rows = [
-            (n, f"{v:.8g}", e) for (n, v), e in zip(self.parameters.items(), errors, strict=True)
-        ]
+        errors = self.stderr if known else {}
+        rows = [_row(name, value, errors.get(name)) for name, value in self.parameters.items()]
         axis = self._setting.axis
         return Report(
             f"Curve fitted to {self._setting.count_points(len(self._sample.data))}",
@@ -142,3 +143,9 @@ class CurveFit(Record, Reported):
                 *map(str, self.notes),
             ],
         )
+
+
+def _row(name: str, value: float, error: float | None) -> tuple[str, str, str]:
+    """Show enough digits of the value to reach into its standard error."""
+    certain = math.log10(min(max(abs(value) / error, 1.0), 1e13)) if error else 0.0
+    return name, f"{value:.{max(8, int(certain) + 3)}g}", "" if error is None else f"{error:.3g}"

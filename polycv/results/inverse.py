@@ -56,7 +56,7 @@ def only_solutions(
             remedy = "choose one with within=(low, high)"
         else:
             least, most = min(run.y[0] for run in runs), max(run.y[-1] for run in runs)
-            problem = f"no solution {where}, where the curve runs from {least:.6g} to {most:.6g}"
+            problem = f"no solution {where}, where the curve runs from {least:.12g} to {most:.12g}"
             remedy = "to extrapolate, widen the range with within=(low, high)"
         others = f" ({unclear.sum() - 1:,} more readings have none or several)" * int(
             unclear.sum() > 1

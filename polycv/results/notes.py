@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import attrs
 
 from polycv.core.arrays import MAX_DEGREE
+from polycv.core.choice import only_rounding
 from polycv.core.selection import DEFAULT_TOP_DEGREE, Method, Outcome
 
 NoteKind: TypeAlias = Literal[
@@ -32,17 +33,21 @@ class Note:
 def selection_notes(outcome: Outcome, method: Method, serial: bool) -> Iterator[Note]:
     """Yield the notes on a choice. `serial` says that the folds are already stretches of x."""
     tried, degree, leaks = outcome.scores.degrees, outcome.fit.form.basis.degree, outcome.leaks
-    if len(tried) > 1 and degree == tried[-1]:
-        if method.degrees is None and degree < DEFAULT_TOP_DEGREE:
-            remedy = "The data supports no higher degrees; measure at more distinct x values."
-        else:
-            more = f"degrees=range({int(method.through_origin)}, {min(degree + 5, MAX_DEGREE) + 1})"
-            remedy = f"Try {more}, or another kind of curve with fit_curve."
+    shrunk = method.degrees is None and tried[-1] < DEFAULT_TOP_DEGREE
+    exact = only_rounding(outcome.scores)[0, -1]
+    if degree == tried[-1] and (len(tried) > 1 or shrunk) and not exact:
+        more = f"degrees=range({int(method.through_origin)}, {min(degree + 5, MAX_DEGREE) + 1})"
+        remedy = (
+            "The poorest training set supports no higher degrees; measure at more distinct x "
+            "values, or use folds that train on more of the data."
+            if shrunk
+            else f"Try {more}, or another kind of curve with fit_curve."
+        )
         yield Note(
             "highest-degree",
             f"Degree {degree} is the highest tried, so a higher one may do better. {remedy}",
         )
-    if leaks.replicate_ratio is not None:
+    if leaks.shared_errors:
         yield Note(
             "split-replicates",
             "Replicates at one x agree better with each other than with the curve, so they seem to "
@@ -52,7 +57,7 @@ def selection_notes(outcome: Outcome, method: Method, serial: bool) -> Iterator[
     if leaks.correlation is not None and not serial:
         yield Note(
             "correlated-residuals",
-            f"Neighbouring residuals are correlated ({leaks.correlation:.2f}), so shuffled folds "
-            "reward a curve for following the noise. If this is a series, use folds=Blocked(10) or "
-            "folds=Forward(5), with a gap. If not, no polynomial tried fits the data.",
+            f"Neighbouring residuals are correlated ({leaks.correlation:.2f}), so folds that mix "
+            "neighbours reward a curve for following the noise. If this is a series, use "
+            "folds=Blocked(10) or folds=Forward(5), with a gap. If not, no degree tried fits it.",
         )

@@ -1,5 +1,6 @@
 """The fitted model."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, Self, get_args, overload
 
@@ -12,7 +13,7 @@ from polycv.core.arrays import Floats
 from polycv.core.fitting import Fit
 from polycv.core.record import Record, sealed
 from polycv.errors import InputError
-from polycv.inputs.cells import Numbers, Scalar, Time, Values
+from polycv.inputs.cells import Numbers, Scalar, Table, Time, Values
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.queries import Shape, read_positive, read_query, read_within, shaped
 from polycv.report import source
@@ -22,10 +23,10 @@ from polycv.report.table import Report, Reported
 from polycv.results import storage
 from polycv.results.inverse import Inverse, only_solutions
 from polycv.results.powers import numpy_polynomial, raw_coefficients
-from polycv.results.setting import Setting, residual_sd
+from polycv.results.setting import Setting, checked_norm, residual_sd
 
 IntervalKind = Literal["confidence", "prediction"]
-Within = tuple[Scalar | Time, Scalar | Time]
+Within = Sequence[Scalar | Time]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -43,8 +44,8 @@ class Polynomial(Record, Reported):
     @overload
     def __call__(self, x: Scalar | Time) -> float: ...
     @overload
-    def __call__(self, x: Values) -> Floats: ...
-    def __call__(self, x: Scalar | Time | Values) -> Any:
+    def __call__(self, x: Values | Table) -> Floats: ...
+    def __call__(self, x: Scalar | Time | Values | Table) -> Any:
         """Return the value at one x, or at each of an array of them."""
         points, shape = read_query(x, "x", self._setting.axis)
         return shaped(self._fit.form(points), shape)
@@ -92,7 +93,7 @@ class Polynomial(Record, Reported):
     @property
     def r_squared(self) -> float:
         """The share of y's variation that is explained: about its mean, or 0 through the origin."""
-        total = self._fit.total_norm
+        total = checked_norm(self._fit.total_norm)
         return max(1 - (self._fit.residual_norm / total) ** 2, 0.0) if total else 1.0
 
     @property
@@ -132,7 +133,8 @@ class Polynomial(Record, Reported):
     ) -> tuple[Any, Any]:
         """Return `(lower, upper)` for the curve itself, or for a new measurement at `x`.
 
-        A weighted fit's prediction interval needs the new point's `sigma`.
+        A weighted fit's prediction interval needs the new point's `sigma`. A confidence interval
+        has no use for it.
         """
         check_choice(kind, "kind", get_args(IntervalKind))
         points, shape = read_query(x, "x", self._setting.axis)
@@ -182,13 +184,15 @@ class Polynomial(Record, Reported):
         counts = read_positive(replicates, "replicates", shape)
         if (np.floor(counts) != counts).any():
             raise InputError("replicates counts measurements, so it must be a whole number")
-        # A slope is not measured, so a derivative's readings are exact.
+        if self._derivatives and (sigma is not None or (counts != 1).any()):
+            raise InputError("a derivative is not measured, so it takes no sigma or replicates")
         new = None if self._derivatives else self._new_sigma(sigma, shape) / np.sqrt(counts)
         factor, noise = self._quantile(level), self._noise
         if not fit.form.variation:
             raise InputError("the curve is constant, so a reading says nothing about x")
+        uncertainty.check_slope(fit)
         if within is None:
-            ends, runs = (fit.low, fit.high), self._runs
+            ends, runs = fit.span, self._runs
         else:
             ends = read_within(within, axis)
             runs = roots.monotone_runs(fit.form, *roots.narrow(fit.form, y, *ends))
@@ -207,7 +211,10 @@ class Polynomial(Record, Reported):
         )
 
     def to_numpy(self) -> np.polynomial.Polynomial:
-        """Return the same curve in NumPy's form, or raise if that cannot reproduce it."""
+        """Return the same curve in NumPy's form, or raise if that cannot reproduce it.
+
+        For a model of time, its x counts `unit`s from `origin`.
+        """
         return numpy_polynomial(self._fit, self._setting.axis.shift)
 
     def to_source(
@@ -216,7 +223,8 @@ class Polynomial(Record, Reported):
         """Return a C or Python function called `name`, or an Excel formula of the cell `name`.
 
         The defaults are `polynomial` and `A1`. With `c_type="float"`, the function's comment gives
-        its worst error over the fitted range.
+        its worst error over the fitted range. For a model of time, the functions take `unit`s from
+        `origin`, and the formula takes spreadsheet dates, in UTC if the data had a zone.
         """
         check_choice(language, "language", get_args(Language))
         check_choice(c_type, "c_type", get_args(CType) if language == "c" else ["double"])
@@ -245,7 +253,8 @@ class Polynomial(Record, Reported):
         (x, y), axis = self._setting.names, self._setting.axis
         left = y + "'" * self._derivatives
         if axis.unit:
-            return f"{left} = {formula(self._fit, 't', 0)}, where t is {x} in {axis}"
+            t = "u" if y == "t" else "t"
+            return f"{left} = {formula(self._fit, t, 0)}, where {t} is {x} in {axis}"
         return f"{left} = {formula(self._fit, x if x.isidentifier() else f'[{x}]', axis.shift)}"
 
     def __repr__(self) -> str:
@@ -264,7 +273,7 @@ class Polynomial(Record, Reported):
 
     @cached_property
     def _runs(self) -> list[roots.Run]:
-        return roots.monotone_runs(self._fit.form, self._fit.low, self._fit.high)
+        return roots.monotone_runs(self._fit.form, *self._fit.span)
 
     @property
     def _noise(self) -> float:

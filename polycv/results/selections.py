@@ -1,7 +1,6 @@
 """A degree for each of many curves."""
 
-import operator
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import SupportsIndex
 
 import attrs
@@ -12,6 +11,7 @@ from polycv.core.folds import Folds
 from polycv.core.record import Record
 from polycv.core.selection import Method, select
 from polycv.inputs.columns import Curves
+from polycv.inputs.options import read_integer
 from polycv.inputs.plans import FoldPlan
 from polycv.report.table import Report, Reported
 from polycv.results.selection import Selection
@@ -52,7 +52,7 @@ class Selections(Record, Reported):
     _setting: Setting
 
     @property
-    def names(self) -> tuple[Hashable, ...]:
+    def names(self) -> Sequence[Hashable]:
         """The columns' names, or their numbers if Y was an array."""
         return self._curves.names
 
@@ -62,24 +62,34 @@ class Selections(Record, Reported):
     def __iter__(self) -> Iterator[Selection]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, key: SupportsIndex | Hashable) -> Selection:
-        """Return one curve's result, which is worked out afresh. An integer is a position."""
-        curve = self._position(key)
+    def __contains__(self, name: Hashable) -> bool:
+        return name in self.names
+
+    def __getitem__(self, key: SupportsIndex | str) -> Selection:
+        """Return the result of the curve with this position or name. It is worked out afresh."""
+        if isinstance(key, str):
+            return self.named(key)
+        position = read_integer(key, "a curve's position")
+        if not -len(self) <= position < len(self):
+            raise IndexError(
+                f"there is no position {position} among {len(self)} curves; for a column that is "
+                f"named by a number, use .named({position})"
+            )
+        return self._select(position % len(self))
+
+    def named(self, name: Hashable) -> Selection:
+        """Return the result of the curve with this name, which may be a number."""
+        if (count := self.names.count(name)) != 1:
+            raise KeyError(f"{count} curves are named {name!r}")
+        return self._select(self.names.index(name))
+
+    def _select(self, curve: int) -> Selection:
         group, name = self._groups[self._group_of[curve]], self.names[curve]
         data = self._curves.dataset(np.array([curve]), group.kept)
         names = self._setting.names[0], name if isinstance(name, str) and name else "y"
         setting = attrs.evolve(self._setting, names=names, dropped=int(self.dropped[curve]))
         outcome = select(data, group.parts, self._method)
         return Selection.of(outcome, self._method, self._plan, setting, data)
-
-    def _position(self, key: SupportsIndex | Hashable) -> int:
-        if isinstance(key, SupportsIndex):
-            if not -len(self) <= (position := operator.index(key)) < len(self):
-                raise IndexError(f"there is no curve {position} among {len(self)}")
-            return position % len(self)
-        if (count := self.names.count(key)) != 1:
-            raise KeyError(f"{count} curves are named {key!r}; use a name or a position")
-        return self.names.index(key)
 
     def __repr__(self) -> str:
         return f"<Selections for {len(self):,} curves>"

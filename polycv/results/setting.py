@@ -6,7 +6,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from polycv.errors import InputError
+from polycv.errors import InputError, NumericalError
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import Points
 
@@ -37,9 +37,7 @@ class Setting:
 
     def count_points(self, count: int) -> str:
         """Say how many points were used, and how many were not."""
-        return f"{count:,} points" + f" ({self.dropped:,} dropped as incomplete)" * (
-            self.dropped > 0
-        )
+        return f"{count:,} points" + f" ({self.dropped:,} dropped)" * (self.dropped > 0)
 
 
 def residual_sd(norm: float, dof: int) -> float:
@@ -49,4 +47,11 @@ def residual_sd(norm: float, dof: int) -> float:
             "the fit has no residual degrees of freedom, so the noise is unknown; add points, fit "
             "fewer terms, or pass sigma with absolute_sigma=True"
         )
-    return norm / math.sqrt(dof)
+    return checked_norm(norm) / math.sqrt(dof)
+
+
+def checked_norm(norm: float) -> float:
+    """Return a norm of y over sigma, unless it has overflowed."""
+    if norm == math.inf:
+        raise NumericalError("y over sigma is too large for float64; rescale y or sigma")
+    return norm

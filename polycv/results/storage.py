@@ -28,7 +28,7 @@ def load(text: str | bytes) -> tuple[Fit, Setting, int]:
     if not isinstance(text, str | bytes):
         raise InputTypeError(f"text must be the JSON itself, not a {type(text).__name__}")
     try:
-        stored = json.loads(text)
+        stored = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
     except (ValueError, RecursionError) as error:
         raise InputError(DAMAGED.format(f"it is not JSON: {error}")) from None
     if not isinstance(stored, dict) or type(version := stored.get("format")) is not int:

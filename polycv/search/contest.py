@@ -38,7 +38,7 @@ def run_contest(
     parts: Sequence[Folds],
     solver: CheckedSolver,
 ) -> Contest:
-    """Score each model. A tie goes to the lowest degree, and then to the first formula."""
+    """Score each model. Polynomials go first, so that among exact fits the lowest degree wins."""
     fits: dict[str, Fit | Estimate] = {}
     rows, noise, failures = [], [], {}
     for name in sorted(models, key=lambda n: m if isinstance(m := models[n], int) else np.inf):

@@ -10,7 +10,7 @@ import numpy as np
 
 from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
 from polycv.errors import InputError
-from polycv.search.minimum import Minimum, Objective, as_value
+from polycv.search.minimum import Minimum, Objective, View, as_value
 
 Batch = Callable[[Floats], Floats]
 
@@ -104,7 +104,8 @@ def search_grid(
     single: Objective = (lambda point: f(point[:, None])) if vectorized else f
     reason = "every point of the grid was evaluated"
     point = grid.points(best)[:, 0]
-    return Minimum(point, lowest.item(), grid.size, True, reason, edges, (), box, single)
+    view = View(single, box, tuple(span.log for span in grid.spans))
+    return Minimum(point, lowest.item(), grid.size, True, reason, edges, (), view)
 
 
 def _one_by_one(f: Objective, points: Floats) -> Floats:

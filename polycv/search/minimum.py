@@ -28,6 +28,15 @@ class Step(Record):
 
 
 @attrs.frozen(eq=False)
+class View(Record):
+    """What a plot needs: the objective, each parameter's (low, high), and which are log-spaced."""
+
+    objective: Objective
+    box: Floats
+    log: tuple[bool, ...]
+
+
+@attrs.frozen(eq=False)
 class Minimum(Record):
     """The lowest point that a search evaluated.
 
@@ -42,9 +51,8 @@ class Minimum(Record):
     reason: str
     on_edge: tuple[bool, ...]
     trace: tuple[Step, ...] = attrs.field(default=(), repr=False)
-    # For plotting only. The objective is neither compared nor pickled.
-    _box: Floats | None = attrs.field(default=None, repr=False)
-    _objective: Objective | None = attrs.field(default=None, repr=False)
+    # It holds the caller's function, so it is neither compared nor pickled.
+    _view: View | None = attrs.field(default=None, repr=False)
 
     def _values(self) -> tuple[Any, ...]:
         return super()._values()[:-1]

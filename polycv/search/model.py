@@ -2,7 +2,7 @@
 
 import math
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Self
 
 import attrs
@@ -43,15 +43,19 @@ class Formula:
 
 @attrs.frozen(eq=False)
 class Sample(Record):
-    """A dataset, with `x` laid out as the formula expects: its points run along `axis`."""
+    """A dataset, with `x` laid out as the formula expects: its points run along `axis`.
+
+    `names` are those of x's columns, if it was a frame.
+    """
 
     data: Dataset
     x: Floats
     axis: int = 0
+    names: tuple[Hashable, ...] = ()
 
     def take(self, rows: Indexes) -> Self:
         """Return the given rows."""
-        return type(self)(self.data.take(rows), sealed(self.x.take(rows, self.axis)), self.axis)
+        return attrs.evolve(self, data=self.data.take(rows), x=sealed(self.x.take(rows, self.axis)))
 
     @property
     def columns(self) -> int:

@@ -1,30 +1,33 @@
 """Nelder-Mead that can be believed: it restarts until a fresh simplex gains nothing."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats
-from polycv.search.minimum import Minimum, Move, Objective, Step, as_value
+from polycv.core.arrays import EPSILON, Floats
+from polycv.search.minimum import Minimum, Move, Objective, Step, View, as_value
+from polycv.search.probing import RUNAWAY, feel_around
 from polycv.search.simplex import Point, descend, ranked
 
 TOLERANCE = 1e-10
 EVALUATIONS_PER_PARAMETER = 20_000
-# A fresh simplex first tries steps of this share of each parameter.
+# A fresh simplex first tries steps of this share of each parameter. A run's scale for a parameter
+# is its size, but at most `SCALE_STEPS` of its steps, since a timestamp's size means nothing.
 STEP = 0.2
-# A step that changes the objective by less than this share is too short for its parameter.
-NOTICEABLE = 1e-4
+SCALE_STEPS = 100
 # A restart has gained if the value fell by more than this share, which is well above rounding, and
 # the point moved by more than this many tolerances.
 GAIN = 1e-12
 MOVED = 10
-# A parameter that heads for zero is resolved down to this share of its earlier scale.
+# A simplex can jam against a wall of NaN, so there it backs off by these steps and comes again.
+BACK_OFF = (0.3, 0.1, 0.03, 0.01, 0.003)
+CORNER = 0.85
+# A parameter that heads for zero is resolved down to this share of its first size.
 SMALLEST_SCALE = 1e-8
-# Past this size a point or a value is running off to infinity.
-RUNAWAY = 1e300
+# A parameter within this share of its size from a bound or a wall may be resting on it.
+NEAR = 1e-6
 
 
 class _Stop(Exception):
@@ -32,15 +35,19 @@ class _Stop(Exception):
 
 
 @attrs.define
-class _Tally:
-    """The objective in units of `scales`, which are powers of two. It remembers its best point."""
+class _Search:
+    """A search's best point so far. Runs work in units of `scales`, which are powers of two."""
 
     f: Objective
+    bounds: Floats
+    tolerance: float
     limit: int
+    trace: list[Step] | None
     point: Floats
     scales: Floats
     value: float = math.inf
     count: int = 0
+    at_wall: bool = False
 
     def evaluate(self, scaled: Point) -> float:
         if self.count == self.limit:
@@ -51,7 +58,75 @@ class _Tally:
             self.value, self.point = value, self.scales * scaled
             if value < -RUNAWAY or math.hypot(*scaled) > RUNAWAY**0.5:
                 raise _Stop("the objective keeps falling without limit; add bounds")
+        elif value == math.inf:
+            gaps = np.abs(self.scales * scaled - self.point)
+            self.at_wall |= bool((gaps <= NEAR * self.scales).all())
         return value
+
+    def begin(self, sizes: Floats, steps: Floats | None) -> None:
+        """Make the first run, from the given `steps` or from probed ones."""
+        start = self.point
+        value = self.evaluate(start.tolist())
+        if steps is None:
+            vertices, values = self._feel_around(sizes * STEP)
+        else:
+            vertices = (start + np.diag(steps)).clip(*self.bounds.T).tolist()
+            values = [self.evaluate(vertex) for vertex in vertices]
+        if any(other != value for other in values):
+            self._run("start", start, value, vertices, values)
+        # A product of parameters that start at zero changes only if they all move.
+        elif not self.evaluate(np.diag(vertices).tolist()) < value:
+            state = "NaN or infinite" if value == math.inf else "flat"
+            raise _Stop(f"the objective is {state} all around the start; start elsewhere")
+
+    def restart(self, steps: Floats, back_off: bool = False) -> bool:
+        """Run again from the best point, or from a step away, and say whether that gained."""
+        before, value = self.point, self.value
+        vertices, values = self._feel_around(steps)
+        if back_off:
+            # Not the box's own corner, whose reflection would be the jammed point again.
+            corner = before + CORNER * (np.diag(vertices) - before)
+            self._run("restart", corner, self.evaluate(corner.tolist()), vertices, values)
+        else:
+            self._run("restart", before, value, vertices, values)
+        moved = (np.abs(self.point - before) > MOVED * self.tolerance * self.scales).any()
+        return bool(moved) and self.value < value - GAIN * abs(value)
+
+    def settle_on_bounds(self, sizes: Floats) -> tuple[bool, ...]:
+        """Put parameters on their bounds where that costs only rounding, and mark them."""
+        reach, self.scales = MOVED * self.tolerance * self.scales, np.ones(len(sizes))
+        gaps = np.abs(self.bounds - self.point[:, None])
+        with suppress(_Stop):
+            for i, side in np.argwhere((gaps > 0) & (gaps < NEAR * sizes[:, None])):
+                point = self.point.copy()
+                point[i] = self.bounds[i, side]
+                if (value := self.evaluate(point.tolist())) <= self.value + GAIN * abs(self.value):
+                    self.point, self.value = point, value
+        return tuple(map(any, np.abs(self.bounds - self.point[:, None]) <= reach[:, None]))
+
+    def _feel_around(self, steps: Floats) -> tuple[list[Point], list[float]]:
+        self.scales = np.ones(len(steps))
+        return feel_around(self.evaluate, self.point.tolist(), self.value, steps, self.bounds)
+
+    def _run(
+        self, first: Move, centre: Floats, value: float, vertices: list[Point], values: list[float]
+    ) -> None:
+        def record(move: Move) -> None:
+            if self.trace is not None:
+                self.trace.append(Step(move, self.scales * vertices, np.array(values)))
+
+        with np.errstate(all="ignore"):
+            steps = np.abs(vertices - centre).max(axis=0)
+            sizes = np.abs(centre).clip(steps, SCALE_STEPS * steps)
+            # The tolerance must span a few floats, or a shrinking simplex could stall above it.
+            sizes = np.maximum(sizes, 2 * len(centre) * EPSILON / self.tolerance * np.abs(centre))
+            self.scales = np.ldexp(0.5, np.frexp(sizes)[1])
+            low, high = (self.bounds.T / self.scales).tolist()
+            simplex = (np.vstack((centre, vertices)) / self.scales).tolist()
+        vertices, values = ranked(simplex, [value, *values])
+        record(first)
+        box = (low, high) if np.isfinite(self.bounds).any() else None
+        descend(self.evaluate, vertices, values, box, self.tolerance, record)
 
 
 def minimise(
@@ -67,100 +142,29 @@ def minimise(
 
     The first simplex is `start` and one of `steps` along each axis, if they are given.
     """
-    tally = _Tally(f, limit or EVALUATIONS_PER_PARAMETER * len(start), start, np.ones(len(start)))
-    trace: list[Step] | None = [] if tracing else None
+    limit = limit or EVALUATIONS_PER_PARAMETER * len(start)
+    search = _Search(
+        f, bounds, tolerance, limit, [] if tracing else None, start, np.ones(len(start))
+    )
+    widths = np.array([high - low for low, high in bounds.tolist()])
+    first_sizes = np.minimum(np.where(start, np.abs(start), 1.0), widths)
     try:
-        _run_until_settled(tally, bounds, steps, tolerance, trace)
+        search.begin(first_sizes, steps)
+        while True:
+            sizes = np.maximum(np.abs(search.point), SMALLEST_SCALE * first_sizes)
+            sizes = np.minimum(np.where(search.point, sizes, first_sizes), widths)
+            search.at_wall = False
+            if not search.restart(sizes * STEP) and not (
+                search.at_wall and any(search.restart(sizes * step, True) for step in BACK_OFF)
+            ):
+                break
         converged, reason = True, "a restart from the best point gained nothing"
     except _Stop as stop:
         converged, reason = False, str(stop)
-    edges = _settle_on_bounds(tally, bounds, MOVED * tolerance)
-    seen = np.vstack((start, tally.point, *(step.simplex for step in trace or ())))
-    margin = (np.ptp(seen, axis=0) / 8 + tally.scales / 8)[:, None] * [-1, 1]
-    box = (np.transpose((seen.min(axis=0), seen.max(axis=0))) + margin).clip(*bounds.T[..., None])
-    found = tally.point, tally.value, tally.count
-    return Minimum(*found, converged, reason, edges, tuple(trace or ()), box, f)
-
-
-def _settle_on_bounds(tally: _Tally, bounds: Floats, reach: float) -> tuple[bool, ...]:
-    """Mark the parameters within `reach` of a bound, and put them on it if that is free."""
-    near = np.abs(bounds - tally.point[:, None]) <= reach * tally.scales[:, None]
-    snapped = np.select(near.T, bounds.T, tally.point)
-    if (snapped != tally.point).any():
-        with suppress(_Stop):
-            if tally.evaluate((snapped / tally.scales).tolist()) == tally.value:
-                tally.point = snapped
-    return tuple(map(any, near))
-
-
-def _run_until_settled(
-    tally: _Tally, bounds: Floats, steps: Floats | None, tolerance: float, trace: list[Step] | None
-) -> None:
-    def record(move: Move) -> None:
-        if trace is not None:
-            trace.append(Step(move, tally.scales * vertices, np.array(values)))
-
-    tally.evaluate(tally.point.tolist())
-    low, high = bounds.T
-    sizes = np.where(tally.point, np.abs(tally.point), np.minimum(high - low, 1.0))
-    smallest = sizes * SMALLEST_SCALE
-    first: Move = "start"
-    while True:
-        before, value = tally.point, tally.value
-        tally.scales = np.ones(len(before))
-        if steps is None:
-            vertices, values = _feel_around(tally, bounds, sizes * STEP)
-        else:
-            vertices = (before + np.diag(steps)).clip(low, high).tolist()
-            values = [tally.evaluate(vertex) for vertex in vertices]
-        if first == "start" and all(other == value for other in values):
-            state = "NaN or infinite" if value == math.inf else "flat"
-            raise _Stop(f"the objective is {state} all around the start; start elsewhere")
-
-        sizes = np.maximum(np.abs(before), np.abs(np.diag(vertices) - before))
-        scales = tally.scales = np.ldexp(0.5, np.frexp(sizes)[1])
-        vertices, values = ranked(
-            (np.vstack((before, vertices)) / scales).tolist(), [value, *values]
-        )
-        box = (
-            ((low / scales).tolist(), (high / scales).tolist())
-            if np.isfinite(bounds).any()
-            else None
-        )
-        record(first)
-        descend(tally.evaluate, vertices, values, box, tolerance, record)
-
-        moved = (np.abs(tally.point - before) > MOVED * tolerance * scales).any()
-        if first == "restart" and not (moved and tally.value < value - GAIN * abs(value)):
-            return
-        sizes = np.where(tally.point, np.maximum(np.abs(tally.point), smallest), sizes)
-        first, steps = "restart", None
-
-
-def _feel_around(tally: _Tally, bounds: Floats, steps: Floats) -> tuple[list[Point], list[float]]:
-    """Return a vertex along each axis from the best point, far enough to change the objective."""
-    centre, value = tally.point.tolist(), tally.value
-    found = [
-        _feel_along(tally, centre, value, axis, step, limits)
-        for axis, (step, limits) in enumerate(zip(steps.tolist(), bounds.tolist(), strict=True))
-    ]
-    return [vertex for _, vertex in found], [value for value, _ in found]
-
-
-def _feel_along(
-    tally: _Tally, centre: Point, value: float, axis: int, step: float, limits: Sequence[float]
-) -> tuple[float, Point]:
-    """A parameter's size is no guide to its scale if it starts near zero, so the step may grow."""
-    here, (low, high) = centre[axis], limits
-    while True:
-        ends = [end for end in (min(here + step, high), max(here - step, low)) if end != here]
-        vertices = [[*centre[:axis], end, *centre[axis + 1 :]] for end in ends]
-        values = [tally.evaluate(vertex) for vertex in vertices]
-        noticed = any(
-            v != value and not abs(v - value) <= NOTICEABLE * abs(value) < math.inf for v in values
-        )
-        # Beyond unit size only a slope justifies going on, since wild values can break a model.
-        room = step < high - low and (min(values) < value or step < max(abs(here), 1.0))
-        if noticed or not room or step > RUNAWAY:
-            return min(zip(values, vertices, strict=True), key=lambda pair: pair[0])
-        step *= 10
+    margin, trace = search.scales / 8, tuple(search.trace or ())
+    edges = search.settle_on_bounds(np.maximum(first_sizes, search.scales))
+    seen = np.vstack((start, search.point, *(step.simplex for step in trace)))
+    margin += np.ptp(seen, axis=0) / 8
+    box = np.clip((seen.min(axis=0) - margin, seen.max(axis=0) + margin), *bounds.T).T
+    found = search.point, search.value, search.count
+    return Minimum(*found, converged, reason, edges, trace, View(f, box, (False,) * len(start)))

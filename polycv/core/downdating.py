@@ -1,0 +1,127 @@
+"""Scores of small folds from the one fit to all the rows, by taking each fold back out of it.
+
+With Q the fold's rows of the orthonormal basis and r its residuals, the held-out residuals are
+`(I - QQᵀ)⁻¹ r`. For a single row that is `residual / (1 - leverage)`.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
+from polycv.core.cells import SHORT
+from polycv.core.fitting import factor_whole
+from polycv.core.frame import Frame
+from polycv.core.rows import FoldedRows
+from polycv.core.scoring import ROUNDING, FoldErrors, score_folds
+from polycv.core.solving import CheckedSolver
+from polycv.core.source import Reduction
+
+# Dividing by 1 - leverage magnifies rounding, so rows above this are refitted as ordinary folds.
+# Leverages sum to the width, so there are at most twice that many such rows.
+HIGH_LEVERAGE = 0.5
+# For a fold of several rows the inverse is a series, which is quick up to this total leverage, and
+# is summed to this accuracy. Most folds are below that if there are this many for each column.
+HIGH_FOLD_LEVERAGE = 0.1
+ACCURACY = 1e-10
+FOLDS_PER_COLUMN = 50
+
+
+def suits_downdating(source: FoldedRows, width: int) -> bool:
+    """Whether the folds are single rows, or so many that each hardly sways the fit."""
+    many = len(source) >= min(len(source.data), FOLDS_PER_COLUMN * width)
+    return many and source.complete and len(source.data) <= len(source) * SHORT // 4
+
+
+def score_by_downdating(
+    source: FoldedRows, degree: int, widths: Sequence[int], solver: CheckedSolver
+) -> Iterator[FoldErrors]:
+    """Score folds that each train on all the other rows. Those that sway the fit are refitted."""
+    frame, system = factor_whole(source, source.frames(degree))
+    w = system.solve(solver, widths)[0].T.reshape(-1, frame.width)
+    nested = (np.arange(frame.width) < np.array(widths)[:, None]).astype(np.float64)
+    fit = _WholeFit(source, frame, w, system.inverse[0], nested)
+    rounding = (ROUNDING * frame.extent.peak / frame.extent.unit)[:, None] ** 2
+    whole = Reduction(frame, (system.factors[0],))
+    pending = np.ones(len(source), dtype=bool)
+    batches = fit.single_rows() if len(source) == len(source.data) else fit.small_folds()
+    for folds, errors, growth in batches:
+        pending[folds] = False
+        yield FoldErrors(folds, errors, rounding * growth, whole)
+    yield from score_folds(source, frame, pending.nonzero()[0], widths, solver)
+
+
+@attrs.frozen(eq=False)
+class _WholeFit:
+    """`w` has a row for each curve and degree, and `nested` marks the columns of each degree.
+
+    Its methods yield folds, their errors, and how much each degree magnifies noise in them all.
+    """
+
+    source: FoldedRows
+    frame: Frame
+    w: Floats
+    inverse: Floats
+    nested: Floats
+
+    def single_rows(self) -> Iterator[tuple[Indexes | slice, Floats, Floats]]:
+        for block in blocks(len(self.source), self._length):
+            q, errors = self._residuals(self.source.folds.order[block])
+            leverage = self.nested @ np.square(q, out=q)
+            low = leverage[-1] <= HIGH_LEVERAGE
+            growth = np.reciprocal(np.subtract(1, leverage, out=leverage), out=leverage)
+            errors *= growth
+            errors *= errors
+            if low.all():
+                yield block, errors, growth.sum(axis=1)
+            else:
+                yield block.start + low.nonzero()[0], errors[:, :, low], growth[:, low].sum(axis=1)
+
+    def small_folds(self) -> Iterator[tuple[Indexes | slice, Floats, Floats]]:
+        order, edges = self.source.folds.order, self.source.folds.edges
+        sizes = np.diff(edges)
+        # Folds of one size go together, so that they stack without padding.
+        by_size = sizes.argsort(kind="stable")
+        for alike in np.split(by_size, np.diff(sizes[by_size]).nonzero()[0] + 1):
+            if (size := int(sizes[alike[0]])) > SHORT:
+                return
+            for block in blocks(len(alike), self._length // max(size, 4) + 1):
+                folds = alike[block]
+                q, r = self._residuals(order[(edges[folds, None] + np.arange(size)).ravel()])
+                q, r = (part.reshape(-1, len(folds), size).swapaxes(0, 1) for part in (q, r))
+                leverage = np.einsum("scr,scr->sc", q, q) @ self.nested.T
+                if not (low := leverage[:, -1] <= HIGH_FOLD_LEVERAGE).all():
+                    folds, q, r, leverage = folds[low], q[low], r[low], leverage[low]
+                if len(folds):
+                    errors = self._held_out_squares(q, r, leverage.max()).T / size
+                    growth = (1 + leverage / size).sum(axis=0)
+                    yield folds, errors.reshape(-1, len(self.nested), len(folds)), growth
+
+    def _held_out_squares(self, q: Floats, r: Floats, leverage: float) -> Floats:
+        """With b = Qᵀr and u = (I - QᵀQ)⁻¹b, they are r·r + u·(b + u), where nothing cancels."""
+        used = np.tile(self.nested, (len(self.source.data.y), 1))
+        # Copied, because NumPy multiplies by a transpose through a slower route.
+        columns = np.ascontiguousarray(q.mT)
+        gram, b = q @ columns, r @ columns
+        b *= used
+        u = b
+        for _ in range(int(math.log(ACCURACY) / math.log(max(leverage, ACCURACY))) - 1):
+            u = u @ gram
+            u *= used
+            u += b
+        squares: Floats = np.einsum("sdr,sdr->sd", r, r) + np.einsum("sdc,sdc->sd", u, b + u)
+        return squares
+
+    @property
+    def _length(self) -> int:
+        return max(16, BLOCK // 4 // len(self.source.data.y))
+
+    def _residuals(self, rows: Indexes) -> tuple[Floats, Floats]:
+        """Return the orthonormal columns at `rows`, and residuals by curve, degree and row."""
+        design = self.frame.design(self.source.data, rows)
+        basis, y = design[: self.frame.width], design[self.frame.width :, None]
+        residuals = (self.w @ basis).reshape(len(y), len(self.nested), -1)
+        residuals -= y
+        return self.inverse.T @ basis, residuals
