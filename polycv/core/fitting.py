@@ -135,6 +135,8 @@ def _record(
 
 def _is_doubtful(fit: Fit) -> bool:
     """Whether rounding in the QR leaves some coefficient of a power with too few digits."""
+    if fit.count < 4 * fit.root.size:  # finding out would cost more than refining
+        return True
     # That rounding acts like noise in y of this size.
     rounding = EPSILON * fit.total_norm
     if not math.isfinite(rounding):

@@ -1,12 +1,10 @@
 """Any container of numbers, dates or durations, as one plain array and the places of its gaps."""
 
 import datetime
-import reprlib
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
-from numbers import Integral, Real
-from typing import Any, Literal, NoReturn, Protocol, SupportsFloat, TypeAlias
+from typing import Any, Protocol, SupportsFloat, TypeAlias
 
 import attrs
 import numpy as np
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Flags, Floats
 from polycv.errors import InputError, InputTypeError
+from polycv.inputs.objects import Kind, read_objects
 
 
 class SupportsArray(Protocol):
@@ -27,16 +26,11 @@ Numbers: TypeAlias = Sequence[SupportsFloat] | SupportsArray
 Values: TypeAlias = Sequence[SupportsFloat | Time | None] | SupportsArray
 Table: TypeAlias = Sequence[Values] | SupportsArray
 Scalar: TypeAlias = float | Decimal | Fraction | np.floating[Any] | np.integer[Any]
-Kind: TypeAlias = Literal["numbers", "dates", "zoned dates", "durations"]
 
 # Row numbers are 32-bit integers.
 MAX_ROWS = 2_000_000_000
 # Every integer up to this size is a float64.
 EXACT_INTEGERS = 2**53
-# Integers up to this size are kept exact until an origin is subtracted.
-LONGEST_INTEGER = 2**84
-# The types of None, pandas.NA, pandas.NaT and numpy.ma.masked, by name, so as to import nothing.
-BLANKS = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
 
 
 @attrs.frozen(eq=False)
@@ -58,11 +52,8 @@ class Cells:
                 f"{self.name} holds {self.kind}, but must hold numbers; convert them, such as to "
                 "days since the start (select_degree and fit take dates and durations as x)"
             )
-        try:
-            copy = not borrow or self.gaps is not None
-            return self.blanked(self.values.astype(np.float64, order="C", copy=copy))
-        except OverflowError:
-            raise InputError(f"{self.name} holds a number too large for float64") from None
+        copy = not borrow or self.gaps is not None
+        return self.blanked(self.values.astype(np.float64, order="C", copy=copy))
 
     def blanked(self, floats: Floats) -> Floats:
         """Put NaN in the gaps of `floats`."""
@@ -110,7 +101,10 @@ def read_cells(values: Any, name: str) -> Cells:
     objects = np.array(items, dtype=object)
     if masked is not None:
         objects[masked] = None
-    return _read_objects(objects, name)
+    try:
+        return Cells(name, *read_objects(objects, name))
+    except OverflowError:
+        raise InputError(f"{name} holds a number too large for float64") from None
 
 
 def one_column(cells: Cells) -> Cells:
@@ -137,98 +131,3 @@ def _rounded_integers(values: Any, array: NDArray[Any]) -> bool:
         and np.fmax.reduce(np.abs(array), axis=None, initial=0) >= EXACT_INTEGERS
         and not (listed and set(map(type, values)) <= {float, np.float64})
     )
-
-
-def _read_objects(objects: NDArray[np.object_], name: str) -> Cells:
-    flat = objects.ravel().tolist()
-    types = set(map(type, flat))
-    if types == {datetime.datetime} and (since := _since_1970(flat)) is not None:
-        zoned = flat[0].utcoffset() is not None
-        return Cells(name, since.reshape(objects.shape), "zoned dates" if zoned else "dates")
-    if float in types and types <= {float, type(None)}:
-        return Cells(name, objects.astype(np.float64), gaps=np.equal(objects, np.array(None)))
-    gaps = np.array(list(map(is_blank, flat)), dtype=bool).reshape(objects.shape)
-    present = objects[~gaps].tolist()
-    kinds = list(map(_kind, present))
-    kind = kinds[0] if kinds else "numbers"
-    if kind is None or len(set(kinds)) > 1:
-        odd = kinds.index(None) if None in kinds else [k == kind for k in kinds].index(False)
-        place = np.argwhere(np.atleast_1d(~gaps))[odd][0] if objects.ndim else None
-        _refuse(name, place, present[odd], kind if kinds[odd] else None)
-
-    converted: NDArray[Any]
-    if kind != "numbers":
-        converted = _times(present, name)
-    elif all(isinstance(item, Integral) and abs(int(item)) < LONGEST_INTEGER for item in present):
-        converted = np.array(list(map(int, present)), dtype=object)
-    else:
-        converted = Cells(name, np.array(present, dtype=object)).floats()
-    values = np.zeros(objects.shape, dtype=converted.dtype)
-    values[~gaps] = converted
-    return Cells(name, values, kind, gaps)
-
-
-def is_blank(item: object) -> bool:
-    """Whether `item` stands for a missing value."""
-    if isinstance(item, Decimal):
-        return item.is_nan()
-    return type(item).__name__ in BLANKS or (isinstance(item, float | np.generic) and item != item)
-
-
-def _kind(item: object) -> Kind | None:
-    if isinstance(item, datetime.timedelta | np.timedelta64):
-        return "durations"
-    if isinstance(item, datetime.datetime) and item.utcoffset() is not None:
-        return "zoned dates"
-    if isinstance(item, datetime.date | np.datetime64):
-        return "dates"
-    return "numbers" if isinstance(item, float | int | Real | Decimal | np.bool_) else None
-
-
-def _since_1970(dates: list[datetime.datetime]) -> NDArray[Any] | None:
-    """Convert plain datetimes several times faster than NumPy, unless only some have a zone."""
-    zone = None if dates[0].utcoffset() is None else datetime.UTC
-    epoch, tick = datetime.datetime(1970, 1, 1, tzinfo=zone), datetime.timedelta(microseconds=1)
-    try:
-        return np.array([(date - epoch) // tick for date in dates]).astype("datetime64[us]")
-    except TypeError:
-        return None
-
-
-def _times(items: list[Any], name: str) -> NDArray[Any]:
-    each = list(map(_numpy_time, items))
-    times = np.array(each)
-    # NumPy casts mixed units to the finest, and wraps around what that cannot reach.
-    for i in (i for i, time in enumerate(each) if time.dtype != times.dtype):
-        if times[i].astype(each[i].dtype) != each[i]:
-            raise InputError(
-                f"{name} mixes units of time, and {each[i]} does not fit the finest; use one unit"
-            )
-    return times
-
-
-def _numpy_time(item: Any) -> Any:
-    if hasattr(item, "to_numpy"):  # pandas, which keeps nanoseconds and gives UTC
-        return item.to_numpy()
-    if isinstance(item, datetime.timedelta | np.timedelta64):
-        return np.timedelta64(item)
-    if isinstance(item, datetime.datetime) and (offset := item.utcoffset()) is not None:
-        return np.datetime64(item.replace(tzinfo=None)) - np.timedelta64(offset)
-    return np.datetime64(item)
-
-
-def _refuse(name: str, row: int | None, item: object, others: Kind | None) -> NoReturn:
-    where = name if row is None else f"{name} at row {row}"
-    if others:
-        problem = f"but earlier rows hold {others}; make them all one kind"
-    elif isinstance(item, str | bytes):
-        problem = "which is text; parse it into numbers or dates first"
-    elif isinstance(item, complex | np.complexfloating):
-        problem = "which is complex; fit the real and imaginary parts separately"
-    elif hasattr(item, "to_timestamp"):
-        problem = "which is a period; convert with .to_timestamp()"
-    elif row is None and (isinstance(item, Sized) or hasattr(item, "__next__")):
-        problem = "which has no rows to number; pass a list or an array"
-    else:
-        problem = f"a {type(item).__name__}; pass real numbers"
-    raise InputTypeError(f"{where} is {reprlib.repr(item)}, {problem}")

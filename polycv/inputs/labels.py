@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Indexes
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.cells import is_blank
+from polycv.inputs.objects import is_blank
 
 
 def read_labels(labels: Any) -> Indexes:

@@ -1,0 +1,121 @@
+"""Lists with gaps or dates, and other arrays of Python objects, as plain arrays."""
+
+import datetime
+import reprlib
+from collections.abc import Sized
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, Literal, NoReturn, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.core.arrays import Flags
+from polycv.errors import InputError, InputTypeError
+
+Kind: TypeAlias = Literal["numbers", "dates", "zoned dates", "durations"]
+
+# Integers up to this size are kept exact until an origin is subtracted.
+LONGEST_INTEGER = 2**84
+# The types of None, pandas.NA, pandas.NaT and numpy.ma.masked, by name, so as to import nothing.
+BLANKS = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
+# Among these types None is the only gap to look for, since a float's NaN speaks for itself.
+PLAIN = frozenset({type(None), int, datetime.date, datetime.datetime, datetime.timedelta})
+MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+def read_objects(objects: NDArray[np.object_], name: str) -> tuple[NDArray[Any], Kind, Flags]:
+    """Return the values, which are all of one kind, and the places of the gaps."""
+    flat = objects.ravel().tolist()
+    types = set(map(type, flat))
+    plain = types <= PLAIN or types <= {type(None), float}
+    gaps = np.array([item is None for item in flat] if plain else list(map(is_blank, flat)), bool)
+    gaps = gaps.reshape(objects.shape)
+    present = objects[~gaps].tolist()
+    types = set(map(type, present))
+    # Only a datetime's kind, with or without a zone, does not follow from its type.
+    dated = any(issubclass(each, datetime.datetime) for each in types)
+    kinds = list(map(_kind, present if dated or len(types) > 1 else present[:1]))
+    kind = kinds[0] if kinds else "numbers"
+    if kind is None or len(set(kinds)) > 1:
+        odd = kinds.index(None) if None in kinds else [k == kind for k in kinds].index(False)
+        place = np.argwhere(np.atleast_1d(~gaps))[odd][0] if objects.ndim else None
+        _refuse(name, place, present[odd], kind if kinds[odd] else None)
+
+    converted = (
+        _numbers(present, types) if kind == "numbers" else _times(present, types, kind, name)
+    )
+    values = np.zeros(objects.shape, dtype=converted.dtype)
+    values[~gaps] = converted
+    return values, kind, gaps
+
+
+def is_blank(item: object) -> bool:
+    """Whether `item` stands for a missing value."""
+    if isinstance(item, Decimal):
+        return item.is_nan()
+    return type(item).__name__ in BLANKS or (isinstance(item, float | np.generic) and item != item)
+
+
+def _kind(item: object) -> Kind | None:
+    if isinstance(item, datetime.timedelta | np.timedelta64):
+        return "durations"
+    if isinstance(item, datetime.datetime) and item.utcoffset() is not None:
+        return "zoned dates"
+    if isinstance(item, datetime.date | np.datetime64):
+        return "dates"
+    return "numbers" if isinstance(item, float | int | Real | Decimal | np.bool_) else None
+
+
+def _numbers(items: list[Any], types: set[type]) -> NDArray[Any]:
+    """Return floats, or else integers, which are Python's own if they need more than 64 bits."""
+    if all(issubclass(each, Integral) for each in types):
+        integers = list(map(int, items))
+        if (largest := max(map(abs, integers), default=0)) < LONGEST_INTEGER:
+            return np.array(integers, dtype=np.int64 if largest < 2**63 else object)
+    return np.array(items, dtype=object).astype(np.float64)
+
+
+def _times(items: list[Any], types: set[type], kind: Kind, name: str) -> NDArray[Any]:
+    # The standard library's own arithmetic is several times faster than NumPy's conversion.
+    if types in ({datetime.date}, {datetime.datetime}):
+        zone = datetime.UTC if kind == "zoned dates" else None
+        epoch = datetime.datetime(1970, 1, 1, tzinfo=zone)
+        start = epoch.date() if datetime.date in types else epoch
+        return np.array([(item - start) // MICROSECOND for item in items]).astype("datetime64[us]")
+    each = list(map(_numpy_time, items))
+    times = np.array(each)
+    # NumPy casts mixed units to the finest, and wraps around what that cannot reach.
+    for time, cast in zip(each, times, strict=True) if len({t.dtype for t in each}) > 1 else ():
+        if cast.astype(time.dtype) != time:
+            raise InputError(
+                f"{name} mixes units of time, and {time} does not fit the finest; use one unit"
+            )
+    return times
+
+
+def _numpy_time(item: Any) -> Any:
+    if hasattr(item, "to_numpy"):  # pandas, which keeps nanoseconds and gives UTC
+        return item.to_numpy()
+    if isinstance(item, datetime.timedelta | np.timedelta64):
+        return np.timedelta64(item)
+    if isinstance(item, datetime.datetime) and (offset := item.utcoffset()) is not None:
+        return np.datetime64(item.replace(tzinfo=None)) - np.timedelta64(offset)
+    return np.datetime64(item)
+
+
+def _refuse(name: str, row: int | None, item: object, others: Kind | None) -> NoReturn:
+    where = name if row is None else f"{name} at row {row}"
+    if others:
+        problem = f"but earlier rows hold {others}; make them all one kind"
+    elif isinstance(item, str | bytes):
+        problem = "which is text; parse it into numbers or dates first"
+    elif isinstance(item, complex | np.complexfloating):
+        problem = "which is complex; fit the real and imaginary parts separately"
+    elif hasattr(item, "to_timestamp"):
+        problem = "which is a period; convert with .to_timestamp()"
+    elif row is None and (isinstance(item, Sized) or hasattr(item, "__next__")):
+        problem = "which has no rows to number; pass a list or an array"
+    else:
+        problem = f"a {type(item).__name__}; pass real numbers"
+    raise InputTypeError(f"{where} is {reprlib.repr(item)}, {problem}")
