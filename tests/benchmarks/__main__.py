@@ -5,7 +5,18 @@ import importlib
 import warnings
 
 # The first part reports the peak memory of this process, so nothing may run before it.
-PARTS = ["parallel", "speed", "scaling", "accuracy", "choice", "plans", "model", "search", "curves"]
+PARTS = [
+    "parallel",
+    "speed",
+    "scaling",
+    "process",
+    "accuracy",
+    "choice",
+    "plans",
+    "model",
+    "search",
+    "curves",
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

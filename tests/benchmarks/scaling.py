@@ -1,7 +1,5 @@
-"""Cliffs: long data, many folds, awkward x, other solvers, other calls and the import."""
+"""Cliffs: long data, many folds, awkward x, other solvers and other calls."""
 
-import subprocess
-import sys
 from functools import partial
 
 import numpy as np
@@ -15,11 +13,6 @@ MILLION = 1_000_000
 
 def job(x, y, k=10, degrees=range(10), **options):
     return partial(cv_degree, x, y, degrees, k, 0, **options)
-
-
-def import_time(modules):
-    code = f"import time; t = time.perf_counter(); import {modules}; print(time.perf_counter() - t)"
-    return float(subprocess.check_output([sys.executable, "-c", code]))
 
 
 def main():
@@ -56,7 +49,3 @@ def main():
     row("`fit_poly`, degree 9, a million points", ms(ours), ratio(theirs / ours, 3))
     ours, theirs = race(lambda: poly_mse(w, x, y), lambda: np.mean((np.polyval(w, x) - y) ** 2))
     row("`poly_mse`, the same", ms(ours), ratio(theirs / ours))
-
-    times = [(import_time("polycv"), import_time("numpy, scipy.linalg, attrs")) for _ in range(15)]
-    ours, base = np.min(times, axis=0)
-    print(f"\n`import polycv` against its dependencies alone: {ratio(ours / base, at_most=1.3)}")
