@@ -198,6 +198,15 @@ def test_many_small_groups(spread, solver):
     assert_allclose(result.fold_scores[::9], exact, rtol=1e-9)
 
 
+@pytest.mark.parametrize("size", [2, 3, 6, 7, 40])
+def test_many_groups_of_one_size(size):
+    x, y = sample("years", 200 * size)
+    labels = np.arange(len(x)) // size
+    result = select_degree(x, y, range(4), folds=Grouped(labels))
+    exact = oracle.fold_scores(x, y, range(4), by_label(labels)[::67], rational=False)
+    assert_allclose(result.fold_scores[::67], exact, rtol=1e-9)
+
+
 def test_predefined_split_numbers_the_callers_rows():
     x, y = sample("uniform", 40)
     y[[3, 17]] = np.nan

@@ -5,7 +5,8 @@ With Q the fold's rows of the orthonormal basis and r its residuals, the held-ou
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import attrs
 import numpy as np
@@ -27,6 +28,9 @@ HIGH_LEVERAGE = 0.5
 HIGH_FOLD_LEVERAGE = 0.1
 ACCURACY = 1e-10
 FOLDS_PER_COLUMN = 50
+# A matrix product for each fold of up to this many rows would be mostly overhead, so those folds
+# lie along the fastest axis in memory and are multiplied elementwise.
+TINY = 6
 
 
 def suits_downdating(source: FoldedRows, width: int) -> bool:
@@ -87,11 +91,10 @@ class _WholeFit:
         for alike in np.split(by_size, np.diff(sizes[by_size]).nonzero()[0] + 1):
             if (size := int(sizes[alike[0]])) > SHORT:
                 return
-            for block in blocks(len(alike), self._length // max(size, 4) + 1):
+            for block in blocks(len(alike), self._length // size + 1):
                 folds = alike[block]
-                q, r = self._residuals(order[(edges[folds, None] + np.arange(size)).ravel()])
-                q, r = (part.reshape(-1, len(folds), size).swapaxes(0, 1) for part in (q, r))
-                leverage = np.einsum("scr,scr->sc", q, q) @ self.nested.T
+                q, r = self._by_fold(order, edges[folds], size)
+                leverage = _dot(q, q) @ self.nested.T
                 if not (low := leverage[:, -1] <= HIGH_FOLD_LEVERAGE).all():
                     folds, q, r, leverage = folds[low], q[low], r[low], leverage[low]
                 if len(folds):
@@ -100,19 +103,28 @@ class _WholeFit:
                     yield folds, errors.reshape(-1, len(self.nested), len(folds)), growth
 
     def _held_out_squares(self, q: Floats, r: Floats, leverage: float) -> Floats:
-        """With b = Qᵀr and u = (I - QᵀQ)⁻¹b, they are r·r + u·(b + u), where nothing cancels."""
+        """They are Σ (i + 1)·rᵀ(QQᵀ)ⁱr, or with b = Qᵀr, r·r + Σ (i + 2)·bᵀ(QᵀQ)ⁱb."""
         used = np.tile(self.nested, (len(self.source.data.y), 1))
+        # The term with weight i is at most leverage ** (i - 1) of the first, times that weight.
+        last = int(math.log(ACCURACY) / math.log(max(leverage, ACCURACY))) + 1
+        if (size := q.shape[2]) <= TINY:
+            q = q.transpose(1, 2, 0)
+            hats = used @ (q[:, None] * q[:, :, None]).reshape(len(q), -1)
+            hats = hats.reshape(len(used), size, size, -1)
+            return _series(r, partial(np.einsum, "drts,sdt->sdr", hats), 1, last)
         # Copied, because NumPy multiplies by a transpose through a slower route.
         columns = np.ascontiguousarray(q.mT)
-        gram, b = q @ columns, r @ columns
-        b *= used
-        u = b
-        for _ in range(int(math.log(ACCURACY) / math.log(max(leverage, ACCURACY))) - 1):
-            u = u @ gram
-            u *= used
-            u += b
-        squares: Floats = np.einsum("sdr,sdr->sd", r, r) + np.einsum("sdc,sdc->sd", u, b + u)
-        return squares
+        gram = q @ columns
+        return _dot(r, r) + _series(r @ columns * used, lambda b: b @ gram * used, 2, last)
+
+    def _by_fold(self, order: Indexes, starts: Indexes, size: int) -> list[Floats]:
+        """Return `_residuals` for folds of one size, each shaped (folds, columns or fits, size)."""
+        places = starts[:, None] + np.arange(size)
+        if size <= TINY:
+            parts = self._residuals(order[places.T.ravel()])
+            return [part.reshape(-1, size, len(starts)).transpose(2, 0, 1) for part in parts]
+        parts = self._residuals(order[places.ravel()])
+        return [part.reshape(-1, len(starts), size).swapaxes(0, 1) for part in parts]
 
     @property
     def _length(self) -> int:
@@ -125,3 +137,17 @@ class _WholeFit:
         residuals = (self.w @ basis).reshape(len(y), len(self.nested), -1)
         residuals -= y
         return self.inverse.T @ basis, residuals
+
+
+def _series(v: Floats, times: Callable[[Floats], Floats], first: int, last: int) -> Floats:
+    """Sum (first + i)·vᵀMⁱv up to the weight `last`, where `times` applies M. Nothing cancels."""
+    total = first * _dot(v, v)
+    for weight in range(first + 1, last + 1, 2):
+        before, v = v, times(v)
+        total += weight * _dot(before, v) + (weight + 1) * _dot(v, v)
+    return total
+
+
+def _dot(a: Floats, b: Floats) -> Floats:
+    dots: Floats = np.einsum("sdr,sdr->sd", a, b)
+    return dots

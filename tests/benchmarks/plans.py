@@ -31,6 +31,7 @@ def main():
         "`Grouped`, the same in 10 folds": (lambda: select(folds=polycv.Grouped(groups, 10)), 3),
         "`Grouped`, 20,000 groups": (lambda: select(folds=polycv.Grouped(x.round(4))), 3),
         "`Grouped`, 200,000 groups": (lambda: select(folds=polycv.Grouped(np.arange(N) // 5)), 3),
+        "`Grouped`, 500,000 pairs": (lambda: select(folds=polycv.Grouped(np.arange(N) // 2)), 3),
         "`Blocked(10, gap=100)`": (partial(select, folds=polycv.Blocked(10, 100)), 3),
         "`Forward(10, gap=100)`": (partial(select, folds=polycv.Forward(10, 100)), 3),
         "`Hashed(10)`": (partial(select, folds=polycv.Hashed(10)), 3),
