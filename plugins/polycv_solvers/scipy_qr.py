@@ -24,7 +24,7 @@ class ScipyQR(StackedSolver):
         both = np.empty((count, columns + b.shape[2], rows))
         both[:, :columns], both[:, columns:] = a.mT, b.mT
         for matrix in both.mT:
-            dgeqrf(matrix, both.shape[1], True)
+            dgeqrf(matrix, lwork=both.shape[1], overwrite_a=True)
         # Factoring [a | b] leaves R and Qᵀb side by side in the top rows.
         r, projected = both[:, :columns, :columns], both[:, None, columns:, :columns]
         pivots = np.abs(r.diagonal(0, 1, 2)[:, None])

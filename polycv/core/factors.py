@@ -62,8 +62,10 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
     blocked = columns > NARROW and rows * columns > UNBLOCKED
     factors = np.empty((count, columns, columns))
     for i, matrix in enumerate(stack):
-        packed = dgeqrt(PANEL, matrix, True) if blocked else dgeqrf(matrix, columns, True)
-        factors[i] = packed[0][:columns]
+        if blocked:
+            factors[i] = dgeqrt(PANEL, matrix, overwrite_a=True)[0][:columns]
+        else:
+            factors[i] = dgeqrf(matrix, lwork=columns, overwrite_a=True)[0][:columns]
     factors *= UPPER[:columns, :columns]
     return factors
 

@@ -89,7 +89,7 @@ class Systems:
         inverse = factors[:, :width, :width].copy()
         for r in inverse:
             # Seen in column-major order R is lower triangular, and is inverted in place.
-            if dtrtri(r.T, True, False, True)[1]:
+            if dtrtri(r.T, lower=True, overwrite_c=True)[1]:
                 r.fill(np.nan)
         unit = (inverse * lengths[:, :width, None]).reshape(len(factors), -1)
         condition = np.sqrt(np.vecdot(unit, unit))
