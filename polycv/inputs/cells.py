@@ -20,6 +20,8 @@ class SupportsArray(Protocol):
 
     def __array__(self) -> NDArray[Any]: ...
 
+    def __len__(self) -> int: ...
+
 
 Time: TypeAlias = datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64
 Numbers: TypeAlias = Sequence[SupportsFloat] | SupportsArray
