@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 
 from polycv.solver import Floats
 
-__all__ = ["BLOCK", "EPSILON", "MAX_DEGREE", "Flags", "Floats", "Indexes", "all_finite", "blocks"]
+__all__ = [
+    "BLOCK",
+    "EPSILON",
+    "MAX_DEGREE",
+    "Flags",
+    "Floats",
+    "Indexes",
+    "all_finite",
+    "blocks",
+    "dot",
+]
 
 Indexes: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -23,6 +33,11 @@ BLOCK = 8192
 def all_finite(values: NDArray[Any]) -> bool:
     """Whether no entry is NaN or infinite. On short arrays, counting is quicker than `all`."""
     return bool(np.count_nonzero(np.isfinite(values)) == values.size)
+
+
+def dot(a: Floats, b: Floats) -> float:
+    """Return `a @ b`. On long vectors BLAS would wake its threads, at more cost than the sum."""
+    return float(a.dot(b) if len(a) <= BLOCK else np.einsum("i,i->", a, b))
 
 
 def blocks(stop: int, size: int = BLOCK, start: int = 0) -> Iterator[slice]:

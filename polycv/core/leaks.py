@@ -8,7 +8,7 @@ from contextlib import suppress
 import attrs
 import numpy as np
 
-from polycv.core.arrays import MAX_DEGREE, Flags, Floats, Indexes
+from polycv.core.arrays import MAX_DEGREE, Flags, Floats, Indexes, dot
 from polycv.core.dataset import Dataset
 from polycv.core.fitting import Fit, factor_whole
 from polycv.core.folds import Folds, x_order
@@ -69,16 +69,16 @@ def _level_means(ordered: Dataset, rises: Flags) -> tuple[Dataset, float]:
     y = ordered.y[0] / extent.unit
     means = np.add.reduceat(y * weights, starts) / totals
     y -= np.repeat(means, sizes)
-    noise = np.sqrt(_dot(y, y * weights) / (len(ordered) - len(starts))) * extent.unit.item()
+    noise = np.sqrt(dot(y, y * weights) / (len(ordered) - len(starts))) * extent.unit.item()
     return Dataset(ordered.x[starts], means * extent.unit, 1 / np.sqrt(totals)), noise
 
 
 def _correlation(residuals: Floats, width: int) -> float | None:
-    products, squares = residuals[1:] * residuals[:-1], _dot(residuals, residuals)
+    products, squares = residuals[1:] * residuals[:-1], dot(residuals, residuals)
     total = products.sum()
     # Fitting smooth columns takes some correlation out, which is put back. Dividing by the
     # products' own size keeps the test fair where the noise varies along x.
-    z = (total + width / 2 * squares / len(residuals)) / np.sqrt(_dot(products, products))
+    z = (total + width / 2 * squares / len(residuals)) / np.sqrt(dot(products, products))
     return float(total / squares) if z > Z and total > LEAST_CORRELATION * squares else None
 
 
@@ -110,7 +110,7 @@ def _lacks_fit(levels: Rows, residuals: Floats, width: int, noise: float, noise_
         if len(data) >= width + 2 * SPARE:
             # A smooth misfit, from too low a degree, has small steps between its residuals.
             steps = np.diff(residuals)
-            ratio *= min(1.0, _dot(steps, steps) / _dot(residuals, residuals) / 2)
+            ratio *= min(1.0, dot(steps, steps) / dot(residuals, residuals) / 2)
         return bool(ratio > LEAST_RATIO and fdtrc(dof[last], noise_dof, ratio) < FALSE_ALARMS)
     return False
 
@@ -126,8 +126,3 @@ def _parts(folds: Folds, order: Indexes, pairs: Flags) -> bool:
     tested = pairs & (np.maximum(role[1:], role[:-1]) > trained)
     parted = tested & (role[1:] != role[:-1]) & (np.minimum(role[1:], role[:-1]) > unused)
     return bool(np.count_nonzero(parted) > PARTED * np.count_nonzero(tested))
-
-
-def _dot(a: Floats, b: Floats) -> float:
-    # BLAS would wake its threads for this, which costs more than the sum.
-    return float(np.einsum("i,i->", a, b))

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from polycv.core import extended
-from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
+from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks, dot
 from polycv.core.basis import Basis
 from polycv.core.dataset import Dataset
 from polycv.core.dyadic import rounded
@@ -47,6 +47,6 @@ def mean_squared_error(powers: Floats, data: Dataset, origin: int = 0) -> float:
 
 
 def _mean_square(values: Floats) -> float:
-    mean = float(np.einsum("i,i->", values, values)) / len(values)
+    mean = dot(values, values) / len(values)
     # A sum that overflows may still have a mean that float64 can hold.
-    return mean if mean < math.inf else float(np.einsum("i,i->", values, values / len(values)))
+    return mean if mean < math.inf else dot(values, values / len(values))

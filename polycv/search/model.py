@@ -8,7 +8,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Floats, Indexes, dot
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record, sealed
 from polycv.errors import InputError
@@ -80,6 +80,6 @@ class Sample(Record):
         def objective(point: Floats) -> float:
             residuals = formula(x, point, len(y)) - y
             residuals *= weights
-            return total if (total := float(residuals.dot(residuals))) < math.inf else math.inf
+            return total if (total := dot(residuals, residuals)) < math.inf else math.inf
 
         return objective
