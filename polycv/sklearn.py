@@ -1,6 +1,7 @@
 """`select_degree` as a scikit-learn regressor. It needs the extra `sklearn`."""
 
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any, Self, SupportsIndex
 
 import attrs
@@ -12,6 +13,7 @@ from polycv.core.arrays import Flags, Floats
 from polycv.core.choice import Rule
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.cells import Numbers, Scalar
+from polycv.inputs.plans import Grouped
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.inputs.splits import FoldsLike, blank_rows
@@ -49,17 +51,23 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.rule = rule
         self.solver = solver
 
-    def fit(self, X: Any, y: Any, sample_weight: Scalar | Numbers | None = None) -> Self:
-        """Choose and fit the degree. A fold scores Σwr²/Σw, and a zero weight drops its row."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Scalar | Numbers | None = None, groups: Any = None
+    ) -> Self:
+        """Choose and fit the degree. A fold scores Σwr²/Σw, and a zero weight drops its row.
+
+        `groups` labels the rows that must stay together. A splitter in `cv` is handed them.
+        """
         method = read_method(self.degrees, self.rule, False, self.solver)
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
         read_query(y, "y")  # None gets past scikit-learn's own check
         sigma, unweighted = _read_weights(sample_weight, len(y))
-        if (unlabelled := blank_rows(self.cv)) is not None:
+        folds = self.cv if groups is None else _grouped(self.cv, X, y, groups)
+        if (unlabelled := blank_rows(folds)) is not None:
             raise InputError(f"cv has no group label for row {unlabelled.argmax()}; supply one")
         points = read_points(self._feature(X), y, sigma, "drop", blank=unweighted)
         method = attrs.evolve(method, pooled_weights=True)
-        self.selection_ = select_points(points, self.cv, method, absolute_sigma=False)
+        self.selection_ = select_points(points, folds, method, absolute_sigma=False)
         self.degree_, self.model_ = self.selection_.degree, self.selection_.model
         return self
 
@@ -74,6 +82,14 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 f"X has {X.shape[1]} features, but PolynomialCV fits one; select a single column"
             )
         return X[:, 0]
+
+
+def _grouped(cv: Any, X: Floats, y: Floats, groups: Any) -> Any:
+    if hasattr(cv, "get_n_splits"):
+        return cv.split(X, y, groups)
+    if cv is None or isinstance(cv, Integral):
+        return Grouped(groups, cv)
+    raise InputError("with groups, cv must be None, a number of folds or a scikit-learn splitter")
 
 
 def _read_weights(sample_weight: object, count: int) -> tuple[Floats | None, Flags | None]:

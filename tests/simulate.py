@@ -11,6 +11,12 @@ def polynomial(random, n):
     return x, np.polynomial.legendre.legval(x, terms) + random.normal(0, 0.25, n), degree
 
 
+def saturating(random):
+    """A curve that levels off, on a dilution series whose top is twice the next x."""
+    x = np.array([0.5, 1, 2, 5, 10, 20, 50, 100])
+    return x, 10 * x / (8 + x) + random.normal(0, 0.1, len(x))
+
+
 def replicated_line(random, shared, levels=12, copies=5):
     x = np.repeat(np.arange(levels, dtype=float), copies)
     errors = np.repeat(random.normal(0, shared, levels), copies) + random.normal(0, 0.2, len(x))

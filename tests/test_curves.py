@@ -302,3 +302,39 @@ def test_columns_in_another_order_are_refused():
     found = fit_curve(lambda x, a: a * x[:, 0] + x[:, 1], frame, X + X * X, start=[2])
     with pytest.raises(PolycvError, match="in that order"):
         found(frame[["v", "u"]])
+
+
+@pytest.mark.parametrize("centre", [447, 480, 518, 661])
+@pytest.mark.parametrize("low", [0, -1000])
+def test_ranges_alone_find_a_peak_narrower_than_the_grid(centre, low):
+    def peak(x, height, centre, width, base):
+        return height * np.exp(-((x - centre) ** 2) / (2 * width**2)) + base
+
+    x, truth = np.linspace(400, 700, 301), [100, centre, 3, 10]
+    ranges = [(low, 1000), (400, 700), (0, 50), (low / 10, 100)]
+    found = fit_curve(peak, x, peak(x, *truth), ranges=ranges)
+    assert list(found.parameters.values()) == pytest.approx(truth)
+
+
+def test_a_vectorized_function_keeps_its_parameters_names():
+    found = fit_curve(np.vectorize(power), T, power(T, 5, 0.2), start={"b": 0.3, "a": 4})
+    assert found.parameters == pytest.approx({"a": 5, "b": 0.2})
+
+
+def test_a_point_where_the_model_is_infinite_is_named():
+    assert "not finite at x = 0" in fit_curve(power, T - 1, Y, start=[1, 1]).notes[0].message
+    with pytest.raises(ConvergenceError, match="not finite at x = 0"):
+        fit_curve(lambda t, a, b: a + b * np.log(t), T - 1, Y, start=[1, 1])
+
+
+def test_listed_columns_must_share_the_index_of_y():
+    t, y = pd.Series(T), pd.Series(Y).sort_values()
+    with pytest.raises(PolycvError, match=r"x\[0\] and y have different pandas indexes"):
+        fit_curve(lambda x, a, b: a * x[0] + b * x[1], (t, t**2), y, start=[1, 1])
+
+
+def test_a_curve_of_dates_keeps_its_origin_and_unit():
+    hours = np.datetime64("2024-05-01") + np.arange(12).astype("timedelta64[h]")
+    found = fit_curve(line, hours, 1 + 2 * np.arange(12), start=[0, 1])
+    assert (found.origin, found.unit) == (hours[0], "hours")
+    assert found.parameters == pytest.approx({"a": 1, "b": 2})

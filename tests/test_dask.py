@@ -168,3 +168,26 @@ def test_a_frame_is_read_once_in_each_pass_and_must_share_its_index():
     assert len(reads) == 8
     with pytest.raises(PolycvError, match="different pandas indexes"):
         polycv.dask.select_degree(frame["x"], dd.from_pandas(table.set_axis(range(1, 41))["y"], 4))
+
+
+def test_the_index_serves_as_x():
+    x, y = pd.date_range("2024", periods=60), sample("uniform", 60)[1]
+    lazy = dd.from_pandas(pd.DataFrame({"y": y}, index=x), 3)
+    check(polycv.dask.select_degree(lazy.index, lazy["y"]), x, y)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        select_degree,
+        polycv.select_each,
+        lambda x, y: polycv.fit(x.to_dask_array(), y.to_dask_array(), 1),
+        lambda x, y: polycv.cv_degree(x, y, [1], 2, 0),
+        lambda x, y: polycv.fit_curve(lambda x, a: a * x, x, y, start=[1]),
+        lambda x, y: polycv.Grouped(x),
+    ],
+)
+def test_calls_for_memory_refuse_lazy_columns_whose_rows_could_be_mispaired(call):
+    lazy = dd.from_pandas(pd.DataFrame({"x": range(20), "y": range(20)}), 4).shuffle("x")
+    with pytest.raises(PolycvError, match=r"lazy Dask .*compute\(\)"):
+        call(lazy["x"], lazy["y"])

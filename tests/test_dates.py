@@ -5,6 +5,7 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
@@ -21,7 +22,9 @@ FORMS = [
     DATES.astype("datetime64[s]").tolist(),
     pd.DatetimeIndex(DATES),
     pd.Series(DATES).astype("timestamp[us][pyarrow]"),
+    pd.Series(DATES).astype("date32[pyarrow]"),
     UTC.dt.tz_convert("Europe/Berlin"),
+    pa.array(UTC.dt.tz_convert("Asia/Tokyo")),
     UTC.dt.tz_convert("Asia/Tokyo").tolist(),
     pl.Series(DATES),
     pl.Series(DATES.astype("datetime64[ms]")).dt.replace_time_zone("UTC"),

@@ -145,3 +145,11 @@ def test_damaged_and_newer_json():
             Polynomial.from_json(bad)
     with pytest.raises(InputError, match=r"version 2.*upgrade"):
         Polynomial.from_json('{"format": 2}')
+
+
+def test_an_excel_cell_may_be_on_another_sheet():
+    model = fit([1, 2, 3], [2, 4, 7], 1)
+    formula = model.to_source("excel", name="Data!$B$2")
+    assert formula == model.to_source("excel").replace("A1", "Data!$B$2")
+    with pytest.raises(InputError, match="a cell such as B2"):
+        model.to_source("excel", name="Data!B2+1")

@@ -178,3 +178,8 @@ def test_near_misses_are_named(call, message):
 
 def test_wide_polars_integers():
     assert fit_poly(pl.Series([1, 2, 3], dtype=pl.Int128), [3, 5, 7], 1) == [1, 2]
+
+
+def test_the_text_that_spoils_a_column_is_the_one_named():
+    with pytest.raises(PolycvError, match="row 3 is '<LOD', which is text"):
+        fit_poly(range(5), pd.Series(["2.0", None, "4.2", "<LOD", "6"]), 1)

@@ -93,3 +93,17 @@ def test_what_cannot_be_drawn(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
     with pytest.raises(MissingExtraError, match=r"polycv\[plot\]"):
         plot(fit([1, 2], [1, 2], 1))
+
+
+@pytest.mark.parametrize(
+    ("x", "scale"),
+    [
+        (np.geomspace(1e-9, 1e-3, 20), "log"),
+        (np.append(0, np.geomspace(1e-9, 1e-3, 20)), "symlog"),
+        (np.linspace(1e-9, 1e-3, 20), "linear"),
+        (-np.geomspace(1e-9, 1e-3, 20), "linear"),
+    ],
+)
+def test_dilution_series_are_drawn_in_logarithms(x, scale):
+    _, curve, residuals = drawn(select_degree(x, np.cos(np.arange(len(x))), [0, 1]))
+    assert curve.get_xscale() == residuals.get_xscale() == scale

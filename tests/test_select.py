@@ -251,3 +251,25 @@ def test_curvature_is_not_taken_for_a_leak(levels, curve, noise):
 def test_note_when_the_folds_cap_the_default_degrees():
     [note] = select_degree(range(30), range(30), folds=Forward(29)).notes
     assert "folds that train on more" in note.message
+
+
+def test_note_when_the_far_end_of_a_dilution_series_decides():
+    x = np.repeat([0.5, 1, 2, 5, 10, 20, 50, 100], 3)
+    y = 10 * x / (8 + x) + np.random.default_rng(0).normal(0, 0.02, len(x))
+    result = select_degree(x, y, folds=Grouped(x))
+    assert (result.degree, [note.kind for note in result.notes]) == (0, ["dominant-folds"])
+    remedied = select_degree(np.log(x), y, folds=Grouped(x))
+    assert (remedied.model.r_squared > 0.99, remedied.notes) == (True, ())
+
+
+def test_a_weighted_line_over_many_decades_is_plain_and_raises_no_warning():
+    x = np.geomspace(1e-6, 1e6, 13)
+    model = fit(x, 3e-6 + 2 * x, 1, sigma=x)
+    assert model.formula == "y = 3e-06 + 2·x"
+    assert_allclose(model.coefficients, [3e-6, 2])
+
+
+@pytest.mark.parametrize("dtype", ["datetime64[s, Asia/Tokyo]", "period[D]", "category", "string"])
+def test_labels_of_pandas_own_types_group_as_a_list_does(dtype):
+    labels = pd.Series(["2024-03-02", "2024-01-05", None, "2024-03-02", "2023-12-31"], dtype=dtype)
+    assert Grouped(labels).codes.tolist() == [2, 1, -1, 2, 0]

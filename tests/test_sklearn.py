@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, LeaveOneGroupOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from polycv import InputError, make_wave, select_degree
+from polycv import Grouped, InputError, make_wave, select_degree
 from polycv.sklearn import PolynomialCV
 
 x, y = map(np.array, make_wave(80, 1))
@@ -60,3 +60,13 @@ def test_bad_input():
         PolynomialCV().fit(X, y, -np.ones(80))
     with pytest.raises(ValueError, match=r"missing|NaN"):
         PolynomialCV().fit(X, [None, *y[1:]])
+
+
+@pytest.mark.parametrize(("cv", "k"), [(None, None), (4, 4), (LeaveOneGroupOut(), None)])
+def test_groups_stay_together(cv, k):
+    groups = np.arange(80) % 16
+    expected = select_degree(x, y, folds=Grouped(groups, k))
+    assert_allclose(PolynomialCV(cv=cv).fit(X, y, groups=groups).selection_.scores, expected.scores)
+    assert cross_val_score(PolynomialCV(cv=cv), X, y, params={"groups": groups}).min() > 0.5
+    with pytest.raises(InputError, match="with groups, cv must be"):
+        PolynomialCV(cv=Grouped(groups)).fit(X, y, groups=groups)

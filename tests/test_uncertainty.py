@@ -143,6 +143,7 @@ def test_invert_names_none_or_several():
         model.invert(9)
     assert model.invert([1, 9, 1e10], within=(0, np.inf)).x == pytest.approx([1, 3, 1e5])
     assert model.invert(4, within=(-2, 0)).x == -2
+    assert model.invert(1e10, within=(None, 0)).x == pytest.approx(-1e5)
 
 
 def test_invert_accepts_the_ends_of_the_range():

@@ -65,7 +65,7 @@ def _side_by_side(x: Any, *others: Any) -> Any:
         if len(column) != len(x):
             raise unequal("a partition of x", len(x), f"that of {name}", len(column))
     shared_index({"x": x, **named})
-    return x.to_frame("x").assign(**{name: column.array for name, column in named.items()})
+    return x.to_frame(name="x").assign(**{name: column.array for name, column in named.items()})
 
 
 def _check_counts(columns: dict[str, Any]) -> None:

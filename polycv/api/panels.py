@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats
-from polycv.core.basis import subdivide
 from polycv.core.dataset import Dataset
 from polycv.errors import InputError, InputTypeError
 from polycv.report import figures
@@ -53,7 +52,7 @@ def _selection(result: Selection) -> Figure:
     )
     label(axes[0], f"Degree {model.degree} is chosen", "degree", "held-out mean squared error")
     if data is not None:
-        draw_points(axes[1], data.x, data.y[0], _shown(model._setting))
+        _draw_data(axes[1], data.x, data.y[0], model._setting)
         _draw_residuals(axes[2], data, data.x, model._fit.form(data.x), model._setting)
     _draw_polynomial(axes[1], model)
     return figure
@@ -134,7 +133,7 @@ def _minimum(result: Minimum) -> Figure:
 def _draw_polynomial(axes: Axes, model: Polynomial) -> None:
     fit, setting = model._fit, model._setting
     marks = fit.form.basis.landmarks(fit.low, fit.high)
-    x = subdivide(marks, STEPS // len(marks) + 8)
+    x = figures.fill_in(axes, marks, STEPS // len(marks) + 8)
     at, banded = _shown(setting)(x), bool(model.dof) or setting.absolute_sigma
     axes.plot(at, fit.form(x), color=CURVE)
     if banded:
@@ -146,8 +145,8 @@ def _draw_polynomial(axes: Axes, model: Polynomial) -> None:
 def _draw_models(
     axes: Axes, data: Dataset, setting: Setting, models: list[Polynomial | CurveFit]
 ) -> None:
-    x = subdivide(np.quantile(data.x, np.linspace(0, 1, 9)), STEPS // 4)
-    draw_points(axes, data.x, data.y[0], _shown(setting))
+    _draw_data(axes, data.x, data.y[0], setting)
+    x = figures.fill_in(axes, np.quantile(data.x, np.linspace(0, 1, 9)), STEPS // 4)
     for model in models:
         y = model._fit.form(x) if isinstance(model, Polynomial) else model._predict(x)
         axes.plot(_shown(setting)(x), y)
@@ -157,9 +156,15 @@ def _draw_models(
 def _draw_residuals(axes: Axes, data: Dataset, x: Floats, fitted: Floats, setting: Setting) -> None:
     residuals = (data.y[0] - fitted) / (1.0 if data.sigma is None else data.sigma)
     if (finite := np.isfinite(residuals)).any():
-        draw_points(axes, x[finite], residuals[finite], _shown(setting))
+        _draw_data(axes, x[finite], residuals[finite], setting)
     axes.axhline(0, color=CURVE, lw=1)
     _label_x(axes, "Residuals", setting, "residual" + " / sigma" * setting.weighted)
+
+
+def _draw_data(axes: Axes, x: Floats, y: Floats, setting: Setting) -> None:
+    if setting.axis.start is None:
+        figures.scale_x(axes, x)
+    draw_points(axes, x, y, _shown(setting))
 
 
 def _shown(setting: Setting) -> Callable[[Floats], NDArray[Any]]:

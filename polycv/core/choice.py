@@ -14,6 +14,11 @@ RULES: tuple[Rule, ...] = get_args(Rule)
 
 # Scores this close differ only by the rounding of their own sums.
 TIE = 1e-12
+# A degree is far better if it scores this many times lower. On fewer folds than the next number
+# that can be chance, and the last is enough to tell.
+FAR_BETTER = 10
+ENOUGH_FOLDS = 6
+SAMPLED_FOLDS = 1000
 
 
 @attrs.frozen(eq=False)
@@ -81,6 +86,18 @@ def _standard_errors(by_fold: Floats, less: Floats | None, sizes: Floats, repeat
     # An infinite score has an infinite error, where the arithmetic gives NaN.
     errors: Floats = np.fmin(np.sqrt(squares / (k * (k - 1))).mean(axis=2) * unit, np.inf)
     return errors
+
+
+@np.errstate(all="ignore")
+def overruled(scores: Scores, pick: int) -> int | None:
+    """Return a degree above `pick` that is far better on all but its worst quarter of the folds."""
+    assert scores.by_fold is not None
+    errors = scores.by_fold[0, pick:, :: scores.by_fold.shape[2] // SAMPLED_FOLDS + 1]
+    if (count := errors.shape[1]) < ENOUGH_FOLDS or only_rounding(scores)[0, pick]:
+        return None
+    kept = errors.argsort(axis=1)[:, : count - count // 4]
+    better = FAR_BETTER * np.take_along_axis(errors, kept, 1).sum(1) < errors[0][kept].sum(1)
+    return scores.degrees[pick + int(better.argmax())] if better.any() else None
 
 
 @np.errstate(all="ignore")

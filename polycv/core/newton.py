@@ -96,3 +96,18 @@ def round_powers(
     negligible = EPSILON * max(map(abs, form.coefficients.tolist()))
     floats = to_floats(powers, [size > negligible for size in sizes], "coefficient")
     return floats, sizes
+
+
+@np.errstate(all="ignore")
+def strain(
+    form: NewtonForm, low: float, high: float, origin: float, sizes: list[float], share: float
+) -> float:
+    """Return the worst ratio of the terms, whose largest `sizes` are given, to the tolerance.
+
+    Weights can make the variation tiny beside the far end of the curve, so there more is allowed.
+    """
+    x = form.basis.landmarks(low, high)
+    reach = np.abs(x + float(origin))
+    terms = np.polyval(sizes[::-1], reach / (reach.max() or 1.0))
+    allowed = np.maximum(form.tolerance(share), share * np.abs(form(x) - form.coefficients[0]))
+    return float(np.fmin(terms / allowed, np.inf).max())

@@ -68,22 +68,14 @@ def read_cells(values: Any, name: str) -> Cells:
     """Read an array of any shape, or a single value."""
     if type(values) is np.ndarray and values.dtype.kind in "fiu":
         return Cells(name, values)
+    refuse_lazy(values, name)
+    values = values.as_py() if hasattr(type(values), "as_py") else values  # an Arrow scalar
     if isinstance(values, range) and values[MAX_ROWS:]:
         raise InputError(f"{name} has more rows than the limit of {MAX_ROWS}")
-    if isinstance(values, list | tuple) and values and isinstance(values[0], np.ma.MaskedArray):
-        values = np.ma.array(values) if values[0].ndim else values
-    # A polars frame of one column keeps its time zone there.
-    dtypes = getattr(values, "dtypes", None)
-    dtype = (
-        dtypes[0]
-        if isinstance(dtypes, list) and len(dtypes) == 1
-        else getattr(values, "dtype", None)
-    )
+    dtype = _own_dtype(values)
     if fields := getattr(dtype, "names", None):
         raise InputTypeError(f"{name} has the fields {fields}; pass one of them")
-    if type(dtype).__name__ in ("Int128", "UInt128"):  # polars, which NumPy has no type for
-        values = values.rows() if hasattr(values, "rows") else values.to_list()
-    dtype = getattr(dtype, "pyarrow_dtype", dtype)
+    values = _fit_for_numpy(values, dtype)
     pandas_zone = getattr(dtype, "tz", None) is not None
     # Unless it is asked for UTC, pandas makes an object of each zoned date.
     utc = f"datetime64[{getattr(dtype, 'unit', 'ns')}]" if pandas_zone else None
@@ -109,6 +101,17 @@ def read_cells(values: Any, name: str) -> Cells:
         raise InputError(f"{name} holds a number too large for float64") from None
 
 
+def refuse_lazy(values: object, name: str) -> None:
+    """Refuse what is not computed yet. Computed one by one, columns may differ in row order."""
+    if type(values).__module__.startswith("dask"):
+        raise InputTypeError(
+            f"{name} is a lazy Dask {type(values).__name__}; call .compute() on the whole frame "
+            "or array first, or use polycv.dask.select_degree"
+        )
+    if type(values).__name__ == "LazyFrame":
+        raise InputTypeError(f"{name} is a LazyFrame; pass {name}.collect()")
+
+
 def one_column(cells: Cells) -> Cells:
     """Return cells of shape (n,), from that shape or (n, 1)."""
     shape = cells.values.shape
@@ -122,6 +125,27 @@ def one_column(cells: Cells) -> Cells:
     if shape[0] > MAX_ROWS:
         raise InputError(f"{cells.name} has {shape[0]} rows; the limit is {MAX_ROWS}")
     return cells
+
+
+def _own_dtype(values: Any) -> Any:
+    """Return the container's own type of value, which may know a time zone that NumPy's cannot."""
+    dtypes = getattr(values, "dtypes", None)
+    if isinstance(dtypes, list) and len(dtypes) == 1:  # a polars frame of one column
+        return dtypes[0]
+    dtype = getattr(values, "type" if hasattr(type(values), "type") else "dtype", None)  # Arrow
+    return getattr(dtype, "pyarrow_dtype", dtype)
+
+
+def _fit_for_numpy(values: Any, dtype: Any) -> Any:
+    """Recast the containers that `numpy.asarray` would read wrongly, or an object at a time."""
+    if isinstance(values, list | tuple):
+        masked_rows = values and isinstance(values[0], np.ma.MaskedArray) and values[0].ndim
+        return np.ma.array(values) if masked_rows else values
+    if type(dtype).__name__ in ("Int128", "UInt128"):  # polars
+        return values.rows() if hasattr(values, "rows") else values.to_list()
+    if hasattr(values, "astype") and str(dtype) == "date32[day]":  # pandas on Arrow
+        return values.astype("timestamp[s][pyarrow]")
+    return values
 
 
 def _rounded_integers(values: Any, array: NDArray[Any]) -> bool:

@@ -9,9 +9,9 @@ import numpy as np
 from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record, sealed
-from polycv.errors import InputError, InputTypeError
+from polycv.errors import InputError
 from polycv.inputs.axis import Axis
-from polycv.inputs.cells import EXACT_INTEGERS, Cells, read_cells
+from polycv.inputs.cells import EXACT_INTEGERS, Cells, read_cells, refuse_lazy
 from polycv.inputs.points import (
     Lineup,
     Missing,
@@ -88,8 +88,7 @@ def gap_groups(curves: Curves, shared: Lineup) -> Iterator[tuple[Indexes, Lineup
 
 
 def _read_table(table: Any) -> tuple[Sequence[Hashable], Floats]:
-    if lazy := next((step for step in ("collect", "compute") if hasattr(type(table), step)), None):
-        raise InputTypeError(f"Y is a lazy {type(table).__name__}; pass Y.{lazy}()")
+    refuse_lazy(table, "Y")
     names = column_names(table)
     if names and not all(isinstance(d, np.dtype) and d.kind == "f" for d in set(table.dtypes)):
         # As one array, columns of different types would be cast to a common one.

@@ -15,7 +15,15 @@ from polycv.errors import InputError
 from polycv.inputs.axis import Axis
 from polycv.inputs.cells import Numbers, read_cells
 from polycv.inputs.options import read_integer
-from polycv.inputs.points import Missing, Points, assemble, column_names, read_column, read_x
+from polycv.inputs.points import (
+    Missing,
+    Points,
+    assemble,
+    column_names,
+    read_column,
+    read_x,
+    shared_index,
+)
 from polycv.inputs.ranges import (
     GRID_LIMIT,
     Range,
@@ -101,7 +109,8 @@ def _read_formula(f: Callable[..., Any], *given: Any) -> Formula:
     """Fit the parameters after x that have no default, and as many others as are `given`."""
     named = list(dict.fromkeys(key for values in given for key in _keys(values)))
     count = max(length_hint(values, 1) for values in given if values is not None)
-    parameters = list(inspect.signature(f).parameters.values())
+    plain_f = f.pyfunc if isinstance(f, np.vectorize) else f
+    parameters = list(inspect.signature(plain_f).parameters.values())
     plain = {p.name: p for p in parameters[1:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
     positional = [name for name, p in plain.items() if p.kind != p.KEYWORD_ONLY]
     unknown = [name for name in named if name not in plain]
@@ -156,6 +165,8 @@ def read_sample(
     else:
         # An origin would change what the parameters mean, so numbers get none.
         values, scale = read_x(x, "x", through_origin=cells.kind == "numbers")
+    if axis and isinstance(x, list | tuple):
+        shared_index({**{f"x[{i}]": column for i, column in enumerate(x)}, "y": y, "sigma": sigma})
     columns, points = assemble(values, targets, scale, (x, y, sigma), missing, blank)
     laid_out = columns if len(shape) == 1 else np.moveaxis(np.atleast_2d(columns), 1, axis)
     return points, Sample(points.data, sealed(laid_out), axis, column_names(x))

@@ -9,11 +9,18 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Indexes
 from polycv.errors import InputError, InputTypeError
+from polycv.inputs.cells import refuse_lazy
 from polycv.inputs.objects import is_blank
 
 
 def read_labels(labels: Any) -> Indexes:
     """Number the labels in ascending order, not always consecutively, with -1 for a missing one."""
+    refuse_lazy(labels, "labels")
+    if hasattr(labels, "factorize") and not isinstance(labels.dtype, np.dtype):
+        # NumPy would get an object for each row of pandas' own types, such as zoned dates.
+        places, distinct = labels.factorize()
+        numbered: Indexes = np.append(_number_objects(distinct.tolist()), -1)[places]
+        return numbered
     array = np.asarray(labels) if hasattr(labels, "__array__") else None
     if array is not None:
         array = array[:, 0] if array.shape[1:] == (1,) else array

@@ -39,8 +39,12 @@ def read_objects(objects: NDArray[np.object_], name: str) -> tuple[NDArray[Any],
     kind = kinds[0] if kinds else "numbers"
     if kind is None or len(set(kinds)) > 1:
         odd = kinds.index(None) if None in kinds else [k == kind for k in kinds].index(False)
+        others = kind if kinds[odd] else None
+        if isinstance(present[odd], str):
+            # One cell such as "<LOD" makes a reader keep the whole column as text.
+            odd = next((i for i, item in enumerate(present) if _is_wording(item)), odd)
         place = np.argwhere(np.atleast_1d(~gaps))[odd][0] if objects.ndim else None
-        _refuse(name, place, present[odd], kind if kinds[odd] else None)
+        _refuse(name, place, present[odd], others)
 
     converted = (
         _numbers(present, types) if kind == "numbers" else _times(present, types, kind, name)
@@ -65,6 +69,15 @@ def _kind(item: object) -> Kind | None:
     if isinstance(item, datetime.date | np.datetime64):
         return "dates"
     return "numbers" if isinstance(item, float | int | Real | Decimal | np.bool_) else None
+
+
+def _is_wording(item: object) -> bool:
+    """Whether `item` is text that does not even spell a number."""
+    try:
+        float(item if isinstance(item, str) else 0)
+    except ValueError:
+        return True
+    return False
 
 
 def _numbers(items: list[Any], types: set[type]) -> NDArray[Any]:

@@ -38,10 +38,13 @@ def read_positive(values: object, name: str, shape: Shape) -> Floats:
 
 
 def read_within(within: object, axis: Axis) -> tuple[float, float]:
-    """Return a range of fitted x, whose ends may be infinite."""
+    """Return a range of fitted x, whose ends may be infinite. None stands for an open end."""
     cells = read_cells(within, "within")
     if cells.values.shape == (2,):
-        low, high = axis.encode(cells).tolist()
+        ends = axis.encode(cells)
+        if isinstance(within, list | tuple):
+            ends = np.where([end is None for end in within], (-np.inf, np.inf), ends)
+        low, high = ends.tolist()
         if low < high:
             return low, high
     raise InputError(f"within must be (low, high) with low below high, not {reprlib.repr(within)}")

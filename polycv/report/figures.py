@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, Indexes
+from polycv.core.basis import subdivide
 
 PANEL = 4.2, 3.6
 POINTS, CURVE, CHOSEN = "0.45", "C0", "C3"
@@ -19,6 +20,10 @@ CELLS = 240, 180
 # A score this many times the typical one is drawn as a mark at the top, and sets no scale.
 OFF_SCALE = 100
 SURFACE = 61
+# x is drawn in logarithms if its ends differ by the first factor, and most of it is below its top
+# by the second.
+DECADES = 1000
+CROWDED = 20
 
 
 def panels(count: int) -> tuple[Figure, list[Axes]]:
@@ -67,10 +72,28 @@ def draw_scores(
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
+def scale_x(axes: Axes, x: Floats) -> None:
+    """Use logarithms where x spans decades and crowds at the low end, as a dilution series does."""
+    if x.min() >= 0 and x.any():
+        least = x.min(where=x > 0, initial=np.inf)
+        if x.max() / DECADES >= least and np.mean(x < x.max() / CROWDED) > 0.5:
+            if x.all():
+                axes.set_xscale("log")
+            else:
+                axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(least)))
+
+
+def fill_in(axes: Axes, marks: Floats, steps: int) -> Floats:
+    """Cut each stretch between `marks` into `steps` that look equal on the x axis."""
+    scale = axes.xaxis.get_transform()
+    x: Floats = scale.inverted().transform(subdivide(scale.transform(marks), steps))
+    return x.clip(marks[0], marks[-1])
+
+
 def draw_points(axes: Axes, x: Floats, y: Floats, show: Callable[[Floats], NDArray[Any]]) -> None:
     """Draw points, leaving out those that others would hide. They alone set the range of y."""
     cells = np.zeros(len(x), dtype=np.intp)
-    for values, count in zip((x, y), CELLS, strict=True):
+    for values, count in zip((axes.xaxis.get_transform().transform(x), y), CELLS, strict=True):
         cells *= count
         cells += ((values - values.min()) / (np.ptp(values) or 1.0) * (count - 1)).astype(np.intp)
     rows = np.full(CELLS[0] * CELLS[1], -1)

@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 
 from polycv.core.fitting import Fit
-from polycv.core.newton import round_powers
+from polycv.core.newton import round_powers, strain
 from polycv.errors import NumericalError
 
 # The printed digits keep the curve within this share of its variation.
@@ -24,8 +24,8 @@ def formula(fit: Fit, x: str, shift: int) -> str:
     for origin, most_digits in ((0, 9), (centre, 15)):
         with suppress(NumericalError):
             powers, sizes = round_powers(fit.form, fit.low, fit.high, shift - origin)
-            allowed = fit.form.tolerance(FAITHFUL) if fit.form.variation else math.inf
-            needed = math.log10(5 * sum(sizes) / allowed + 1)
+            ratio = strain(fit.form, fit.low, fit.high, shift - origin, sizes, FAITHFUL)
+            needed = math.log10(5 * ratio + 1) if fit.form.variation else 0.0
             if needed <= most_digits:
                 floor = fit.form.tolerance(NEGLIGIBLE) * ROUNDINGS
                 kept = [p if size > floor else 0 for p, size in zip(powers, sizes, strict=True)]

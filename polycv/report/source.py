@@ -22,6 +22,7 @@ C_RESERVED = re.compile(
     "return|short|signed|sizeof|static|static_assert|struct|switch|thread_local|true|typedef|"
     "typeof|typeof_unqual|union|unsigned|void|volatile|while|_[A-Z_].*"
 )
+EXCEL_CELL = r"(?a)([A-Za-z_]\w*!)?\$?[A-Za-z]{1,3}\$?[1-9][0-9]*"
 # Spreadsheets nest only so many brackets, and hold only so many characters.
 EXCEL_DEGREE = 60
 EXCEL_LENGTH = 8192
@@ -49,7 +50,7 @@ def python_source(fit: Fit, name: str, shift: int, scope: str) -> str:
 
 def excel_formula(fit: Fit, name: str, origin: float, stretch: float) -> str:
     """Return a formula of the cell or defined name `name`, for x = (name - origin) * stretch."""
-    if not (isinstance(name, str) and re.fullmatch(r"\$?[A-Za-z]{1,3}\$?[1-9][0-9]*", name)):
+    if not (isinstance(name, str) and re.fullmatch(EXCEL_CELL, name)):
         _check_name(name, "Excel", str(name).upper() in ("TRUE", "FALSE", "R", "C"))
     x = _excel_less(name, origin) + (f"*{stretch:.15G}" if stretch != 1 else "")
     last, brackets = fit.form.brackets()
@@ -97,7 +98,8 @@ def _float_error(fit: Fit, shift: int) -> float:
 
 def _check_name(name: object, language: str, reserved: bool) -> None:
     if reserved or not (isinstance(name, str) and name.isascii() and name.isidentifier()):
+        cell = "a cell such as B2 or Sheet1!$B$2, or " * (language == "Excel")
         raise InputError(
-            f"name must be a valid {language} identifier of ASCII letters, digits and underscores, "
-            f"and not a reserved word; {reprlib.repr(name)} is not"
+            f"name must be {cell}a valid {language} identifier of ASCII letters, digits and "
+            f"underscores, and not a reserved word; {reprlib.repr(name)} is not"
         )

@@ -104,6 +104,16 @@ class CurveFit(Record, Reported):
         return self._setting.dropped
 
     @property
+    def origin(self) -> np.datetime64 | None:
+        """The date that the formula sees as zero, or None if x was not dates."""
+        return self._setting.axis.start
+
+    @property
+    def unit(self) -> str | None:
+        """What the formula's x counts, such as "days", or None if x is a plain number."""
+        return self._setting.axis.unit or None
+
+    @property
     def notes(self) -> tuple[Note, ...]:
         """What the reader of this fit should know."""
         return tuple(self._notes())
@@ -112,6 +122,13 @@ class CurveFit(Record, Reported):
         found = self._estimate
         if not found.converged:
             yield Note("not-converged", f"This is only the best point so far: {found.reason}.")
+        remedy = (
+            f"Close to this fit {found.obstacle}, which may have stopped the search. Leave out "
+            "that point, or change the formula."
+            if found.obstacle
+            else "Remove it from the formula or, if the fit is poor, start elsewhere or sweep the "
+            "ranges with more precision."
+        )
         for i, (name, value) in enumerate(self.parameters.items()):
             if found.on_edge[i]:
                 yield Note(
@@ -123,7 +140,7 @@ class CurveFit(Record, Reported):
                 yield Note(
                     "undetermined",
                     f"The data cannot determine {name}: it has next to no effect here, or others "
-                    "can make up for it. Remove it from the formula, or start elsewhere.",
+                    f"can make up for it. {remedy}",
                 )
 
     def __repr__(self) -> str:

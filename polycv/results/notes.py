@@ -6,11 +6,12 @@ from typing import Literal, TypeAlias
 import attrs
 
 from polycv.core.arrays import MAX_DEGREE
-from polycv.core.choice import only_rounding
+from polycv.core.choice import only_rounding, overruled
 from polycv.core.selection import DEFAULT_TOP_DEGREE, Method, Outcome
 
 NoteKind: TypeAlias = Literal[
     "highest-degree",
+    "dominant-folds",
     "split-replicates",
     "correlated-residuals",
     "on-bound",
@@ -46,6 +47,13 @@ def selection_notes(outcome: Outcome, method: Method, serial: bool) -> Iterator[
         yield Note(
             "highest-degree",
             f"Degree {degree} is the highest tried, so a higher one may do better. {remedy}",
+        )
+    if not serial and (rival := overruled(outcome.scores, tried.index(degree))):
+        yield Note(
+            "dominant-folds",
+            f"Degree {rival} predicts far better on most folds, and loses through a few that "
+            "probably hold out an x far beyond the rest. Measure more there, fit against log(x) "
+            "if x spans decades, or try a formula with fit_curve.",
         )
     if leaks.shared_errors:
         yield Note(

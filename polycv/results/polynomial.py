@@ -1,6 +1,5 @@
 """The fitted model."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, Self, get_args, overload
 
@@ -26,7 +25,7 @@ from polycv.results.powers import numpy_polynomial, raw_coefficients
 from polycv.results.setting import Setting, checked_norm, residual_sd
 
 IntervalKind = Literal["confidence", "prediction"]
-Within = Sequence[Scalar | Time]
+Within = Values
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -9,7 +9,7 @@ from polycv.core.arrays import EPSILON
 from polycv.core.basis import subdivide
 from polycv.core.dyadic import rounded
 from polycv.core.fitting import Fit
-from polycv.core.newton import round_powers
+from polycv.core.newton import round_powers, strain
 from polycv.errors import NumericalError, PrecisionWarning
 
 # Coefficients may miss the fit by this share of the curve's own variation before they are called
@@ -21,7 +21,11 @@ FAITHFUL_IN_NUMPY = 1e-8
 def raw_coefficients(fit: Fit, shift: int) -> list[float]:
     """Return the coefficients in the caller's x, lowest power first."""
     coefficients, sizes = round_powers(fit.form, fit.low, fit.high, shift)
-    if (miss := EPSILON / 2 * sum(sizes[1:])) > fit.form.tolerance(FAITHFUL):
+    miss = EPSILON / 2 * sum(sizes[1:])
+    # The first test is a quick bound on the second.
+    if miss > fit.form.tolerance(FAITHFUL) and (
+        EPSILON / 2 * strain(fit.form, fit.low, fit.high, shift, [0.0, *sizes[1:]], FAITHFUL) > 1
+    ):
         warnings.warn(
             f"in float64, these coefficients of powers of x can miss the fit by {miss:.1g}, "
             "because their terms cancel; predict with the model from polycv.fit(x, y, degree), "

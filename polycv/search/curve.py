@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 import attrs
 import numpy as np
@@ -14,9 +15,17 @@ from polycv.search.model import Formula, Sample
 from polycv.search.restarts import EVALUATIONS_PER_PARAMETER, minimise
 from polycv.search.sensitivity import sensitivity
 
-# This many of the grid's best points are examined, and at most that many are polished.
+# Of the grid's `KEPT` best points, this many that do not tie are examined. A few of those are
+# always polished, and more while the answer is in doubt.
+KEPT = 4096
 SHORTLIST = 256
+TIED = 1e-12
 POLISHED = 4
+MOST_POLISHED = 16
+# Two runs have found the same minimum if their values agree to this share.
+SAME = 1e-6
+# A value this low, in units of the largest y squared, leaves nothing to gain.
+EXACT = 1e-16
 # A parameter is undetermined if its standard error is this many times its linear range.
 LOST = 100
 # Where a fit strands on a plateau, first steps of these shares of the start are tried in turn.
@@ -36,7 +45,10 @@ class Recipe(Record):
 
 @attrs.frozen(eq=False)
 class Estimate(Record):
-    """A search's end. `norm` is that of the residuals over sigma; `errors` are for unit noise."""
+    """A search's end. `norm` is that of the residuals over sigma; `errors` are for unit noise.
+
+    `obstacle` names a point of the data at which the model is not finite there or close by.
+    """
 
     point: Floats
     norm: float
@@ -46,6 +58,7 @@ class Estimate(Record):
     evaluations: int
     converged: bool
     reason: str
+    obstacle: str
 
 
 @np.errstate(all="ignore")
@@ -53,6 +66,7 @@ def estimate(recipe: Recipe, sample: Sample) -> Estimate:
     """Fit `recipe` to `sample`. The evaluations include the grid's, but not the derivatives'."""
     objective, bounds = sample.squared_error(recipe.formula), recipe.bounds
     spent = 0 if recipe.grid is None else recipe.grid.size
+    swept = recipe.grid is not None
     runs: list[Minimum] = []
 
     def polish(start: Floats, steps: Floats | None) -> bool:
@@ -68,48 +82,71 @@ def estimate(recipe: Recipe, sample: Sample) -> Estimate:
         runs.append(run)
         return _best(runs) is run
 
-    starts = list(_starts(objective, recipe))
-    for start in starts:
-        polish(start, None)
+    attempts = _attempts(objective, recipe)
+    for attempt in islice(attempts, (recipe.start is not None) + POLISHED * swept):
+        polish(*attempt)
     found = _assess(_best(runs), recipe, sample)
-    for share in DETOURS if recipe.grid is None else ():
-        if found.converged and not found.undetermined.any():
+    for attempt in attempts:
+        if found.converged and not found.undetermined.any() and (not swept or _confirmed(runs)):
             break
-        if polish(
-            starts[0], _inward(share * np.where(starts[0], starts[0], 1.0), starts[0], bounds)
-        ):
+        if polish(*attempt):
             found = _assess(runs[-1], recipe, sample)
     return attrs.evolve(found, evaluations=spent)
 
 
 def _best(runs: list[Minimum]) -> Minimum:
     """The lowest run, unless one that converged is as low to six digits."""
-    return min(runs, key=lambda run: run.value * (1 if run.converged else 1 + 1e-6))
+    return min(runs, key=lambda run: run.value * (1 if run.converged else 1 + SAME))
+
+
+def _confirmed(runs: list[Minimum]) -> bool:
+    """Whether the best run fits exactly, or ends inside the bounds where another run does."""
+    lowest, second, *_ = sorted([math.inf, *(run.value for run in runs)])
+    return lowest < EXACT or (second <= lowest * (1 + SAME) and not any(_best(runs).on_edge))
 
 
 def _inward(steps: Floats, start: Floats, bounds: Floats) -> Floats:
     return np.where((start + steps).clip(*bounds.T) == start, -steps, steps)
 
 
-def _starts(objective: Objective, recipe: Recipe) -> Iterator[Floats]:
-    """Yield the caller's start and the grid's best points, from separate valleys first."""
-    if recipe.start is not None:
-        yield recipe.start
-    if (grid := recipe.grid) is not None:
-        numbers, _ = sweep(objective, grid, SHORTLIST)
-        places = np.transpose(grid.places(numbers))
-        adjacent = np.abs(places[:, None] - places).max(axis=2) <= 1
-        outdone = np.tril(adjacent, -1).any(axis=1)
-        chosen = numbers[outdone.argsort(kind="stable")[:POLISHED]]
-        # If the model is NaN on the whole grid, a search from its middle says so.
-        yield from grid.points(chosen if len(chosen) else np.array([grid.size // 2])).T
+def _attempts(objective: Objective, recipe: Recipe) -> Iterator[tuple[Floats, Floats | None]]:
+    """Yield where to start and with what steps, the most promising first."""
+    if (start := recipe.start) is not None:
+        yield start, None
+    if recipe.grid is not None:
+        yield from ((point, None) for point in _valleys(objective, recipe.grid))
+    elif start is not None:
+        for share in DETOURS:
+            yield start, _inward(share * np.where(start, start, 1.0), start, recipe.bounds)
+
+
+def _valleys(objective: Objective, grid: Grid) -> Floats:
+    """Return the grid's best points, from separate valleys first."""
+    numbers, values = sweep(objective, grid, KEPT)
+    # Points tie where a parameter has no effect, as at an amplitude of zero. One of them will do.
+    numbers = numbers[np.diff(values, prepend=-1) > TIED * values][:SHORTLIST]
+    places = np.transpose(grid.places(numbers))
+    adjacent = np.abs(places[:, None] - places).max(axis=2) <= 1
+    outdone = np.tril(adjacent, -1).any(axis=1)
+    chosen = numbers[outdone.argsort(kind="stable")[:MOST_POLISHED]]
+    # If the model is NaN on the whole grid, a search from its middle says so.
+    return grid.points(chosen if len(chosen) else np.array([grid.size // 2])).T
 
 
 def _assess(run: Minimum, recipe: Recipe, sample: Sample) -> Estimate:
     count, weights = len(sample.data), sample.weights
-    found = sensitivity(
-        lambda point: recipe.formula(sample.x, point, count) * weights, run.point, recipe.bounds
-    )
+    finite = np.ones(count, dtype=bool)
+
+    def model(point: Floats) -> Floats:
+        values = recipe.formula(sample.x, point, count)
+        np.logical_and(finite, np.isfinite(values), out=finite)
+        return values * weights
+
+    found = sensitivity(model, run.point, recipe.bounds)
+    obstacle = ""
+    if finite.any() and not finite.all():
+        x = ", ".join(f"{x:g}" for x in sample.x.take([finite.argmin()], sample.axis).flat)
+        obstacle = f"the model is not finite at x = {x}"
     noise = math.sqrt(run.value / max(count - len(run.point), 1))
     return Estimate(
         run.point,
@@ -119,5 +156,6 @@ def _assess(run: Minimum, recipe: Recipe, sample: Sample) -> Estimate:
         run.on_edge,
         run.evaluations,
         run.converged,
-        run.reason,
+        run.reason + f" ({obstacle})" * bool(obstacle),
+        obstacle,
     )

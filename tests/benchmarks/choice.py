@@ -56,5 +56,6 @@ def main():
             lambda: simulate.drifting_line(random, 0.6),
             "correlated-residuals",
         ),
+        ("saturating curve, 8 dilutions", lambda: simulate.saturating(random), "dominant-folds"),
     ]:
         row(name, f"`{kind}`", noted(make, kind))
