@@ -15,13 +15,13 @@ from polycv.inputs.points import column_names
 from polycv.inputs.queries import read_query, shaped
 from polycv.report.table import Report, Reported
 from polycv.results.notes import Note
-from polycv.results.setting import Setting, residual_sd
+from polycv.results.setting import InSetting, Setting, residual_sd
 from polycv.search.curve import Estimate
 from polycv.search.model import Formula, Sample
 
 
 @attrs.frozen(eq=False, repr=False)
-class CurveFit(Record, Reported):
+class CurveFit(Record, Reported, InSetting):
     """The result of `fit_curve`. Call it to predict."""
 
     _formula: Formula
@@ -97,21 +97,6 @@ class CurveFit(Record, Reported):
     def converged(self) -> bool:
         """Whether the search found a minimum."""
         return self._estimate.converged
-
-    @property
-    def dropped(self) -> int:
-        """How many incomplete rows were left out."""
-        return self._setting.dropped
-
-    @property
-    def origin(self) -> np.datetime64 | None:
-        """The date that the formula sees as zero, or None if x was not dates."""
-        return self._setting.axis.start
-
-    @property
-    def unit(self) -> str | None:
-        """What the formula's x counts, such as "days", or None if x is a plain number."""
-        return self._setting.axis.unit or None
 
     @property
     def notes(self) -> tuple[Note, ...]:

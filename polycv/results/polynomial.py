@@ -22,14 +22,14 @@ from polycv.report.table import Report, Reported
 from polycv.results import storage
 from polycv.results.inverse import Inverse, only_solutions
 from polycv.results.powers import numpy_polynomial, raw_coefficients
-from polycv.results.setting import Setting, checked_norm, residual_sd
+from polycv.results.setting import InSetting, Setting, checked_norm, residual_sd
 
 IntervalKind = Literal["confidence", "prediction"]
 Within = Values
 
 
 @attrs.frozen(eq=False, repr=False)
-class Polynomial(Record, Reported):
+class Polynomial(Record, Reported, InSetting):
     """A least-squares polynomial, from `fit` or `select_degree`. Call it to predict.
 
     It computes in a basis of its own, and never through `coefficients`. Its uncertainties take the
@@ -58,21 +58,6 @@ class Polynomial(Record, Reported):
     def coefficients(self) -> Floats:
         """The coefficients of 1, x, x² and so on. A time x counts `unit`s from `origin`."""
         return sealed(np.array(raw_coefficients(self._fit, self._setting.axis.shift)))
-
-    @property
-    def origin(self) -> np.datetime64 | None:
-        """The date at which x is zero, in UTC if the dates had a zone, or None for other x."""
-        return self._setting.axis.start
-
-    @property
-    def unit(self) -> str | None:
-        """What x counts, such as "days", or None if x is a plain number."""
-        return self._setting.axis.unit or None
-
-    @property
-    def dropped(self) -> int:
-        """How many incomplete rows were left out."""
-        return self._setting.dropped
 
     @property
     def dof(self) -> int:

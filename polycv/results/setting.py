@@ -40,6 +40,28 @@ class Setting:
         return f"{count:,} points" + f" ({self.dropped:,} dropped)" * (self.dropped > 0)
 
 
+class InSetting:
+    """What every fitted model tells of its setting."""
+
+    __slots__ = ()
+    _setting: Setting
+
+    @property
+    def origin(self) -> np.datetime64 | None:
+        """The date at which x is zero, in UTC if the dates had a zone, or None for other x."""
+        return self._setting.axis.start
+
+    @property
+    def unit(self) -> str | None:
+        """What x counts, such as "days", or None if x is a plain number."""
+        return self._setting.axis.unit or None
+
+    @property
+    def dropped(self) -> int:
+        """How many incomplete rows were left out."""
+        return self._setting.dropped
+
+
 def residual_sd(norm: float, dof: int) -> float:
     """Estimate the noise from the norm of the residuals."""
     if not dof:
