@@ -12,17 +12,16 @@ def wave(n, seed=0):
     return x, np.sin(3 * x) + random.normal(0, 0.3, n)
 
 
-def race(*calls, rounds=3, budget=0.25):
-    """Return each call's best time. They take turns, so that a noisy spell hits them all."""
-    best = [np.inf] * len(calls)
+def race(*calls, rounds=12, turn=0.1, enough=4.0):
+    """Return each call's best time. They take short turns, so that a noisy spell hits them all."""
+    times = [[] for _ in calls]
     for _ in range(rounds):
-        for i, call in enumerate(calls):
-            # A call that takes many seconds is timed once.
-            deadline = time.perf_counter() + (0 if 5 < best[i] < np.inf else budget)
+        for call, taken in zip(calls, times, strict=True):
+            deadline = time.perf_counter() + (turn if sum(taken) < enough else 0)
             while (start := time.perf_counter()) < deadline:
                 call()
-                best[i] = min(best[i], time.perf_counter() - start)
-    return best
+                taken.append(time.perf_counter() - start)
+    return list(map(min, times))
 
 
 def peak_bytes(call):

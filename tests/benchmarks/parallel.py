@@ -1,7 +1,9 @@
 """polycv.dask on generated rows, in partitions of two million, on local worker processes."""
 
+import os
 import resource
 import time
+from unittest import mock
 
 import dask.array as da
 from distributed import Client, LocalCluster
@@ -23,6 +25,8 @@ def seconds(n):
     return time.perf_counter() - start
 
 
+# A cluster leaves its workers' allocator settings in the environment, and they slow later parts.
+@mock.patch.dict(os.environ)
 def main():
     heading("Rows", "Workers", "Time", "Million rows a second", "Peak MB of a worker")
     for n, workers in [(50_000_000, 1), (200_000_000, 1), (200_000_000, 2)]:
