@@ -84,7 +84,7 @@ class _WholeFit:
                 yield block.start + low.nonzero()[0], errors[:, :, low], growth[:, low].sum(axis=1)
 
     def small_folds(self) -> Iterator[tuple[Indexes | slice, Floats, Floats]]:
-        order, edges = self.source.folds.order, self.source.folds.edges
+        edges = self.source.folds.edges
         sizes = np.diff(edges)
         # Folds of one size go together, so that they stack without padding.
         by_size = sizes.argsort(kind="stable")
@@ -93,7 +93,7 @@ class _WholeFit:
                 return
             for block in blocks(len(alike), self._length // size + 1):
                 folds = alike[block]
-                q, r = self._by_fold(order, edges[folds], size)
+                q, r = self._by_fold(edges[folds], size)
                 leverage = _dot(q, q) @ self.nested.T
                 if not (low := leverage[:, -1] <= HIGH_FOLD_LEVERAGE).all():
                     folds, q, r, leverage = folds[low], q[low], r[low], leverage[low]
@@ -117,13 +117,13 @@ class _WholeFit:
         gram = q @ columns
         return _dot(r, r) + _series(r @ columns * used, lambda b: b @ gram * used, 2, last)
 
-    def _by_fold(self, order: Indexes, starts: Indexes, size: int) -> list[Floats]:
+    def _by_fold(self, starts: Indexes, size: int) -> list[Floats]:
         """Return `_residuals` for folds of one size, each shaped (folds, columns or fits, size)."""
-        places = starts[:, None] + np.arange(size)
+        rows = self.source.folds.order[starts[:, None] + np.arange(size)]
         if size <= TINY:
-            parts = self._residuals(order[places.T.ravel()])
+            parts = self._residuals(rows.T.ravel())
             return [part.reshape(-1, size, len(starts)).transpose(2, 0, 1) for part in parts]
-        parts = self._residuals(order[places.ravel()])
+        parts = self._residuals(rows.ravel())
         return [part.reshape(-1, len(starts), size).swapaxes(0, 1) for part in parts]
 
     @property

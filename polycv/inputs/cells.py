@@ -138,6 +138,8 @@ def _own_dtype(values: Any) -> Any:
 
 def _fit_for_numpy(values: Any, dtype: Any) -> Any:
     """Recast the containers that `numpy.asarray` would read wrongly, or an object at a time."""
+    if isinstance(dtype, np.dtype):
+        return values
     if isinstance(values, list | tuple):
         masked_rows = values and isinstance(values[0], np.ma.MaskedArray) and values[0].ndim
         return np.ma.array(values) if masked_rows else values

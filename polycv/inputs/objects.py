@@ -42,7 +42,8 @@ def read_objects(objects: NDArray[np.object_], name: str) -> tuple[NDArray[Any],
         others = kind if kinds[odd] else None
         if isinstance(present[odd], str):
             # One cell such as "<LOD" makes a reader keep the whole column as text.
-            odd = next((i for i, item in enumerate(present) if _is_wording(item)), odd)
+            texts = ((i, item) for i, item in enumerate(present) if isinstance(item, str))
+            odd = next((i for i, text in texts if not _spells_number(text)), odd)
         place = np.argwhere(np.atleast_1d(~gaps))[odd][0] if objects.ndim else None
         _refuse(name, place, present[odd], others)
 
@@ -71,13 +72,12 @@ def _kind(item: object) -> Kind | None:
     return "numbers" if isinstance(item, float | int | Real | Decimal | np.bool_) else None
 
 
-def _is_wording(item: object) -> bool:
-    """Whether `item` is text that does not even spell a number."""
+def _spells_number(text: str) -> bool:
     try:
-        float(item if isinstance(item, str) else 0)
+        float(text)
     except ValueError:
-        return True
-    return False
+        return False
+    return True
 
 
 def _numbers(items: list[Any], types: set[type]) -> NDArray[Any]:

@@ -43,11 +43,17 @@ def read_within(within: object, axis: Axis) -> tuple[float, float]:
     if cells.values.shape == (2,):
         ends = axis.encode(cells)
         if isinstance(within, list | tuple):
-            ends = np.where([end is None for end in within], (-np.inf, np.inf), ends)
+            ends = open_ends(ends, within)
         low, high = ends.tolist()
         if low < high:
             return low, high
     raise InputError(f"within must be (low, high) with low below high, not {reprlib.repr(within)}")
+
+
+def open_ends(ends: Floats, given: object) -> Floats:
+    """Return the (low, high) pairs read from `given`, with infinity wherever it holds None."""
+    absent = np.equal(np.array(given, dtype=object), np.array(None))
+    return np.where(absent, (-np.inf, np.inf), ends)
 
 
 def shaped(values: NDArray[Any], shape: Shape) -> Any:

@@ -11,7 +11,7 @@ from polycv.core.arrays import Floats
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.cells import SupportsArray, read_cells
 from polycv.inputs.options import read_flag, read_integer
-from polycv.inputs.queries import read_query
+from polycv.inputs.queries import open_ends, read_query
 from polycv.search.grid import Grid, Span
 
 Range: TypeAlias = Sequence[SupportsFloat | None]
@@ -44,9 +44,7 @@ def read_ranges(ranges: object, name: str, names: Sequence[str] | None = None) -
             f"not {reprlib.repr(ranges)}"
         )
     if cells.gaps is not None:
-        ends = np.where(
-            np.equal(np.array(ranges, dtype=object), np.array(None)), [-np.inf, np.inf], ends
-        )
+        ends = open_ends(ends, ranges)
     for i, (low, high) in enumerate(ends.tolist()):
         if not low < high:
             problem = "is reversed" if low > high else "is empty" if low == high else "holds NaN"
