@@ -10,7 +10,7 @@ from polycv.api.select import fit, select_degree
 from polycv.api.solvers import available_solvers
 from polycv.core.choice import Rule
 from polycv.core.dataset import Dataset
-from polycv.core.folds import Folds
+from polycv.core.folds.folds import Folds
 from polycv.errors import (
     ConvergenceError,
     InputError,

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from polycv.core.shuffle import shuffled
+from polycv.core.folds.shuffle import shuffled
 
 SIZES = [0, 1, 2, 3000, 100_003, *(2**p + d for p in (9, 10, 11, 12, 15, 17) for d in (-1, 0, 1))]
 

@@ -9,7 +9,7 @@ from polycv.api.solvers import DEFAULT_SOLVER, available_solvers, find_solver
 from polycv.core.choice import disagreements, ties
 from polycv.core.dataset import Dataset
 from polycv.core.fitting import ALWAYS_REFINE, fit_degree
-from polycv.core.folds import Folds
+from polycv.core.folds.folds import Folds
 from polycv.core.mse import mean_squared_error
 from polycv.core.rows import FoldedRows, Rows
 from polycv.core.solving import CheckedSolver

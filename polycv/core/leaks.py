@@ -11,7 +11,7 @@ import numpy as np
 from polycv.core.arrays import MAX_DEGREE, Flags, Floats, Indexes, dot
 from polycv.core.dataset import Dataset
 from polycv.core.fitting import Fit, factor_whole
-from polycv.core.folds import Folds, x_order
+from polycv.core.folds.folds import Folds, x_order
 from polycv.core.rows import Rows
 from polycv.errors import NumericalError
 

@@ -10,7 +10,7 @@ from polycv.core.cells import CAP
 from polycv.core.choice import choose
 from polycv.core.dataset import Dataset
 from polycv.core.fitting import factor_whole
-from polycv.core.folds import Folds, count_repeats
+from polycv.core.folds.folds import Folds, count_repeats
 from polycv.core.frame import Frame
 from polycv.core.rows import Rows
 from polycv.core.selection import Method

@@ -10,7 +10,7 @@ from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.cells import capped_design, factor_cells
 from polycv.core.dataset import Dataset
 from polycv.core.factors import merge_outside, reduce
-from polycv.core.folds import Folds
+from polycv.core.folds.folds import Folds
 from polycv.core.frame import SAMPLE, Frame, Shortage, choose_frame, sample_rows, shortlist
 from polycv.core.source import FoldFactors
 

@@ -9,7 +9,7 @@ from polycv.core.arrays import Floats
 from polycv.core.choice import Choice, Rule, choose, only_rounding
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.fitting import Fit, fit_degree
-from polycv.core.folds import Folds, count_repeats
+from polycv.core.folds.folds import Folds, count_repeats
 from polycv.core.leaks import Leaks, find_leaks
 from polycv.core.rows import FoldedRows, Rows
 from polycv.core.solving import CheckedSolver

@@ -10,7 +10,7 @@ import numpy as np
 from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.cells import factor_cells
 from polycv.core.factors import reduce
-from polycv.core.folds import labelled_folds
+from polycv.core.folds.folds import labelled_folds
 from polycv.core.frame import Frame, shortlist
 from polycv.errors import InputTypeError, PolycvError
 from polycv.inputs.axis import Axis

@@ -8,10 +8,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core import folds
 from polycv.core.arrays import Flags, Indexes
 from polycv.core.dataset import Dataset
-from polycv.core.folds import Folds
+from polycv.core.folds import folds
+from polycv.core.folds.folds import Folds
 from polycv.core.record import Record, sealed
 from polycv.errors import InputError
 from polycv.inputs.cells import SupportsArray

@@ -9,7 +9,7 @@ import numpy as np
 
 from polycv.core.arrays import Flags, Indexes
 from polycv.core.dataset import Dataset
-from polycv.core.folds import Folds
+from polycv.core.folds.folds import Folds
 from polycv.core.record import sealed
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.cells import SupportsArray

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes
-from polycv.core.folds import Folds
+from polycv.core.folds.folds import Folds
 from polycv.core.record import Record
 from polycv.core.selection import Method, select
 from polycv.inputs.columns import Curves

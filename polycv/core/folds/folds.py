@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
+from polycv.core.folds.shuffle import shuffled
 from polycv.core.record import Record, sealed
-from polycv.core.shuffle import shuffled
 
 
 @attrs.frozen(eq=False)

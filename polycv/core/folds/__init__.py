@@ -1,0 +1,1 @@
+"""Which rows each fold holds out, and which it trains on."""
