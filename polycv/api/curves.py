@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, SupportsIndex
 
 from polycv.api.solvers import DEFAULT_SOLVER, find_solver
-from polycv.core.fitting import Fit
+from polycv.core.lstsq.fit import Fit
 from polycv.errors import ConvergenceError, InputError, InputTypeError
 from polycv.inputs.cells import Scalar, Table, Values
 from polycv.inputs.curves import (

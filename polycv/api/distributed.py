@@ -9,9 +9,9 @@ import attrs
 
 from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.dataset import Dataset, Extent
-from polycv.core.factors import merge, merge_outside
-from polycv.core.frame import Frame, choose_frame
-from polycv.core.source import FoldFactors
+from polycv.core.lstsq.design import Frame, choose_frame
+from polycv.core.lstsq.factors import merge, merge_outside
+from polycv.core.lstsq.source import FoldFactors
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.axis import Axis
 from polycv.inputs.partitions import Reader, Survey, Tally

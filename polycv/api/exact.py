@@ -8,12 +8,12 @@ import numpy as np
 from polycv.api.solvers import DEFAULT_SOLVER, available_solvers, find_solver
 from polycv.core.choice import disagreements, ties
 from polycv.core.dataset import Dataset
-from polycv.core.fitting import ALWAYS_REFINE, fit_degree
 from polycv.core.folds.folds import Folds
+from polycv.core.lstsq.fit import ALWAYS_REFINE, fit_degree
+from polycv.core.lstsq.rows import FoldedRows, Rows
+from polycv.core.lstsq.solver import CheckedSolver
+from polycv.core.lstsq.source import Reduction
 from polycv.core.mse import mean_squared_error
-from polycv.core.rows import FoldedRows, Rows
-from polycv.core.solving import CheckedSolver
-from polycv.core.source import Reduction
 from polycv.core.validation import Scores, cross_validate
 from polycv.core.wave import wave
 from polycv.errors import InputError, InputTypeError, SolverError

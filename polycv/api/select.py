@@ -5,8 +5,8 @@ from typing import SupportsIndex
 
 from polycv.api.solvers import DEFAULT_SOLVER, find_solver
 from polycv.core.choice import RULES, Rule
-from polycv.core.fitting import fit_degree
-from polycv.core.rows import Rows
+from polycv.core.lstsq.fit import fit_degree
+from polycv.core.lstsq.rows import Rows
 from polycv.core.selection import Method, select
 from polycv.inputs.cells import Scalar, Values
 from polycv.inputs.options import check_choice, read_degree, read_degrees, read_flag

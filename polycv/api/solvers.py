@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from polycv.core.solving import CheckedSolver, Lifted
+from polycv.core.lstsq.solver import CheckedSolver, Lifted
 from polycv.errors import InputError, InputTypeError, SolverError
 from polycv.solver import Solver, StackedSolver
 

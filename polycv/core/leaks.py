@@ -10,9 +10,9 @@ import numpy as np
 
 from polycv.core.arrays import MAX_DEGREE, Flags, Floats, Indexes, dot
 from polycv.core.dataset import Dataset
-from polycv.core.fitting import Fit, factor_whole
 from polycv.core.folds.folds import Folds, x_order
-from polycv.core.rows import Rows
+from polycv.core.lstsq.fit import Fit, factor_whole
+from polycv.core.lstsq.rows import Rows
 from polycv.errors import NumericalError
 
 # Each test raises a false alarm on about this share of clean data sets, as a p-value and as a z.

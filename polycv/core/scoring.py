@@ -7,9 +7,9 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, Indexes
 from polycv.core.basis import TOO_UNEVEN
-from polycv.core.frame import Frame
-from polycv.core.solving import HOPELESS, SOUND, CheckedSolver, Systems
-from polycv.core.source import FoldedSource, FoldFactors, Reduction
+from polycv.core.lstsq.design import Frame
+from polycv.core.lstsq.solver import HOPELESS, SOUND, CheckedSolver, Systems
+from polycv.core.lstsq.source import FoldedSource, FoldFactors, Reduction
 from polycv.errors import NumericalError
 
 # Residuals within this share of |y|, times their amplification by the fit, are only rounding.

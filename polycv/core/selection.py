@@ -8,12 +8,12 @@ import numpy as np
 from polycv.core.arrays import Floats
 from polycv.core.choice import Choice, Rule, choose, only_rounding
 from polycv.core.dataset import Dataset, Extent
-from polycv.core.fitting import Fit, fit_degree
 from polycv.core.folds.folds import Folds, count_repeats
 from polycv.core.leaks import Leaks, find_leaks
-from polycv.core.rows import FoldedRows, Rows
-from polycv.core.solving import CheckedSolver
-from polycv.core.source import FoldedSource, Reduction, Source
+from polycv.core.lstsq.fit import Fit, fit_degree
+from polycv.core.lstsq.rows import FoldedRows, Rows
+from polycv.core.lstsq.solver import CheckedSolver
+from polycv.core.lstsq.source import FoldedSource, Reduction, Source
 from polycv.core.validation import Scores, cross_validate
 
 DEFAULT_TOP_DEGREE = 10

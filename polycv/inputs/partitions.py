@@ -8,10 +8,10 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, blocks
-from polycv.core.cells import factor_cells
-from polycv.core.factors import reduce
 from polycv.core.folds.folds import labelled_folds
-from polycv.core.frame import Frame, shortlist
+from polycv.core.lstsq.design import Frame, shortlist
+from polycv.core.lstsq.factors import reduce
+from polycv.core.lstsq.segments import factor_cells
 from polycv.errors import InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
 from polycv.inputs.plans import Hashed

@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 
-from polycv.core.fitting import Fit
+from polycv.core.lstsq.fit import Fit
 from polycv.core.newton import round_powers, strain
 from polycv.errors import NumericalError
 

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from polycv.core.basis import subdivide
-from polycv.core.fitting import Fit
+from polycv.core.lstsq.fit import Fit
 from polycv.errors import InputError, NumericalError
 
 Language: TypeAlias = Literal["c", "python", "excel"]

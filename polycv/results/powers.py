@@ -8,7 +8,7 @@ import numpy as np
 from polycv.core.arrays import EPSILON
 from polycv.core.basis import subdivide
 from polycv.core.dyadic import rounded
-from polycv.core.fitting import Fit
+from polycv.core.lstsq.fit import Fit
 from polycv.core.newton import round_powers, strain
 from polycv.errors import NumericalError, PrecisionWarning
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polycv.core.basis import Basis
-from polycv.core.fitting import Fit
+from polycv.core.lstsq.fit import Fit
 from polycv.core.newton import NewtonForm
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.axis import Axis

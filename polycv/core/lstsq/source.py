@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.factors import reduce
-from polycv.core.frame import Frame
+from polycv.core.lstsq.design import Frame
+from polycv.core.lstsq.factors import reduce
 
 
 @attrs.frozen(eq=False)

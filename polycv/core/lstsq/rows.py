@@ -7,12 +7,12 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, blocks
-from polycv.core.cells import capped_design, factor_cells
 from polycv.core.dataset import Dataset
-from polycv.core.factors import merge_outside, reduce
 from polycv.core.folds.folds import Folds
-from polycv.core.frame import SAMPLE, Frame, Shortage, choose_frame, sample_rows, shortlist
-from polycv.core.source import FoldFactors
+from polycv.core.lstsq.design import SAMPLE, Frame, Shortage, choose_frame, sample_rows, shortlist
+from polycv.core.lstsq.factors import merge_outside, reduce
+from polycv.core.lstsq.segments import capped_design, factor_cells
+from polycv.core.lstsq.source import FoldFactors
 
 # The solutions for one batch of folds hold about this many numbers, which bounds memory in k.
 BATCH_ENTRIES = 1 << 17

@@ -11,7 +11,7 @@ from scipy.linalg import solve_triangular
 from polycv.core.arrays import BLOCK, Floats, all_finite, blocks
 from polycv.core.basis import TOO_UNEVEN, leja
 from polycv.core.dyadic import power_errors, power_root, to_floats
-from polycv.core.fitting import Fit
+from polycv.core.lstsq.fit import Fit
 from polycv.core.newton import NewtonForm
 from polycv.errors import NumericalError
 

@@ -11,12 +11,12 @@ from polycv.core.arrays import EPSILON, Floats, all_finite, blocks
 from polycv.core.basis import TOO_UNEVEN
 from polycv.core.dataset import Dataset
 from polycv.core.dyadic import aligned, power_errors
-from polycv.core.frame import Frame, Shortage
+from polycv.core.lstsq.design import Frame, Shortage
+from polycv.core.lstsq.rows import Rows
+from polycv.core.lstsq.solver import HOPELESS, SOUND, CheckedSolver, Systems
+from polycv.core.lstsq.source import Reduction, Source
 from polycv.core.newton import NewtonForm
 from polycv.core.record import Record
-from polycv.core.rows import Rows
-from polycv.core.solving import HOPELESS, SOUND, CheckedSolver, Systems
-from polycv.core.source import Reduction, Source
 from polycv.errors import InputError, NumericalError
 
 # Refinement costs several passes. Up to this many rows it is always worth it, and above that

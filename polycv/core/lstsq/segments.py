@@ -4,8 +4,8 @@ import numpy as np
 
 from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks
 from polycv.core.dataset import Dataset
-from polycv.core.factors import merge, reduce
-from polycv.core.frame import Frame
+from polycv.core.lstsq.design import Frame
+from polycv.core.lstsq.factors import merge, reduce
 
 # Cells up to this long are padded to one length and handled together.
 SHORT = 1024
