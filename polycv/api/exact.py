@@ -13,7 +13,7 @@ from polycv.core.lstsq.fit import ALWAYS_REFINE, fit_degree
 from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import Reduction
-from polycv.core.mse import mean_squared_error
+from polycv.core.polynomial.mse import mean_squared_error
 from polycv.core.validation import Scores, cross_validate
 from polycv.core.wave import wave
 from polycv.errors import InputError, InputTypeError, SolverError

@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, Indexes
-from polycv.core.basis import TOO_UNEVEN
 from polycv.core.lstsq.design import Frame
 from polycv.core.lstsq.solver import HOPELESS, SOUND, CheckedSolver, Systems
 from polycv.core.lstsq.source import FoldedSource, FoldFactors, Reduction
+from polycv.core.polynomial.basis import TOO_UNEVEN
 from polycv.errors import NumericalError
 
 # Residuals within this share of |y|, times their amplification by the fit, are only rounding.

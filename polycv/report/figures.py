@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.basis import subdivide
+from polycv.core.polynomial.basis import subdivide
 
 PANEL = 4.2, 3.6
 POINTS, CURVE, CHOSEN = "0.45", "C0", "C3"

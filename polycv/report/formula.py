@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 
 from polycv.core.lstsq.fit import Fit
-from polycv.core.newton import round_powers, strain
+from polycv.core.polynomial.newton import round_powers, strain
 from polycv.errors import NumericalError
 
 # The printed digits keep the curve within this share of its variation.

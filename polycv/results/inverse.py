@@ -7,9 +7,9 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.newton import NewtonForm
+from polycv.core.polynomial.newton import NewtonForm
+from polycv.core.polynomial.roots import Run, solve_run
 from polycv.core.record import Record
-from polycv.core.roots import Run, solve_run
 from polycv.errors import InputError
 from polycv.results.setting import Setting
 

@@ -7,10 +7,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core import roots
 from polycv.core.arrays import Floats
 from polycv.core.lstsq import uncertainty
 from polycv.core.lstsq.fit import Fit
+from polycv.core.polynomial import roots
 from polycv.core.record import Record, sealed
 from polycv.errors import InputError
 from polycv.inputs.cells import Numbers, Scalar, Table, Time, Values

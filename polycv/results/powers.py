@@ -6,10 +6,10 @@ import warnings
 import numpy as np
 
 from polycv.core.arrays import EPSILON
-from polycv.core.basis import subdivide
-from polycv.core.dyadic import rounded
 from polycv.core.lstsq.fit import Fit
-from polycv.core.newton import round_powers, strain
+from polycv.core.polynomial.basis import subdivide
+from polycv.core.polynomial.newton import round_powers, strain
+from polycv.core.polynomial.powers import rounded
 from polycv.errors import NumericalError, PrecisionWarning
 
 # Coefficients may miss the fit by this share of the curve's own variation before they are called

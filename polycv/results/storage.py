@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from polycv.core.basis import Basis
 from polycv.core.lstsq.fit import Fit
-from polycv.core.newton import NewtonForm
+from polycv.core.polynomial.basis import Basis
+from polycv.core.polynomial.newton import NewtonForm
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.axis import Axis
 from polycv.results.setting import Setting

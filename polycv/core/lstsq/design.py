@@ -4,8 +4,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
-from polycv.core.basis import Basis, leja
 from polycv.core.dataset import Dataset, Extent
+from polycv.core.polynomial.basis import Basis, leja
 
 # This many rows show the shape of x well enough to place the nodes.
 SAMPLE = 2000

@@ -6,16 +6,16 @@ from collections.abc import Iterable
 import attrs
 import numpy as np
 
-from polycv.core import extended
 from polycv.core.arrays import EPSILON, Floats, all_finite, blocks
-from polycv.core.basis import TOO_UNEVEN
 from polycv.core.dataset import Dataset
-from polycv.core.dyadic import aligned, power_errors
 from polycv.core.lstsq.design import Frame, Shortage
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import HOPELESS, SOUND, CheckedSolver, Systems
 from polycv.core.lstsq.source import Reduction, Source
-from polycv.core.newton import NewtonForm
+from polycv.core.polynomial import extended
+from polycv.core.polynomial.basis import TOO_UNEVEN
+from polycv.core.polynomial.newton import NewtonForm
+from polycv.core.polynomial.powers import aligned, power_errors
 from polycv.core.record import Record
 from polycv.errors import InputError, NumericalError
 

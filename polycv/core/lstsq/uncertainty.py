@@ -9,10 +9,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from polycv.core.arrays import BLOCK, Floats, all_finite, blocks
-from polycv.core.basis import TOO_UNEVEN, leja
-from polycv.core.dyadic import power_errors, power_root, to_floats
 from polycv.core.lstsq.fit import Fit
-from polycv.core.newton import NewtonForm
+from polycv.core.polynomial.basis import TOO_UNEVEN, leja
+from polycv.core.polynomial.newton import NewtonForm
+from polycv.core.polynomial.powers import power_errors, power_root, to_floats
 from polycv.errors import NumericalError
 
 # A matrix product of up to this many multiplications stays in the cache, and on one thread.

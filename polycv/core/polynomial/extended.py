@@ -8,7 +8,7 @@ are summed exactly, and everything else is 2⁻²⁶ of the size, so that its ro
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.basis import Basis
+from polycv.core.polynomial.basis import Basis
 
 Pair = tuple[Floats, Floats]
 

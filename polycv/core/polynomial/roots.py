@@ -8,8 +8,8 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from polycv.core.arrays import EPSILON, Flags, Floats, blocks
-from polycv.core.basis import subdivide
-from polycv.core.newton import NewtonForm
+from polycv.core.polynomial.basis import subdivide
+from polycv.core.polynomial.newton import NewtonForm
 
 # One Chebyshev series resolves a slope whose size varies by up to this factor.
 DYNAMIC_RANGE = 1e4

@@ -5,12 +5,12 @@ from functools import reduce
 
 import numpy as np
 
-from polycv.core import extended
 from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks, dot
-from polycv.core.basis import Basis
 from polycv.core.dataset import Dataset
-from polycv.core.dyadic import rounded
-from polycv.core.newton import NewtonForm
+from polycv.core.polynomial import extended
+from polycv.core.polynomial.basis import Basis
+from polycv.core.polynomial.newton import NewtonForm
+from polycv.core.polynomial.powers import rounded
 
 # Plain evaluation stands if its rounding is below this share of the typical residual.
 HARMLESS = 1e-10

@@ -11,7 +11,7 @@ from decimal import Context, Decimal
 from typing import TypeAlias
 
 from polycv.core.arrays import Floats
-from polycv.core.basis import Basis
+from polycv.core.polynomial.basis import Basis
 from polycv.errors import NumericalError
 
 # The number `m * 2**e`, as `(m, e)`.

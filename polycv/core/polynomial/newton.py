@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
-from polycv.core.basis import Basis
-from polycv.core.dyadic import Dyadic, dyadic, exact_sum, expand, rounded, to_floats
+from polycv.core.polynomial.basis import Basis
+from polycv.core.polynomial.powers import Dyadic, dyadic, exact_sum, expand, rounded, to_floats
 from polycv.core.record import Record
 
 # Numbers from the inverse of this up to it are far from underflow and overflow.

@@ -1,0 +1,1 @@
+"""Polynomials in one x: their basis, their exact coefficients and their roots."""
