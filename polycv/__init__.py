@@ -8,7 +8,7 @@ from polycv.api.plot import plot
 from polycv.api.search import grid_search, nelder_mead
 from polycv.api.select import fit, select_degree
 from polycv.api.solvers import available_solvers
-from polycv.core.choice import Rule
+from polycv.core.crossval.rules import Rule
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
 from polycv.errors import (

@@ -11,8 +11,8 @@ from polycv.api.distributed import Partitioned, survey
 from polycv.api.lazy_columns import cut_alike
 from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER
-from polycv.core.choice import Rule, choose
-from polycv.core.selection import DEFAULT_TOP_DEGREE, Outcome
+from polycv.core.crossval.rules import Rule, choose
+from polycv.core.crossval.select import DEFAULT_TOP_DEGREE, Outcome
 from polycv.errors import InputError
 from polycv.inputs.cells import Scalar
 from polycv.inputs.options import check_choice, read_flag

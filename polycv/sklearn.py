@@ -10,7 +10,7 @@ import numpy as np
 from polycv.api.select import read_method, select_points
 from polycv.api.solvers import DEFAULT_SOLVER
 from polycv.core.arrays import Flags, Floats
-from polycv.core.choice import Rule
+from polycv.core.crossval.rules import Rule
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.cells import Numbers, Scalar
 from polycv.inputs.plans import Grouped

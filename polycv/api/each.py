@@ -8,10 +8,10 @@ import numpy as np
 from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER
 from polycv.core.arrays import blocks
-from polycv.core.choice import Rule
-from polycv.core.many import batch_size, select_batch
+from polycv.core.crossval.many import batch_size, select_batch
+from polycv.core.crossval.rules import Rule
+from polycv.core.crossval.select import DEFAULT_TOP_DEGREE
 from polycv.core.record import sealed
-from polycv.core.selection import DEFAULT_TOP_DEGREE
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.cells import Scalar, Table, Values
 from polycv.inputs.columns import gap_groups, read_curves

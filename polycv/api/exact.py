@@ -6,7 +6,8 @@ from typing import SupportsIndex
 import numpy as np
 
 from polycv.api.solvers import DEFAULT_SOLVER, available_solvers, find_solver
-from polycv.core.choice import disagreements, ties
+from polycv.core.crossval.rules import disagreements, ties
+from polycv.core.crossval.scores import Scores, cross_validate
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
 from polycv.core.lstsq.fit import ALWAYS_REFINE, fit_degree
@@ -14,7 +15,6 @@ from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import Reduction
 from polycv.core.polynomial.mse import mean_squared_error
-from polycv.core.validation import Scores, cross_validate
 from polycv.core.wave import wave
 from polycv.errors import InputError, InputTypeError, SolverError
 from polycv.inputs.cells import MAX_ROWS, Numbers, one_column, read_cells

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import SupportsIndex
 
 from polycv.api.solvers import DEFAULT_SOLVER, find_solver
-from polycv.core.choice import RULES, Rule
+from polycv.core.crossval.rules import RULES, Rule
+from polycv.core.crossval.select import Method, select
 from polycv.core.lstsq.fit import fit_degree
 from polycv.core.lstsq.rows import Rows
-from polycv.core.selection import Method, select
 from polycv.inputs.cells import Scalar, Values
 from polycv.inputs.options import check_choice, read_degree, read_degrees, read_flag
 from polycv.inputs.points import Missing, Points, read_points

@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias
 import attrs
 
 from polycv.core.arrays import MAX_DEGREE
-from polycv.core.choice import only_rounding, overruled
-from polycv.core.selection import DEFAULT_TOP_DEGREE, Method, Outcome
+from polycv.core.crossval.rules import only_rounding, overruled
+from polycv.core.crossval.select import DEFAULT_TOP_DEGREE, Method, Outcome
 
 NoteKind: TypeAlias = Literal[
     "highest-degree",

@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.choice import RULES, Rule, only_rounding
+from polycv.core.crossval.rules import RULES, Rule, only_rounding
+from polycv.core.crossval.select import Method, Outcome
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record, sealed
-from polycv.core.selection import Method, Outcome
 from polycv.inputs.plans import Blocked, FoldPlan, Forward
 from polycv.report.table import Report, Reported
 from polycv.results.notes import Note, selection_notes

@@ -7,9 +7,9 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.crossval.select import Method, select
 from polycv.core.folds.folds import Folds
 from polycv.core.record import Record
-from polycv.core.selection import Method, select
 from polycv.inputs.columns import Curves
 from polycv.inputs.options import read_integer
 from polycv.inputs.plans import FoldPlan

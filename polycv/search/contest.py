@@ -6,12 +6,12 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.choice import Choice, choose
+from polycv.core.crossval.rules import Choice, choose
+from polycv.core.crossval.scores import Scores, cross_validate
 from polycv.core.folds.folds import Folds, count_repeats
 from polycv.core.lstsq.fit import Fit, fit_degree
 from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.validation import Scores, cross_validate
 from polycv.errors import InputError, NumericalError
 from polycv.search.curve import Estimate, Recipe, estimate
 from polycv.search.model import Sample

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks
-from polycv.core.validation import Scores
+from polycv.core.crossval.scores import Scores
 
 Rule: TypeAlias = Literal["paired", "one-se", "min"]
 RULES: tuple[Rule, ...] = get_args(Rule)

@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
-from polycv.core.choice import choose
+from polycv.core.crossval.rules import choose
+from polycv.core.crossval.select import Method
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds, count_repeats
 from polycv.core.lstsq.design import Frame
@@ -14,7 +15,6 @@ from polycv.core.lstsq.fit import factor_whole
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.segments import CAP
 from polycv.core.lstsq.solver import SOUND, Systems
-from polycv.core.selection import Method
 
 # A curve in flight needs about 4,000 numbers. Taking one for every `SHARE` values of y keeps that
 # to half the size of y. Fewer than `FEWEST` would not repay the fixed cost, and with more than

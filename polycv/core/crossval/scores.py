@@ -6,14 +6,14 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
+from polycv.core.crossval.by_downdating import score_by_downdating, suits_downdating
+from polycv.core.crossval.by_factors import FoldErrors, score_folds
 from polycv.core.dataset import Extent
-from polycv.core.downdating import score_by_downdating, suits_downdating
 from polycv.core.lstsq.design import Shortage
 from polycv.core.lstsq.rows import FoldedRows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import FoldedSource, Reduction
 from polycv.core.record import Record, sealed
-from polycv.core.scoring import FoldErrors, score_folds
 from polycv.errors import InputError
 
 

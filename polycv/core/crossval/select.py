@@ -6,15 +6,15 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.choice import Choice, Rule, choose, only_rounding
+from polycv.core.crossval.dependence import Leaks, find_leaks
+from polycv.core.crossval.rules import Choice, Rule, choose, only_rounding
+from polycv.core.crossval.scores import Scores, cross_validate
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.folds.folds import Folds, count_repeats
-from polycv.core.leaks import Leaks, find_leaks
 from polycv.core.lstsq.fit import Fit, fit_degree
 from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import FoldedSource, Reduction, Source
-from polycv.core.validation import Scores, cross_validate
 
 DEFAULT_TOP_DEGREE = 10
 

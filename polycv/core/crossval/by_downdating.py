@@ -12,13 +12,13 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
+from polycv.core.crossval.by_factors import ROUNDING, FoldErrors, score_folds
 from polycv.core.lstsq.design import Frame
 from polycv.core.lstsq.fit import factor_whole
 from polycv.core.lstsq.rows import FoldedRows
 from polycv.core.lstsq.segments import SHORT
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import Reduction
-from polycv.core.scoring import ROUNDING, FoldErrors, score_folds
 
 # Dividing by 1 - leverage magnifies rounding, so rows above this are refitted as ordinary folds.
 # Leverages sum to the width, so there are at most twice that many such rows.

@@ -1,0 +1,1 @@
+"""Cross-validation: score the candidates on the folds, choose one, and fit it."""
