@@ -12,9 +12,9 @@ from polycv.core.dataset import Dataset, Extent
 from polycv.core.lstsq.design import Frame, choose_frame
 from polycv.core.lstsq.factors import merge, merge_outside
 from polycv.core.lstsq.source import FoldFactors
+from polycv.dask.partitions import Reader, Survey, Tally
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.axis import Axis
-from polycv.inputs.partitions import Reader, Survey, Tally
 from polycv.inputs.plans import Hashed
 
 with needs_extra("dask"):

@@ -7,16 +7,16 @@ from typing import Any, Protocol, SupportsIndex
 import attrs
 import numpy as np
 
-from polycv.api.distributed import Partitioned, survey
-from polycv.api.lazy_columns import cut_alike
 from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER
 from polycv.core.crossval.rules import Rule, choose
 from polycv.core.crossval.select import DEFAULT_TOP_DEGREE, Outcome
+from polycv.dask.columns import cut_alike
+from polycv.dask.partitions import Reader
+from polycv.dask.source import Partitioned, survey
 from polycv.errors import InputError
 from polycv.inputs.cells import Scalar
 from polycv.inputs.options import check_choice, read_flag
-from polycv.inputs.partitions import Reader
 from polycv.inputs.plans import Hashed, check_enough
 from polycv.inputs.points import Missing, names_of, read_points
 from polycv.inputs.splits import default_k
