@@ -89,7 +89,7 @@ def test_what_cannot_be_drawn(monkeypatch):
         plot((1, 2))
     with pytest.raises(PolycvError, match="2 parameters"):
         plot(nelder_mead(rosen, [1, 1, 1]))
-    monkeypatch.delitem(sys.modules, "polycv.api.panels")
+    monkeypatch.delitem(sys.modules, "polycv.plotting.figures")
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
     with pytest.raises(MissingExtraError, match=r"polycv\[plot\]"):
         plot(fit([1, 2], [1, 2], 1))

@@ -25,6 +25,6 @@ def plot(result: Selection | Polynomial | Selections | CurveFit | Comparison | M
     simplex's path is drawn if it was traced.
     """
     with needs_extra("plot"):
-        from polycv.api.panels import figure_of
+        from polycv.plotting.figures import figure_of
     with np.errstate(all="ignore"):
         return figure_of(result)

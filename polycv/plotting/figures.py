@@ -14,8 +14,19 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Floats
 from polycv.core.dataset import Dataset
 from polycv.errors import InputError, InputTypeError
-from polycv.report import figures
-from polycv.report.figures import CHOSEN, CURVE, draw_points, label, legend, panels
+from polycv.plotting.axes import (
+    CHOSEN,
+    CURVE,
+    draw_path,
+    draw_points,
+    draw_scores,
+    draw_surface,
+    fill_in,
+    label,
+    legend,
+    panels,
+    scale_x,
+)
 from polycv.results.comparison import Comparison
 from polycv.results.curve import CurveFit
 from polycv.results.polynomial import Polynomial
@@ -47,9 +58,7 @@ def _selection(result: Selection) -> Figure:
         np.take(result.candidates, order),
         sorted(result.candidates).index(model.degree),
     )
-    figures.draw_scores(
-        axes[0], degrees, result.scores[order], result.standard_errors[order], chosen
-    )
+    draw_scores(axes[0], degrees, result.scores[order], result.standard_errors[order], chosen)
     label(axes[0], f"Degree {model.degree} is chosen", "degree", "held-out mean squared error")
     if data is not None:
         _draw_data(axes[1], data.x, data.y[0], model._setting)
@@ -106,7 +115,7 @@ def _comparison(result: Comparison) -> Figure:
     drawable = all(isinstance(m, Polynomial) or m._sample.columns == 1 for m in models.values())
     figure, axes = panels(1 + drawable)
     places, best = np.arange(len(result.names)), result.names.index(result.best)
-    figures.draw_scores(axes[0], places, result._figures[0], result._figures[1], best, joined=False)
+    draw_scores(axes[0], places, result._figures[0], result._figures[1], best, joined=False)
     names = [name + "\n(failed)" * (name not in models) for name in result.names]
     axes[0].set_xticks(places, names, parse_math=False, rotation=30 * (len(names) > 4))
     label(axes[0], f"{result.best} scores lowest", "", "held-out mean squared error")
@@ -122,9 +131,9 @@ def _minimum(result: Minimum) -> Figure:
         raise InputError(f"only a search of 2 parameters can be plotted, not {len(result.point)}")
     figure, [axes] = panels(1)
     if (view := result._view) is not None:
-        figures.draw_surface(axes, lambda p: as_value(view.objective(p)), view.box, view.log)
+        draw_surface(axes, lambda p: as_value(view.objective(p)), view.box, view.log)
     if result.trace:
-        figures.draw_path(axes, np.array([step.simplex for step in result.trace]))
+        draw_path(axes, np.array([step.simplex for step in result.trace]))
     axes.plot(*result.point, "*", color=CHOSEN, ms=12, clip_on=False)
     label(axes, f"Lowest value {result.value:.4g}", "parameter 0", "parameter 1")
     return figure
@@ -133,7 +142,7 @@ def _minimum(result: Minimum) -> Figure:
 def _draw_polynomial(axes: Axes, model: Polynomial) -> None:
     fit, setting = model._fit, model._setting
     marks = fit.form.basis.landmarks(fit.low, fit.high)
-    x = figures.fill_in(axes, marks, STEPS // len(marks) + 8)
+    x = fill_in(axes, marks, STEPS // len(marks) + 8)
     at, banded = _shown(setting)(x), bool(model.dof) or setting.absolute_sigma
     axes.plot(at, fit.form(x), color=CURVE)
     if banded:
@@ -146,7 +155,7 @@ def _draw_models(
     axes: Axes, data: Dataset, setting: Setting, models: list[Polynomial | CurveFit]
 ) -> None:
     _draw_data(axes, data.x, data.y[0], setting)
-    x = figures.fill_in(axes, np.quantile(data.x, np.linspace(0, 1, 9)), STEPS // 4)
+    x = fill_in(axes, np.quantile(data.x, np.linspace(0, 1, 9)), STEPS // 4)
     for model in models:
         y = model._fit.form(x) if isinstance(model, Polynomial) else model._predict(x)
         axes.plot(_shown(setting)(x), y)
@@ -163,7 +172,7 @@ def _draw_residuals(axes: Axes, data: Dataset, x: Floats, fitted: Floats, settin
 
 def _draw_data(axes: Axes, x: Floats, y: Floats, setting: Setting) -> None:
     if setting.axis.start is None:
-        figures.scale_x(axes, x)
+        scale_x(axes, x)
     draw_points(axes, x, y, _shown(setting))
 
 
