@@ -23,10 +23,10 @@ from polycv.errors import (
 )
 from polycv.inputs.cells import Numbers, Scalar, Table, Time, Values
 from polycv.inputs.curves import Curve, NamedRanges, Precision, Start
-from polycv.inputs.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
 from polycv.inputs.points import Missing
 from polycv.inputs.ranges import Ranges
-from polycv.inputs.splits import FoldsLike, Splitter
+from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
+from polycv.plans.splitters import FoldsLike, Splitter
 from polycv.report.source import CType, Language
 from polycv.results.agreement import SolverComparison
 from polycv.results.comparison import Comparison

@@ -13,10 +13,10 @@ from polycv.core.arrays import Flags, Floats
 from polycv.core.crossval.rules import Rule
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.cells import Numbers, Scalar
-from polycv.inputs.plans import Grouped
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
-from polycv.inputs.splits import FoldsLike, blank_rows
+from polycv.plans.plans import Grouped
+from polycv.plans.splitters import FoldsLike, blank_rows
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 from polycv.solver import Solver, StackedSolver

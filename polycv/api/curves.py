@@ -17,9 +17,9 @@ from polycv.inputs.curves import (
     read_sample,
 )
 from polycv.inputs.options import read_degree, read_flag
-from polycv.inputs.plans import Blocked, Forward
 from polycv.inputs.points import Missing
-from polycv.inputs.splits import FoldsLike, blank_rows, read_folds
+from polycv.plans.plans import Blocked, Forward
+from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.comparison import Comparison
 from polycv.results.curve import CurveFit
 from polycv.results.polynomial import Polynomial

@@ -17,7 +17,7 @@ from polycv.inputs.cells import Scalar, Table, Values
 from polycv.inputs.columns import gap_groups, read_curves
 from polycv.inputs.options import read_flag
 from polycv.inputs.points import Missing
-from polycv.inputs.splits import FoldsLike, blank_rows, read_folds
+from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.selections import Group, Selections
 from polycv.results.setting import Setting
 from polycv.solver import Solver, StackedSolver

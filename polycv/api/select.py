@@ -11,7 +11,7 @@ from polycv.core.lstsq.rows import Rows
 from polycv.inputs.cells import Scalar, Values
 from polycv.inputs.options import check_choice, read_degree, read_degrees, read_flag
 from polycv.inputs.points import Missing, Points, read_points
-from polycv.inputs.splits import FoldsLike, blank_rows, read_folds
+from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 from polycv.results.setting import Setting

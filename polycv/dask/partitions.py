@@ -14,7 +14,6 @@ from polycv.core.lstsq.factors import reduce
 from polycv.core.lstsq.segments import factor_cells
 from polycv.errors import InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
-from polycv.inputs.plans import Hashed
 from polycv.inputs.points import (
     EmptyError,
     Lineup,
@@ -25,6 +24,7 @@ from polycv.inputs.points import (
     read_x,
     unequal,
 )
+from polycv.plans.plans import Hashed
 
 # A partition is read this many rows at a time, so that its size does not multiply memory.
 SLAB = 1 << 17

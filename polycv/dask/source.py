@@ -15,7 +15,7 @@ from polycv.core.lstsq.source import FoldFactors
 from polycv.dask.partitions import Reader, Survey, Tally
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.axis import Axis
-from polycv.inputs.plans import Hashed
+from polycv.plans.plans import Hashed
 
 with needs_extra("dask"):
     import dask

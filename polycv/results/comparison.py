@@ -10,7 +10,7 @@ import numpy as np
 from polycv.core.arrays import Floats
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record
-from polycv.inputs.plans import FoldPlan
+from polycv.plans.plans import FoldPlan
 from polycv.report.table import Report, Reported
 from polycv.results.curve import CurveFit
 from polycv.results.polynomial import Polynomial

@@ -10,7 +10,7 @@ from polycv.core.crossval.rules import RULES, Rule, only_rounding
 from polycv.core.crossval.select import Method, Outcome
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record, sealed
-from polycv.inputs.plans import Blocked, FoldPlan, Forward
+from polycv.plans.plans import Blocked, FoldPlan, Forward
 from polycv.report.table import Report, Reported
 from polycv.results.notes import Note, selection_notes
 from polycv.results.polynomial import Polynomial

@@ -12,7 +12,7 @@ from polycv.core.folds.folds import Folds
 from polycv.core.record import Record
 from polycv.inputs.columns import Curves
 from polycv.inputs.options import read_integer
-from polycv.inputs.plans import FoldPlan
+from polycv.plans.plans import FoldPlan
 from polycv.report.table import Report, Reported
 from polycv.results.selection import Selection
 from polycv.results.setting import Setting

@@ -13,8 +13,8 @@ from polycv.core.folds.folds import Folds
 from polycv.core.record import sealed
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.cells import SupportsArray
-from polycv.inputs.plans import FoldPlan, KFold
 from polycv.inputs.points import Lineup
+from polycv.plans.plans import FoldPlan, KFold
 
 RowNumbers: TypeAlias = Sequence[SupportsIndex] | SupportsArray
 

@@ -1,0 +1,1 @@
+"""Ways to split rows into folds, as callers describe them."""
