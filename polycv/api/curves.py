@@ -18,14 +18,14 @@ from polycv.inputs.curves import (
 )
 from polycv.inputs.options import read_degree, read_flag
 from polycv.inputs.points import Missing
+from polycv.nonlinear.family import run_contest
+from polycv.nonlinear.fit import Recipe, estimate
 from polycv.plans.plans import Blocked, Forward
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.comparison import Comparison
 from polycv.results.curve import CurveFit
 from polycv.results.polynomial import Polynomial
 from polycv.results.setting import Setting
-from polycv.search.contest import run_contest
-from polycv.search.curve import Recipe, estimate
 from polycv.solver import Solver, StackedSolver
 
 

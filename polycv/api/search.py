@@ -20,7 +20,7 @@ from polycv.inputs.ranges import (
 )
 from polycv.search.grid import search_grid
 from polycv.search.minimum import Minimum, Objective
-from polycv.search.restarts import TOLERANCE, minimise
+from polycv.search.nelder_mead import TOLERANCE, minimise
 
 
 def grid_search(

@@ -34,9 +34,9 @@ from polycv.inputs.ranges import (
     read_point,
     read_ranges,
 )
-from polycv.search.curve import Recipe
+from polycv.nonlinear.fit import Recipe
+from polycv.nonlinear.formula import Formula, Sample
 from polycv.search.grid import Grid, Span
-from polycv.search.model import Formula, Sample
 
 Start: TypeAlias = Numbers | Mapping[str, SupportsFloat]
 NamedRanges: TypeAlias = Ranges | Mapping[str, Range]

@@ -13,11 +13,11 @@ from polycv.errors import InputError
 from polycv.inputs.cells import Scalar, Table, Time, Values
 from polycv.inputs.points import column_names
 from polycv.inputs.queries import read_query, shaped
+from polycv.nonlinear.fit import Estimate
+from polycv.nonlinear.formula import Formula, Sample
 from polycv.report.table import Report, Reported
 from polycv.results.notes import Note
 from polycv.results.setting import InSetting, Setting, residual_sd
-from polycv.search.curve import Estimate
-from polycv.search.model import Formula, Sample
 
 
 @attrs.frozen(eq=False, repr=False)

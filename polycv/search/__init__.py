@@ -1,1 +1,1 @@
-"""Minimising any function, and fitting any curve. Pure, like the core."""
+"""Minimising any function. Pure, like the core."""

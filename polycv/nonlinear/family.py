@@ -13,8 +13,8 @@ from polycv.core.lstsq.fit import Fit, fit_degree
 from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.errors import InputError, NumericalError
-from polycv.search.curve import Estimate, Recipe, estimate
-from polycv.search.model import Sample
+from polycv.nonlinear.fit import Estimate, Recipe, estimate
+from polycv.nonlinear.formula import Sample
 
 
 class _Failure(Exception):

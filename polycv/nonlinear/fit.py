@@ -9,11 +9,11 @@ import numpy as np
 
 from polycv.core.arrays import Flags, Floats
 from polycv.core.record import Record
+from polycv.nonlinear.formula import Formula, Sample
+from polycv.nonlinear.jacobian import sensitivity
 from polycv.search.grid import Grid, sweep
 from polycv.search.minimum import Minimum, Objective
-from polycv.search.model import Formula, Sample
-from polycv.search.restarts import EVALUATIONS_PER_PARAMETER, minimise
-from polycv.search.sensitivity import sensitivity
+from polycv.search.nelder_mead import EVALUATIONS_PER_PARAMETER, minimise
 
 # Of the grid's `KEPT` best points, this many that do not tie are examined. A few of those are
 # always polished, and more while the answer is in doubt.

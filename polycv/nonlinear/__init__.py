@@ -1,0 +1,1 @@
+"""Fitting a formula that need not be linear in its parameters. Pure, like the core."""
