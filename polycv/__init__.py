@@ -21,21 +21,21 @@ from polycv.errors import (
     PrecisionWarning,
     SolverError,
 )
-from polycv.inputs.cells import Numbers, Scalar, Table, Time, Values
+from polycv.inputs.arrays import Numbers, Scalar, Table, Time, Values
 from polycv.inputs.curves import Curve, NamedRanges, Precision, Start
 from polycv.inputs.points import Missing
 from polycv.inputs.ranges import Ranges
 from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
 from polycv.plans.splitters import FoldsLike, Splitter
-from polycv.report.source import CType, Language
+from polycv.report.export import CType, Language
 from polycv.results.agreement import SolverComparison
 from polycv.results.comparison import Comparison
-from polycv.results.curve import CurveFit
+from polycv.results.curve_fit import CurveFit
+from polycv.results.each import Selections
 from polycv.results.inverse import Inverse
 from polycv.results.notes import Note, NoteKind
 from polycv.results.polynomial import IntervalKind, Polynomial, Within
 from polycv.results.selection import Selection
-from polycv.results.selections import Selections
 from polycv.search.minimum import Minimum, Move, Objective, Step
 from polycv.solver import Floats, Solver, StackedSolver
 

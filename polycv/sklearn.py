@@ -12,7 +12,7 @@ from polycv.api.solvers import DEFAULT_SOLVER
 from polycv.core.arrays import Flags, Floats
 from polycv.core.crossval.rules import Rule
 from polycv.errors import InputError, needs_extra
-from polycv.inputs.cells import Numbers, Scalar
+from polycv.inputs.arrays import Numbers, Scalar
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.plans.plans import Grouped

@@ -7,7 +7,7 @@ from typing import Any, SupportsIndex
 from polycv.api.solvers import DEFAULT_SOLVER, find_solver
 from polycv.core.lstsq.fit import Fit
 from polycv.errors import ConvergenceError, InputError, InputTypeError
-from polycv.inputs.cells import Scalar, Table, Values
+from polycv.inputs.arrays import Scalar, Table, Values
 from polycv.inputs.curves import (
     Curve,
     NamedRanges,
@@ -23,9 +23,9 @@ from polycv.nonlinear.fit import Recipe, estimate
 from polycv.plans.plans import Blocked, Forward
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.comparison import Comparison
-from polycv.results.curve import CurveFit
+from polycv.results.curve_fit import CurveFit
+from polycv.results.info import Setting
 from polycv.results.polynomial import Polynomial
-from polycv.results.setting import Setting
 from polycv.solver import Solver, StackedSolver
 
 

@@ -13,13 +13,13 @@ from polycv.core.crossval.rules import Rule
 from polycv.core.crossval.select import DEFAULT_TOP_DEGREE
 from polycv.core.record import sealed
 from polycv.errors import InputError, NumericalError
-from polycv.inputs.cells import Scalar, Table, Values
-from polycv.inputs.columns import gap_groups, read_curves
+from polycv.inputs.arrays import Scalar, Table, Values
 from polycv.inputs.options import read_flag
 from polycv.inputs.points import Missing
+from polycv.inputs.tables import gap_groups, read_curves
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
-from polycv.results.selections import Group, Selections
-from polycv.results.setting import Setting
+from polycv.results.each import Group, Selections
+from polycv.results.info import Setting
 from polycv.solver import Solver, StackedSolver
 
 

@@ -17,12 +17,12 @@ from polycv.core.lstsq.source import Reduction
 from polycv.core.polynomial.mse import mean_squared_error
 from polycv.core.wave import wave
 from polycv.errors import InputError, InputTypeError, SolverError
-from polycv.inputs.cells import MAX_ROWS, Numbers, one_column, read_cells
+from polycv.inputs.arrays import MAX_ROWS, Numbers, one_column, read_cells
 from polycv.inputs.options import read_degree, read_degrees, read_integer, read_seed
 from polycv.inputs.points import read_pairs
 from polycv.plans.plans import KFold, LeaveOneOut
 from polycv.results.agreement import SolverComparison
-from polycv.results.powers import raw_coefficients
+from polycv.results.coefficients import raw_coefficients
 from polycv.solver import Solver, StackedSolver
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from polycv.errors import needs_extra
 from polycv.results.comparison import Comparison
-from polycv.results.curve import CurveFit
+from polycv.results.curve_fit import CurveFit
+from polycv.results.each import Selections
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
-from polycv.results.selections import Selections
 from polycv.search.minimum import Minimum
 
 if TYPE_CHECKING:

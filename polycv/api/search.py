@@ -5,7 +5,7 @@ from typing import Any, SupportsIndex
 
 from polycv.core.arrays import EPSILON, Floats
 from polycv.errors import InputError, needs_extra
-from polycv.inputs.cells import Numbers, Scalar
+from polycv.inputs.arrays import Numbers, Scalar
 from polycv.inputs.curves import Precision
 from polycv.inputs.options import read_flag, read_fraction, read_integer
 from polycv.inputs.ranges import (

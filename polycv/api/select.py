@@ -8,13 +8,13 @@ from polycv.core.crossval.rules import RULES, Rule
 from polycv.core.crossval.select import Method, select
 from polycv.core.lstsq.fit import fit_degree
 from polycv.core.lstsq.rows import Rows
-from polycv.inputs.cells import Scalar, Values
+from polycv.inputs.arrays import Scalar, Values
 from polycv.inputs.options import check_choice, read_degree, read_degrees, read_flag
 from polycv.inputs.points import Missing, Points, read_points
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
+from polycv.results.info import Setting
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
-from polycv.results.setting import Setting
 from polycv.solver import Solver, StackedSolver
 
 

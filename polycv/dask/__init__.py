@@ -15,13 +15,13 @@ from polycv.dask.columns import cut_alike
 from polycv.dask.partitions import Reader
 from polycv.dask.source import Partitioned, survey
 from polycv.errors import InputError
-from polycv.inputs.cells import Scalar
+from polycv.inputs.arrays import Scalar
 from polycv.inputs.options import check_choice, read_flag
 from polycv.inputs.points import Missing, names_of, read_points
 from polycv.plans.plans import Hashed, check_enough
 from polycv.plans.splitters import default_k
+from polycv.results.info import Setting
 from polycv.results.selection import Selection
-from polycv.results.setting import Setting
 from polycv.solver import Solver, StackedSolver
 
 __all__ = ["Column", "select_degree"]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.cells import EXACT_INTEGERS, Cells
+from polycv.inputs.arrays import EXACT_INTEGERS, Cells
 from polycv.inputs.objects import Kind
 
 # The units that a model of time may use, in nanoseconds, largest first.

@@ -12,8 +12,8 @@ import numpy as np
 from polycv.core.arrays import Flags, Floats
 from polycv.core.record import sealed
 from polycv.errors import InputError
+from polycv.inputs.arrays import Numbers, read_cells
 from polycv.inputs.axis import Axis
-from polycv.inputs.cells import Numbers, read_cells
 from polycv.inputs.options import read_integer
 from polycv.inputs.points import (
     Missing,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Indexes
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.cells import refuse_lazy
+from polycv.inputs.arrays import refuse_lazy
 from polycv.inputs.objects import is_blank
 
 

@@ -10,8 +10,8 @@ from polycv.core.arrays import Flags, Floats
 from polycv.core.dataset import Dataset
 from polycv.core.record import sealed
 from polycv.errors import InputError
+from polycv.inputs.arrays import one_column, read_cells
 from polycv.inputs.axis import Axis
-from polycv.inputs.cells import one_column, read_cells
 from polycv.inputs.options import check_choice
 
 Missing: TypeAlias = Literal["raise", "drop"]

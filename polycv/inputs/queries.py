@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, all_finite
 from polycv.errors import InputError
+from polycv.inputs.arrays import Cells, read_cells
 from polycv.inputs.axis import Axis
-from polycv.inputs.cells import Cells, read_cells
 
 Shape = tuple[int, ...]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.cells import SupportsArray, read_cells
+from polycv.inputs.arrays import SupportsArray, read_cells
 from polycv.inputs.options import read_flag, read_integer
 from polycv.inputs.queries import open_ends, read_query
 from polycv.search.grid import Grid, Span

@@ -14,7 +14,7 @@ from polycv.core.folds import folds
 from polycv.core.folds.folds import Folds
 from polycv.core.record import Record, sealed
 from polycv.errors import InputError
-from polycv.inputs.cells import SupportsArray
+from polycv.inputs.arrays import SupportsArray
 from polycv.inputs.labels import read_labels
 from polycv.inputs.options import read_integer, read_seed
 from polycv.inputs.points import Lineup, shared_index, unequal

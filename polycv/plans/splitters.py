@@ -12,7 +12,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
 from polycv.core.record import sealed
 from polycv.errors import InputError, InputTypeError, PolycvError
-from polycv.inputs.cells import SupportsArray
+from polycv.inputs.arrays import SupportsArray
 from polycv.inputs.points import Lineup
 from polycv.plans.plans import FoldPlan, KFold
 

@@ -28,11 +28,11 @@ from polycv.plotting.axes import (
     scale_x,
 )
 from polycv.results.comparison import Comparison
-from polycv.results.curve import CurveFit
+from polycv.results.curve_fit import CurveFit
+from polycv.results.each import Selections
+from polycv.results.info import Setting
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
-from polycv.results.selections import Selections
-from polycv.results.setting import Setting
 from polycv.search.minimum import Minimum, as_value
 
 STEPS = 400

@@ -12,10 +12,10 @@ from polycv.core.dataset import Dataset
 from polycv.core.record import Record
 from polycv.nonlinear.family import Contest
 from polycv.plans.plans import FoldPlan
-from polycv.report.table import Report, Reported
-from polycv.results.curve import CurveFit
+from polycv.report.report import Report, Reported
+from polycv.results.curve_fit import CurveFit
+from polycv.results.info import Setting
 from polycv.results.polynomial import Polynomial
-from polycv.results.setting import Setting
 
 # A search finds parameters to about eight digits, so closer scores than this may be the same model.
 SEARCH_NOISE = 1e-6

@@ -11,7 +11,7 @@ from polycv.core.polynomial.newton import NewtonForm
 from polycv.core.polynomial.roots import Run, solve_run
 from polycv.core.record import Record
 from polycv.errors import InputError
-from polycv.results.setting import Setting
+from polycv.results.info import Setting
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar

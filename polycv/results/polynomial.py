@@ -13,17 +13,17 @@ from polycv.core.lstsq.fit import Fit
 from polycv.core.polynomial import roots
 from polycv.core.record import Record, sealed
 from polycv.errors import InputError
-from polycv.inputs.cells import Numbers, Scalar, Table, Time, Values
+from polycv.inputs.arrays import Numbers, Scalar, Table, Time, Values
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.queries import Shape, read_positive, read_query, read_within, shaped
-from polycv.report import source
-from polycv.report.formula import formula
-from polycv.report.source import CType, Language
-from polycv.report.table import Report, Reported
+from polycv.report import export
+from polycv.report.equation import formula
+from polycv.report.export import CType, Language
+from polycv.report.report import Report, Reported
 from polycv.results import storage
+from polycv.results.coefficients import numpy_polynomial, raw_coefficients
+from polycv.results.info import InSetting, Setting, checked_norm, residual_sd
 from polycv.results.inverse import Inverse, only_solutions
-from polycv.results.powers import numpy_polynomial, raw_coefficients
-from polycv.results.setting import InSetting, Setting, checked_norm, residual_sd
 
 IntervalKind = Literal["confidence", "prediction"]
 Within = Values
@@ -215,13 +215,13 @@ class Polynomial(Record, Reported, InSetting):
         check_choice(c_type, "c_type", get_args(CType) if language == "c" else ["double"])
         fit, axis = self._fit, self._setting.axis
         if language == "excel":
-            return source.excel_formula(fit, "A1" if name is None else name, *axis.spreadsheet)
+            return export.excel_formula(fit, "A1" if name is None else name, *axis.spreadsheet)
         name = "polynomial" if name is None else name
         ends = f"{fit.low + axis.shift:.15g} to {fit.high + axis.shift:.15g}"
         scope = f"Degree {self.degree}, fitted for x from {ends} {axis}".rstrip() + "."
         if language == "c":
-            return source.c_source(fit, name, axis.shift, scope, c_type)
-        return source.python_source(fit, name, axis.shift, scope)
+            return export.c_source(fit, name, axis.shift, scope, c_type)
+        return export.python_source(fit, name, axis.shift, scope)
 
     def to_json(self) -> str:
         """Return text from which `from_json` rebuilds this model exactly."""

@@ -11,10 +11,10 @@ from polycv.core.crossval.select import Method, Outcome
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record, sealed
 from polycv.plans.plans import Blocked, FoldPlan, Forward
-from polycv.report.table import Report, Reported
+from polycv.report.report import Report, Reported
+from polycv.results.info import Setting
 from polycv.results.notes import Note, selection_notes
 from polycv.results.polynomial import Polynomial
-from polycv.results.setting import Setting
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -11,7 +11,7 @@ from polycv.core.polynomial.basis import Basis
 from polycv.core.polynomial.newton import NewtonForm
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.axis import Axis
-from polycv.results.setting import Setting
+from polycv.results.info import Setting
 
 FORMAT = 1
 DAMAGED = "the stored model is damaged ({}); restore the file, or fit again"

@@ -10,12 +10,12 @@ from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.crossval.select import Method, select
 from polycv.core.folds.folds import Folds
 from polycv.core.record import Record
-from polycv.inputs.columns import Curves
 from polycv.inputs.options import read_integer
+from polycv.inputs.tables import Curves
 from polycv.plans.plans import FoldPlan
-from polycv.report.table import Report, Reported
+from polycv.report.report import Report, Reported
+from polycv.results.info import Setting
 from polycv.results.selection import Selection
-from polycv.results.setting import Setting
 
 # The summary names this many curves of each degree.
 EXAMPLES = 3

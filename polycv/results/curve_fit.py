@@ -10,14 +10,14 @@ import numpy as np
 from polycv.core.arrays import Floats
 from polycv.core.record import Record
 from polycv.errors import InputError
-from polycv.inputs.cells import Scalar, Table, Time, Values
+from polycv.inputs.arrays import Scalar, Table, Time, Values
 from polycv.inputs.points import column_names
 from polycv.inputs.queries import read_query, shaped
 from polycv.nonlinear.fit import Estimate
 from polycv.nonlinear.formula import Formula, Sample
-from polycv.report.table import Report, Reported
+from polycv.report.report import Report, Reported
+from polycv.results.info import InSetting, Setting, residual_sd
 from polycv.results.notes import Note
-from polycv.results.setting import InSetting, Setting, residual_sd
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -10,8 +10,8 @@ from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record, sealed
 from polycv.errors import InputError
+from polycv.inputs.arrays import EXACT_INTEGERS, Cells, read_cells, refuse_lazy
 from polycv.inputs.axis import Axis
-from polycv.inputs.cells import EXACT_INTEGERS, Cells, read_cells, refuse_lazy
 from polycv.inputs.points import (
     Lineup,
     Missing,
