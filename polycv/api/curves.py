@@ -13,18 +13,18 @@ from polycv.inputs.curves import (
     NamedRanges,
     Precision,
     Start,
-    read_recipe,
     read_sample,
+    read_spec,
 )
 from polycv.inputs.options import read_degree, read_flag
 from polycv.inputs.points import Missing
 from polycv.nonlinear.family import run_contest
-from polycv.nonlinear.fit import Recipe, estimate
+from polycv.nonlinear.fit import CurveSpec, estimate
 from polycv.plans.plans import Blocked, Forward
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
-from polycv.results.info import Setting
+from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
 from polycv.solver import Solver, StackedSolver
 
@@ -53,19 +53,19 @@ def fit_curve(
     >>> fit_curve(lambda t, a, b: a * b**t, [0, 1, 2, 3], [8, 4, 2, 1], start=[1, 1])
     <CurveFit a=8, b=0.5>
     """
-    recipe = read_recipe(f, start, ranges, precision, max_evaluations)
+    spec = read_spec(f, start, ranges, precision, max_evaluations)
     strict = read_flag(require_convergence, "require_convergence")
     points, sample = read_sample(x, y, sigma, missing)
-    setting = Setting.of(points, read_flag(absolute_sigma, "absolute_sigma"))
-    if (count := len(sample.data)) < (needed := len(recipe.bounds)):
+    info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
+    if (count := len(sample.data)) < (needed := len(spec.bounds)):
         raise InputError(f"{needed} parameters need at least as many points, but there are {count}")
-    found = estimate(recipe, sample)
+    found = estimate(spec, sample)
     if strict and not found.converged:
         raise ConvergenceError(
             f"the fit did not converge: {found.reason}. Change start, ranges or max_evaluations, "
             "or pass require_convergence=False for the best point so far"
         )
-    return CurveFit(recipe.formula, found, sample, setting)
+    return CurveFit(spec.formula, found, sample, info)
 
 
 def compare(
@@ -90,7 +90,7 @@ def compare(
     """
     entries, solve = _read_models(models), find_solver(solver)
     points, sample = read_sample(x, y, sigma, missing, blank_rows(folds))
-    setting = Setting.of(points, read_flag(absolute_sigma, "absolute_sigma"))
+    info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
     plan = read_folds(folds, points.rows.count)
     needs_one = isinstance(plan, Blocked | Forward) or int in map(type, entries.values())
     if sample.columns > 1 and needs_one:
@@ -101,13 +101,13 @@ def compare(
     fitted: dict[str, Polynomial | CurveFit] = {}
     for name, fit in contest.fits.items():
         if isinstance(fit, Fit):
-            fitted[name] = Polynomial(fit, setting)
-        elif isinstance(recipe := entries[name], Recipe):
-            fitted[name] = CurveFit(recipe.formula, fit, sample, setting)
-    return Comparison.of(contest, list(entries), fitted, plan, points.data, setting)
+            fitted[name] = Polynomial(fit, info)
+        elif isinstance(spec := entries[name], CurveSpec):
+            fitted[name] = CurveFit(spec.formula, fit, sample, info)
+    return Comparison.of(contest, list(entries), fitted, plan, points.data, info)
 
 
-def _read_models(models: object) -> dict[str, int | Recipe]:
+def _read_models(models: object) -> dict[str, int | CurveSpec]:
     if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
         raise InputTypeError(
             f'models must map names to models, such as {{"line": 1}}, not {reprlib.repr(models)}'
@@ -115,7 +115,7 @@ def _read_models(models: object) -> dict[str, int | Recipe]:
     if not models:
         raise InputError("models is empty; name at least one Curve or degree")
     return {
-        name: model.recipe
+        name: model.spec
         if isinstance(model, Curve)
         else read_degree(model, name=f"models[{name!r}], unless it is a Curve(f, start=...),")
         for name, model in models.items()

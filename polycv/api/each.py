@@ -11,7 +11,7 @@ from polycv.core.arrays import blocks
 from polycv.core.crossval.many import batch_size, select_batch
 from polycv.core.crossval.rules import Rule
 from polycv.core.crossval.select import DEFAULT_TOP_DEGREE
-from polycv.core.record import sealed
+from polycv.core.record import read_only
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.arrays import Scalar, Table, Values
 from polycv.inputs.options import read_flag
@@ -19,7 +19,7 @@ from polycv.inputs.points import Missing
 from polycv.inputs.tables import gap_groups, read_curves
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.each import Group, Selections
-from polycv.results.info import Setting
+from polycv.results.info import DataInfo
 from polycv.solver import Solver, StackedSolver
 
 
@@ -45,7 +45,7 @@ def select_each(
     """
     method = read_method(degrees, rule, through_origin, solver)
     curves, shared = read_curves(x, Y, sigma, missing, method.through_origin, blank_rows(folds))
-    setting = Setting.of(shared, read_flag(absolute_sigma, "absolute_sigma"))
+    info = DataInfo.of(shared, read_flag(absolute_sigma, "absolute_sigma"))
     plan = read_folds(folds, shared.rows.count)
 
     candidates = method.degrees or tuple(range(method.through_origin, DEFAULT_TOP_DEGREE + 1))
@@ -78,14 +78,14 @@ def select_each(
     return Selections(
         degree,
         candidates[:width],
-        sealed(scores[:, :width]),
-        sealed(errors[:, :width]),
-        sealed(fitted),
+        read_only(scores[:, :width]),
+        read_only(errors[:, :width]),
+        read_only(fitted),
         dropped,
         curves,
         tuple(groups),
         group_of,
         method,
         plan,
-        setting,
+        info,
     )

@@ -13,11 +13,11 @@ from polycv.core.folds.folds import Folds
 from polycv.core.lstsq.fit import ALWAYS_REFINE, fit_degree
 from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.source import Reduction
+from polycv.core.lstsq.source import FullFactor
 from polycv.core.polynomial.mse import mean_squared_error
 from polycv.core.wave import wave
 from polycv.errors import InputError, InputTypeError, SolverError
-from polycv.inputs.arrays import MAX_ROWS, Numbers, one_column, read_cells
+from polycv.inputs.arrays import MAX_ROWS, Numbers, one_column, read_array
 from polycv.inputs.options import read_degree, read_degrees, read_integer, read_seed
 from polycv.inputs.points import read_pairs
 from polycv.plans.plans import KFold, LeaveOneOut
@@ -82,7 +82,7 @@ def poly_mse(w: Numbers, xs: Numbers, ys: Numbers) -> float:
         raise InputTypeError(
             "w is a poly1d, which lists the highest power first; pass w.coef[::-1]"
         )
-    weights = one_column(read_cells(w, "w")).floats()
+    weights = one_column(read_array(w, "w")).floats()
     if not len(weights):
         raise InputError("w is empty; pass at least the constant term")
     if not (finite := np.isfinite(weights)).all():
@@ -134,7 +134,7 @@ def _split(data: Dataset, plan: KFold) -> Folds:
 
 def _score(
     data: Dataset, folds: Folds, degrees: list[int], solver: CheckedSolver
-) -> tuple[Scores, Reduction | None]:
+) -> tuple[Scores, FullFactor | None]:
     return cross_validate([FoldedRows(data, folds=folds)], data.extent, degrees, False, solver)
 
 

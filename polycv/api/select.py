@@ -12,7 +12,7 @@ from polycv.inputs.arrays import Scalar, Values
 from polycv.inputs.options import check_choice, read_degree, read_degrees, read_flag
 from polycv.inputs.points import Missing, Points, read_points
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
-from polycv.results.info import Setting
+from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 from polycv.solver import Solver, StackedSolver
@@ -70,9 +70,9 @@ def fit(
     through_origin = read_flag(through_origin, "through_origin")
     number, solve = read_degree(degree, through_origin), find_solver(solver)
     points = read_points(x, y, sigma, missing, through_origin)
-    setting = Setting.of(points, read_flag(absolute_sigma, "absolute_sigma"))
+    info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
     rows = Rows(points.data, through_origin)
-    return Polynomial(fit_degree(rows, number, through_origin, solve), setting)
+    return Polynomial(fit_degree(rows, number, through_origin, solve), info)
 
 
 def read_method(
@@ -92,4 +92,4 @@ def select_points(points: Points, folds: object, method: Method, absolute_sigma:
     """Choose the degree of data that has been read."""
     plan = read_folds(folds, points.rows.count)
     outcome = select(points.data, plan.split(points.data, points.rows), method)
-    return Selection.of(outcome, method, plan, Setting.of(points, absolute_sigma), points.data)
+    return Selection.of(outcome, method, plan, DataInfo.of(points, absolute_sigma), points.data)

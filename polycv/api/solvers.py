@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from polycv.core.lstsq.solver import CheckedSolver, Lifted
+from polycv.core.lstsq.solver import CheckedSolver, PlainSolver
 from polycv.errors import InputError, InputTypeError, SolverError
 from polycv.solver import Solver, StackedSolver
 
@@ -66,4 +66,4 @@ def _adapt(name: str, solver: Any) -> CheckedSolver:
             "solver must be a name, a function solve(a, b) or an instance of a StackedSolver, "
             f"not {reprlib.repr(solver)}"
         )
-    return CheckedSolver(name, solver if hasattr(solver, "solve_stacked") else Lifted(solver))
+    return CheckedSolver(name, solver if hasattr(solver, "solve_stacked") else PlainSolver(solver))

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.record import Record, sealed
+from polycv.core.record import Record, read_only
 from polycv.errors import NumericalError
 
 
@@ -29,7 +29,7 @@ class Extent(Record):
 
     @unit.default
     def _power_of_two(self) -> Floats:
-        return sealed(np.ldexp(0.5, np.frexp(self.peak)[1]))
+        return read_only(np.ldexp(0.5, np.frexp(self.peak)[1]))
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
@@ -61,10 +61,10 @@ class Dataset(Record):
         least = 1.0 if self.sigma is None else float(self.sigma.min())
         y = self.y if self.sigma is None else self.y * (least / self.sigma)
         highest, lowest = np.maximum.reduce, np.minimum.reduce
-        peak = sealed(np.maximum(highest(y, 1), -lowest(y, 1)))
+        peak = read_only(np.maximum(highest(y, 1), -lowest(y, 1)))
         return Extent(len(self.x), float(lowest(self.x)), float(highest(self.x)), peak, least)
 
     def take(self, rows: Indexes) -> Self:
         """Return the given rows as a dataset."""
-        sigma = None if self.sigma is None else sealed(self.sigma[rows])
-        return type(self)(sealed(self.x[rows]), sealed(self.y[:, rows]), sigma)
+        sigma = None if self.sigma is None else read_only(self.sigma[rows])
+        return type(self)(read_only(self.x[rows]), read_only(self.y[:, rows]), sigma)

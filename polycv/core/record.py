@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Array = TypeVar("Array", bound=NDArray[Any])
 
 
-def sealed(array: Array) -> Array:
+def read_only(array: Array) -> Array:
     """Make a new array read-only, so that a record can keep it without a copy."""
     if isinstance(array.base, np.ndarray):
         array.base.setflags(write=False)
@@ -17,9 +17,9 @@ def sealed(array: Array) -> Array:
     return array
 
 
-def _is_sealed(array: NDArray[Any]) -> bool:
+def _is_read_only(array: NDArray[Any]) -> bool:
     return not array.flags.writeable and (
-        (base := array.base) is None or (isinstance(base, np.ndarray) and _is_sealed(base))
+        (base := array.base) is None or (isinstance(base, np.ndarray) and _is_read_only(base))
     )
 
 
@@ -39,8 +39,8 @@ class Record:
     def __attrs_post_init__(self) -> None:
         for field in self.__attrs_attrs__:
             value = getattr(self, field.name)
-            if isinstance(value, np.ndarray) and not _is_sealed(value):
-                object.__setattr__(self, field.name, sealed(value.copy()))
+            if isinstance(value, np.ndarray) and not _is_read_only(value):
+                object.__setattr__(self, field.name, read_only(value.copy()))
 
     def _values(self) -> tuple[Any, ...]:
         return tuple(getattr(self, field.name) for field in self.__attrs_attrs__ if field.init)

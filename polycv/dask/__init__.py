@@ -20,7 +20,7 @@ from polycv.inputs.options import check_choice, read_flag
 from polycv.inputs.points import Missing, names_of, read_points
 from polycv.plans.plans import Hashed, check_enough
 from polycv.plans.splitters import default_k
-from polycv.results.info import Setting
+from polycv.results.info import DataInfo
 from polycv.results.selection import Selection
 from polycv.solver import Solver, StackedSolver
 
@@ -81,8 +81,8 @@ def select_degree(
     fit = method.fit(source, scores.degrees[choice.picks[method.rule].item()], whole)
     # A Dask array's name is that of its task, not of a column.
     names = names_of(*(None if hasattr(column, "chunks") else column for column in (x, y)))
-    setting = Setting(sample.axis, names, reader.weighted, absolute_sigma, total - found.count)
-    return Selection.of(Outcome(scores, choice, fit), method, plan, setting, None)
+    info = DataInfo(sample.axis, names, reader.weighted, absolute_sigma, total - found.count)
+    return Selection.of(Outcome(scores, choice, fit), method, plan, info, None)
 
 
 def _read_plan(folds: Any) -> Hashed | None:

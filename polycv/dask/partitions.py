@@ -9,16 +9,16 @@ import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.folds.folds import labelled_folds
-from polycv.core.lstsq.design import Frame, shortlist
+from polycv.core.lstsq.design import Design, shortlist
 from polycv.core.lstsq.factors import reduce
-from polycv.core.lstsq.segments import factor_cells
+from polycv.core.lstsq.segments import factor_segments
 from polycv.errors import InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import (
     EmptyError,
-    Lineup,
     Missing,
     Points,
+    RowMap,
     assemble,
     read_column,
     read_x,
@@ -45,7 +45,7 @@ class Survey:
 
 
 @attrs.frozen(eq=False)
-class Tally:
+class FoldTotals:
     """Each fold's factor and size."""
 
     factors: Floats
@@ -96,7 +96,7 @@ class Reader:
                 held = (
                     None
                     if without is None
-                    else without[0].labels(Lineup(len(x)), first) == without[1]
+                    else without[0].labels(RowMap(len(x)), first) == without[1]
                 )
                 points = assemble(
                     x, y, axis, slab, self.missing if held is None else "drop", held, first
@@ -129,19 +129,19 @@ class Reader:
 
     @np.errstate(all="ignore")
     def tally(
-        self, start: int, columns: Sequence[Any], axis: Axis, frame: Frame, plan: Hashed
-    ) -> Tally:
+        self, start: int, columns: Sequence[Any], axis: Axis, frame: Design, plan: Hashed
+    ) -> FoldTotals:
         """Reduce the partition that begins at row `start` to a factor for each fold."""
         shape = plan.k, frame.width + 1, frame.width + 1
-        total = Tally(np.zeros(shape), np.zeros(plan.k, dtype=np.intp))
+        total = FoldTotals(np.zeros(shape), np.zeros(plan.k, dtype=np.intp))
         for first, points in self.read(start, columns, axis):
             labels = plan.labels(points.rows, first)
             folds, sizes = labelled_folds(labels, plan.k), np.bincount(labels, minlength=plan.k)
             factors, starts = np.zeros(shape), folds.edges[:-1]
-            factors[sizes > 0] = factor_cells(
+            factors[sizes > 0] = factor_segments(
                 points.data, frame, folds.order, starts, sizes[sizes > 0]
             )
-            total = Tally.merge([total, Tally(factors, sizes)])
+            total = FoldTotals.merge([total, FoldTotals(factors, sizes)])
         return total
 
     @np.errstate(all="ignore")

@@ -9,10 +9,10 @@ import attrs
 
 from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.dataset import Dataset, Extent
-from polycv.core.lstsq.design import Frame, choose_frame
+from polycv.core.lstsq.design import Design, choose_frame
 from polycv.core.lstsq.factors import merge, merge_outside
 from polycv.core.lstsq.source import FoldFactors
-from polycv.dask.partitions import Reader, Survey, Tally
+from polycv.dask.partitions import FoldTotals, Reader, Survey
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.axis import Axis
 from polycv.plans.plans import Hashed
@@ -71,34 +71,34 @@ class Partitioned:
 
     def without_empty_folds(self) -> Self:
         """Return the source less any fold whose rows were all dropped, at the cost of a pass."""
-        frame = next(self.frames(int(self.reader.through_origin)))
-        return attrs.evolve(self, labels=self._tally(frame).sizes.nonzero()[0])
+        design = next(self.designs(int(self.reader.through_origin)))
+        return attrs.evolve(self, labels=self._tally(design).sizes.nonzero()[0])
 
-    def frames(self, degree: int) -> Iterator[Frame]:
-        """Yield the one frame, whose nodes were picked from all the rows."""
+    def designs(self, degree: int) -> Iterator[Design]:
+        """Yield the one design, whose nodes were picked from all the rows."""
         yield choose_frame(self.sample, self.extent, degree, self.reader.through_origin)
 
-    def factor(self, frame: Frame) -> Floats:
+    def factor(self, design: Design) -> Floats:
         """Return the factor of all the rows."""
-        return merge(self._tally(frame).factors)
+        return merge(self._tally(design).factors)
 
-    def training_frame(self, degree: int, fold: int) -> Frame:
-        """Return a frame made for the training rows of `fold`."""
+    def training_design(self, degree: int, fold: int) -> Design:
+        """Return a design made for the training rows of `fold`."""
         reader = self.reader
         task = partial(reader.survey, without=(self.plan, int(self.labels[fold])))
         found = map_reduce(task, reader.merge, self.starts, self.partitions)
         _, points = next(reader.read(0, reader.columns(found.rows), self.axis))
         return choose_frame(points.data, self.extent, degree, reader.through_origin, fold)
 
-    def fold_factors(self, frame: Frame, folds: Indexes) -> Iterator[FoldFactors]:
+    def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
         """Yield the factors of `folds`, from one pass."""
-        tally = self._tally(frame)
+        tally = self._tally(design)
         cells, sizes = tally.factors[self.labels], tally.sizes[self.labels]
         yield FoldFactors(folds, merge_outside(cells, folds, folds + 1), cells[folds], sizes[folds])
 
-    def _tally(self, frame: Frame) -> Tally:
-        task = partial(self.reader.tally, axis=self.axis, frame=frame, plan=self.plan)
-        tally = map_reduce(task, Tally.merge, self.starts, self.partitions)
+    def _tally(self, design: Design) -> FoldTotals:
+        task = partial(self.reader.tally, axis=self.axis, design=design, plan=self.plan)
+        tally = map_reduce(task, FoldTotals.merge, self.starts, self.partitions)
         if tally.sizes.sum() != self.extent.count:
             raise InputError("the data changed between passes; persist it, or stop writing to it")
         return tally

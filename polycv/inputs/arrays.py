@@ -36,7 +36,7 @@ EXACT_INTEGERS = 2**53
 
 
 @attrs.frozen(eq=False)
-class Cells:
+class RawArray:
     """Values that may still belong to the caller. `gaps` marks those missing, apart from NaN.
 
     An array of objects holds Python integers. Zoned dates are in UTC.
@@ -64,10 +64,10 @@ class Cells:
         return floats
 
 
-def read_cells(values: Any, name: str) -> Cells:
+def read_array(values: Any, name: str) -> RawArray:
     """Read an array of any shape, or a single value."""
     if type(values) is np.ndarray and values.dtype.kind in "fiu":
-        return Cells(name, values)
+        return RawArray(name, values)
     refuse_lazy(values, name)
     values = values.as_py() if hasattr(type(values), "as_py") else values  # an Arrow scalar
     if isinstance(values, range) and values[MAX_ROWS:]:
@@ -88,15 +88,15 @@ def read_cells(values: Any, name: str) -> Cells:
     if array.dtype.kind in "Mm" and not (isinstance(values, list | tuple) and array.ndim == 1):
         zoned = pandas_zone or getattr(dtype, "time_zone", None) is not None
         kind: Kind = "durations" if array.dtype.kind == "m" else "zoned dates" if zoned else "dates"
-        return Cells(name, array, kind, np.isnat(array) | (False if masked is None else masked))
+        return RawArray(name, array, kind, np.isnat(array) | (False if masked is None else masked))
     if array.dtype.kind in "fiub" and not _rounded_integers(values, array):
-        return Cells(name, array, "numbers", masked)
+        return RawArray(name, array, "numbers", masked)
     items = values.to_list() if hasattr(values, "to_list") else values
     objects = np.array(items, dtype=object)
     if masked is not None:
         objects[masked] = None
     try:
-        return Cells(name, *read_objects(objects, name))
+        return RawArray(name, *read_objects(objects, name))
     except OverflowError:
         raise InputError(f"{name} holds a number too large for float64") from None
 
@@ -112,19 +112,19 @@ def refuse_lazy(values: object, name: str) -> None:
         raise InputTypeError(f"{name} is a LazyFrame; pass {name}.collect()")
 
 
-def one_column(cells: Cells) -> Cells:
-    """Return cells of shape (n,), from that shape or (n, 1)."""
-    shape = cells.values.shape
+def one_column(raw: RawArray) -> RawArray:
+    """Return raw of shape (n,), from that shape or (n, 1)."""
+    shape = raw.values.shape
     if len(shape) == 2 and shape[1] == 1:
-        gaps = None if cells.gaps is None else cells.gaps[:, 0]
-        return Cells(cells.name, cells.values[:, 0], cells.kind, gaps)
+        gaps = None if raw.gaps is None else raw.gaps[:, 0]
+        return RawArray(raw.name, raw.values[:, 0], raw.kind, gaps)
     if not shape:
-        raise InputTypeError(f"{cells.name} is a single value; pass a list or an array")
+        raise InputTypeError(f"{raw.name} is a single value; pass a list or an array")
     if len(shape) != 1:
-        raise InputError(f"{cells.name} has shape {shape}; pass a single column")
+        raise InputError(f"{raw.name} has shape {shape}; pass a single column")
     if shape[0] > MAX_ROWS:
-        raise InputError(f"{cells.name} has {shape[0]} rows; the limit is {MAX_ROWS}")
-    return cells
+        raise InputError(f"{raw.name} has {shape[0]} rows; the limit is {MAX_ROWS}")
+    return raw
 
 
 def _own_dtype(values: Any) -> Any:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.arrays import EXACT_INTEGERS, Cells
+from polycv.inputs.arrays import EXACT_INTEGERS, RawArray
 from polycv.inputs.objects import Kind
 
 # The units that a model of time may use, in nanoseconds, largest first.
@@ -44,26 +44,26 @@ class Axis:
     unit: str = ""
 
     @classmethod
-    def of(cls, cells: Cells, through_origin: bool = False) -> Self:
-        """Choose the axis on which `cells` lose least."""
-        if cells.values.dtype.kind in "fb":
+    def of(cls, raw: RawArray, through_origin: bool = False) -> Self:
+        """Choose the axis on which `raw` lose least."""
+        if raw.values.dtype.kind in "fb":
             return cls()
-        if through_origin and cells.kind in ("dates", "zoned dates"):
+        if through_origin and raw.kind in ("dates", "zoned dates"):
             raise InputError(
                 "through_origin needs a zero, and dates have none; subtract the start from x"
             )
-        ticks, tick = _ticks(cells)
-        present = ticks if cells.gaps is None else ticks[~cells.gaps]
+        ticks, tick = _ticks(raw)
+        present = ticks if raw.gaps is None else ticks[~raw.gaps]
         low, high = (int(present.min()), int(present.max())) if present.size else (0, 0)
-        if cells.kind == "numbers":
+        if raw.kind == "numbers":
             if through_origin or max(-low, high) <= EXACT_INTEGERS:
                 return cls()
             return cls(
                 origin=int(float(np.partition(present, len(present) // 2)[len(present) // 2]))
             )
         fitting = (name for name, length in UNITS.items() if length <= (high - low) * tick)
-        origin = 0 if cells.kind == "durations" else int(low * tick)
-        return cls(cells.kind, origin, next(fitting, "nanoseconds"))
+        origin = 0 if raw.kind == "durations" else int(low * tick)
+        return cls(raw.kind, origin, next(fitting, "nanoseconds"))
 
     @property
     def shift(self) -> int:
@@ -93,25 +93,23 @@ class Axis:
             return self.unit
         return f"{self.unit} since {self.start}{' UTC' * (self.kind == 'zoned dates')}"
 
-    def encode(self, cells: Cells, borrow: bool = False) -> Floats:
-        """Return `cells` as fitted x, with NaN in the gaps. `borrow` is as for `Cells.floats`."""
-        if cells.kind != self.kind and cells.values.size > (
-            0 if cells.gaps is None else cells.gaps.sum()
-        ):
+    def encode(self, raw: RawArray, borrow: bool = False) -> Floats:
+        """Return `raw` as fitted x, with NaN in the gaps. `borrow` is as for `RawArray.floats`."""
+        if raw.kind != self.kind and raw.values.size > (0 if raw.gaps is None else raw.gaps.sum()):
             hint = " (invert answers in UTC)" * (self.kind == "zoned dates")
             raise InputTypeError(
-                f"{cells.name} holds {cells.kind}, but the model was fitted to {self.kind}; "
+                f"{raw.name} holds {raw.kind}, but the model was fitted to {self.kind}; "
                 f"pass {self.kind}{hint}"
             )
-        if cells.kind == "numbers" and (not self.origin or cells.values.dtype.kind in "fb"):
-            return cells.floats(True) - float(self.origin) if self.origin else cells.floats(borrow)
-        ticks, tick = _ticks(cells)
+        if raw.kind == "numbers" and (not self.origin or raw.values.dtype.kind in "fb"):
+            return raw.floats(True) - float(self.origin) if self.origin else raw.floats(borrow)
+        ticks, tick = _ticks(raw)
         whole, part = divmod(self.origin, tick)
         # In two halves, each exact, because the difference itself may overflow 64 bits.
         upper, lower = divmod(whole, 1 << 32)
         x: Floats = ((ticks >> 32).astype(np.float64) - upper) * 2.0**32
         x += (ticks & 0xFFFFFFFF).astype(np.float64) - lower
-        return cells.blanked((x * float(tick) - float(part)) / UNITS.get(self.unit, 1))
+        return raw.blanked((x * float(tick) - float(part)) / UNITS.get(self.unit, 1))
 
     def decode(self, x: Floats) -> NDArray[Any]:
         """Return fitted x as the caller's. Zoned dates come back in UTC."""
@@ -140,33 +138,33 @@ class Axis:
         reach = abs(self.origin) + np.abs(x).max(initial=0.0) * UNITS[self.unit]
         return "ns" if UNITS[self.unit] <= UNITS["minutes"] and reach < 2**62 else "us"
 
-    def check_resolves(self, cells: Cells) -> None:
+    def check_resolves(self, raw: RawArray) -> None:
         """Refuse integers or times whose spacing is lost when they become floats."""
-        if cells.values.dtype.kind in "fb":
+        if raw.values.dtype.kind in "fb":
             return
-        present = cells.values if cells.gaps is None else cells.values[~cells.gaps]
-        if cells.kind == "numbers" and not (np.abs(present) > EXACT_INTEGERS).any():
+        present = raw.values if raw.gaps is None else raw.values[~raw.gaps]
+        if raw.kind == "numbers" and not (np.abs(present) > EXACT_INTEGERS).any():
             return
-        sample = Cells(cells.name, np.unique(present[:: len(present) // 256 + 1]), cells.kind)
+        sample = RawArray(raw.name, np.unique(present[:: len(present) // 256 + 1]), raw.kind)
         ticks, tick = _ticks(sample)
         steps = np.diff(ticks.astype(object)).astype(np.float64) * float(tick)
         blurred = np.abs(np.diff(self.encode(sample)) * UNITS.get(self.unit, 1) / steps - 1) > 1e-5
         # A few near neighbours may merge without harm, but not a whole cluster.
         if blurred.sum() > len(blurred) / 10:
             raise InputError(
-                f"{cells.name} has values closer together than float64 resolves at their size; "
+                f"{raw.name} has values closer together than float64 resolves at their size; "
                 "subtract an origin near them, and fit distant clusters separately"
             )
 
 
-def _ticks(cells: Cells) -> tuple[NDArray[Any], Fraction]:
-    """Return `cells` as integers, and how many nanoseconds each counts (1 for numbers)."""
-    values = cells.values
-    if cells.kind == "numbers":
+def _ticks(raw: RawArray) -> tuple[NDArray[Any], Fraction]:
+    """Return `raw` as integers, and how many nanoseconds each counts (1 for numbers)."""
+    values = raw.values
+    if raw.kind == "numbers":
         return (values.astype(np.int64) if values.itemsize < 8 else values), Fraction(1)
     code, count = np.datetime_data(values.dtype)
     if code in ("Y", "M"):
-        if cells.kind == "durations":
-            raise InputError(f"{cells.name} counts months or years, which vary in length; use days")
+        if raw.kind == "durations":
+            raise InputError(f"{raw.name} counts months or years, which vary in length; use days")
         values, code, count = values.astype("datetime64[D]"), "D", 1
     return values.astype(np.int64), TICKS[code] * count

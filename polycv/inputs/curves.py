@@ -10,9 +10,9 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats
-from polycv.core.record import sealed
+from polycv.core.record import read_only
 from polycv.errors import InputError
-from polycv.inputs.arrays import Numbers, read_cells
+from polycv.inputs.arrays import Numbers, read_array
 from polycv.inputs.axis import Axis
 from polycv.inputs.options import read_integer
 from polycv.inputs.points import (
@@ -34,7 +34,7 @@ from polycv.inputs.ranges import (
     read_point,
     read_ranges,
 )
-from polycv.nonlinear.fit import Recipe
+from polycv.nonlinear.fit import CurveSpec
 from polycv.nonlinear.formula import Formula, Sample
 from polycv.search.grid import Grid, Span
 
@@ -54,7 +54,7 @@ DECADES = 1000
 class Curve:
     """A formula `f(x, a, b, ...)` for `compare`, with `fit_curve`'s options for finding it."""
 
-    recipe: Recipe
+    spec: CurveSpec
 
     def __init__(
         self,
@@ -65,10 +65,10 @@ class Curve:
         precision: Precision | None = None,
         max_evaluations: SupportsIndex | None = None,
     ) -> None:
-        self.__attrs_init__(read_recipe(f, start, ranges, precision, max_evaluations))
+        self.__attrs_init__(read_spec(f, start, ranges, precision, max_evaluations))
 
 
-def read_recipe(f: Any, start: Any, ranges: Any, precision: object, limit: object) -> Recipe:
+def read_spec(f: Any, start: Any, ranges: Any, precision: object, limit: object) -> CurveSpec:
     """Check how a formula is to be fitted."""
     check_callable(f)
     if start is None and ranges is None:
@@ -90,7 +90,7 @@ def read_recipe(f: Any, start: Any, ranges: Any, precision: object, limit: objec
     grid = _read_sweep(bounds, point, precision, names)
     least = 1 if grid is None else grid.size + 1
     most = None if limit is None else read_integer(limit, "max_evaluations", least)
-    return Recipe(formula, point, bounds, grid, most)
+    return CurveSpec(formula, point, bounds, grid, most)
 
 
 def _keys(values: Any) -> list[str]:
@@ -157,16 +157,16 @@ def read_sample(
     x: object, y: object, sigma: object, missing: Missing, blank: Flags | None = None
 ) -> tuple[Points, Sample]:
     """Read the data of a formula. Several columns of x keep the layout that the caller gave."""
-    cells, targets = read_cells(x, "x"), read_column(y, "y")
-    shape = cells.values.shape
+    raw, targets = read_array(x, "x"), read_column(y, "y")
+    shape = raw.values.shape
     axis = int(len(shape) == 2 and shape[0] != len(targets) and shape[1] == len(targets))
     if len(shape) == 2 and shape[1 - axis] and (axis or shape[1] > 1):
-        values, scale = np.moveaxis(cells.floats(), axis, 1), Axis()
+        values, scale = np.moveaxis(raw.floats(), axis, 1), Axis()
     else:
         # An origin would change what the parameters mean, so numbers get none.
-        values, scale = read_x(x, "x", through_origin=cells.kind == "numbers")
+        values, scale = read_x(x, "x", through_origin=raw.kind == "numbers")
     if axis and isinstance(x, list | tuple):
         shared_index({**{f"x[{i}]": column for i, column in enumerate(x)}, "y": y, "sigma": sigma})
     columns, points = assemble(values, targets, scale, (x, y, sigma), missing, blank)
     laid_out = columns if len(shape) == 1 else np.moveaxis(np.atleast_2d(columns), 1, axis)
-    return points, Sample(points.data, sealed(laid_out), axis, column_names(x))
+    return points, Sample(points.data, read_only(laid_out), axis, column_names(x))

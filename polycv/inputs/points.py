@@ -8,9 +8,9 @@ import numpy as np
 
 from polycv.core.arrays import Flags, Floats
 from polycv.core.dataset import Dataset
-from polycv.core.record import sealed
+from polycv.core.record import read_only
 from polycv.errors import InputError
-from polycv.inputs.arrays import one_column, read_cells
+from polycv.inputs.arrays import one_column, read_array
 from polycv.inputs.axis import Axis
 from polycv.inputs.options import check_choice
 
@@ -18,7 +18,7 @@ Missing: TypeAlias = Literal["raise", "drop"]
 
 
 @attrs.frozen(eq=False)
-class Lineup:
+class RowMap:
     """Which of the caller's `count` rows are in the dataset, and their pandas index, if any."""
 
     count: int
@@ -37,7 +37,7 @@ class Points:
 
     data: Dataset
     axis: Axis
-    rows: Lineup
+    rows: RowMap
     names: tuple[str, str]
 
 
@@ -74,7 +74,7 @@ def assemble(
     columns, kept = complete_rows(columns, missing, blank, first_row)
     x = columns.pop("x")
     data = Dataset(x if x.ndim == 1 else x[0], *columns.values())
-    return x, Points(data, axis, Lineup(count, kept, index), names_of(*originals[:2]))
+    return x, Points(data, axis, RowMap(count, kept, index), names_of(*originals[:2]))
 
 
 def read_pairs(xs: object, ys: object) -> tuple[Dataset, int]:
@@ -89,22 +89,22 @@ def read_x(
     x: object, name: str, through_origin: bool = False, times: bool = True, axis: Axis | None = None
 ) -> tuple[Floats, Axis]:
     """Return one column of x as floats, and the axis that they are on, unless that is given."""
-    cells = one_column(read_cells(x, name))
+    raw = one_column(read_array(x, name))
     if axis is not None:
-        return axis.encode(cells), axis
-    if cells.values.dtype.kind == "f" or (cells.kind != "numbers" and not times):
-        return cells.floats(), Axis()
-    axis = Axis.of(cells, through_origin)
-    values = axis.encode(cells)
-    axis.check_resolves(cells)
+        return axis.encode(raw), axis
+    if raw.values.dtype.kind == "f" or (raw.kind != "numbers" and not times):
+        return raw.floats(), Axis()
+    axis = Axis.of(raw, through_origin)
+    values = axis.encode(raw)
+    axis.check_resolves(raw)
     return values, axis
 
 
 def read_column(values: object, name: str) -> Floats:
     """Return one column of numbers, with NaN where a value is missing."""
-    cells = one_column(read_cells(values, name))
-    floats = cells.floats()
-    Axis().check_resolves(cells)
+    raw = one_column(read_array(values, name))
+    floats = raw.floats()
+    Axis().check_resolves(raw)
     return floats
 
 
@@ -112,9 +112,9 @@ def read_sigma(sigma: object, count: int) -> dict[str, Floats]:
     """Return the column of uncertainties by name, if there is one. One number serves all rows."""
     if sigma is None:
         return {}
-    cells = read_cells(sigma, "sigma")
-    single = cells.values.ndim == 0
-    return {"sigma": np.full(count, cells.floats()) if single else one_column(cells).floats()}
+    raw = read_array(sigma, "sigma")
+    single = raw.values.ndim == 0
+    return {"sigma": np.full(count, raw.floats()) if single else one_column(raw).floats()}
 
 
 def column_names(frame: object) -> tuple[Hashable, ...]:
@@ -182,7 +182,7 @@ def complete_rows(
         if not kept.any():
             raise EmptyError("every row has a missing value, so nothing is left to fit")
         columns = {name: column.compress(kept, axis=-1) for name, column in columns.items()}
-    return {name: sealed(column) for name, column in columns.items()}, kept
+    return {name: read_only(column) for name, column in columns.items()}, kept
 
 
 class EmptyError(InputError):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, all_finite
 from polycv.errors import InputError
-from polycv.inputs.arrays import Cells, read_cells
+from polycv.inputs.arrays import RawArray, read_array
 from polycv.inputs.axis import Axis
 
 Shape = tuple[int, ...]
@@ -16,8 +16,8 @@ Shape = tuple[int, ...]
 
 def read_query(values: object, name: str, axis: Axis | None = None) -> tuple[Floats, Shape]:
     """Return finite values as a flat array, which may be the caller's own, and their shape."""
-    cells = _flat(original := read_cells(values, name))
-    floats = cells.floats(borrow=True) if axis is None else axis.encode(cells, borrow=True)
+    raw = _flat(original := read_array(values, name))
+    floats = raw.floats(borrow=True) if axis is None else axis.encode(raw, borrow=True)
     if not all_finite(floats):
         row = int(np.isfinite(floats).argmin())
         where = f"{name} at position {row}" if original.values.ndim else name
@@ -39,9 +39,9 @@ def read_positive(values: object, name: str, shape: Shape) -> Floats:
 
 def read_within(within: object, axis: Axis) -> tuple[float, float]:
     """Return a range of fitted x, whose ends may be infinite. None stands for an open end."""
-    cells = read_cells(within, "within")
-    if cells.values.shape == (2,):
-        ends = axis.encode(cells)
+    raw = read_array(within, "within")
+    if raw.values.shape == (2,):
+        ends = axis.encode(raw)
         if isinstance(within, list | tuple):
             ends = open_ends(ends, within)
         low, high = ends.tolist()
@@ -63,8 +63,8 @@ def shaped(values: NDArray[Any], shape: Shape) -> Any:
     return values.item() if values.dtype.kind == "f" else values[0]
 
 
-def _flat(cells: Cells) -> Cells:
-    if cells.values.ndim == 1:
-        return cells
-    gaps = None if cells.gaps is None else np.ravel(cells.gaps)
-    return Cells(cells.name, cells.values.ravel(), cells.kind, gaps)
+def _flat(raw: RawArray) -> RawArray:
+    if raw.values.ndim == 1:
+        return raw
+    gaps = None if raw.gaps is None else np.ravel(raw.gaps)
+    return RawArray(raw.name, raw.values.ravel(), raw.kind, gaps)

@@ -9,7 +9,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.arrays import SupportsArray, read_cells
+from polycv.inputs.arrays import SupportsArray, read_array
 from polycv.inputs.options import read_flag, read_integer
 from polycv.inputs.queries import open_ends, read_query
 from polycv.search.grid import Grid, Span
@@ -36,14 +36,14 @@ def read_point(point: object, name: str) -> Floats:
 
 def read_ranges(ranges: object, name: str, names: Sequence[str] | None = None) -> Floats:
     """Return a row (low, high) for each parameter. An end that is None is infinite."""
-    cells = read_cells(ranges, name)
-    ends = cells.floats()
+    raw = read_array(ranges, name)
+    ends = raw.floats()
     if ends.ndim != 2 or ends.shape[1] != 2 or not len(ends):
         raise InputError(
             f"{name} must list a (low, high) pair for each parameter, such as [(0, 1)], "
             f"not {reprlib.repr(ranges)}"
         )
-    if cells.gaps is not None:
+    if raw.gaps is not None:
         ends = open_ends(ends, ranges)
     for i, (low, high) in enumerate(ends.tolist()):
         if not low < high:

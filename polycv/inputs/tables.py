@@ -8,14 +8,14 @@ import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.dataset import Dataset
-from polycv.core.record import Record, sealed
+from polycv.core.record import Record, read_only
 from polycv.errors import InputError
-from polycv.inputs.arrays import EXACT_INTEGERS, Cells, read_cells, refuse_lazy
+from polycv.inputs.arrays import EXACT_INTEGERS, RawArray, read_array, refuse_lazy
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import (
-    Lineup,
     Missing,
     Points,
+    RowMap,
     assemble,
     column_names,
     complete_rows,
@@ -36,7 +36,7 @@ class Curves(Record):
     def dataset(self, curves: Indexes, kept: Flags | None) -> Dataset:
         """Return some of the curves, which are in ascending order, on the `kept` rows."""
         consecutive = curves[-1] - curves[0] < len(curves)
-        y = self.y[curves[0] : curves[-1] + 1] if consecutive else sealed(self.y[curves])
+        y = self.y[curves[0] : curves[-1] + 1] if consecutive else read_only(self.y[curves])
         data = Dataset(self.x, y, self.sigma)
         return data if kept is None else data.take(kept.nonzero()[0])
 
@@ -71,10 +71,10 @@ def read_curves(
     if kept is not None and spread is not None:
         spread = np.full(len(values), np.nan)
         spread[kept] = shared.data.sigma
-    return Curves(names, sealed(values), sealed(y), spread), shared
+    return Curves(names, read_only(values), read_only(y), spread), shared
 
 
-def gap_groups(curves: Curves, shared: Lineup) -> Iterator[tuple[Indexes, Lineup]]:
+def gap_groups(curves: Curves, shared: RowMap) -> Iterator[tuple[Indexes, RowMap]]:
     """Yield the curves that have the same rows, and those rows."""
     present = ~np.isnan(curves.y)
     if shared.kept is not None:
@@ -101,17 +101,15 @@ def _read_table(table: Any) -> tuple[Sequence[Hashable], Floats]:
         for row, name, column in zip(y, names, columns, strict=True):
             row[:] = read_column(column, f"curve {name!r} of Y")
         return names, y
-    cells = read_cells(table, "Y")
-    if cells.values.ndim != 2 or not cells.values.shape[1]:
+    raw = read_array(table, "Y")
+    if raw.values.ndim != 2 or not raw.values.shape[1]:
         raise InputError(
-            f"Y has shape {cells.values.shape}, not (points, curves); "
+            f"Y has shape {raw.values.shape}, not (points, curves); "
             "for one curve, use select_degree"
         )
-    y = Cells(
-        "Y", cells.values.T, cells.kind, None if cells.gaps is None else cells.gaps.T
-    ).floats()
-    if cells.values.dtype.kind != "f":
+    y = RawArray("Y", raw.values.T, raw.kind, None if raw.gaps is None else raw.gaps.T).floats()
+    if raw.values.dtype.kind != "f":
         for curve in np.flatnonzero(np.fmax.reduce(np.abs(y), axis=1) > EXACT_INTEGERS):
-            column = cells.values[:, curve]
-            Axis().check_resolves(Cells(f"curve {curve} of Y", column, gaps=np.isnan(y[curve])))
+            column = raw.values[:, curve]
+            Axis().check_resolves(RawArray(f"curve {curve} of Y", column, gaps=np.isnan(y[curve])))
     return names or range(len(y)), y

@@ -13,7 +13,7 @@ from polycv.core.lstsq.fit import Fit, fit_degree
 from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.errors import InputError, NumericalError
-from polycv.nonlinear.fit import Estimate, Recipe, estimate
+from polycv.nonlinear.fit import CurveSpec, Estimate, estimate
 from polycv.nonlinear.formula import Sample
 
 
@@ -33,7 +33,7 @@ class Contest:
 
 @np.errstate(all="ignore")
 def run_contest(
-    models: Mapping[str, int | Recipe],
+    models: Mapping[str, int | CurveSpec],
     sample: Sample,
     parts: Sequence[Folds],
     solver: CheckedSolver,
@@ -77,15 +77,15 @@ def _polynomial(
     return scores.by_fold[0, 0], scores.noise.item(), fit
 
 
-def _held_out(recipe: Recipe, sample: Sample, parts: Sequence[Folds]) -> Floats:
-    """Each fold's search starts afresh from the recipe, so its test rows cannot steer it."""
+def _held_out(spec: CurveSpec, sample: Sample, parts: Sequence[Folds]) -> Floats:
+    """Each fold's search starts afresh from the spec, so its test rows cannot steer it."""
     errors: list[float] = []
     for folds in parts:
         for fold in range(len(folds)):
             where = f"fold {len(errors)}"
-            found = _converged(recipe, sample.take(np.sort(folds.train(fold))), where)
+            found = _converged(spec, sample.take(np.sort(folds.train(fold))), where)
             test = sample.take(folds.test(fold))
-            residuals = recipe.formula(test.x, found.point, len(test.data)) - test.data.y[0]
+            residuals = spec.formula(test.x, found.point, len(test.data)) - test.data.y[0]
             if not np.isfinite(residuals).all():
                 raise _Failure(f"on {where}, it predicts NaN or infinity for a held-out point")
             sigma = 1.0 if test.data.sigma is None else test.data.sigma
@@ -93,9 +93,9 @@ def _held_out(recipe: Recipe, sample: Sample, parts: Sequence[Folds]) -> Floats:
     return np.array(errors)
 
 
-def _converged(recipe: Recipe, sample: Sample, where: str) -> Estimate:
-    if len(sample.data) < len(recipe.bounds):
+def _converged(spec: CurveSpec, sample: Sample, where: str) -> Estimate:
+    if len(sample.data) < len(spec.bounds):
         raise _Failure(f"on {where}, there are fewer points than parameters")
-    if not (found := estimate(recipe, sample)).converged:
+    if not (found := estimate(spec, sample)).converged:
         raise _Failure(f"on {where}, {found.reason}")
     return found

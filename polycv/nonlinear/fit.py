@@ -33,7 +33,7 @@ DETOURS = (-0.5, 1.0, 0.01)
 
 
 @attrs.frozen(eq=False)
-class Recipe(Record):
+class CurveSpec(Record):
     """A formula and where to look: from `start`, from the best of `grid`, or both."""
 
     formula: Formula
@@ -62,19 +62,17 @@ class Estimate(Record):
 
 
 @np.errstate(all="ignore")
-def estimate(recipe: Recipe, sample: Sample) -> Estimate:
-    """Fit `recipe` to `sample`. The evaluations include the grid's, but not the derivatives'."""
-    objective, bounds = sample.squared_error(recipe.formula), recipe.bounds
-    spent = 0 if recipe.grid is None else recipe.grid.size
-    swept = recipe.grid is not None
+def estimate(spec: CurveSpec, sample: Sample) -> Estimate:
+    """Fit `spec` to `sample`. The evaluations include the grid's, but not the derivatives'."""
+    objective, bounds = sample.squared_error(spec.formula), spec.bounds
+    spent = 0 if spec.grid is None else spec.grid.size
+    swept = spec.grid is not None
     runs: list[Minimum] = []
 
     def polish(start: Floats, steps: Floats | None) -> bool:
         """Search if the budget allows, and say whether that gave a new best."""
         nonlocal spent
-        limit = (
-            EVALUATIONS_PER_PARAMETER * len(start) if recipe.limit is None else recipe.limit - spent
-        )
+        limit = EVALUATIONS_PER_PARAMETER * len(start) if spec.limit is None else spec.limit - spent
         if limit < 1:
             return False
         run = minimise(objective, start, bounds, steps, limit=limit)
@@ -82,15 +80,15 @@ def estimate(recipe: Recipe, sample: Sample) -> Estimate:
         runs.append(run)
         return _best(runs) is run
 
-    attempts = _attempts(objective, recipe)
-    for attempt in islice(attempts, (recipe.start is not None) + POLISHED * swept):
+    attempts = _attempts(objective, spec)
+    for attempt in islice(attempts, (spec.start is not None) + POLISHED * swept):
         polish(*attempt)
-    found = _assess(_best(runs), recipe, sample)
+    found = _assess(_best(runs), spec, sample)
     for attempt in attempts:
         if found.converged and not found.undetermined.any() and (not swept or _confirmed(runs)):
             break
         if polish(*attempt):
-            found = _assess(runs[-1], recipe, sample)
+            found = _assess(runs[-1], spec, sample)
     return attrs.evolve(found, evaluations=spent)
 
 
@@ -109,15 +107,15 @@ def _inward(steps: Floats, start: Floats, bounds: Floats) -> Floats:
     return np.where((start + steps).clip(*bounds.T) == start, -steps, steps)
 
 
-def _attempts(objective: Objective, recipe: Recipe) -> Iterator[tuple[Floats, Floats | None]]:
+def _attempts(objective: Objective, spec: CurveSpec) -> Iterator[tuple[Floats, Floats | None]]:
     """Yield where to start and with what steps, the most promising first."""
-    if (start := recipe.start) is not None:
+    if (start := spec.start) is not None:
         yield start, None
-    if recipe.grid is not None:
-        yield from ((point, None) for point in _valleys(objective, recipe.grid))
+    if spec.grid is not None:
+        yield from ((point, None) for point in _valleys(objective, spec.grid))
     elif start is not None:
         for share in DETOURS:
-            yield start, _inward(share * np.where(start, start, 1.0), start, recipe.bounds)
+            yield start, _inward(share * np.where(start, start, 1.0), start, spec.bounds)
 
 
 def _valleys(objective: Objective, grid: Grid) -> Floats:
@@ -133,16 +131,16 @@ def _valleys(objective: Objective, grid: Grid) -> Floats:
     return grid.points(chosen if len(chosen) else np.array([grid.size // 2])).T
 
 
-def _assess(run: Minimum, recipe: Recipe, sample: Sample) -> Estimate:
+def _assess(run: Minimum, spec: CurveSpec, sample: Sample) -> Estimate:
     count, weights = len(sample.data), sample.weights
     finite = np.ones(count, dtype=bool)
 
     def model(point: Floats) -> Floats:
-        values = recipe.formula(sample.x, point, count)
+        values = spec.formula(sample.x, point, count)
         np.logical_and(finite, np.isfinite(values), out=finite)
         return values * weights
 
-    found = sensitivity(model, run.point, recipe.bounds)
+    found = sensitivity(model, run.point, spec.bounds)
     obstacle = ""
     if finite.any() and not finite.all():
         x = ", ".join(f"{x:g}" for x in sample.x.take([finite.argmin()], sample.axis).flat)

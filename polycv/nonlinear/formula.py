@@ -10,7 +10,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, dot
 from polycv.core.dataset import Dataset
-from polycv.core.record import Record, sealed
+from polycv.core.record import Record, read_only
 from polycv.errors import InputError
 
 
@@ -55,7 +55,9 @@ class Sample(Record):
 
     def take(self, rows: Indexes) -> Self:
         """Return the given rows."""
-        return attrs.evolve(self, data=self.data.take(rows), x=sealed(self.x.take(rows, self.axis)))
+        return attrs.evolve(
+            self, data=self.data.take(rows), x=read_only(self.x.take(rows, self.axis))
+        )
 
     @property
     def columns(self) -> int:

@@ -12,12 +12,12 @@ from polycv.core.arrays import Flags, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.folds import folds
 from polycv.core.folds.folds import Folds
-from polycv.core.record import Record, sealed
+from polycv.core.record import Record, read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import SupportsArray
 from polycv.inputs.labels import read_labels
 from polycv.inputs.options import read_integer, read_seed
-from polycv.inputs.points import Lineup, shared_index, unequal
+from polycv.inputs.points import RowMap, shared_index, unequal
 
 
 class FoldPlan(ABC):
@@ -26,7 +26,7 @@ class FoldPlan(ABC):
     __slots__ = ()
 
     @abstractmethod
-    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         """Return the folds of each repeat. `rows` relates `data` to the caller's own rows."""
 
     @property
@@ -80,7 +80,7 @@ class KFold(FoldPlan):
     seed: int = attrs.field(default=0, converter=_read_seed)
     repeats: int = attrs.field(default=1, converter=_read_repeats)
 
-    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(self.k, len(data))
         return [folds.shuffled_folds(len(data), self.k, self.seed + r) for r in range(self.repeats)]
 
@@ -89,7 +89,7 @@ class KFold(FoldPlan):
 class LeaveOneOut(FoldPlan):
     """Hold out each row in turn."""
 
-    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(2, len(data))
         edges = folds.even_edges(len(data), len(data))
         return [Folds(edges[:-1], edges)]
@@ -105,13 +105,13 @@ class Hashed(FoldPlan):
     k: int = attrs.field(converter=_read_k)
     seed: int = attrs.field(default=0, converter=_read_seed)
 
-    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(self.k, len(data))
-        hashed = folds.labelled_folds(self.labels(rows or Lineup(len(data))), self.k)
+        hashed = folds.labelled_folds(self.labels(rows or RowMap(len(data))), self.k)
         check_enough(2, len(hashed), things="folds with complete rows")
         return [hashed]
 
-    def labels(self, rows: Lineup, start: int = 0) -> Indexes:
+    def labels(self, rows: RowMap, start: int = 0) -> Indexes:
         """Return the fold of each kept row, where the first of `rows` is row number `start`."""
         labels = folds.hashed_labels(start, rows.count, self.k, self.seed)
         return labels if rows.kept is None else labels[rows.kept]
@@ -124,7 +124,7 @@ class Blocked(FoldPlan):
     k: int = attrs.field(converter=_read_k)
     gap: int = attrs.field(default=0, converter=_read_gap)
 
-    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(self.k, len(data))
         edges = folds.even_edges(len(data), self.k)
         _check_gap(self.gap, np.maximum(edges[:-1], len(data) - edges[1:]).min())
@@ -138,7 +138,7 @@ class Forward(FoldPlan):
     k: int = attrs.field(converter=_read_k)
     gap: int = attrs.field(default=0, converter=_read_gap)
 
-    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(self.k, len(data), spare=1)
         edges = len(data) - len(data) // (self.k + 1) * np.arange(self.k, -1, -1)
         _check_gap(self.gap, edges[0])
@@ -166,7 +166,9 @@ class Grouped(Record, FoldPlan):
         self, labels: Sequence[Hashable] | SupportsArray, k: SupportsIndex | None = None
     ) -> None:
         index = shared_index({"labels": labels})
-        self.__attrs_init__(sealed(read_labels(labels)), None if k is None else _read_k(k), index)
+        self.__attrs_init__(
+            read_only(read_labels(labels)), None if k is None else _read_k(k), index
+        )
 
     def _values(self) -> tuple[NDArray[Any], int | None]:
         return self.codes, self.k
@@ -181,8 +183,8 @@ class Grouped(Record, FoldPlan):
     def blank(self) -> Flags | None:
         return blank if (blank := self.codes < 0).any() else None
 
-    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
-        rows = rows or Lineup(len(data))
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
+        rows = rows or RowMap(len(data))
         if len(self.codes) != rows.count:
             raise unequal("x", rows.count, "labels", len(self.codes))
         shared_index({"the data": rows, "labels": self})

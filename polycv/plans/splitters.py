@@ -10,10 +10,10 @@ import numpy as np
 from polycv.core.arrays import Flags, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
-from polycv.core.record import sealed
+from polycv.core.record import read_only
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.arrays import SupportsArray
-from polycv.inputs.points import Lineup
+from polycv.inputs.points import RowMap
 from polycv.plans.plans import FoldPlan, KFold
 
 RowNumbers: TypeAlias = Sequence[SupportsIndex] | SupportsArray
@@ -48,11 +48,11 @@ def read_folds(folds: Any, count: int) -> FoldPlan:
         return folds
     if not isinstance(folds, str | bytes | type):
         if hasattr(folds, "test_fold"):  # PredefinedSplit, which numbers the caller's own rows
-            return Given(tuple(_gather(folds.split(), count)))
+            return IndexPairs(tuple(_gather(folds.split(), count)))
         if hasattr(folds, "split"):
-            return Borrowed(folds)
+            return SplitterPlan(folds)
         if np.iterable(folds):
-            return Given(tuple(_gather(folds, count)))
+            return IndexPairs(tuple(_gather(folds, count)))
         if hasattr(folds, "__index__"):
             return KFold(folds)
     raise InputTypeError(
@@ -65,7 +65,7 @@ def read_folds(folds: Any, count: int) -> FoldPlan:
 class Default(FoldPlan):
     """Ten shuffled folds, or one for each row if there are fewer."""
 
-    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         return KFold(default_k(len(data))).split(data)
 
     def describe(self, k: int) -> str:
@@ -73,12 +73,12 @@ class Default(FoldPlan):
 
 
 @attrs.frozen
-class Borrowed(FoldPlan):
+class SplitterPlan(FoldPlan):
     """A splitter, which sees only the rows that are kept."""
 
     splitter: Splitter
 
-    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         try:
             pairs = self.splitter.split(data.x[:, None], data.y[0])
             return _enough(list(_gather(pairs, len(data))))
@@ -95,12 +95,12 @@ class Borrowed(FoldPlan):
 
 
 @attrs.frozen
-class Given(FoldPlan):
+class IndexPairs(FoldPlan):
     """Index pairs, which number the caller's rows before any is dropped."""
 
     parts: tuple[Folds, ...]
 
-    def split(self, data: Dataset, rows: Lineup | None = None) -> list[Folds]:
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         if rows is None or rows.kept is None:
             return _enough(list(self.parts))
         return _enough([kept for part in self.parts if len(kept := _restrict(part, rows.kept))])
@@ -116,7 +116,7 @@ def _restrict(folds: Folds, kept: Flags) -> Folds:
     edges = np.unique(np.append(0, stays.cumsum())[folds.edges])
     if (np.diff(edges) == len(order)).any():
         raise InputError("a fold has no training rows once incomplete rows are dropped")
-    return Folds(sealed(order), edges, partial=folds.partial)
+    return Folds(read_only(order), edges, partial=folds.partial)
 
 
 def _enough(parts: list[Folds]) -> list[Folds]:
@@ -133,7 +133,7 @@ def _gather(pairs: Iterable[Any], count: int) -> Iterator[Folds]:
     def flush() -> Iterator[Folds]:
         if tests:
             edges = np.cumsum([0, *map(len, tests)])
-            yield Folds(sealed(np.concatenate((*tests, free.nonzero()[0]))), edges)
+            yield Folds(read_only(np.concatenate((*tests, free.nonzero()[0]))), edges)
             tests.clear()
             free.fill(True)
 
@@ -154,7 +154,7 @@ def _gather(pairs: Iterable[Any], count: int) -> Iterator[Folds]:
             tests.append(test)
             free[test] = False
         else:
-            order = sealed(np.concatenate((test, train)))
+            order = read_only(np.concatenate((test, train)))
             yield Folds(order, np.array([0, len(test)]), partial=True)
     yield from flush()
 

@@ -30,7 +30,7 @@ from polycv.plotting.axes import (
 from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
 from polycv.results.each import Selections
-from polycv.results.info import Setting
+from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 from polycv.search.minimum import Minimum, as_value
@@ -61,8 +61,8 @@ def _selection(result: Selection) -> Figure:
     draw_scores(axes[0], degrees, result.scores[order], result.standard_errors[order], chosen)
     label(axes[0], f"Degree {model.degree} is chosen", "degree", "held-out mean squared error")
     if data is not None:
-        _draw_data(axes[1], data.x, data.y[0], model._setting)
-        _draw_residuals(axes[2], data, data.x, model._fit.form(data.x), model._setting)
+        _draw_data(axes[1], data.x, data.y[0], model._info)
+        _draw_residuals(axes[2], data, data.x, model._fit.form(data.x), model._info)
     _draw_polynomial(axes[1], model)
     return figure
 
@@ -84,28 +84,28 @@ def _selections(result: Selections) -> Figure:
     x = result._curves.x
     rows = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]
     rows = rows[np.unique(np.linspace(0, len(rows) - 1, 2 * STEPS).astype(int))]
-    at = _shown(result._setting)(x[rows])
+    at = _shown(result._info)(x[rows])
     examples.plot(at, result._curves.y[picks[:, None], rows].T, ".", ms=3, alpha=0.5)
     examples.set_prop_cycle(None)
     examples.plot(at, result.fitted[rows[:, None], picks])
     legend(examples, [f"{result.names[i]}: degree {result.degree[i]}" for i in picks])
-    _label_x(examples, f"{len(picks)} of {len(result):,} curves", result._setting, "")
+    _label_x(examples, f"{len(picks)} of {len(result):,} curves", result._info, "")
     return figure
 
 
 @figure_of.register
 def _curve(fit: CurveFit) -> Figure:
     figure, (axes, residuals) = panels(2)
-    data, setting, fitted = fit._sample.data, fit._setting, fit._predict(fit._sample.x.ravel())
+    data, info, fitted = fit._sample.data, fit._info, fit._predict(fit._sample.x.ravel())
     if fit._sample.columns == 1:
-        _draw_models(axes, data, setting, [fit])
-        _draw_residuals(residuals, data, data.x, fitted, setting)
+        _draw_models(axes, data, info, [fit])
+        _draw_residuals(residuals, data, data.x, fitted, info)
         return figure
-    setting = attrs.evolve(setting, names=("fitted value", setting.names[1]))
+    info = attrs.evolve(info, names=("fitted value", info.names[1]))
     draw_points(axes, fitted, data.y[0], np.asarray)
     axes.axline((fitted[0], fitted[0]), slope=1, color=CURVE)
-    _label_x(axes, "Fit", setting, setting.names[1])
-    _draw_residuals(residuals, data, fitted, fitted, setting)
+    _label_x(axes, "Fit", info, info.names[1])
+    _draw_residuals(residuals, data, fitted, fitted, info)
     return figure
 
 
@@ -120,7 +120,7 @@ def _comparison(result: Comparison) -> Figure:
     axes[0].set_xticks(places, names, parse_math=False, rotation=30 * (len(names) > 4))
     label(axes[0], f"{result.best} scores lowest", "", "held-out mean squared error")
     if drawable:
-        _draw_models(axes[1], result._data, result._setting, list(models.values()))
+        _draw_models(axes[1], result._data, result._info, list(models.values()))
         legend(axes[1], list(models))
     return figure
 
@@ -140,49 +140,49 @@ def _minimum(result: Minimum) -> Figure:
 
 
 def _draw_polynomial(axes: Axes, model: Polynomial) -> None:
-    fit, setting = model._fit, model._setting
+    fit, info = model._fit, model._info
     marks = fit.form.basis.landmarks(fit.low, fit.high)
     x = fill_in(axes, marks, STEPS // len(marks) + 8)
-    at, banded = _shown(setting)(x), bool(model.dof) or setting.absolute_sigma
+    at, banded = _shown(info)(x), bool(model.dof) or info.absolute_sigma
     axes.plot(at, fit.form(x), color=CURVE)
     if banded:
         axes.fill_between(at, *model._band(x, None, 0.95), color=CURVE, alpha=0.25, lw=0)
     title = "Fit" + ", with its 95% confidence band" * banded
-    _label_x(axes, title, setting, setting.names[1] + "'" * model._derivatives)
+    _label_x(axes, title, info, info.names[1] + "'" * model._derivatives)
 
 
 def _draw_models(
-    axes: Axes, data: Dataset, setting: Setting, models: list[Polynomial | CurveFit]
+    axes: Axes, data: Dataset, info: DataInfo, models: list[Polynomial | CurveFit]
 ) -> None:
-    _draw_data(axes, data.x, data.y[0], setting)
+    _draw_data(axes, data.x, data.y[0], info)
     x = fill_in(axes, np.quantile(data.x, np.linspace(0, 1, 9)), STEPS // 4)
     for model in models:
         y = model._fit.form(x) if isinstance(model, Polynomial) else model._predict(x)
-        axes.plot(_shown(setting)(x), y)
-    _label_x(axes, "Fit", setting, setting.names[1])
+        axes.plot(_shown(info)(x), y)
+    _label_x(axes, "Fit", info, info.names[1])
 
 
-def _draw_residuals(axes: Axes, data: Dataset, x: Floats, fitted: Floats, setting: Setting) -> None:
+def _draw_residuals(axes: Axes, data: Dataset, x: Floats, fitted: Floats, info: DataInfo) -> None:
     residuals = (data.y[0] - fitted) / (1.0 if data.sigma is None else data.sigma)
     if (finite := np.isfinite(residuals)).any():
-        _draw_data(axes, x[finite], residuals[finite], setting)
+        _draw_data(axes, x[finite], residuals[finite], info)
     axes.axhline(0, color=CURVE, lw=1)
-    _label_x(axes, "Residuals", setting, "residual" + " / sigma" * setting.weighted)
+    _label_x(axes, "Residuals", info, "residual" + " / sigma" * info.weighted)
 
 
-def _draw_data(axes: Axes, x: Floats, y: Floats, setting: Setting) -> None:
-    if setting.axis.start is None:
+def _draw_data(axes: Axes, x: Floats, y: Floats, info: DataInfo) -> None:
+    if info.axis.start is None:
         scale_x(axes, x)
-    draw_points(axes, x, y, _shown(setting))
+    draw_points(axes, x, y, _shown(info))
 
 
-def _shown(setting: Setting) -> Callable[[Floats], NDArray[Any]]:
+def _shown(info: DataInfo) -> Callable[[Floats], NDArray[Any]]:
     """Dates are drawn as dates, and other x as it is fitted."""
-    return np.asarray if setting.axis.start is None else setting.axis.decode
+    return np.asarray if info.axis.start is None else info.axis.decode
 
 
-def _label_x(axes: Axes, title: str, setting: Setting, y: str) -> None:
-    axis, x = setting.axis, setting.names[0]
+def _label_x(axes: Axes, title: str, info: DataInfo, y: str) -> None:
+    axis, x = info.axis, info.names[0]
     if axis.start is not None:
         x += " (UTC)" * (axis.kind == "zoned dates")
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=8))  # type: ignore[no-untyped-call]

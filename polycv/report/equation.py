@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 
 from polycv.core.lstsq.fit import Fit
-from polycv.core.polynomial.newton import round_powers, strain
+from polycv.core.polynomial.newton import cancellation_ratio, round_powers
 from polycv.errors import NumericalError
 
 # The printed digits keep the curve within this share of its variation.
@@ -24,7 +24,7 @@ def formula(fit: Fit, x: str, shift: int) -> str:
     for origin, most_digits in ((0, 9), (centre, 15)):
         with suppress(NumericalError):
             powers, sizes = round_powers(fit.form, fit.low, fit.high, shift - origin)
-            ratio = strain(fit.form, fit.low, fit.high, shift - origin, sizes, FAITHFUL)
+            ratio = cancellation_ratio(fit.form, fit.low, fit.high, shift - origin, sizes, FAITHFUL)
             needed = math.log10(5 * ratio + 1) if fit.form.variation else 0.0
             if needed <= most_digits:
                 floor = fit.form.tolerance(NEGLIGIBLE) * ROUNDINGS

@@ -8,7 +8,7 @@ import numpy as np
 from polycv.core.arrays import EPSILON
 from polycv.core.lstsq.fit import Fit
 from polycv.core.polynomial.basis import subdivide
-from polycv.core.polynomial.newton import round_powers, strain
+from polycv.core.polynomial.newton import cancellation_ratio, round_powers
 from polycv.core.polynomial.powers import rounded
 from polycv.errors import NumericalError, PrecisionWarning
 
@@ -24,7 +24,10 @@ def raw_coefficients(fit: Fit, shift: int) -> list[float]:
     miss = EPSILON / 2 * sum(sizes[1:])
     # The first test is a quick bound on the second.
     if miss > fit.form.tolerance(FAITHFUL) and (
-        EPSILON / 2 * strain(fit.form, fit.low, fit.high, shift, [0.0, *sizes[1:]], FAITHFUL) > 1
+        EPSILON
+        / 2
+        * cancellation_ratio(fit.form, fit.low, fit.high, shift, [0.0, *sizes[1:]], FAITHFUL)
+        > 1
     ):
         warnings.warn(
             f"in float64, these coefficients of powers of x can miss the fit by {miss:.1g}, "

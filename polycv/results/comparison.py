@@ -14,7 +14,7 @@ from polycv.nonlinear.family import Contest
 from polycv.plans.plans import FoldPlan
 from polycv.report.report import Report, Reported
 from polycv.results.curve_fit import CurveFit
-from polycv.results.info import Setting
+from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
 
 # A search finds parameters to about eight digits, so closer scores than this may be the same model.
@@ -36,7 +36,7 @@ class Comparison(Record, Reported):
     _fold_scores: Floats
     _plan: str
     _data: Dataset
-    _setting: Setting
+    _info: DataInfo
 
     @classmethod
     def of(
@@ -46,7 +46,7 @@ class Comparison(Record, Reported):
         models: dict[str, Polynomial | CurveFit],
         plan: FoldPlan,
         data: Dataset,
-        setting: Setting,
+        info: DataInfo,
     ) -> Self:
         """Put what the contest found in the caller's units and order of models."""
         scores, choice, finished = contest.scores, contest.choice, list(contest.fits)
@@ -72,7 +72,7 @@ class Comparison(Record, Reported):
             arranged(scores.by_fold).T,
             plan.describe(scores.by_fold.shape[2]),
             data,
-            setting,
+            info,
         )
 
     @property
@@ -134,7 +134,7 @@ class Comparison(Record, Reported):
                 [f"{name}: {note}" for note in model.notes] if isinstance(model, CurveFit) else []
             )
         return Report(
-            f"Models compared on {self._setting.count_points(len(self._data))} with {self._plan}",
+            f"Models compared on {self._info.count_points(len(self._data))} with {self._plan}",
             table,
             [verdict, *remarks],
         )

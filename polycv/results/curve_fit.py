@@ -16,7 +16,7 @@ from polycv.inputs.queries import read_query, shaped
 from polycv.nonlinear.fit import Estimate
 from polycv.nonlinear.formula import Formula, Sample
 from polycv.report.report import Report, Reported
-from polycv.results.info import InSetting, Setting, residual_sd
+from polycv.results.info import DataInfo, InSetting, residual_sd
 from polycv.results.notes import Note
 
 
@@ -27,7 +27,7 @@ class CurveFit(Record, Reported, InSetting):
     _formula: Formula
     _estimate: Estimate
     _sample: Sample
-    _setting: Setting
+    _info: DataInfo
 
     @overload
     def __call__(self, x: Scalar | Time) -> float: ...
@@ -35,7 +35,7 @@ class CurveFit(Record, Reported, InSetting):
     def __call__(self, x: Values | Table) -> Floats: ...
     def __call__(self, x: Scalar | Time | Values | Table) -> Any:
         """Return the curve's values. Several columns of x are laid out as they were for the fit."""
-        points, shape = read_query(x, "x", self._setting.axis)
+        points, shape = read_query(x, "x", self._info.axis)
         columns, axis = self._sample.columns, self._sample.axis
         if columns > 1:
             if (given := column_names(x)) and self._sample.names not in ((), given):
@@ -69,7 +69,7 @@ class CurveFit(Record, Reported, InSetting):
     @property
     def stderr(self) -> dict[str, float]:
         """The parameters' standard errors. One that the data cannot determine is infinite."""
-        noise = 1.0 if self._setting.absolute_sigma else self.residual_sd
+        noise = 1.0 if self._info.absolute_sigma else self.residual_sd
         errors = [e * noise if e < math.inf else e for e in self._estimate.errors.tolist()]
         return dict(zip(self._formula.names, errors, strict=True))
 
@@ -132,12 +132,12 @@ class CurveFit(Record, Reported, InSetting):
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"
 
     def _report(self) -> Report:
-        known = self.dof or self._setting.absolute_sigma
+        known = self.dof or self._info.absolute_sigma
         errors = self.stderr if known else {}
         rows = [_row(name, value, errors.get(name)) for name, value in self.parameters.items()]
-        axis = self._setting.axis
+        axis = self._info.axis
         return Report(
-            f"Curve fitted to {self._setting.count_points(len(self._sample.data))}",
+            f"Curve fitted to {self._info.count_points(len(self._sample.data))}",
             [("parameter", "value", "standard error"), *rows],
             [
                 f"SSE {self.sse:.6g}, {self.dof:,} degrees of freedom"

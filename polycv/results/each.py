@@ -14,7 +14,7 @@ from polycv.inputs.options import read_integer
 from polycv.inputs.tables import Curves
 from polycv.plans.plans import FoldPlan
 from polycv.report.report import Report, Reported
-from polycv.results.info import Setting
+from polycv.results.info import DataInfo
 from polycv.results.selection import Selection
 
 # The summary names this many curves of each degree.
@@ -49,7 +49,7 @@ class Selections(Record, Reported):
     _group_of: Indexes
     _method: Method
     _plan: FoldPlan
-    _setting: Setting
+    _info: DataInfo
 
     @property
     def names(self) -> Sequence[Hashable]:
@@ -86,10 +86,10 @@ class Selections(Record, Reported):
     def _select(self, curve: int) -> Selection:
         group, name = self._groups[self._group_of[curve]], self.names[curve]
         data = self._curves.dataset(np.array([curve]), group.kept)
-        names = self._setting.names[0], name if isinstance(name, str) and name else "y"
-        setting = attrs.evolve(self._setting, names=names, dropped=int(self.dropped[curve]))
+        names = self._info.names[0], name if isinstance(name, str) and name else "y"
+        info = attrs.evolve(self._info, names=names, dropped=int(self.dropped[curve]))
         outcome = select(data, group.parts, self._method)
-        return Selection.of(outcome, self._method, self._plan, setting, data)
+        return Selection.of(outcome, self._method, self._plan, info, data)
 
     def __repr__(self) -> str:
         return f"<Selections for {len(self):,} curves>"

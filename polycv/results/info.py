@@ -12,7 +12,7 @@ from polycv.inputs.points import Points
 
 
 @attrs.frozen
-class Setting:
+class DataInfo:
     """The x axis, the columns' names, how sigma was given, and how many rows were dropped."""
 
     axis: Axis
@@ -41,25 +41,25 @@ class Setting:
 
 
 class InSetting:
-    """What every fitted model tells of its setting."""
+    """What every fitted model tells of its info."""
 
     __slots__ = ()
-    _setting: Setting
+    _info: DataInfo
 
     @property
     def origin(self) -> np.datetime64 | None:
         """The date at which x is zero, in UTC if the dates had a zone, or None for other x."""
-        return self._setting.axis.start
+        return self._info.axis.start
 
     @property
     def unit(self) -> str | None:
         """What x counts, such as "days", or None if x is a plain number."""
-        return self._setting.axis.unit or None
+        return self._info.axis.unit or None
 
     @property
     def dropped(self) -> int:
         """How many incomplete rows were left out."""
-        return self._setting.dropped
+        return self._info.dropped
 
 
 def residual_sd(norm: float, dof: int) -> float:

@@ -11,7 +11,7 @@ from polycv.core.polynomial.newton import NewtonForm
 from polycv.core.polynomial.roots import Run, solve_run
 from polycv.core.record import Record
 from polycv.errors import InputError
-from polycv.results.info import Setting
+from polycv.results.info import DataInfo
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -41,7 +41,7 @@ def only_solutions(
     runs: Sequence[Run],
     readings: Floats,
     within: tuple[float, float],
-    setting: Setting,
+    info: DataInfo,
 ) -> Floats:
     """Return the one x of each reading. None, or several, is an error."""
     covered = [run.covers(readings) for run in runs]
@@ -50,9 +50,9 @@ def only_solutions(
         reading = readings[row : row + 1]
         found = [solve_run(form, run, reading).item() for run in runs if run.covers(reading)[0]]
         which = f"the reading {reading[0]:.12g}" + f" at position {row}" * (len(readings) > 1)
-        where = "for x from {} to {}".format(*map(setting.show_x, within))
+        where = "for x from {} to {}".format(*map(info.show_x, within))
         if found:
-            problem = f"{len(found)} solutions {where}: {', '.join(map(setting.show_x, found))}"
+            problem = f"{len(found)} solutions {where}: {', '.join(map(info.show_x, found))}"
             remedy = "choose one with within=(low, high)"
         else:
             least, most = min(run.y[0] for run in runs), max(run.y[-1] for run in runs)

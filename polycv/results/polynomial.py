@@ -11,7 +11,7 @@ from polycv.core.arrays import Floats
 from polycv.core.lstsq import uncertainty
 from polycv.core.lstsq.fit import Fit
 from polycv.core.polynomial import roots
-from polycv.core.record import Record, sealed
+from polycv.core.record import Record, read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import Numbers, Scalar, Table, Time, Values
 from polycv.inputs.options import check_choice, read_fraction
@@ -22,7 +22,7 @@ from polycv.report.export import CType, Language
 from polycv.report.report import Report, Reported
 from polycv.results import storage
 from polycv.results.coefficients import numpy_polynomial, raw_coefficients
-from polycv.results.info import InSetting, Setting, checked_norm, residual_sd
+from polycv.results.info import DataInfo, InSetting, checked_norm, residual_sd
 from polycv.results.inverse import Inverse, only_solutions
 
 IntervalKind = Literal["confidence", "prediction"]
@@ -38,7 +38,7 @@ class Polynomial(Record, Reported, InSetting):
     """
 
     _fit: Fit
-    _setting: Setting
+    _info: DataInfo
     _derivatives: int = 0
 
     @overload
@@ -47,7 +47,7 @@ class Polynomial(Record, Reported, InSetting):
     def __call__(self, x: Values | Table) -> Floats: ...
     def __call__(self, x: Scalar | Time | Values | Table) -> Any:
         """Return the value at one x, or at each of an array of them."""
-        points, shape = read_query(x, "x", self._setting.axis)
+        points, shape = read_query(x, "x", self._info.axis)
         return shaped(self._fit.form(points), shape)
 
     @property
@@ -58,7 +58,7 @@ class Polynomial(Record, Reported, InSetting):
     @property
     def coefficients(self) -> Floats:
         """The coefficients of 1, x, x² and so on. A time x counts `unit`s from `origin`."""
-        return sealed(np.array(raw_coefficients(self._fit, self._setting.axis.shift)))
+        return read_only(np.array(raw_coefficients(self._fit, self._info.axis.shift)))
 
     @property
     def dof(self) -> int:
@@ -84,14 +84,14 @@ class Polynomial(Record, Reported, InSetting):
     @property
     def stderr(self) -> Floats:
         """The standard errors of `coefficients`."""
-        errors = uncertainty.coefficient_errors(self._fit, self._noise, self._setting.axis.shift)
-        return sealed(np.array(errors))
+        errors = uncertainty.coefficient_errors(self._fit, self._noise, self._info.axis.shift)
+        return read_only(np.array(errors))
 
     @property
     def covariance(self) -> Floats:
         """The covariance matrix of `coefficients`."""
-        rows = uncertainty.coefficient_covariance(self._fit, self._noise, self._setting.axis.shift)
-        return sealed(np.array(rows))
+        rows = uncertainty.coefficient_covariance(self._fit, self._noise, self._info.axis.shift)
+        return read_only(np.array(rows))
 
     @overload
     def interval(
@@ -122,7 +122,7 @@ class Polynomial(Record, Reported, InSetting):
         has no use for it.
         """
         check_choice(kind, "kind", get_args(IntervalKind))
-        points, shape = read_query(x, "x", self._setting.axis)
+        points, shape = read_query(x, "x", self._info.axis)
         if kind == "prediction" and self._derivatives:
             raise InputError('a derivative is not measured, so use kind="confidence"')
         new = self._new_sigma(sigma, shape) if kind == "prediction" else None
@@ -164,7 +164,7 @@ class Polynomial(Record, Reported, InSetting):
         A reading is the mean of `replicates` measurements, each with uncertainty `sigma` if the
         fit is weighted. It must have exactly one solution in the fitted range, or in `within`.
         """
-        fit, axis = self._fit, self._setting.axis
+        fit, axis = self._fit, self._info.axis
         y, shape = read_query(readings, "readings")
         counts = read_positive(replicates, "replicates", shape)
         if (np.floor(counts) != counts).any():
@@ -181,26 +181,24 @@ class Polynomial(Record, Reported, InSetting):
         else:
             ends = read_within(within, axis)
             runs = roots.monotone_runs(fit.form, *roots.narrow(fit.form, y, *ends))
-        x = only_solutions(fit.form, runs, y, ends, self._setting)
+        x = only_solutions(fit.form, runs, y, ends, self._info)
         error = noise * uncertainty.spread(fit, x, new) / np.abs(fit.form.with_slope(x)[1])
         # An exact fit's zero error over a zero slope: at a turning point, x is not pinned down.
         error[np.isnan(error)] = np.inf
         half = factor * error
         parts = axis.decode(x), axis.lengths(error), axis.decode(x - half), axis.decode(x + half)
-        return Inverse(*(shaped(sealed(part), shape) for part in parts))
+        return Inverse(*(shaped(read_only(part), shape) for part in parts))
 
     def derivative(self) -> Self:
         """Return the slope as a model of its own, with its uncertainty. Time is in `unit`s."""
-        return type(self)(
-            uncertainty.differentiate(self._fit), self._setting, self._derivatives + 1
-        )
+        return type(self)(uncertainty.differentiate(self._fit), self._info, self._derivatives + 1)
 
     def to_numpy(self) -> np.polynomial.Polynomial:
         """Return the same curve in NumPy's form, or raise if that cannot reproduce it.
 
         For a model of time, its x counts `unit`s from `origin`.
         """
-        return numpy_polynomial(self._fit, self._setting.axis.shift)
+        return numpy_polynomial(self._fit, self._info.axis.shift)
 
     def to_source(
         self, language: Language, name: str | None = None, *, c_type: CType = "double"
@@ -213,7 +211,7 @@ class Polynomial(Record, Reported, InSetting):
         """
         check_choice(language, "language", get_args(Language))
         check_choice(c_type, "c_type", get_args(CType) if language == "c" else ["double"])
-        fit, axis = self._fit, self._setting.axis
+        fit, axis = self._fit, self._info.axis
         if language == "excel":
             return export.excel_formula(fit, "A1" if name is None else name, *axis.spreadsheet)
         name = "polynomial" if name is None else name
@@ -225,7 +223,7 @@ class Polynomial(Record, Reported, InSetting):
 
     def to_json(self) -> str:
         """Return text from which `from_json` rebuilds this model exactly."""
-        return storage.dump(self._fit, self._setting, self._derivatives)
+        return storage.dump(self._fit, self._info, self._derivatives)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
@@ -235,7 +233,7 @@ class Polynomial(Record, Reported, InSetting):
     @property
     def formula(self) -> str:
         """The curve as a line of text, which says what x means if it is a time."""
-        (x, y), axis = self._setting.names, self._setting.axis
+        (x, y), axis = self._info.names, self._info.axis
         left = y + "'" * self._derivatives
         if axis.unit:
             t = "u" if y == "t" else "t"
@@ -246,12 +244,12 @@ class Polynomial(Record, Reported, InSetting):
         return f"<Polynomial {self.formula}>"
 
     def _report(self) -> Report:
-        points = self._setting.count_points(self._fit.count)
+        points = self._info.count_points(self._fit.count)
         if self._derivatives:
             return Report(f"Derivative of a polynomial fitted to {points}", (), [self.formula])
         quality = f"R² {self.r_squared:.6g}, {self.dof:,} degrees of freedom"
         if self.dof:
-            weighted = " sigmas" * self._setting.weighted
+            weighted = " sigmas" * self._info.weighted
             quality += f", residual SD {self.residual_sd:.4g}{weighted}"
         title = f"Polynomial of degree {self.degree}, fitted to {points}"
         return Report(title, (), [self.formula, quality])
@@ -263,22 +261,22 @@ class Polynomial(Record, Reported, InSetting):
     @property
     def _noise(self) -> float:
         """The standard deviation of a residual over its sigma."""
-        return 1.0 if self._setting.absolute_sigma else self.residual_sd
+        return 1.0 if self._info.absolute_sigma else self.residual_sd
 
     def _band(self, x: Floats, sigma: Floats | None, level: float) -> tuple[Floats, Floats]:
         return uncertainty.band(self._fit, x, sigma, self._quantile(level) * self._noise)
 
     def _quantile(self, level: float) -> float:
-        dof = None if self._setting.absolute_sigma else self.dof
+        dof = None if self._info.absolute_sigma else self.dof
         return uncertainty.quantile(read_fraction(level, "level"), dof)
 
     def _new_sigma(self, sigma: object, shape: Shape) -> Floats:
-        if self._setting.weighted and sigma is None:
+        if self._info.weighted and sigma is None:
             raise InputError(
                 "the fit is weighted, so the noise of a new measurement is unknown; "
                 "pass its sigma, on the same scale as the fit's"
             )
-        if sigma is not None and not self._setting.weighted:
+        if sigma is not None and not self._info.weighted:
             raise InputError(
                 "the fit had no sigma, so a new measurement is as noisy as its points; "
                 "leave sigma out, or fit with sigma too"

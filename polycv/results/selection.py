@@ -9,10 +9,10 @@ from polycv.core.arrays import Floats
 from polycv.core.crossval.rules import RULES, Rule, only_rounding
 from polycv.core.crossval.select import Method, Outcome
 from polycv.core.dataset import Dataset
-from polycv.core.record import Record, sealed
+from polycv.core.record import Record, read_only
 from polycv.plans.plans import Blocked, FoldPlan, Forward
 from polycv.report.report import Report, Reported
-from polycv.results.info import Setting
+from polycv.results.info import DataInfo
 from polycv.results.notes import Note, selection_notes
 from polycv.results.polynomial import Polynomial
 
@@ -43,7 +43,7 @@ class Selection(Record, Reported):
         outcome: Outcome,
         method: Method,
         plan: FoldPlan,
-        setting: Setting,
+        info: DataInfo,
         data: Dataset | None,
     ) -> Self:
         """Put what the core found in the caller's units and order of degrees."""
@@ -54,10 +54,12 @@ class Selection(Record, Reported):
 
         def arranged(values: Floats) -> Floats:
             unscaled: Floats = scores.unscaled(values)[0]
-            return sealed((unscaled if candidates == scores.degrees else unscaled.take(order, 0)).T)
+            return read_only(
+                (unscaled if candidates == scores.degrees else unscaled.take(order, 0)).T
+            )
 
         return cls(
-            Polynomial(outcome.fit, setting),
+            Polynomial(outcome.fit, info),
             candidates,
             arranged(scores.mean),
             arranged(choice.errors),
@@ -96,7 +98,7 @@ class Selection(Record, Reported):
             rules = ", ".join(rule for rule, pick in self.picks.items() if pick == degree)
             figures = f"{self.scores[i]:.5g}", f"{self.standard_errors[i]:.2g}"
             table.append((str(degree), *figures, rules))
-        points = self.model._setting.count_points(self.model._fit.count)
+        points = self.model._info.count_points(self.model._fit.count)
         return Report(
             f"Degree {self.degree}, chosen from {points} with {self._plan}",
             table,

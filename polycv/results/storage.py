@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 
 from polycv.core.lstsq.fit import Fit
-from polycv.core.polynomial.basis import Basis
+from polycv.core.polynomial.basis import NewtonBasis
 from polycv.core.polynomial.newton import NewtonForm
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.axis import Axis
-from polycv.results.info import Setting
+from polycv.results.info import DataInfo
 
 FORMAT = 1
 DAMAGED = "the stored model is damaged ({}); restore the file, or fit again"
 
 
-def dump(fit: Fit, setting: Setting, derivatives: int) -> str:
+def dump(fit: Fit, info: DataInfo, derivatives: int) -> str:
     """Return the text of a model."""
-    body = _body(fit, setting, derivatives)
+    body = _body(fit, info, derivatives)
     return json.dumps(body | {"checksum": _checksum(body)}, indent=1)
 
 
-def load(text: str | bytes) -> tuple[Fit, Setting, int]:
+def load(text: str | bytes) -> tuple[Fit, DataInfo, int]:
     """Return the parts of a model from its text."""
     if not isinstance(text, str | bytes):
         raise InputTypeError(f"text must be the JSON itself, not a {type(text).__name__}")
@@ -51,17 +51,17 @@ def load(text: str | bytes) -> tuple[Fit, Setting, int]:
     return parts
 
 
-def _body(fit: Fit, setting: Setting, derivatives: int) -> dict[str, Any]:
+def _body(fit: Fit, info: DataInfo, derivatives: int) -> dict[str, Any]:
     def listed(values: Any) -> Any:
         # Adding zero drops the sign of a zero, which not every JSON tool keeps.
         return np.add(values, 0.0).tolist()
 
     return {
         "format": FORMAT,
-        "names": list(setting.names),
-        "x_kind": setting.axis.kind,
-        "x_origin": str(setting.axis.origin),
-        "x_unit": setting.axis.unit,
+        "names": list(info.names),
+        "x_kind": info.axis.kind,
+        "x_origin": str(info.axis.origin),
+        "x_unit": info.axis.unit,
         "x_range": listed((fit.low, fit.high)),
         "nodes": listed(fit.form.basis.nodes),
         "scales": listed(fit.form.basis.scales),
@@ -71,27 +71,27 @@ def _body(fit: Fit, setting: Setting, derivatives: int) -> dict[str, Any]:
         "residual_norm": listed(fit.residual_norm),
         "total_norm": listed(fit.total_norm),
         "points": fit.count,
-        "dropped": setting.dropped,
-        "weighted": setting.weighted,
-        "absolute_sigma": setting.absolute_sigma,
+        "dropped": info.dropped,
+        "weighted": info.weighted,
+        "absolute_sigma": info.absolute_sigma,
         "derivatives": derivatives,
     }
 
 
-def _parts(stored: dict[str, Any]) -> tuple[Fit, Setting, int]:
+def _parts(stored: dict[str, Any]) -> tuple[Fit, DataInfo, int]:
     nodes, scales, coefficients, remainders, root = (
         np.array(stored[key], dtype=np.float64)
         for key in ("nodes", "scales", "newton_coefficients", "remainders", "covariance_root")
     )
-    form = NewtonForm(Basis(nodes, scales), coefficients, remainders)
+    form = NewtonForm(NewtonBasis(nodes, scales), coefficients, remainders)
     low, high = map(float, stored["x_range"])
     norms = float(stored["residual_norm"]), float(stored["total_norm"])
     axis = Axis(stored["x_kind"], int(stored["x_origin"]), stored["x_unit"])
     x_name, y_name = stored["names"]
-    setting = Setting(
+    info = DataInfo(
         axis, (x_name, y_name), stored["weighted"], stored["absolute_sigma"], stored["dropped"]
     )
-    return Fit(form, root, *norms, stored["points"], low, high), setting, stored["derivatives"]
+    return Fit(form, root, *norms, stored["points"], low, high), info, stored["derivatives"]
 
 
 def _checksum(body: dict[str, Any]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats
 from polycv.search.minimum import Minimum, Move, Objective, Step, View, as_value
-from polycv.search.probing import RUNAWAY, feel_around
+from polycv.search.probing import RUNAWAY, probe_simplex
 from polycv.search.simplex import Point, descend, ranked
 
 TOLERANCE = 1e-10
@@ -68,7 +68,7 @@ class _Search:
         start = self.point
         value = self.evaluate(start.tolist())
         if steps is None:
-            vertices, values = self._feel_around(sizes * STEP)
+            vertices, values = self._probe_simplex(sizes * STEP)
         else:
             vertices = (start + np.diag(steps)).clip(*self.bounds.T).tolist()
             values = [self.evaluate(vertex) for vertex in vertices]
@@ -82,7 +82,7 @@ class _Search:
     def restart(self, steps: Floats, back_off: bool = False) -> bool:
         """Run again from the best point, or from a step away, and say whether that gained."""
         before, value = self.point, self.value
-        vertices, values = self._feel_around(steps)
+        vertices, values = self._probe_simplex(steps)
         if back_off:
             # Not the box's own corner, whose reflection would be the jammed point again.
             corner = before + CORNER * (np.diag(vertices) - before)
@@ -104,9 +104,9 @@ class _Search:
                     self.point, self.value = point, value
         return tuple(map(any, np.abs(self.bounds - self.point[:, None]) <= reach[:, None]))
 
-    def _feel_around(self, steps: Floats) -> tuple[list[Point], list[float]]:
+    def _probe_simplex(self, steps: Floats) -> tuple[list[Point], list[float]]:
         self.scales = np.ones(len(steps))
-        return feel_around(self.evaluate, self.point.tolist(), self.value, steps, self.bounds)
+        return probe_simplex(self.evaluate, self.point.tolist(), self.value, steps, self.bounds)
 
     def _run(
         self, first: Move, centre: Floats, value: float, vertices: list[Point], values: list[float]

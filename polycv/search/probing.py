@@ -16,18 +16,18 @@ OVERSHOOT = 1e-2
 RUNAWAY = 1e300
 
 
-def feel_around(
+def probe_simplex(
     f: Callable[[Point], float], centre: Point, value: float, steps: Floats, bounds: Floats
 ) -> tuple[list[Point], list[float]]:
     """Return a vertex along each axis from `centre`, and their values."""
     found = [
-        _feel_along(f, centre, value, axis, step, *limits)
+        _probe_axis(f, centre, value, axis, step, *limits)
         for axis, (step, limits) in enumerate(zip(steps.tolist(), bounds.tolist(), strict=True))
     ]
     return [vertex for _, vertex in found], [value for value, _ in found]
 
 
-def _feel_along(
+def _probe_axis(
     f: Callable[[Point], float],
     centre: Point,
     value: float,

@@ -13,12 +13,12 @@ import numpy as np
 
 from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
 from polycv.core.crossval.by_factors import ROUNDING, FoldErrors, score_folds
-from polycv.core.lstsq.design import Frame
+from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.fit import factor_whole
 from polycv.core.lstsq.rows import FoldedRows
 from polycv.core.lstsq.segments import SHORT
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.source import Reduction
+from polycv.core.lstsq.source import FullFactor
 
 # Dividing by 1 - leverage magnifies rounding, so rows above this are refitted as ordinary folds.
 # Leverages sum to the width, so there are at most twice that many such rows.
@@ -43,12 +43,12 @@ def score_by_downdating(
     source: FoldedRows, degree: int, widths: Sequence[int], solver: CheckedSolver
 ) -> Iterator[FoldErrors]:
     """Score folds that each train on all the other rows. Those that sway the fit are refitted."""
-    frame, system = factor_whole(source, source.frames(degree))
+    frame, system = factor_whole(source, source.designs(degree))
     w = system.solve(solver, widths)[0].T.reshape(-1, frame.width)
     nested = (np.arange(frame.width) < np.array(widths)[:, None]).astype(np.float64)
     fit = _WholeFit(source, frame, w, system.inverse[0], nested)
     rounding = (ROUNDING * frame.extent.peak / frame.extent.unit)[:, None] ** 2
-    whole = Reduction(frame, (system.factors[0],))
+    whole = FullFactor(frame, (system.factors[0],))
     pending = np.ones(len(source), dtype=bool)
     batches = fit.single_rows() if len(source) == len(source.data) else fit.small_folds()
     for folds, errors, growth in batches:
@@ -65,7 +65,7 @@ class _WholeFit:
     """
 
     source: FoldedRows
-    frame: Frame
+    frame: Design
     w: Floats
     inverse: Floats
     nested: Floats
@@ -132,7 +132,7 @@ class _WholeFit:
 
     def _residuals(self, rows: Indexes) -> tuple[Floats, Floats]:
         """Return the orthonormal columns at `rows`, and residuals by curve, degree and row."""
-        design = self.frame.design(self.source.data, rows)
+        design = self.frame.matrix(self.source.data, rows)
         basis, y = design[: self.frame.width], design[self.frame.width :, None]
         residuals = (self.w @ basis).reshape(len(y), len(self.nested), -1)
         residuals -= y

@@ -31,7 +31,7 @@ PARTED = 0.25
 
 
 @attrs.frozen
-class Leaks:
+class Dependence:
     """Whether replicates share errors, and the correlation of neighbouring levels if it is real."""
 
     shared_errors: bool = False
@@ -39,7 +39,7 @@ class Leaks:
 
 
 @np.errstate(all="ignore")
-def find_leaks(rows: Rows, folds: Folds, fit: Fit) -> Leaks:
+def find_leaks(rows: Rows, folds: Folds, fit: Fit) -> Dependence:
     """Test the residuals of `fit`."""
     order = x_order(rows.data.x)
     ordered = rows.data.take(order)
@@ -53,7 +53,7 @@ def find_leaks(rows: Rows, folds: Folds, fit: Fit) -> Leaks:
     shared = len(levels) < len(ordered) and _lacks_fit(
         Rows(levels, rows.through_origin), residuals, width, noise, len(ordered) - len(levels)
     )
-    return Leaks(
+    return Dependence(
         shared and _parts(folds, order, ~rises),
         correlation if correlation is not None and _parts(folds, order, rises) else None,
     )
@@ -95,7 +95,7 @@ def _lacks_fit(levels: Rows, residuals: Floats, width: int, noise: float, noise_
         return False
     widest = min(width + SPARE, count - 1, MAX_DEGREE)
     with suppress(NumericalError):
-        frame, system = factor_whole(levels, levels.frames(widest - 1 + origin))
+        frame, system = factor_whole(levels, levels.designs(widest - 1 + origin))
         # The sum of squares that is left after each number of columns, from one up.
         left = np.square(system.factors[0, :0:-1, -1]).cumsum()[::-1]
         dof = count - np.arange(1, widest + 1)

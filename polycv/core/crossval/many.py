@@ -10,11 +10,11 @@ from polycv.core.crossval.rules import choose
 from polycv.core.crossval.select import Method
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds, count_repeats
-from polycv.core.lstsq.design import Frame
+from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.fit import factor_whole
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.segments import CAP
-from polycv.core.lstsq.solver import SOUND, Systems
+from polycv.core.lstsq.solver import MAX_SHARED_CONDITION, FactorStack
 
 # A curve in flight needs about 4,000 numbers. Taking one for every `SHARE` values of y keeps that
 # to half the size of y. Fewer than `FEWEST` would not repay the fixed cost, and with more than
@@ -33,7 +33,7 @@ class Batch:
     scores: Floats
     errors: Floats
     degrees: Indexes
-    frame: Frame
+    frame: Design
     coefficients: Floats
 
     @np.errstate(all="ignore")
@@ -59,11 +59,11 @@ def select_batch(data: Dataset, parts: Sequence[Folds], method: Method) -> Batch
     degrees = np.take(scores.degrees, choice.picks[method.rule])
     used, which = np.unique(degrees, return_inverse=True)
     if whole is not None:
-        frame = whole.frame.narrowed(used[-1])
-        system = Systems.of(whole.factor(frame.width))
-    if whole is None or not system.condition[0] <= SOUND:
+        frame = whole.design.narrowed(used[-1])
+        system = FactorStack.of(whole.factor(frame.width))
+    if whole is None or not system.condition[0] <= MAX_SHARED_CONDITION:
         rows = Rows(data, method.through_origin)
-        frame, system = factor_whole(rows, rows.frames(used[-1]))
+        frame, system = factor_whole(rows, rows.designs(used[-1]))
     solutions = system.solve(method.solver, (used + 1 - method.through_origin).tolist())[0]
     coefficients = solutions[:, which, np.arange(len(which))]
     figures = scores.unscaled(scores.mean), scores.unscaled(choice.errors)

@@ -9,11 +9,11 @@ from polycv.core.arrays import Floats
 from polycv.core.crossval.by_downdating import score_by_downdating, suits_downdating
 from polycv.core.crossval.by_factors import FoldErrors, score_folds
 from polycv.core.dataset import Extent
-from polycv.core.lstsq.design import Shortage
+from polycv.core.lstsq.design import TooFewDistinctX
 from polycv.core.lstsq.rows import FoldedRows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.source import FoldedSource, Reduction
-from polycv.core.record import Record, sealed
+from polycv.core.lstsq.source import FoldedSource, FullFactor
+from polycv.core.record import Record, read_only
 from polycv.errors import InputError
 
 
@@ -50,7 +50,7 @@ def cross_validate(
     *,
     keep_folds: bool = False,
     shrink: bool = False,
-) -> tuple[Scores, Reduction | None]:
+) -> tuple[Scores, FullFactor | None]:
     """Score `degrees` on the folds of all `sources`, which split the same rows.
 
     Degrees that some training set cannot support are an error, or are left out under `shrink`.
@@ -61,7 +61,7 @@ def cross_validate(
     while tried:
         try:
             tally = _tally(sources, extent, tried, through_origin, solver, keep_folds)
-        except Shortage as found:
+        except TooFewDistinctX as found:
             # Another fold may be poorer still, so only a run that succeeds shows the limit.
             shortage, tried = found, list(range(through_origin, found.highest + 1))
             continue
@@ -79,7 +79,7 @@ def _tally(
     through_origin: bool,
     solver: CheckedSolver,
     keep_folds: bool,
-) -> tuple[Scores, Reduction | None]:
+) -> tuple[Scores, FullFactor | None]:
     widths = [degree + 1 - through_origin for degree in degrees]
     count = sum(map(len, sources))
     total, noise = sums = np.zeros((2, len(extent.peak), len(degrees)))
@@ -93,15 +93,15 @@ def _tally(
                 whole = whole or batch.whole
                 if by_fold is not None:
                     by_fold[:, :, done:][:, :, batch.folds] = batch.errors
-        except Shortage as found:
-            raise Shortage(
+        except TooFewDistinctX as found:
+            raise TooFewDistinctX(
                 found.highest, None if found.fold is None else done + found.fold
             ) from None
         done += len(source)
-    kept = None if by_fold is None else sealed(by_fold)
+    kept = None if by_fold is None else read_only(by_fold)
     unit = extent.unit / extent.least_sigma
-    mean, noise = sealed(sums / count)
-    return Scores(tuple(degrees), mean, noise, kept, sealed(unit)), whole
+    mean, noise = read_only(sums / count)
+    return Scores(tuple(degrees), mean, noise, kept, read_only(unit)), whole
 
 
 def _score(
@@ -109,5 +109,5 @@ def _score(
 ) -> Iterator[FoldErrors]:
     if isinstance(source, FoldedRows) and suits_downdating(source, widths[-1]):
         return score_by_downdating(source, degree, widths, solver)
-    shared = next(source.frames(degree))
+    shared = next(source.designs(degree))
     return score_folds(source, shared, np.arange(len(source), dtype=np.int32), widths, solver)

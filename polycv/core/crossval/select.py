@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.crossval.dependence import Leaks, find_leaks
+from polycv.core.crossval.dependence import Dependence, find_leaks
 from polycv.core.crossval.rules import Choice, Rule, choose, only_rounding
 from polycv.core.crossval.scores import Scores, cross_validate
 from polycv.core.dataset import Dataset, Extent
@@ -14,7 +14,7 @@ from polycv.core.folds.folds import Folds, count_repeats
 from polycv.core.lstsq.fit import Fit, fit_degree
 from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.source import FoldedSource, Reduction, Source
+from polycv.core.lstsq.source import FoldedSource, FullFactor, Source
 
 DEFAULT_TOP_DEGREE = 10
 
@@ -34,7 +34,7 @@ class Method:
 
     def score(
         self, sources: Sequence[FoldedSource], extent: Extent
-    ) -> tuple[Scores, Reduction | None]:
+    ) -> tuple[Scores, FullFactor | None]:
         """Cross-validate, keeping each fold's score."""
         first = int(self.through_origin)
         top = min(DEFAULT_TOP_DEGREE, max(extent.count - 2, 0) + first)
@@ -49,7 +49,7 @@ class Method:
             shrink=self.degrees is None,
         )
 
-    def fit(self, source: Source, degree: int, known: Reduction | None = None) -> Fit:
+    def fit(self, source: Source, degree: int, known: FullFactor | None = None) -> Fit:
         """Fit one degree to all the rows."""
         return fit_degree(source, degree, self.through_origin, self.solver, known)
 
@@ -65,7 +65,7 @@ class Outcome:
     scores: Scores
     choice: Choice
     fit: Fit
-    leaks: Leaks = attrs.Factory(Leaks)
+    leaks: Dependence = attrs.Factory(Dependence)
 
 
 def select(data: Dataset, parts: Sequence[Folds], method: Method) -> Outcome:

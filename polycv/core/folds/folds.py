@@ -8,7 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.folds.shuffle import shuffled
-from polycv.core.record import Record, sealed
+from polycv.core.record import Record, read_only
 
 
 @attrs.frozen(eq=False)
@@ -71,7 +71,7 @@ def even_edges(count: int, k: int) -> Indexes:
     size, longer = divmod(count, k)
     edges = np.arange(longer, count + 1, size, dtype=np.int32)
     edges[:longer] = np.arange(0, longer * (size + 1), size + 1)
-    return sealed(edges)
+    return read_only(edges)
 
 
 def shuffled_folds(count: int, k: int, seed: int) -> Folds:
@@ -84,13 +84,13 @@ def _deal(rows: Indexes, k: int) -> Indexes:
     size, longer = divmod(len(rows), k)
     hands = rows[: size * k].reshape(size, k).T
     if not longer:
-        return sealed(hands.flatten())
+        return read_only(hands.flatten())
     dealt = np.empty(len(rows), dtype=rows.dtype)
     long_hands = dealt[: longer * (size + 1)].reshape(longer, size + 1)
     long_hands[:, :size] = hands[:longer]
     long_hands[:, size] = rows[size * k :]
     dealt[long_hands.size :].reshape(k - longer, size)[:] = hands[longer:]
-    return sealed(dealt)
+    return read_only(dealt)
 
 
 def labelled_folds(labels: Indexes, k: int) -> Folds:
@@ -98,7 +98,7 @@ def labelled_folds(labels: Indexes, k: int) -> Folds:
     # NumPy sorts the narrow integer types by radix.
     order = labels.astype(np.min_scalar_type(k), copy=False).argsort(kind="stable")
     sizes = np.bincount(labels)
-    return Folds(sealed(order), sealed(np.concatenate(([0], sizes[sizes > 0].cumsum()))))
+    return Folds(read_only(order), read_only(np.concatenate(([0], sizes[sizes > 0].cumsum()))))
 
 
 def spread_groups(sizes: Indexes, k: int) -> Indexes:
@@ -132,7 +132,7 @@ def hashed_labels(start: int, count: int, k: int, seed: int) -> Indexes:
 def x_order(x: Floats) -> Indexes:
     """Return `x.argsort(kind="stable")`, by NumPy's much faster unstable sorts."""
     if (x[1:] >= x[:-1]).all():
-        return sealed(np.arange(len(x)))
+        return read_only(np.arange(len(x)))
     order = x.argsort()
     ascending = x.take(order)
     if not (rises := ascending[1:] != ascending[:-1]).all():
@@ -140,4 +140,4 @@ def x_order(x: Floats) -> Indexes:
         order[1:] += rises.cumsum() << 32
         order.sort()
         order &= 0xFFFFFFFF
-    return sealed(order)
+    return read_only(order)

@@ -14,7 +14,7 @@ from scipy.linalg.lapack import slaswp
 
 from polycv.core.arrays import Indexes
 
-# Up to this many rows the standard library beats the cost of setting up arrays.
+# Up to this many rows the standard library beats the cost of info up arrays.
 FEW_ROWS = 1200
 # From this bound down, a plain loop beats the fixed cost of a block.
 LOW_BOUND = 511

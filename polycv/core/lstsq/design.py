@@ -5,20 +5,20 @@ import numpy as np
 
 from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
 from polycv.core.dataset import Dataset, Extent
-from polycv.core.polynomial.basis import Basis, leja
+from polycv.core.polynomial.basis import NewtonBasis, leja
 
 # This many rows show the shape of x well enough to place the nodes.
 SAMPLE = 2000
 
 
 @attrs.frozen(eq=False)
-class Frame:
+class Design:
     """A basis for x, with a centre and a unit for y. `centre` is in that unit, one per curve.
 
     `width` counts the fitted columns. A fit through the origin drops the constant one.
     """
 
-    basis: Basis
+    basis: NewtonBasis
     centre: Floats
     extent: Extent
     through_origin: bool
@@ -28,12 +28,12 @@ class Frame:
     def _count_columns(self) -> int:
         return self.basis.degree + 1 - self.through_origin
 
-    def narrowed(self, degree: int) -> "Frame":
+    def narrowed(self, degree: int) -> "Design":
         """Return the frame of the columns up to `degree`."""
-        basis = Basis(self.basis.nodes[:degree], self.basis.scales[:degree])
-        return Frame(basis, self.centre, self.extent, self.through_origin)
+        basis = NewtonBasis(self.basis.nodes[:degree], self.basis.scales[:degree])
+        return Design(basis, self.centre, self.extent, self.through_origin)
 
-    def design(self, data: Dataset, rows: Indexes | slice) -> Floats:
+    def matrix(self, data: Dataset, rows: Indexes | slice) -> Floats:
         """Return the weighted columns [basis | y] at `rows`, as an array (columns, rows)."""
         if isinstance(rows, slice):
             x, y = data.x[rows], data.y[:, rows]
@@ -52,7 +52,7 @@ class Frame:
 
 
 @attrs.define
-class Shortage(Exception):
+class TooFewDistinctX(Exception):
     """The training rows of `fold`, or all rows if that is None, support only degree `highest`."""
 
     highest: int
@@ -73,14 +73,14 @@ class Shortage(Exception):
 
 def choose_frame(
     sample: Dataset, extent: Extent, degree: int, through_origin: bool, fold: int | None = None
-) -> Frame:
+) -> Design:
     """Return a frame with nodes from `sample`, which stands for the training rows of `fold`."""
     basis, picks = leja(sample.x, _weights(sample, slice(None)), degree, through_origin)
     if basis.degree < degree:
-        raise Shortage(basis.degree, fold)
+        raise TooFewDistinctX(basis.degree, fold)
     # No row is heavier than the first node's, so centring cannot enlarge the weighted y much.
     centre = np.zeros(len(sample.y)) if through_origin else sample.y[:, picks[0]] / extent.unit
-    return Frame(basis, centre, extent, through_origin)
+    return Design(basis, centre, extent, through_origin)
 
 
 def shortlist(data: Dataset, rows: Indexes, degree: int, through_origin: bool) -> Indexes:

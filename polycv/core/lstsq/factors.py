@@ -9,9 +9,9 @@ import numpy as np
 from scipy.linalg.lapack import dgeqrf, dgeqrt
 
 from polycv.core.arrays import MAX_DEGREE, Floats, Indexes
-from polycv.core.record import sealed
+from polycv.core.record import read_only
 
-UPPER = sealed(np.triu(np.ones((MAX_DEGREE + 2, MAX_DEGREE + 2))))
+UPPER = read_only(np.triu(np.ones((MAX_DEGREE + 2, MAX_DEGREE + 2))))
 # Above this many entries OpenBLAS runs the unblocked QR on several threads, and it slows down.
 UNBLOCKED = 8192
 # A larger matrix is cut into pieces of that size. With more columns than this, the pieces would be

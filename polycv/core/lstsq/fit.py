@@ -8,10 +8,10 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, all_finite, blocks
 from polycv.core.dataset import Dataset
-from polycv.core.lstsq.design import Frame, Shortage
+from polycv.core.lstsq.design import Design, TooFewDistinctX
 from polycv.core.lstsq.rows import Rows
-from polycv.core.lstsq.solver import HOPELESS, SOUND, CheckedSolver, Systems
-from polycv.core.lstsq.source import Reduction, Source
+from polycv.core.lstsq.solver import MAX_CONDITION, MAX_SHARED_CONDITION, CheckedSolver, FactorStack
+from polycv.core.lstsq.source import FullFactor, Source
 from polycv.core.polynomial import extended
 from polycv.core.polynomial.basis import TOO_UNEVEN
 from polycv.core.polynomial.newton import NewtonForm
@@ -55,15 +55,15 @@ class Fit(Record):
         return (min(self.low, 0.0), max(self.high, 0.0)) if single else (self.low, self.high)
 
 
-def factor_whole(source: Source, frames: Iterable[Frame]) -> tuple[Frame, Systems]:
-    """Reduce all the rows in the first of `frames` that suits them."""
-    for frame in frames:
-        system = Systems.of(source.factor(frame)[None])
-        if system.condition[0] <= SOUND:
+def factor_whole(source: Source, designs: Iterable[Design]) -> tuple[Design, FactorStack]:
+    """Reduce all the rows in the first of `designs` that suits them."""
+    for design in designs:
+        system = FactorStack.of(source.factor(design)[None])
+        if system.condition[0] <= MAX_SHARED_CONDITION:
             break
-    if not system.condition[0] <= HOPELESS:
+    if not system.condition[0] <= MAX_CONDITION:
         raise NumericalError(TOO_UNEVEN)
-    return frame, system
+    return design, system
 
 
 @np.errstate(all="ignore")
@@ -72,7 +72,7 @@ def fit_degree(
     degree: int,
     through_origin: bool,
     solver: CheckedSolver,
-    known: Reduction | None = None,
+    known: FullFactor | None = None,
 ) -> Fit:
     """Fit one curve. A `known` reduction saves the pass over the rows, unless they need refining.
 
@@ -81,49 +81,51 @@ def fit_degree(
     data = source.data if isinstance(source, Rows) else None
     few = data is not None and len(data) <= ALWAYS_REFINE
     if known is not None and not few:
-        frame = known.frame.narrowed(degree)
-        if (system := Systems.of(known.factor(frame.width))).condition[0] <= SOUND:
-            fit = _record(frame, system, _solve(frame, system, solver))
+        design = known.design.narrowed(degree)
+        if (system := FactorStack.of(known.factor(design.width))).condition[
+            0
+        ] <= MAX_SHARED_CONDITION:
+            fit = _record(design, system, _solve(design, system, solver))
             if data is None or not _is_doubtful(fit):
                 return fit
     # On few rows, the nodes for a lower degree are the first of those for a higher one.
-    frames = [known.frame.narrowed(degree)] if few and known else source.frames(degree)
+    designs = [known.design.narrowed(degree)] if few and known else source.designs(degree)
     try:
-        frame, system = factor_whole(source, frames)
-    except Shortage as shortage:
+        design, system = factor_whole(source, designs)
+    except TooFewDistinctX as shortage:
         raise InputError(shortage.explain(degree, through_origin)) from None
-    w = _solve(frame, system, solver)
+    w = _solve(design, system, solver)
     if not few:
-        fit = _record(frame, system, w)
+        fit = _record(design, system, w)
         if data is None or not _is_doubtful(fit):
             return fit
     assert data is not None
-    return _record(frame, system, w, _refine(data, frame, system, w, solver))
+    return _record(design, system, w, _refine(data, design, system, w, solver))
 
 
-def _solve(frame: Frame, system: Systems, solver: CheckedSolver) -> Floats:
-    w = np.zeros(frame.basis.degree + 1)
-    w[frame.through_origin :] = system.solve(solver, [frame.width]).ravel()
-    w[0] += frame.centre[0]
+def _solve(design: Design, system: FactorStack, solver: CheckedSolver) -> Floats:
+    w = np.zeros(design.basis.degree + 1)
+    w[design.through_origin :] = system.solve(solver, [design.width]).ravel()
+    w[0] += design.centre[0]
     return w
 
 
 def _record(
-    frame: Frame, system: Systems, w: Floats, refinement: tuple[Floats, float] | None = None
+    design: Design, system: FactorStack, w: Floats, refinement: tuple[Floats, float] | None = None
 ) -> Fit:
     """Return the fit in the caller's units of y and sigma."""
-    through_origin, projected = frame.through_origin, system.factors[0, :, -1].tolist()
+    through_origin, projected = design.through_origin, system.factors[0, :, -1].tolist()
     step = np.zeros(len(w))
     step[through_origin:], residual_norm = refinement or (0.0, abs(projected[-1]))
-    extent = frame.extent
+    extent = design.extent
     unit = extent.unit.item()
     refined = w + step
     if not all_finite(coefficients := refined * unit):
         raise NumericalError("the fitted values are too large for float64; rescale y")
-    root = np.zeros((len(w), frame.width))
+    root = np.zeros((len(w), design.width))
     root[through_origin:] = system.inverse[0] * extent.least_sigma
     return Fit(
-        NewtonForm(frame.basis, coefficients, (step - (refined - w)) * unit),
+        NewtonForm(design.basis, coefficients, (step - (refined - w)) * unit),
         root,
         residual_norm * unit / extent.least_sigma,
         math.hypot(*projected[not through_origin :]) * unit / extent.least_sigma,
@@ -147,16 +149,16 @@ def _is_doubtful(fit: Fit) -> bool:
 
 
 def _refine(
-    data: Dataset, frame: Frame, system: Systems, w: Floats, solver: CheckedSolver
+    data: Dataset, design: Design, system: FactorStack, w: Floats, solver: CheckedSolver
 ) -> tuple[Floats, float] | None:
     """Return the correction to `w` that solves RᵀR·step = Vᵀr, and the residual norm after it."""
     parts: list[Floats] = []
     squares = 0.0
     for block in blocks(len(data), ALWAYS_REFINE):
-        basis = extended.columns(frame.basis, data.x[block])
-        residual = weighted = extended.residuals(basis, w, data.y[0, block] / frame.extent.unit)
+        basis = extended.columns(design.basis, data.x[block])
+        residual = weighted = extended.residuals(basis, w, data.y[0, block] / design.extent.unit)
         if data.sigma is not None:
-            weights = (frame.extent.least_sigma / data.sigma[block]) ** 2
+            weights = (design.extent.least_sigma / data.sigma[block]) ** 2
             weighted = residual[0] * weights, residual[1] * weights
         parts += extended.gradient(basis, weighted)
         squares += float(residual[0] @ weighted[0])
@@ -164,6 +166,6 @@ def _refine(
         # A row of next to no weight lies so far out that its unweighted columns overflow.
         return None
     gradient = [math.fsum(column) for column in sums.T.tolist()]
-    projected = gradient[frame.through_origin :] @ system.inverse[0]
+    projected = gradient[design.through_origin :] @ system.inverse[0]
     left = math.sqrt(max(squares - projected @ projected, 0.0))
-    return system.solve(solver, [frame.width], projected[None, :, None]).ravel(), left
+    return system.solve(solver, [design.width], projected[None, :, None]).ravel(), left

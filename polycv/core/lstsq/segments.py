@@ -4,10 +4,10 @@ import numpy as np
 
 from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks
 from polycv.core.dataset import Dataset
-from polycv.core.lstsq.design import Frame
+from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.factors import merge, reduce
 
-# Cells up to this long are padded to one length and handled together.
+# RawArray up to this long are padded to one length and handled together.
 SHORT = 1024
 # A block holds at most about this many numbers, however many degrees and curves there are.
 BLOCK_ENTRIES = 1 << 17
@@ -16,21 +16,21 @@ BLOCK_ENTRIES = 1 << 17
 CAP = 2.0**900
 
 
-def capped_design(data: Dataset, frame: Frame, rows: Indexes | slice) -> Floats:
+def capped_matrix(data: Dataset, frame: Design, rows: Indexes | slice) -> Floats:
     """Return `frame.design`, with no entry beyond `CAP`."""
-    return np.fmax(np.fmin(frame.design(data, rows), CAP), -CAP)
+    return np.fmax(np.fmin(frame.matrix(data, rows), CAP), -CAP)
 
 
-def factor_cells(
-    data: Dataset, frame: Frame, order: Indexes | None, starts: Indexes, sizes: Indexes
+def factor_segments(
+    data: Dataset, frame: Design, order: Indexes | None, starts: Indexes, sizes: Indexes
 ) -> Floats:
     """Return the factor of `order[start:start + size]` for each cell. No order means row order."""
 
     def reduced(rows: Indexes | slice, real: Flags | None = None) -> Floats:
         rows = rows if order is None else order[rows]
-        factors = _reduce_design(frame.design(data, rows), frame.width, real)
+        factors = _reduce_design(frame.matrix(data, rows), frame.width, real)
         if np.count_nonzero(np.abs(factors) <= CAP) < factors.size:
-            factors = _reduce_design(capped_design(data, frame, rows), frame.width, real)
+            factors = _reduce_design(capped_matrix(data, frame, rows), frame.width, real)
         return factors
 
     def short_cells(starts: Indexes, sizes: Indexes) -> Floats:

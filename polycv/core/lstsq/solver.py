@@ -13,12 +13,12 @@ from polycv.solver import Solver, StackedSolver
 
 # Limits on ‖R⁻¹‖_F with unit columns. Up to the first, ten digits survive, and a system is solved
 # in the basis it has. Past the second, even a basis made for it has failed.
-SOUND = 1e6
-HOPELESS = 1e12
+MAX_SHARED_CONDITION = 1e6
+MAX_CONDITION = 1e12
 
 
 @attrs.frozen
-class Lifted(StackedSolver):
+class PlainSolver(StackedSolver):
     """The stacked form of a plain solver: one call for each problem and width."""
 
     solve: Solver
@@ -69,7 +69,7 @@ def _checked(answer: object, shape: tuple[int, ...]) -> Floats:
 
 
 @attrs.frozen(eq=False)
-class Systems:
+class FactorStack:
     """A stack of factors, with what it takes to judge and solve them.
 
     `lengths` are the lengths of the columns, `inverse` is R⁻¹, and `condition` is ‖R⁻¹‖_F after

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.lstsq.design import Frame
+from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.factors import reduce
 
 
@@ -22,26 +22,26 @@ class FoldFactors:
 
 
 @attrs.frozen(eq=False)
-class Reduction:
-    """Factors that together stand for all the rows, in a frame that was made for them all."""
+class FullFactor:
+    """Factors that together stand for all the rows, in a design that was made for them all."""
 
-    frame: Frame
+    design: Design
     parts: tuple[Floats, ...]
 
     def factor(self, width: int) -> Floats:
         """Return the factor for the first `width` columns of the basis, as a stack of one."""
         rows = np.concatenate(self.parts)
-        kept = np.concatenate((rows[:, :width], rows[:, self.frame.width :]), axis=1)
+        kept = np.concatenate((rows[:, :width], rows[:, self.design.width :]), axis=1)
         return reduce(kept[None], width)
 
 
 class Source(Protocol):
     """Rows that can be reduced to a factor."""
 
-    def frames(self, degree: int) -> Iterator[Frame]:
-        """Yield frames for all the rows, each dearer and surer than the one before."""
+    def designs(self, degree: int) -> Iterator[Design]:
+        """Yield designs for all the rows, each dearer and surer than the one before."""
 
-    def factor(self, frame: Frame) -> Floats:
+    def factor(self, design: Design) -> Floats:
         """Return the factor of all the rows."""
 
 
@@ -55,8 +55,8 @@ class FoldedSource(Source, Protocol):
     def complete(self) -> bool:
         """Whether each fold trains on all the rows that it does not hold out."""
 
-    def training_frame(self, degree: int, fold: int) -> Frame:
-        """Return a frame made for the training rows of `fold`."""
+    def training_design(self, degree: int, fold: int) -> Design:
+        """Return a design made for the training rows of `fold`."""
 
-    def fold_factors(self, frame: Frame, folds: Indexes) -> Iterator[FoldFactors]:
+    def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
         """Yield the factors of `folds`, which are in ascending order, a batch at a time."""

@@ -24,7 +24,7 @@ TOO_UNEVEN = (
 
 
 @attrs.frozen(eq=False)
-class Basis(Record):
+class NewtonBasis(Record):
     """Nested polynomials up to some degree. The scales are powers of two, so they round nothing."""
 
     nodes: Floats
@@ -72,7 +72,7 @@ def subdivide(points: Floats, steps: int) -> Floats:
 
 def leja(
     x: Floats, weights: Floats | None, degree: int, through_origin: bool
-) -> tuple[Basis, list[int]]:
+) -> tuple[NewtonBasis, list[int]]:
     """Return a basis for `x`, and the positions of the points at which its columns peak.
 
     The basis stops short of `degree` if the distinct x values run out.
@@ -102,4 +102,4 @@ def leja(
         scales.append(scale)
         picks.append(pick)
         node = x.item(pick)
-    return Basis(np.array(nodes), np.array(scales)), picks
+    return NewtonBasis(np.array(nodes), np.array(scales)), picks

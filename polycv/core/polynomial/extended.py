@@ -8,7 +8,7 @@ are summed exactly, and everything else is 2⁻²⁶ of the size, so that its ro
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.polynomial.basis import Basis
+from polycv.core.polynomial.basis import NewtonBasis
 
 Pair = tuple[Floats, Floats]
 
@@ -30,7 +30,7 @@ def total(terms: Floats, axis: int) -> Pair:
     return np.add.reduce(coarse, axis), np.add.reduce(terms - coarse, axis)
 
 
-def columns(basis: Basis, x: Floats) -> Pair:
+def columns(basis: NewtonBasis, x: Floats) -> Pair:
     """Return the basis columns at `x`, as high halves and the rest."""
     rounded = basis.columns(x)
     high, rest = split(rounded)

@@ -8,7 +8,7 @@ import numpy as np
 from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks, dot
 from polycv.core.dataset import Dataset
 from polycv.core.polynomial import extended
-from polycv.core.polynomial.basis import Basis
+from polycv.core.polynomial.basis import NewtonBasis
 from polycv.core.polynomial.newton import NewtonForm
 from polycv.core.polynomial.powers import rounded
 
@@ -24,7 +24,7 @@ def mean_squared_error(powers: Floats, data: Dataset, origin: int = 0) -> float:
     """
     x, y, degree = data.x, data.y[0], len(powers) - 1
     zeros = np.zeros(degree + 1)
-    monomials = Basis(zeros[1:], zeros[1:] + 1)
+    monomials = NewtonBasis(zeros[1:], zeros[1:] + 1)
     if origin:
         powers = np.array(list(map(rounded, NewtonForm(monomials, powers, zeros).powers(-origin))))
     residuals = NewtonForm(monomials, powers, zeros)(x)

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
-from polycv.core.polynomial.basis import Basis
+from polycv.core.polynomial.basis import NewtonBasis
 from polycv.core.polynomial.powers import Dyadic, dyadic, exact_sum, expand, rounded, to_floats
 from polycv.core.record import Record
 
@@ -18,7 +18,7 @@ MODERATE = 1e150
 class NewtonForm(Record):
     """Coefficients on a basis. `remainders` holds the digits that float64 had no room for."""
 
-    basis: Basis
+    basis: NewtonBasis
     coefficients: Floats
     remainders: Floats
 
@@ -77,7 +77,7 @@ class NewtonForm(Record):
         sizes = gains * np.abs(self.coefficients).max()
         if not 1 / MODERATE < sizes.min() <= sizes.max() < MODERATE:
             return self.brackets()
-        basis = Basis(self.basis.nodes, np.ones(self.basis.degree))
+        basis = NewtonBasis(self.basis.nodes, np.ones(self.basis.degree))
         return NewtonForm(basis, self.coefficients * gains, self.remainders * gains).brackets()
 
     def powers(self, origin: float = 0) -> list[Dyadic]:
@@ -99,7 +99,7 @@ def round_powers(
 
 
 @np.errstate(all="ignore")
-def strain(
+def cancellation_ratio(
     form: NewtonForm, low: float, high: float, origin: float, sizes: list[float], share: float
 ) -> float:
     """Return the worst ratio of the terms, whose largest `sizes` are given, to the tolerance.

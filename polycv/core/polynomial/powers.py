@@ -11,7 +11,7 @@ from decimal import Context, Decimal
 from typing import TypeAlias
 
 from polycv.core.arrays import Floats
-from polycv.core.polynomial.basis import Basis
+from polycv.core.polynomial.basis import NewtonBasis
 from polycv.errors import NumericalError
 
 # The number `m * 2**e`, as `(m, e)`.
@@ -38,7 +38,7 @@ def exact_sum(a: float, b: float) -> Dyadic:
     return (m + (n << f - e), e) if e < f else ((m << e - f) + n, f)
 
 
-def expand(basis: Basis, coefficients: Sequence[Dyadic], origin: float = 0) -> list[Dyadic]:
+def expand(basis: NewtonBasis, coefficients: Sequence[Dyadic], origin: float = 0) -> list[Dyadic]:
     """Multiply out a Newton form into powers of `x + origin`, lowest first."""
     # In steps of 2**grain every node is whole, and the scales move into the coefficients.
     (offset, *nodes), grain = aligned(list(map(dyadic, [origin, *basis.nodes.tolist()])))
@@ -55,7 +55,7 @@ def expand(basis: Basis, coefficients: Sequence[Dyadic], origin: float = 0) -> l
 
 
 def power_root(
-    basis: Basis, root: Floats, noise: float, origin: int = 0
+    basis: NewtonBasis, root: Floats, noise: float, origin: int = 0
 ) -> list[tuple[list[int], int]]:
     """Return a covariance root times `noise` in powers: for each, some integers and an exponent."""
     m, e = dyadic(noise)
@@ -71,7 +71,7 @@ def power_root(
     return rows
 
 
-def power_errors(basis: Basis, root: Floats, noise: float, origin: int = 0) -> list[Dyadic]:
+def power_errors(basis: NewtonBasis, root: Floats, noise: float, origin: int = 0) -> list[Dyadic]:
     """Return the lengths of the rows of `power_root`, which are standard errors."""
     return [
         (math.isqrt(sum(m * m for m in row) << 2 * GUARD_BITS), exponent - GUARD_BITS)
