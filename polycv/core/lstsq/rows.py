@@ -18,14 +18,12 @@ from polycv.core.lstsq.design import (
     shortlist,
 )
 from polycv.core.lstsq.factors import merge_outside, reduce
-from polycv.core.lstsq.segments import capped_matrix, factor_segments
+from polycv.core.lstsq.segments import factor_segments
 from polycv.core.lstsq.source import FoldFactors
 
 # The solutions for one batch of folds hold about this many numbers, which bounds memory in k.
 BATCH_ENTRIES = 1 << 17
 SMALLEST_BATCH = 16
-# Up to this many rows times folds, sharing work between the folds costs more than it saves.
-TINY = 600
 
 
 @attrs.frozen
@@ -78,12 +76,6 @@ class FoldedRows(Rows):
 
     def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
         """Yield the factors of `folds` from one pass, or from two if there are several batches."""
-        if (
-            len(folds) * len(self.data) * len(self.data.y) <= TINY
-            and len(self.folds.order) > design.width
-        ):
-            yield self._masked(design, folds)
-            return
         size = max(SMALLEST_BATCH, BATCH_ENTRIES // (design.width**2 * len(self.data.y)))
         everything = 0, len(self.folds.order)
         if len(folds) <= size:
@@ -98,14 +90,6 @@ class FoldedRows(Rows):
             inner, test, sizes = self._split(design, self.folds.spans(batch), (start, stop))
             both = np.concatenate((inner, np.broadcast_to(outer, inner.shape)), axis=1)
             yield FoldFactors(batch, reduce(both, design.width), test, sizes)
-
-    def _masked(self, design: Design, folds: Indexes) -> FoldFactors:
-        """Give each fold every row, with zeros in those that are not its own."""
-        matrix = capped_matrix(self.data, design, self.folds.order).T
-        spans = self.folds.spans(folds)
-        pause, start, stop, resume = np.arange(len(matrix))[:, None] < spans[:, :, None, None]
-        train = reduce(matrix * (pause | ~resume), design.width)
-        return FoldFactors(folds, train, matrix * (stop & ~start), spans[2] - spans[1])
 
     def _split(
         self, design: Design, spans: Indexes, window: tuple[int, int]

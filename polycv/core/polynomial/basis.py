@@ -15,8 +15,6 @@ from polycv.core.arrays import Floats
 from polycv.core.record import Record
 from polycv.errors import NumericalError
 
-# Up to this many points one call for all the columns is quicker than one for each.
-FEW_POINTS = 100
 TOO_UNEVEN = (
     "the points are spread over too many orders of magnitude for float64 at this degree; "
     "use lower degrees, rescale x, or fit against log(x)"
@@ -43,8 +41,6 @@ class NewtonBasis(Record):
         out[0] = weights
         np.subtract(x, self.nodes[:, None], out=out[1:])
         out[1:] *= self.scales[:, None]
-        if len(x) <= FEW_POINTS:
-            return np.multiply.accumulate(out, out=out)
         previous = out[0]
         for column in out[1:]:
             column *= previous

@@ -1,7 +1,5 @@
 """A polynomial in Newton form, and its conversion to powers of x."""
 
-from functools import cached_property
-
 import attrs
 import numpy as np
 
@@ -9,9 +7,6 @@ from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
 from polycv.core.polynomial.basis import NewtonBasis
 from polycv.core.polynomial.powers import Dyadic, dyadic, exact_sum, expand, rounded, to_floats
 from polycv.core.record import Record
-
-# Numbers from the inverse of this up to it are far from underflow and overflow.
-MODERATE = 1e150
 
 
 @attrs.frozen(eq=False)
@@ -25,7 +20,7 @@ class NewtonForm(Record):
     @np.errstate(all="ignore")
     def __call__(self, x: Floats) -> Floats:
         """Evaluate at the 1-D `x` by nested multiplication."""
-        last, steps = self._steps
+        last, steps = self.brackets()
         values = np.empty(len(x))
         scratch = np.empty(min(len(x), 2 * BLOCK))
         for block in blocks(len(x), 2 * BLOCK):
@@ -49,7 +44,7 @@ class NewtonForm(Record):
     @np.errstate(all="ignore")
     def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the values and the derivatives at the 1-D `x`."""
-        last, steps = self._steps
+        last, steps = self.brackets()
         values, slopes = np.full(len(x), last), np.zeros(len(x))
         for block in blocks(len(x)):
             value, slope = values[block], slopes[block]
@@ -69,16 +64,6 @@ class NewtonForm(Record):
         *outer, last = self.coefficients.tolist()
         nodes, scales = self.basis.nodes.tolist(), self.basis.scales.tolist()
         return last, list(zip(nodes, scales, outer, strict=True))[::-1]
-
-    @cached_property
-    def _steps(self) -> tuple[float, list[tuple[float, float, float]]]:
-        """The brackets, with the scales moved into the coefficients where that rounds nothing."""
-        gains = np.multiply.accumulate(np.append(1.0, self.basis.scales))
-        sizes = gains * np.abs(self.coefficients).max()
-        if not 1 / MODERATE < sizes.min() <= sizes.max() < MODERATE:
-            return self.brackets()
-        basis = NewtonBasis(self.basis.nodes, np.ones(self.basis.degree))
-        return NewtonForm(basis, self.coefficients * gains, self.remainders * gains).brackets()
 
     def powers(self, origin: float = 0) -> list[Dyadic]:
         """Return the exact coefficients of the powers of `x + origin`, lowest first."""
