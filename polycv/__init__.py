@@ -33,8 +33,9 @@ from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
 from polycv.results.each import Selections
 from polycv.results.inverse import Inverse
+from polycv.results.model import IntervalKind
 from polycv.results.notes import Note, NoteKind
-from polycv.results.polynomial import IntervalKind, Polynomial, Within
+from polycv.results.polynomial import Polynomial, Within
 from polycv.results.selection import Selection
 from polycv.search.minimum import Minimum, Move, Objective, Step
 from polycv.solver import Floats, Solver, StackedSolver

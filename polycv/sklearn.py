@@ -4,19 +4,23 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, Self, SupportsIndex
 
-import attrs
 import numpy as np
 
-from polycv.api.select import read_method, select_points
+from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER
 from polycv.core.arrays import Flags, Floats
+from polycv.core.crossval.pooled import PooledWeights
 from polycv.core.crossval.rules import Rule
+from polycv.core.crossval.select import Family, select
+from polycv.core.lstsq.fit import Solutions
+from polycv.core.lstsq.rows import Rows
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.arrays import Numbers, Scalar
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.plans.plans import Grouped
-from polycv.plans.splitters import FoldsLike, blank_rows
+from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
+from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 from polycv.solver import Solver, StackedSolver
@@ -66,8 +70,12 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if (unlabelled := blank_rows(folds)) is not None:
             raise InputError(f"cv has no group label for row {unlabelled.argmax()}; supply one")
         points = read_points(self._feature(X), y, sigma, "drop", blank=unweighted)
-        method = attrs.evolve(method, pooled_weights=True)
-        self.selection_ = select_points(points, folds, method, absolute_sigma=False)
+        family: Family[Solutions] = method.family(Rows(points.data, method.terms))
+        if points.data.sigma is not None:
+            family = PooledWeights(family, points.data.sigma)
+        split = read_folds(folds, points.rows.count).resolve(points.data, points.rows)
+        selected = select(family, split, method.rule)
+        self.selection_ = Selection.of(selected, method, DataInfo.of(points, False), points.data)
         self.degree_, self.model_ = self.selection_.degree, self.selection_.model
         return self
 

@@ -19,7 +19,7 @@ from polycv import (
     fit_curve,
     select_degree,
 )
-from tests import nist, oracle
+from tests import nist, oracle, simulate
 
 T = np.arange(1.0, 25)
 Y = 0.9 * T**-0.4 + np.random.default_rng(0).normal(0, 0.01, 24)
@@ -338,3 +338,8 @@ def test_a_curve_of_dates_keeps_its_origin_and_unit():
     found = fit_curve(line, hours, 1 + 2 * np.arange(12), start=[0, 1])
     assert (found.origin, found.unit) == (hours[0], "hours")
     assert found.parameters == pytest.approx({"a": 1, "b": 2})
+
+
+def test_compare_notes_folds_that_split_replicates():
+    x, y = simulate.replicated_line(np.random.default_rng(3), shared=1)
+    assert "split-replicates" in kinds(compare(x, y, {"line": 1, "wavy": 10}, folds=10))

@@ -24,7 +24,9 @@ def check_against_a_loop(x, Y, **options):
     result, known = select_each(x, Y, **options), ~np.isnan(x)
     for curve, y in enumerate(Y.T):
         alone = select_degree(x, y, **options)
-        assert result[curve] == alone
+        own = result[curve]
+        assert (own.picks, own.notes, own.reason) == (alone.picks, alone.notes, alone.reason)
+        assert_allclose(own.fold_scores, alone.fold_scores, rtol=1e-6)
         assert (result.degree[curve], result.dropped[curve]) == (alone.degree, alone.dropped)
         width = len(alone.candidates)
         assert result.candidates[:width] == alone.candidates
@@ -33,6 +35,7 @@ def check_against_a_loop(x, Y, **options):
         assert np.isinf(result.scores[curve, width:]).all()
         rounding = 1e-10 * np.nanmax(np.abs(y))
         assert_allclose(result.fitted[known, curve], alone.model(x[known]), atol=rounding)
+        assert_allclose(own.model(x[known]), alone.model(x[known]), atol=rounding)
 
 
 @pytest.mark.parametrize("spread", ["years", "dilutions", "three far", "tight clusters"])

@@ -39,7 +39,7 @@ def test_rules_follow_their_definitions(seed):
         result = select_degree(x, y, rule=rule)
         assert result.degree == result.picks[rule] == (means <= means[best] + margin).argmax()
         assert_allclose(result.standard_errors, errors)
-        assert result.model == fit(x, y, result.degree)
+        assert_allclose(result.model.coefficients, fit(x, y, result.degree).coefficients, 1e-15)
 
 
 @pytest.mark.parametrize(("n", "top"), [(2, 0), (3, 1), (5, 3), (11, 8), (40, 10)])

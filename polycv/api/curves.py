@@ -5,7 +5,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, SupportsIndex
 
 from polycv.api.solvers import DEFAULT_SOLVER, find_solver
-from polycv.core.lstsq.fit import Fit
+from polycv.core.crossval.joined import Joined
+from polycv.core.crossval.nested import Nested
+from polycv.core.crossval.select import select
+from polycv.core.lstsq.fit import Solutions
+from polycv.core.lstsq.rows import Rows
+from polycv.core.polynomial.fit import polynomial_fit
+from polycv.core.polynomial.terms import Powers
 from polycv.errors import ConvergenceError, InputError, InputTypeError
 from polycv.inputs.arrays import Scalar, Table, Values
 from polycv.inputs.curves import (
@@ -18,13 +24,13 @@ from polycv.inputs.curves import (
 )
 from polycv.inputs.options import read_degree, read_flag
 from polycv.inputs.points import Missing
-from polycv.nonlinear.family import run_contest
-from polycv.nonlinear.fit import CurveSpec, estimate
-from polycv.plans.plans import Blocked, Forward
+from polycv.nonlinear.family import Refitted
+from polycv.nonlinear.fit import CurveSpec, Estimate, estimate
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
 from polycv.results.info import DataInfo
+from polycv.results.notes import leak_notes
 from polycv.results.polynomial import Polynomial
 from polycv.solver import Solver, StackedSolver
 
@@ -65,7 +71,7 @@ def fit_curve(
             f"the fit did not converge: {found.reason}. Change start, ranges or max_evaluations, "
             "or pass require_convergence=False for the best point so far"
         )
-    return CurveFit(spec.formula, found, sample, info)
+    return CurveFit(found, info, spec.formula, sample)
 
 
 def compare(
@@ -92,19 +98,30 @@ def compare(
     points, sample = read_sample(x, y, sigma, missing, blank_rows(folds))
     info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
     plan = read_folds(folds, points.rows.count)
-    needs_one = isinstance(plan, Blocked | Forward) or int in map(type, entries.values())
+    needs_one = plan.serial or int in map(type, entries.values())
     if sample.columns > 1 and needs_one:
         raise InputError(
             f"x has {sample.columns} columns, but polynomials, Blocked and Forward need just one"
         )
-    contest = run_contest(entries, sample, plan.split(points.data, points.rows), solve)
+    names, rows = list(entries), Rows(points.data, Powers())
+    family = Joined[Solutions | Estimate](
+        [
+            Nested(rows, (entry,), solve) if isinstance(entry, int) else Refitted(entry, sample)
+            for entry in entries.values()
+        ],
+        names,
+    )
+    selected = select(family, plan.resolve(points.data, points.rows), "min")
     fitted: dict[str, Polynomial | CurveFit] = {}
-    for name, fit in contest.fits.items():
-        if isinstance(fit, Fit):
-            fitted[name] = Polynomial(fit, info)
-        elif isinstance(spec := entries[name], CurveSpec):
-            fitted[name] = CurveFit(spec.formula, fit, sample, info)
-    return Comparison.of(contest, list(entries), fitted, plan, points.data, info)
+    for label in selected.scores.labels:
+        found, entry = family.fit([label], selected.scores), entries[names[label]]
+        if isinstance(found, Solutions):
+            fitted[names[label]] = Polynomial(polynomial_fit(found, data=points.data), info)
+        elif isinstance(entry, CurveSpec):
+            fitted[names[label]] = CurveFit(found, info, entry.formula, sample)
+    best = fitted[names[selected.scores.labels[selected.picks[0]]]].view()
+    notes = leak_notes(rows, selected, 0, best.predict) if sample.columns == 1 else ()
+    return Comparison.of(selected, names, fitted, notes, points.data, info)
 
 
 def _read_models(models: object) -> dict[str, int | CurveSpec]:

@@ -8,9 +8,10 @@ import numpy as np
 from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER
 from polycv.core.arrays import blocks
-from polycv.core.crossval.many import batch_size, select_batch
 from polycv.core.crossval.rules import Rule
-from polycv.core.crossval.select import DEFAULT_TOP_DEGREE
+from polycv.core.crossval.select import select
+from polycv.core.lstsq.rows import Rows
+from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.core.record import read_only
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.arrays import Scalar, Table, Values
@@ -18,9 +19,17 @@ from polycv.inputs.options import read_flag
 from polycv.inputs.points import Missing
 from polycv.inputs.tables import gap_groups, read_curves
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
-from polycv.results.each import Group, Selections
+from polycv.results.each import Batch, Selections
 from polycv.results.info import DataInfo
 from polycv.solver import Solver, StackedSolver
+
+# A curve in flight needs about 4,000 numbers. Taking one for so many values of Y keeps that to
+# half the size of Y.
+VALUES_PER_CURVE = 8000
+# Fewer curves at once would not repay the fixed cost of a batch.
+MIN_BATCH_CURVES = 32
+# With more curves at once NumPy's BLAS and SciPy's both start threads, which then compete.
+MAX_BATCH_CURVES = 160
 
 
 def select_each(
@@ -44,36 +53,37 @@ def select_each(
     [0, 1, 3]
     """
     method = read_method(degrees, rule, through_origin, solver)
-    curves, shared = read_curves(x, Y, sigma, missing, method.through_origin, blank_rows(folds))
+    curves, shared = read_curves(x, Y, sigma, missing, through_origin, blank_rows(folds))
     info = DataInfo.of(shared, read_flag(absolute_sigma, "absolute_sigma"))
     plan = read_folds(folds, shared.rows.count)
 
-    candidates = method.degrees or tuple(range(method.through_origin, DEFAULT_TOP_DEGREE + 1))
-    degree, dropped, group_of = np.empty((3, len(curves.y)), dtype=np.intp)
+    candidates = method.degrees or tuple(range(method.terms.lowest_degree, DEFAULT_TOP_DEGREE + 1))
+    degree, dropped, batch_of = np.empty((3, len(curves.y)), dtype=np.intp)
     scores, errors = np.full((2, len(curves.y), len(candidates)), np.inf)
     fitted = np.empty(curves.y.shape[::-1])
-    groups: list[Group] = []
+    batches: list[Batch] = []
     width = 0
     for members, rows in gap_groups(curves, shared.rows):
-        dropped[members], group_of[members] = rows.dropped, len(groups)
+        dropped[members] = rows.dropped
         try:
             if rows.dropped == rows.count:
                 raise InputError("every row has a missing value; remove the curve")
-            parts = plan.split(curves.dataset(members[:1], rows.kept), rows)
-            for block in blocks(len(members), batch_size(curves.y.size, parts)):
+            split = plan.resolve(curves.dataset(members[:1], rows.kept), rows)
+            size = min(max(curves.y.size // VALUES_PER_CURVE, MIN_BATCH_CURVES), MAX_BATCH_CURVES)
+            for block in blocks(len(members), size):
                 some = members[block]
-                batch = select_batch(curves.dataset(some, rows.kept), parts, method)
-                cells = some[:, None], [candidates.index(d) for d in batch.candidates]
-                degree[some], scores[cells], errors[cells] = (
-                    batch.degrees,
-                    batch.scores,
-                    batch.errors,
-                )
-                batch.predict(curves.x, fitted, some)
+                family = method.family(Rows(curves.dataset(some, rows.kept), method.terms))
+                selected = select(family, split, rule)
+                found = selected.scores
+                cells = some[:, None], [candidates.index(d) for d in found.labels]
+                degree[some], batch_of[some] = selected.fitted.degrees, len(batches)
+                scores[cells] = found.unscaled(found.mean)
+                errors[cells] = found.unscaled(selected.evidence.errors)
+                fitted[:, some] = selected.fitted(curves.x).T
+                batches.append(Batch(some, rows.kept, selected))
+                width = max(width, len(found.labels))
         except (InputError, NumericalError) as error:
             raise type(error)(f"curve {curves.names[members[0]]!r} of Y: {error}") from None
-        groups.append(Group(rows.kept, tuple(parts)))
-        width = max(width, len(batch.candidates))
     fitted[np.isnan(curves.x)] = np.nan
     return Selections(
         degree,
@@ -83,9 +93,8 @@ def select_each(
         read_only(fitted),
         dropped,
         curves,
-        tuple(groups),
-        group_of,
+        tuple(batches),
+        batch_of,
         method,
-        plan,
         info,
     )

@@ -1,20 +1,21 @@
 """The functions that speak in plain lists and bare coefficients."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import SupportsIndex
 
 import numpy as np
 
 from polycv.api.solvers import DEFAULT_SOLVER, available_solvers, find_solver
-from polycv.core.crossval.rules import disagreements, ties
-from polycv.core.crossval.scores import Scores, cross_validate
+from polycv.core.crossval.nested import Nested
+from polycv.core.crossval.scores import Scores, disagreements
+from polycv.core.crossval.select import Selected, select
 from polycv.core.dataset import Dataset
-from polycv.core.folds.folds import Folds
-from polycv.core.lstsq.fit import ALWAYS_REFINE, fit_degree
-from polycv.core.lstsq.rows import FoldedRows, Rows
+from polycv.core.lstsq.fit import Solutions, solve_all
+from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.source import FullFactor
+from polycv.core.polynomial.fit import polynomial_fit
 from polycv.core.polynomial.mse import mean_squared_error
+from polycv.core.polynomial.terms import Powers
 from polycv.core.wave import wave
 from polycv.errors import InputError, InputTypeError, SolverError
 from polycv.inputs.arrays import MAX_ROWS, Numbers, one_column, read_array
@@ -48,11 +49,10 @@ def cv_degree(
     """
     candidates, solve = read_degrees(degrees), find_solver(solver)
     data, origin = read_pairs(xs, ys)
-    scores, whole = _score(data, _split(data, KFold(k, seed)), candidates, solve)
-    best = _lowest(scores)
-    # The weights must equal fit_poly's to the last bit, which the folds' own factors cannot give.
-    fit = fit_degree(Rows(data), best, False, solve, whole if len(data) <= ALWAYS_REFINE else None)
-    return _in_order(scores, candidates), best, raw_coefficients(fit, origin)
+    selected = _cross_validate(data, candidates, KFold(k, seed), solve)
+    fit = polynomial_fit(selected.fitted, data=data)
+    best = fit.form.basis.degree
+    return _in_order(selected.scores, candidates), best, raw_coefficients(fit, origin)
 
 
 def fit_poly(
@@ -69,7 +69,8 @@ def fit_poly(
     """
     number, solve = read_degree(degree), find_solver(solver)
     data, origin = read_pairs(xs, ys)
-    return raw_coefficients(fit_degree(Rows(data), number, False, solve), origin)
+    solutions = solve_all(Rows(data, Powers()), [number], solve)
+    return raw_coefficients(polynomial_fit(solutions, data=data), origin)
 
 
 def poly_mse(w: Numbers, xs: Numbers, ys: Numbers) -> float:
@@ -109,39 +110,40 @@ def compare_solvers(
     """
     candidates = read_degrees(degrees)
     data, _ = read_pairs(xs, ys)
-    folds = _split(data, KFold(k, seed))
+    plan = KFold(k, seed)
     runs, failures = {}, {}
     for name in available_solvers():
         try:
-            runs[name] = _score(data, folds, candidates, find_solver(name))[0]
+            runs[name] = _cross_validate(data, candidates, plan, find_solver(name))
         except SolverError as error:
             failures[name] = str(error)
     if not runs:
         raise SolverError(f"no solver gave an answer: {failures}")
     return SolverComparison(
         tuple(runs),
-        np.array([_in_order(run, candidates) for run in runs.values()]),
-        tuple(map(_lowest, runs.values())),
-        disagreements(list(runs.values())),
+        np.array([_in_order(run.scores, candidates) for run in runs.values()]),
+        tuple(run.fitted.degrees.item() for run in runs.values()),
+        disagreements([run.scores for run in runs.values()]),
         tuple(failures.items()),
     )
 
 
-def _split(data: Dataset, plan: KFold) -> Folds:
+class _Exact(Nested):
+    """Degrees whose weights equal `fit_poly`'s to the last bit."""
+
+    def fit(self, labels: Sequence[int], scores: Scores) -> Solutions:
+        """Fit afresh, since the folds' factors round differently."""
+        return solve_all(self.source, labels, self.solver)
+
+
+def _cross_validate(
+    data: Dataset, degrees: list[int], plan: KFold, solver: CheckedSolver
+) -> Selected[Solutions]:
+    family = _Exact(Rows(data, Powers()), tuple(sorted(degrees)), solver, keep_folds=False)
     # With one row in each fold, shuffling would only renumber the folds.
-    return (LeaveOneOut() if plan.k == len(data) else plan).split(data)[0]
-
-
-def _score(
-    data: Dataset, folds: Folds, degrees: list[int], solver: CheckedSolver
-) -> tuple[Scores, FullFactor | None]:
-    return cross_validate([FoldedRows(data, folds=folds)], data.extent, degrees, False, solver)
-
-
-def _lowest(scores: Scores) -> int:
-    return scores.degrees[ties(scores).argmax()]
+    return select(family, (LeaveOneOut() if plan.k == len(data) else plan).resolve(data), "min")
 
 
 def _in_order(scores: Scores, degrees: list[int]) -> list[float]:
-    by_degree = dict(zip(scores.degrees, scores.unscaled(scores.mean)[0].tolist(), strict=True))
+    by_degree = dict(zip(scores.labels, scores.unscaled(scores.mean, 0).tolist(), strict=True))
     return [by_degree[degree] for degree in degrees]

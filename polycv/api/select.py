@@ -4,13 +4,16 @@ from collections.abc import Iterable
 from typing import SupportsIndex
 
 from polycv.api.solvers import DEFAULT_SOLVER, find_solver
+from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import RULES, Rule
-from polycv.core.crossval.select import Method, select
-from polycv.core.lstsq.fit import fit_degree
+from polycv.core.crossval.select import select
+from polycv.core.lstsq.fit import solve_all
 from polycv.core.lstsq.rows import Rows
+from polycv.core.polynomial.fit import polynomial_fit
+from polycv.core.polynomial.terms import Powers
 from polycv.inputs.arrays import Scalar, Values
 from polycv.inputs.options import check_choice, read_degree, read_degrees, read_flag
-from polycv.inputs.points import Missing, Points, read_points
+from polycv.inputs.points import Missing, read_points
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
@@ -43,8 +46,11 @@ def select_degree(
     2
     """
     method = read_method(degrees, rule, through_origin, solver)
-    points = read_points(x, y, sigma, missing, method.through_origin, blank_rows(folds))
-    return select_points(points, folds, method, read_flag(absolute_sigma, "absolute_sigma"))
+    points = read_points(x, y, sigma, missing, through_origin, blank_rows(folds))
+    info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
+    split = read_folds(folds, points.rows.count).resolve(points.data, points.rows)
+    selected = select(method.family(Rows(points.data, method.terms)), split, rule)
+    return Selection.of(selected, method, info, points.data)
 
 
 def fit(
@@ -71,8 +77,8 @@ def fit(
     number, solve = read_degree(degree, through_origin), find_solver(solver)
     points = read_points(x, y, sigma, missing, through_origin)
     info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
-    rows = Rows(points.data, through_origin)
-    return Polynomial(fit_degree(rows, number, through_origin, solve), info)
+    solutions = solve_all(Rows(points.data, Powers(through_origin)), [number], solve)
+    return Polynomial(polynomial_fit(solutions, data=points.data), info)
 
 
 def read_method(
@@ -85,11 +91,4 @@ def read_method(
     through_origin = read_flag(through_origin, "through_origin")
     check_choice(rule, "rule", RULES)
     listed = None if degrees is None else tuple(read_degrees(degrees, through_origin))
-    return Method(listed, rule, through_origin, find_solver(solver))
-
-
-def select_points(points: Points, folds: object, method: Method, absolute_sigma: bool) -> Selection:
-    """Choose the degree of data that has been read."""
-    plan = read_folds(folds, points.rows.count)
-    outcome = select(points.data, plan.split(points.data, points.rows), method)
-    return Selection.of(outcome, method, plan, DataInfo.of(points, absolute_sigma), points.data)
+    return Method(Powers(through_origin), listed, rule, find_solver(solver))

@@ -7,19 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.solver import Floats
-
-__all__ = [
-    "BLOCK",
-    "EPSILON",
-    "MAX_DEGREE",
-    "Flags",
-    "Floats",
-    "Indexes",
-    "all_finite",
-    "blocks",
-    "dot",
-]
+from polycv.solver import Floats as Floats
 
 Indexes: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -28,6 +16,10 @@ EPSILON = sys.float_info.epsilon
 MAX_DEGREE = 100
 # Rows handled at once. A dozen columns of this length stay in a core's own cache.
 BLOCK = 8192
+# A matrix product of up to this many multiplications stays in the cache, and on one thread.
+MAX_PRODUCT = 240_000
+# A product over fewer points than this would be mostly overhead.
+MIN_PRODUCT_ROWS = 128
 
 
 def all_finite(values: NDArray[Any]) -> bool:
@@ -43,3 +35,13 @@ def dot(a: Floats, b: Floats) -> float:
 def blocks(stop: int, size: int = BLOCK, start: int = 0) -> Iterator[slice]:
     """Cut `start:stop` into slices of at most `size`."""
     return (slice(first, min(first + size, stop)) for first in range(start, stop, size))
+
+
+def ceil_div(count: int, size: int) -> int:
+    """Return how many groups of `size` it takes to hold `count` things."""
+    return (count + size - 1) // size
+
+
+def product_rows(entries: int) -> int:
+    """Return how many points to multiply at once by a matrix of so many `entries`."""
+    return min(MAX_PRODUCT // entries + MIN_PRODUCT_ROWS, 2 * BLOCK)

@@ -42,17 +42,17 @@ class Record:
             if isinstance(value, np.ndarray) and not _is_read_only(value):
                 object.__setattr__(self, field.name, read_only(value.copy()))
 
-    def _values(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, field.name) for field in self.__attrs_attrs__ if field.init)
+    def _compared(self) -> list[Any]:
+        return [getattr(self, field.name) for field in self.__attrs_attrs__ if field.eq]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Record) or type(other) is not type(self):
             return NotImplemented
-        return all(map(_equal, self._values(), other._values()))
+        return all(map(_equal, self._compared(), other._compared()))
 
     def __hash__(self) -> int:
-        return hash(tuple(v.shape if isinstance(v, np.ndarray) else v for v in self._values()))
+        return hash(tuple(v.shape if isinstance(v, np.ndarray) else v for v in self._compared()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, because pickle hands back writeable arrays.
-        return type(self), self._values()
+        return type(self), tuple(getattr(self, f.name) for f in self.__attrs_attrs__ if f.init)

@@ -9,8 +9,10 @@ import numpy as np
 
 from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER
-from polycv.core.crossval.rules import Rule, choose
-from polycv.core.crossval.select import DEFAULT_TOP_DEGREE, Outcome
+from polycv.core.crossval.rules import Rule
+from polycv.core.crossval.select import select
+from polycv.core.folds.folds import Split
+from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.dask.columns import cut_alike
 from polycv.dask.partitions import Reader
 from polycv.dask.source import Partitioned, survey
@@ -58,7 +60,7 @@ def select_degree(
     check_choice(missing, "missing", ("raise", "drop"))
     absolute_sigma, plan = read_flag(absolute_sigma, "absolute_sigma"), _read_plan(folds)
     top = max(method.degrees or [DEFAULT_TOP_DEGREE])
-    reader = Reader(missing, method.through_origin, top, sigma is not None)
+    reader = Reader(missing, through_origin, top, sigma is not None)
     partitions = cut_alike(x, y, sigma)
 
     found, starts = survey(reader, partitions)
@@ -67,7 +69,7 @@ def select_degree(
         raise InputError(f"none of the {total} rows is complete, so there is nothing to fit")
     plan = plan or Hashed(default_k(found.count))
     check_enough(plan.k, found.count)
-    sample = read_points(*reader.columns(found.rows), "drop", method.through_origin)
+    sample = read_points(*reader.columns(found.rows), "drop", through_origin)
     extent = attrs.evolve(sample.data.extent, count=found.count)
     source = Partitioned(
         partitions, starts, reader, sample.axis, sample.data, extent, plan, np.arange(plan.k)
@@ -76,13 +78,11 @@ def select_degree(
         source = source.without_empty_folds()
         check_enough(2, len(source), things="folds with complete rows")
 
-    scores, whole = method.score([source], extent)
-    choice = choose(scores, repeats=1)
-    fit = method.fit(source, scores.degrees[choice.picks[method.rule].item()], whole)
+    selected = select(method.family(source), Split((), repr(plan)), rule)
     # A Dask array's name is that of its task, not of a column.
     names = names_of(*(None if hasattr(column, "chunks") else column for column in (x, y)))
     info = DataInfo(sample.axis, names, reader.weighted, absolute_sigma, total - found.count)
-    return Selection.of(Outcome(scores, choice, fit), method, plan, info, None)
+    return Selection.of(selected, method, info, None)
 
 
 def _read_plan(folds: Any) -> Hashed | None:

@@ -8,10 +8,11 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, blocks
-from polycv.core.folds.folds import labelled_folds
-from polycv.core.lstsq.design import Design, shortlist
+from polycv.core.folds.assign import labelled_folds
+from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.factors import reduce
 from polycv.core.lstsq.segments import factor_segments
+from polycv.core.polynomial.terms import Powers
 from polycv.errors import InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import (
@@ -129,17 +130,17 @@ class Reader:
 
     @np.errstate(all="ignore")
     def tally(
-        self, start: int, columns: Sequence[Any], axis: Axis, frame: Design, plan: Hashed
+        self, start: int, columns: Sequence[Any], axis: Axis, design: Design, plan: Hashed
     ) -> FoldTotals:
         """Reduce the partition that begins at row `start` to a factor for each fold."""
-        shape = plan.k, frame.width + 1, frame.width + 1
+        shape = plan.k, design.width + 1, design.width + 1
         total = FoldTotals(np.zeros(shape), np.zeros(plan.k, dtype=np.intp))
         for first, points in self.read(start, columns, axis):
             labels = plan.labels(points.rows, first)
             folds, sizes = labelled_folds(labels, plan.k), np.bincount(labels, minlength=plan.k)
             factors, starts = np.zeros(shape), folds.edges[:-1]
             factors[sizes > 0] = factor_segments(
-                points.data, frame, folds.order, starts, sizes[sizes > 0]
+                points.data, design, folds.order, starts, sizes[sizes > 0]
             )
             total = FoldTotals.merge([total, FoldTotals(factors, sizes)])
         return total
@@ -151,7 +152,7 @@ class Reader:
         y = data.y[0] if data.sigma is None else data.y[0] * (sigma.min() / sigma)
         columns = (data.x, y) if data.sigma is None else (data.x, y, sigma)
         extremes = np.concatenate([_extremes(column) for column in columns])
-        nodes = shortlist(data, np.arange(len(data)), self.degree, self.through_origin)
+        nodes = Powers(self.through_origin).shortlist(data, np.arange(len(data)), self.degree)
         picks = np.union1d(nodes, extremes)
         own = picks if points.rows.kept is None else points.rows.kept.nonzero()[0][picks]
         return list(zip(_take(x, own), data.y[0, picks], sigma[picks], strict=True))

@@ -9,9 +9,11 @@ import attrs
 
 from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.dataset import Dataset, Extent
-from polycv.core.lstsq.design import Design, choose_frame
+from polycv.core.folds.folds import Split
+from polycv.core.lstsq.design import Design, Terms
 from polycv.core.lstsq.factors import merge, merge_outside
 from polycv.core.lstsq.source import FoldFactors
+from polycv.core.polynomial.terms import Powers
 from polycv.dask.partitions import FoldTotals, Reader, Survey
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.axis import Axis
@@ -69,14 +71,23 @@ class Partitioned:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def terms(self) -> Terms:
+        """What is fitted."""
+        return Powers(self.reader.through_origin)
+
+    def folded(self, split: Split) -> list[Self]:
+        """Return the partitions, which know their own folds."""
+        return [self]
+
     def without_empty_folds(self) -> Self:
         """Return the source less any fold whose rows were all dropped, at the cost of a pass."""
-        design = next(self.designs(int(self.reader.through_origin)))
+        design = next(self.designs(self.terms.lowest_degree))
         return attrs.evolve(self, labels=self._tally(design).sizes.nonzero()[0])
 
     def designs(self, degree: int) -> Iterator[Design]:
         """Yield the one design, whose nodes were picked from all the rows."""
-        yield choose_frame(self.sample, self.extent, degree, self.reader.through_origin)
+        yield self.terms.design(self.sample, self.extent, degree)
 
     def factor(self, design: Design) -> Floats:
         """Return the factor of all the rows."""
@@ -88,7 +99,7 @@ class Partitioned:
         task = partial(reader.survey, without=(self.plan, int(self.labels[fold])))
         found = map_reduce(task, reader.merge, self.starts, self.partitions)
         _, points = next(reader.read(0, reader.columns(found.rows), self.axis))
-        return choose_frame(points.data, self.extent, degree, reader.through_origin, fold)
+        return self.terms.design(points.data, self.extent, degree, fold)
 
     def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
         """Yield the factors of `folds`, from one pass."""

@@ -51,7 +51,8 @@ class Estimate(Record):
     """
 
     point: Floats
-    norm: float
+    residual_norm: float
+    count: int
     errors: Floats
     undetermined: Flags
     on_edge: tuple[bool, ...]
@@ -59,6 +60,11 @@ class Estimate(Record):
     converged: bool
     reason: str
     obstacle: str
+
+    @property
+    def dof(self) -> int:
+        """The residual degrees of freedom."""
+        return self.count - len(self.point)
 
 
 @np.errstate(all="ignore")
@@ -149,6 +155,7 @@ def _assess(run: Minimum, spec: CurveSpec, sample: Sample) -> Estimate:
     return Estimate(
         run.point,
         math.sqrt(run.value) * sample.unit,
+        count,
         found.errors / sample.unit,
         ~(found.errors * noise <= LOST * found.linear_range) | np.isinf(found.errors),
         run.on_edge,

@@ -2,19 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from typing import Any, SupportsIndex
+from typing import Any, ClassVar, SupportsIndex
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from polycv.core.arrays import Flags, Indexes
 from polycv.core.dataset import Dataset
-from polycv.core.folds import folds
-from polycv.core.folds.folds import Folds
+from polycv.core.folds.assign import (
+    even_edges,
+    hashed_labels,
+    labelled_folds,
+    shuffled_folds,
+    spread_groups,
+    x_order,
+)
+from polycv.core.folds.folds import Folds, Split
 from polycv.core.record import Record, read_only
 from polycv.errors import InputError
-from polycv.inputs.arrays import SupportsArray
 from polycv.inputs.labels import read_labels
 from polycv.inputs.options import read_integer, read_seed
 from polycv.inputs.points import RowMap, shared_index, unequal
@@ -24,6 +30,13 @@ class FoldPlan(ABC):
     """The base of all plans."""
 
     __slots__ = ()
+    # Whether the folds are stretches of x.
+    serial: ClassVar[bool] = False
+
+    def resolve(self, data: Dataset, rows: RowMap | None = None) -> Split:
+        """Return the folds of `data`, with what the pipeline must know about them."""
+        parts = self.split(data, rows)
+        return Split(tuple(parts), self.describe(sum(map(len, parts))), self.serial)
 
     @abstractmethod
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
@@ -82,7 +95,7 @@ class KFold(FoldPlan):
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(self.k, len(data))
-        return [folds.shuffled_folds(len(data), self.k, self.seed + r) for r in range(self.repeats)]
+        return [shuffled_folds(len(data), self.k, self.seed + r) for r in range(self.repeats)]
 
 
 @attrs.frozen
@@ -91,7 +104,7 @@ class LeaveOneOut(FoldPlan):
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(2, len(data))
-        edges = folds.even_edges(len(data), len(data))
+        edges = even_edges(len(data), len(data))
         return [Folds(edges[:-1], edges)]
 
 
@@ -107,13 +120,13 @@ class Hashed(FoldPlan):
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(self.k, len(data))
-        hashed = folds.labelled_folds(self.labels(rows or RowMap(len(data))), self.k)
+        hashed = labelled_folds(self.labels(rows or RowMap(len(data))), self.k)
         check_enough(2, len(hashed), things="folds with complete rows")
         return [hashed]
 
     def labels(self, rows: RowMap, start: int = 0) -> Indexes:
         """Return the fold of each kept row, where the first of `rows` is row number `start`."""
-        labels = folds.hashed_labels(start, rows.count, self.k, self.seed)
+        labels = hashed_labels(start, rows.count, self.k, self.seed)
         return labels if rows.kept is None else labels[rows.kept]
 
 
@@ -121,20 +134,22 @@ class Hashed(FoldPlan):
 class Blocked(FoldPlan):
     """Hold out `k` stretches of x in turn. `gap` rows on each side are not trained on."""
 
+    serial: ClassVar[bool] = True
     k: int = attrs.field(converter=_read_k)
     gap: int = attrs.field(default=0, converter=_read_gap)
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(self.k, len(data))
-        edges = folds.even_edges(len(data), self.k)
+        edges = even_edges(len(data), self.k)
         _check_gap(self.gap, np.maximum(edges[:-1], len(data) - edges[1:]).min())
-        return [Folds(folds.x_order(data.x), edges, self.gap)]
+        return [Folds(x_order(data.x), edges, self.gap)]
 
 
 @attrs.frozen
 class Forward(FoldPlan):
     """Predict `k` stretches of x, each from all that lies at least `gap` rows before it."""
 
+    serial: ClassVar[bool] = True
     k: int = attrs.field(converter=_read_k)
     gap: int = attrs.field(default=0, converter=_read_gap)
 
@@ -142,7 +157,7 @@ class Forward(FoldPlan):
         check_enough(self.k, len(data), spare=1)
         edges = len(data) - len(data) // (self.k + 1) * np.arange(self.k, -1, -1)
         _check_gap(self.gap, edges[0])
-        return [Folds(folds.x_order(data.x), edges, self.gap, forward=True)]
+        return [Folds(x_order(data.x), edges, self.gap, forward=True)]
 
 
 def _check_gap(gap: int, room: int) -> None:
@@ -160,18 +175,15 @@ class Grouped(Record, FoldPlan):
 
     codes: Indexes = attrs.field(repr=False)
     k: int | None
-    index: Any = attrs.field(repr=False)
+    index: Any = attrs.field(repr=False, eq=False)
 
     def __init__(
-        self, labels: Sequence[Hashable] | SupportsArray, k: SupportsIndex | None = None
+        self, labels: Sequence[Hashable] | ArrayLike, k: SupportsIndex | None = None
     ) -> None:
         index = shared_index({"labels": labels})
         self.__attrs_init__(
             read_only(read_labels(labels)), None if k is None else _read_k(k), index
         )
-
-    def _values(self) -> tuple[NDArray[Any], int | None]:
-        return self.codes, self.k
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore_grouped, (self.codes, self.k, self.index)
@@ -193,10 +205,10 @@ class Grouped(Record, FoldPlan):
         present = np.flatnonzero(sizes)
         check_enough(self.k or 2, len(present), things="groups")
         if self.k is None:
-            return [folds.labelled_folds(codes, len(sizes))]
+            return [labelled_folds(codes, len(sizes))]
         fold_of = np.zeros(len(sizes), dtype=np.intp)
-        fold_of[present] = folds.spread_groups(sizes[present], self.k)
-        return [folds.labelled_folds(fold_of[codes], self.k)]
+        fold_of[present] = spread_groups(sizes[present], self.k)
+        return [labelled_folds(fold_of[codes], self.k)]
 
 
 def _restore_grouped(codes: Indexes, k: int | None, index: Any) -> Grouped:

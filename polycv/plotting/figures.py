@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats
-from polycv.core.dataset import Dataset
 from polycv.errors import InputError, InputTypeError
 from polycv.plotting.axes import (
     CHOSEN,
@@ -33,6 +32,7 @@ from polycv.results.each import Selections
 from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
+from polycv.results.view import ModelView
 from polycv.search.minimum import Minimum, as_value
 
 STEPS = 400
@@ -51,26 +51,25 @@ def figure_of(result: object) -> Figure:
 
 @figure_of.register
 def _selection(result: Selection) -> Figure:
-    model, data = result.model, result._data
-    figure, axes = panels(2 if data is None else 3)
+    view = result.view()
+    figure, axes = panels(2 if view.data is None else 3)
     order = np.argsort(result.candidates)
     degrees, chosen = (
         np.take(result.candidates, order),
-        sorted(result.candidates).index(model.degree),
+        sorted(result.candidates).index(result.degree),
     )
     draw_scores(axes[0], degrees, result.scores[order], result.standard_errors[order], chosen)
-    label(axes[0], f"Degree {model.degree} is chosen", "degree", "held-out mean squared error")
-    if data is not None:
-        _draw_data(axes[1], data.x, data.y[0], model._info)
-        _draw_residuals(axes[2], data, data.x, model._fit.form(data.x), model._info)
-    _draw_polynomial(axes[1], model)
+    label(axes[0], f"Degree {result.degree} is chosen", "degree", "held-out mean squared error")
+    _draw_fit(axes[1], view)
+    if view.data is not None:
+        _draw_residuals(axes[2], view)
     return figure
 
 
 @figure_of.register
 def _polynomial(model: Polynomial) -> Figure:
     figure, [axes] = panels(1)
-    _draw_polynomial(axes, model)
+    _draw_fit(axes, model.view())
     return figure
 
 
@@ -81,47 +80,45 @@ def _selections(result: Selections) -> Figure:
     counts.locator_params(integer=True, min_n_ticks=1)
     label(counts, "Chosen degrees", "degree", "curves")
     picks = np.unique(np.linspace(0, len(result) - 1, SHOWN).astype(int))
-    x = result._curves.x
+    view = result.view()
+    x = view.x
     rows = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]
     rows = rows[np.unique(np.linspace(0, len(rows) - 1, 2 * STEPS).astype(int))]
-    at = _shown(result._info)(x[rows])
-    examples.plot(at, result._curves.y[picks[:, None], rows].T, ".", ms=3, alpha=0.5)
+    at = _shown(view.info)(x[rows])
+    examples.plot(at, view.y[picks[:, None], rows].T, ".", ms=3, alpha=0.5)
     examples.set_prop_cycle(None)
     examples.plot(at, result.fitted[rows[:, None], picks])
     legend(examples, [f"{result.names[i]}: degree {result.degree[i]}" for i in picks])
-    _label_x(examples, f"{len(picks)} of {len(result):,} curves", result._info, "")
+    _label_x(examples, f"{len(picks)} of {len(result):,} curves", view.info, "")
     return figure
 
 
 @figure_of.register
 def _curve(fit: CurveFit) -> Figure:
     figure, (axes, residuals) = panels(2)
-    data, info, fitted = fit._sample.data, fit._info, fit._predict(fit._sample.x.ravel())
-    if fit._sample.columns == 1:
-        _draw_models(axes, data, info, [fit])
-        _draw_residuals(residuals, data, data.x, fitted, info)
-        return figure
-    info = attrs.evolve(info, names=("fitted value", info.names[1]))
-    draw_points(axes, fitted, data.y[0], np.asarray)
-    axes.axline((fitted[0], fitted[0]), slope=1, color=CURVE)
-    _label_x(axes, "Fit", info, info.names[1])
-    _draw_residuals(residuals, data, fitted, fitted, info)
+    _draw_fit(axes, fit.view())
+    _draw_residuals(residuals, fit.view())
     return figure
 
 
 @figure_of.register
 def _comparison(result: Comparison) -> Figure:
-    models = result.models
-    drawable = all(isinstance(m, Polynomial) or m._sample.columns == 1 for m in models.values())
-    figure, axes = panels(1 + drawable)
+    views = result.view()
+    drawable = all(view.marks is not None for view in views.values())
+    figure, axes = panels(2 if drawable else 1)
     places, best = np.arange(len(result.names)), result.names.index(result.best)
-    draw_scores(axes[0], places, result._figures[0], result._figures[1], best, joined=False)
-    names = [name + "\n(failed)" * (name not in models) for name in result.names]
-    axes[0].set_xticks(places, names, parse_math=False, rotation=30 * (len(names) > 4))
+    scores, errors = (np.array([*f.values()]) for f in (result.scores, result.standard_errors))
+    draw_scores(axes[0], places, scores, errors, best, joined=False)
+    names = [name if name in views else f"{name}\n(failed)" for name in result.names]
+    axes[0].set_xticks(places, names, parse_math=False, rotation=30 if len(names) > 4 else 0)
     label(axes[0], f"{result.best} scores lowest", "", "held-out mean squared error")
     if drawable:
-        _draw_models(axes[1], result._data, result._info, list(models.values()))
-        legend(axes[1], list(models))
+        _draw_fit(axes[1], attrs.evolve(views[result.best], band=None), curve=False)
+        for view in views.values():
+            assert view.marks is not None
+            x = fill_in(axes[1], view.marks, STEPS // len(view.marks) + 8)
+            axes[1].plot(_shown(view.info)(x), view.predict(x))
+        legend(axes[1], list(views))
     return figure
 
 
@@ -130,7 +127,7 @@ def _minimum(result: Minimum) -> Figure:
     if len(result.point) != 2:
         raise InputError(f"only a search of 2 parameters can be plotted, not {len(result.point)}")
     figure, [axes] = panels(1)
-    if (view := result._view) is not None:
+    if (view := result.view()) is not None:
         draw_surface(axes, lambda p: as_value(view.objective(p)), view.box, view.log)
     if result.trace:
         draw_path(axes, np.array([step.simplex for step in result.trace]))
@@ -139,35 +136,37 @@ def _minimum(result: Minimum) -> Figure:
     return figure
 
 
-def _draw_polynomial(axes: Axes, model: Polynomial) -> None:
-    fit, info = model._fit, model._info
-    marks = fit.form.basis.landmarks(fit.low, fit.high)
-    x = fill_in(axes, marks, STEPS // len(marks) + 8)
-    at, banded = _shown(info)(x), bool(model.dof) or info.absolute_sigma
-    axes.plot(at, fit.form(x), color=CURVE)
-    if banded:
-        axes.fill_between(at, *model._band(x, None, 0.95), color=CURVE, alpha=0.25, lw=0)
-    title = "Fit" + ", with its 95% confidence band" * banded
-    _label_x(axes, title, info, info.names[1] + "'" * model._derivatives)
+def _draw_fit(axes: Axes, view: ModelView, curve: bool = True) -> None:
+    info = view.info
+    if view.marks is None:
+        assert view.data is not None
+        assert view.fitted is not None
+        draw_points(axes, view.fitted, view.data.y[0], np.asarray)
+        axes.axline((view.fitted[0], view.fitted[0]), slope=1, color=CURVE)
+        label(axes, "Fit", "fitted value", info.names[1])
+        return
+    if view.data is not None:
+        _draw_data(axes, view.data.x, view.data.y[0], info)
+    x = fill_in(axes, view.marks, STEPS // len(view.marks) + 8)
+    if curve:
+        axes.plot(_shown(info)(x), view.predict(x), color=CURVE)
+    if view.band is not None:
+        axes.fill_between(_shown(info)(x), *view.band(x), color=CURVE, alpha=0.25, lw=0)
+    _label_x(axes, "Fit, with its 95% confidence band" if view.band else "Fit", info, info.names[1])
 
 
-def _draw_models(
-    axes: Axes, data: Dataset, info: DataInfo, models: list[Polynomial | CurveFit]
-) -> None:
-    _draw_data(axes, data.x, data.y[0], info)
-    x = fill_in(axes, np.quantile(data.x, np.linspace(0, 1, 9)), STEPS // 4)
-    for model in models:
-        y = model._fit.form(x) if isinstance(model, Polynomial) else model._predict(x)
-        axes.plot(_shown(info)(x), y)
-    _label_x(axes, "Fit", info, info.names[1])
-
-
-def _draw_residuals(axes: Axes, data: Dataset, x: Floats, fitted: Floats, info: DataInfo) -> None:
-    residuals = (data.y[0] - fitted) / (1.0 if data.sigma is None else data.sigma)
+def _draw_residuals(axes: Axes, view: ModelView) -> None:
+    data, info = view.data, view.info
+    assert data is not None
+    assert view.fitted is not None
+    x = view.fitted if view.marks is None else data.x
+    if view.marks is None:
+        info = attrs.evolve(info, names=("fitted value", info.names[1]))
+    residuals = (data.y[0] - view.fitted) / (1.0 if data.sigma is None else data.sigma)
     if (finite := np.isfinite(residuals)).any():
         _draw_data(axes, x[finite], residuals[finite], info)
     axes.axhline(0, color=CURVE, lw=1)
-    _label_x(axes, "Residuals", info, "residual" + " / sigma" * info.weighted)
+    _label_x(axes, "Residuals", info, "residual / sigma" if info.weighted else "residual")
 
 
 def _draw_data(axes: Axes, x: Floats, y: Floats, info: DataInfo) -> None:

@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 
-from polycv.core.lstsq.fit import Fit
+from polycv.core.polynomial.fit import Fit
 from polycv.core.polynomial.newton import cancellation_ratio, round_powers
 from polycv.errors import NumericalError
 

@@ -9,8 +9,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from polycv.core.lstsq.fit import Fit
 from polycv.core.polynomial.basis import subdivide
+from polycv.core.polynomial.fit import Fit
 from polycv.errors import InputError, NumericalError
 
 Language: TypeAlias = Literal["c", "python", "excel"]

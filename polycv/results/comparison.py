@@ -1,21 +1,22 @@
 """Several models' scores on the same folds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
+from polycv.core.crossval.select import Selected
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record
-from polycv.nonlinear.family import Contest
-from polycv.plans.plans import FoldPlan
 from polycv.report.report import Report, Reported
 from polycv.results.curve_fit import CurveFit
 from polycv.results.info import DataInfo
+from polycv.results.notes import Note
 from polycv.results.polynomial import Polynomial
+from polycv.results.view import ModelView
 
 # A search finds parameters to about eight digits, so closer scores than this may be the same model.
 SEARCH_NOISE = 1e-6
@@ -30,75 +31,78 @@ class Comparison(Record, Reported):
 
     best: str
     names: tuple[str, ...]
+    notes: tuple[Note, ...]
     _models: tuple[tuple[str, Polynomial | CurveFit], ...]
     _failures: tuple[tuple[str, str], ...]
-    _figures: Floats
+    _scores: Floats
+    _errors: Floats
+    _differences: Floats
+    _difference_errors: Floats
     _fold_scores: Floats
-    _plan: str
+    _source: str
     _data: Dataset
-    _info: DataInfo
 
     @classmethod
     def of(
         cls,
-        contest: Contest,
+        selected: Selected[object],
         names: Sequence[str],
         models: dict[str, Polynomial | CurveFit],
-        plan: FoldPlan,
+        notes: Iterable[Note],
         data: Dataset,
         info: DataInfo,
     ) -> Self:
-        """Put what the contest found in the caller's units and order of models."""
-        scores, choice, finished = contest.scores, contest.choice, list(contest.fits)
-        assert scores.by_fold is not None
-        best = choice.picks["min"].item()
-        lowest = scores.mean[0, best]
-        excess = np.subtract(
-            scores.mean, lowest, np.zeros_like(scores.mean), where=scores.mean > lowest
-        )
-        figures = np.stack((scores.mean, choice.errors, excess, choice.paired_errors), axis=2)
+        """Put what the driver found in the caller's units and order of models."""
+        scores, evidence = selected.scores, selected.evidence
 
         def arranged(values: Floats) -> Floats:
-            table = np.full((len(names), values.shape[2]), math.inf)
-            table[[names.index(name) for name in finished]] = scores.unscaled(values)[0]
+            table = np.full((len(names), *values.shape[2:]), math.inf)
+            table[list(scores.labels)] = scores.unscaled(values, 0)
             return table
 
         return cls(
-            finished[best],
+            names[scores.labels[selected.picks[0]]],
             tuple(names),
+            tuple(notes),
             tuple((name, models[name]) for name in names if name in models),
-            tuple(contest.failures.items()),
-            arranged(figures).T,
-            arranged(scores.by_fold).T,
-            plan.describe(scores.by_fold.shape[2]),
+            tuple((names[label], reason) for label, reason in scores.failures.items()),
+            arranged(scores.mean),
+            arranged(evidence.errors),
+            arranged(evidence.excess),
+            arranged(evidence.paired_errors),
+            arranged(scores.folds),
+            f"{info.count_points(len(data))} with {evidence.split.description}",
             data,
-            info,
         )
+
+    def view(self) -> dict[str, ModelView]:
+        """Return what a plot needs of each model that did not fail."""
+        return {name: model.view().with_points(self._data) for name, model in self._models}
 
     @property
     def scores(self) -> dict[str, float]:
         """Each model's average held-out mean squared error."""
-        return self._by_name(0)
+        return self._by_name(self._scores)
 
     @property
     def standard_errors(self) -> dict[str, float]:
         """The standard errors of the scores."""
-        return self._by_name(1)
+        return self._by_name(self._errors)
 
     @property
     def differences(self) -> dict[str, float]:
         """Each score less the best one."""
-        return self._by_name(2)
+        return self._by_name(self._differences)
 
     @property
     def difference_errors(self) -> dict[str, float]:
         """The standard errors of the differences, taken fold by fold."""
-        return self._by_name(3)
+        return self._by_name(self._difference_errors)
 
     @property
     def fold_scores(self) -> dict[str, Floats]:
         """Each model's score on each fold."""
-        return dict(zip(self.names, self._fold_scores.T, strict=True))
+        return dict(zip(self.names, self._fold_scores, strict=True))
 
     @property
     def models(self) -> dict[str, Polynomial | CurveFit]:
@@ -110,15 +114,16 @@ class Comparison(Record, Reported):
         """Why each failed model failed."""
         return dict(self._failures)
 
-    def _by_name(self, figure: int) -> dict[str, float]:
-        return dict(zip(self.names, self._figures[figure].tolist(), strict=True))
+    def _by_name(self, figures: Floats) -> dict[str, float]:
+        return dict(zip(self.names, figures.tolist(), strict=True))
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.names)} models, won by {self.best!r}>"
 
     def _report(self) -> Report:
         table, close = [("model", "score", "standard error", "above the best")], []
-        for name, (score, error, excess, paired) in zip(self.names, self._figures.T, strict=True):
+        figures = self._scores, self._errors, self._differences, self._difference_errors
+        for name, score, error, excess, paired in zip(self.names, *figures, strict=True):
             if name in self.failures:
                 table.append((name, "failed", "", ""))
                 continue
@@ -134,7 +139,7 @@ class Comparison(Record, Reported):
                 [f"{name}: {note}" for note in model.notes] if isinstance(model, CurveFit) else []
             )
         return Report(
-            f"Models compared on {self._info.count_points(len(self._data))} with {self._plan}",
+            f"Models compared on {self._source}",
             table,
-            [verdict, *remarks],
+            [verdict, *remarks, *map(str, self.notes)],
         )

@@ -8,26 +8,27 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.record import Record
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar, Table, Time, Values
 from polycv.inputs.points import column_names
 from polycv.inputs.queries import read_query, shaped
 from polycv.nonlinear.fit import Estimate
 from polycv.nonlinear.formula import Formula, Sample
-from polycv.report.report import Report, Reported
-from polycv.results.info import DataInfo, InSetting, residual_sd
+from polycv.report.report import Report
+from polycv.results.info import DataInfo
+from polycv.results.model import FittedModel
 from polycv.results.notes import Note
+from polycv.results.view import ModelView
 
 
 @attrs.frozen(eq=False, repr=False)
-class CurveFit(Record, Reported, InSetting):
+class CurveFit(FittedModel):
     """The result of `fit_curve`. Call it to predict."""
 
-    _formula: Formula
-    _estimate: Estimate
-    _sample: Sample
+    _fit: Estimate
     _info: DataInfo
+    _formula: Formula
+    _sample: Sample
 
     @overload
     def __call__(self, x: Scalar | Time) -> float: ...
@@ -59,44 +60,29 @@ class CurveFit(Record, Reported, InSetting):
         layout = list(self._sample.x.shape)
         layout[self._sample.axis] = count = len(points) // self._sample.columns
         # Copies, since the model may write to its argument or return it.
-        return self._formula(points.reshape(layout).copy(), self._estimate.point, count).copy()
+        return self._formula(points.reshape(layout).copy(), self._fit.point, count).copy()
 
     @property
     def parameters(self) -> dict[str, float]:
         """The fitted values, by name, in the order of the function's signature."""
-        return dict(zip(self._formula.names, self._estimate.point.tolist(), strict=True))
+        return dict(zip(self._formula.names, self._fit.point.tolist(), strict=True))
 
     @property
     def stderr(self) -> dict[str, float]:
         """The parameters' standard errors. One that the data cannot determine is infinite."""
-        noise = 1.0 if self._info.absolute_sigma else self.residual_sd
-        errors = [e * noise if e < math.inf else e for e in self._estimate.errors.tolist()]
+        noise = self._noise
+        errors = [e * noise if e < math.inf else e for e in self._fit.errors.tolist()]
         return dict(zip(self._formula.names, errors, strict=True))
-
-    @property
-    def sse(self) -> float:
-        """The sum of squared residuals, each over its sigma."""
-        return self._estimate.norm * self._estimate.norm
-
-    @property
-    def dof(self) -> int:
-        """The residual degrees of freedom: points less parameters."""
-        return len(self._sample.data) - len(self._formula.names)
-
-    @property
-    def residual_sd(self) -> float:
-        """The square root of `sse / dof`."""
-        return residual_sd(self._estimate.norm, self.dof)
 
     @property
     def evaluations(self) -> int:
         """How many times the search evaluated the model."""
-        return self._estimate.evaluations
+        return self._fit.evaluations
 
     @property
     def converged(self) -> bool:
         """Whether the search found a minimum."""
-        return self._estimate.converged
+        return self._fit.converged
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -104,7 +90,7 @@ class CurveFit(Record, Reported, InSetting):
         return tuple(self._notes())
 
     def _notes(self) -> Iterator[Note]:
-        found = self._estimate
+        found = self._fit
         if not found.converged:
             yield Note("not-converged", f"This is only the best point so far: {found.reason}.")
         remedy = (
@@ -128,12 +114,17 @@ class CurveFit(Record, Reported, InSetting):
                     f"can make up for it. {remedy}",
                 )
 
+    def view(self) -> ModelView:
+        """Return what a plot needs."""
+        data, fitted = self._sample.data, self._predict(self._sample.x.ravel())
+        marks = np.quantile(data.x, np.linspace(0, 1, 9)) if self._sample.columns == 1 else None
+        return ModelView(self._info, marks, self._predict, None, data, fitted)
+
     def __repr__(self) -> str:
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"
 
     def _report(self) -> Report:
-        known = self.dof or self._info.absolute_sigma
-        errors = self.stderr if known else {}
+        errors = self.stderr if self._knows_noise else {}
         rows = [_row(name, value, errors.get(name)) for name, value in self.parameters.items()]
         axis = self._info.axis
         return Report(

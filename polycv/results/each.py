@@ -7,26 +7,28 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes
-from polycv.core.crossval.select import Method, select
-from polycv.core.folds.folds import Folds
+from polycv.core.crossval.method import Method
+from polycv.core.crossval.select import Selected
+from polycv.core.lstsq.fit import Solutions
 from polycv.core.record import Record
 from polycv.inputs.options import read_integer
 from polycv.inputs.tables import Curves
-from polycv.plans.plans import FoldPlan
 from polycv.report.report import Report, Reported
 from polycv.results.info import DataInfo
 from polycv.results.selection import Selection
+from polycv.results.view import CurvesView
 
 # The summary names this many curves of each degree.
 EXAMPLES = 3
 
 
 @attrs.frozen(eq=False)
-class Group(Record):
-    """The rows that some curves share, and their folds."""
+class Batch:
+    """Some curves that share their rows, and what the driver found for them."""
 
+    members: Indexes
     kept: Flags | None
-    parts: tuple[Folds, ...]
+    selected: Selected[Solutions]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -45,10 +47,9 @@ class Selections(Record, Reported):
     fitted: Floats
     dropped: Indexes
     _curves: Curves
-    _groups: tuple[Group, ...]
-    _group_of: Indexes
+    _batches: tuple[Batch, ...] = attrs.field(eq=False)
+    _batch_of: Indexes
     _method: Method
-    _plan: FoldPlan
     _info: DataInfo
 
     @property
@@ -66,7 +67,7 @@ class Selections(Record, Reported):
         return name in self.names
 
     def __getitem__(self, key: SupportsIndex | str) -> Selection:
-        """Return the result of the curve with this position or name. It is worked out afresh."""
+        """Return the result of the curve with this position or name."""
         if isinstance(key, str):
             return self.named(key)
         position = read_integer(key, "a curve's position")
@@ -84,12 +85,16 @@ class Selections(Record, Reported):
         return self._select(self.names.index(name))
 
     def _select(self, curve: int) -> Selection:
-        group, name = self._groups[self._group_of[curve]], self.names[curve]
-        data = self._curves.dataset(np.array([curve]), group.kept)
+        batch, name = self._batches[self._batch_of[curve]], self.names[curve]
+        data = self._curves.dataset(np.array([curve]), batch.kept)
         names = self._info.names[0], name if isinstance(name, str) and name else "y"
         info = attrs.evolve(self._info, names=names, dropped=int(self.dropped[curve]))
-        outcome = select(data, group.parts, self._method)
-        return Selection.of(outcome, self._method, self._plan, info, data)
+        place = int(batch.members.searchsorted(curve))
+        return Selection.of(batch.selected, self._method, info, data, place)
+
+    def view(self) -> CurvesView:
+        """Return what a plot needs."""
+        return CurvesView(self._info, self._curves.x, self._curves.y)
 
     def __repr__(self) -> str:
         return f"<Selections for {len(self):,} curves>"

@@ -49,7 +49,9 @@ def only_solutions(
         row = int(unclear.argmax())
         reading = readings[row : row + 1]
         found = [solve_run(form, run, reading).item() for run in runs if run.covers(reading)[0]]
-        which = f"the reading {reading[0]:.12g}" + f" at position {row}" * (len(readings) > 1)
+        which = f"the reading {reading[0]:.12g}" + (
+            f" at position {row}" if len(readings) > 1 else ""
+        )
         where = "for x from {} to {}".format(*map(info.show_x, within))
         if found:
             problem = f"{len(found)} solutions {where}: {', '.join(map(info.show_x, found))}"

@@ -1,17 +1,19 @@
 """The fitted model."""
 
-from functools import cached_property
-from typing import Any, Literal, Self, get_args, overload
+from functools import cached_property, partial
+from typing import Any, Self, get_args, overload
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats
-from polycv.core.lstsq import uncertainty
-from polycv.core.lstsq.fit import Fit
+from polycv.core.lstsq.uncertainty import prediction_stderr, quantile
 from polycv.core.polynomial import roots
-from polycv.core.record import Record, read_only
+from polycv.core.polynomial.fit import Fit
+from polycv.core.polynomial.powers import power_covariance, power_errors, to_floats
+from polycv.core.polynomial.slope import check_slope, differentiate
+from polycv.core.record import read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import Numbers, Scalar, Table, Time, Values
 from polycv.inputs.options import check_choice, read_fraction
@@ -19,18 +21,19 @@ from polycv.inputs.queries import Shape, read_positive, read_query, read_within,
 from polycv.report import export
 from polycv.report.equation import formula
 from polycv.report.export import CType, Language
-from polycv.report.report import Report, Reported
+from polycv.report.report import Report
 from polycv.results import storage
 from polycv.results.coefficients import numpy_polynomial, raw_coefficients
-from polycv.results.info import DataInfo, InSetting, checked_norm, residual_sd
+from polycv.results.info import DataInfo
 from polycv.results.inverse import Inverse, only_solutions
+from polycv.results.model import FittedModel, IntervalKind, checked_norm
+from polycv.results.view import ModelView
 
-IntervalKind = Literal["confidence", "prediction"]
 Within = Values
 
 
 @attrs.frozen(eq=False, repr=False)
-class Polynomial(Record, Reported, InSetting):
+class Polynomial(FittedModel):
     """A least-squares polynomial, from `fit` or `select_degree`. Call it to predict.
 
     It computes in a basis of its own, and never through `coefficients`. Its uncertainties take the
@@ -61,21 +64,6 @@ class Polynomial(Record, Reported, InSetting):
         return read_only(np.array(raw_coefficients(self._fit, self._info.axis.shift)))
 
     @property
-    def dof(self) -> int:
-        """The residual degrees of freedom: points less fitted coefficients."""
-        return self._fit.dof
-
-    @property
-    def sse(self) -> float:
-        """The sum of squared residuals, each over its sigma. With sigma, this is chi-squared."""
-        return self._fit.residual_norm * self._fit.residual_norm
-
-    @property
-    def residual_sd(self) -> float:
-        """The square root of `sse / dof`."""
-        return residual_sd(self._fit.residual_norm, self.dof)
-
-    @property
     def r_squared(self) -> float:
         """The share of y's variation that is explained: about its mean, or 0 through the origin."""
         total = checked_norm(self._fit.total_norm)
@@ -84,13 +72,16 @@ class Polynomial(Record, Reported, InSetting):
     @property
     def stderr(self) -> Floats:
         """The standard errors of `coefficients`."""
-        errors = uncertainty.coefficient_errors(self._fit, self._noise, self._info.axis.shift)
-        return read_only(np.array(errors))
+        basis, root = self._fit.form.basis, self._fit.root
+        errors = power_errors(basis, root, self._noise, self._info.axis.shift)
+        return read_only(np.array(to_floats(errors, [True] * len(errors), "standard error")))
 
     @property
     def covariance(self) -> Floats:
         """The covariance matrix of `coefficients`."""
-        rows = uncertainty.coefficient_covariance(self._fit, self._noise, self._info.axis.shift)
+        rows = power_covariance(
+            self._fit.form.basis, self._fit.root, self._noise, self._info.axis.shift
+        )
         return read_only(np.array(rows))
 
     @overload
@@ -175,14 +166,14 @@ class Polynomial(Record, Reported, InSetting):
         factor, noise = self._quantile(level), self._noise
         if not fit.form.variation:
             raise InputError("the curve is constant, so a reading says nothing about x")
-        uncertainty.check_slope(fit)
+        check_slope(fit)
         if within is None:
             ends, runs = fit.span, self._runs
         else:
             ends = read_within(within, axis)
             runs = roots.monotone_runs(fit.form, *roots.narrow(fit.form, y, *ends))
         x = only_solutions(fit.form, runs, y, ends, self._info)
-        error = noise * uncertainty.spread(fit, x, new) / np.abs(fit.form.with_slope(x)[1])
+        error = noise * prediction_stderr(fit, x, new)[1] / np.abs(fit.form.with_slope(x)[1])
         # An exact fit's zero error over a zero slope: at a turning point, x is not pinned down.
         error[np.isnan(error)] = np.inf
         half = factor * error
@@ -191,7 +182,7 @@ class Polynomial(Record, Reported, InSetting):
 
     def derivative(self) -> Self:
         """Return the slope as a model of its own, with its uncertainty. Time is in `unit`s."""
-        return type(self)(uncertainty.differentiate(self._fit), self._info, self._derivatives + 1)
+        return type(self)(differentiate(self._fit), self._info, self._derivatives + 1)
 
     def to_numpy(self) -> np.polynomial.Polynomial:
         """Return the same curve in NumPy's form, or raise if that cannot reproduce it.
@@ -240,6 +231,13 @@ class Polynomial(Record, Reported, InSetting):
             return f"{left} = {formula(self._fit, t, 0)}, where {t} is {x} in {axis}"
         return f"{left} = {formula(self._fit, x if x.isidentifier() else f'[{x}]', axis.shift)}"
 
+    def view(self) -> ModelView:
+        """Return what a plot needs."""
+        fit, (x, y) = self._fit, self._info.names
+        info = attrs.evolve(self._info, names=(x, y + "'" * self._derivatives))
+        band = partial(self._band, sigma=None, level=0.95) if self._knows_noise else None
+        return ModelView(info, fit.form.basis.landmarks(fit.low, fit.high), fit, band)
+
     def __repr__(self) -> str:
         return f"<Polynomial {self.formula}>"
 
@@ -249,7 +247,7 @@ class Polynomial(Record, Reported, InSetting):
             return Report(f"Derivative of a polynomial fitted to {points}", (), [self.formula])
         quality = f"R² {self.r_squared:.6g}, {self.dof:,} degrees of freedom"
         if self.dof:
-            weighted = " sigmas" * self._info.weighted
+            weighted = " sigmas" if self._info.weighted else ""
             quality += f", residual SD {self.residual_sd:.4g}{weighted}"
         title = f"Polynomial of degree {self.degree}, fitted to {points}"
         return Report(title, (), [self.formula, quality])
@@ -258,17 +256,14 @@ class Polynomial(Record, Reported, InSetting):
     def _runs(self) -> list[roots.Run]:
         return roots.monotone_runs(self._fit.form, *self._fit.span)
 
-    @property
-    def _noise(self) -> float:
-        """The standard deviation of a residual over its sigma."""
-        return 1.0 if self._info.absolute_sigma else self.residual_sd
-
     def _band(self, x: Floats, sigma: Floats | None, level: float) -> tuple[Floats, Floats]:
-        return uncertainty.band(self._fit, x, sigma, self._quantile(level) * self._noise)
+        values, errors = prediction_stderr(self._fit, x, sigma)
+        errors *= self._quantile(level) * self._noise
+        return values - errors, values + errors
 
     def _quantile(self, level: float) -> float:
         dof = None if self._info.absolute_sigma else self.dof
-        return uncertainty.quantile(read_fraction(level, "level"), dof)
+        return quantile(read_fraction(level, "level"), dof)
 
     def _new_sigma(self, sigma: object, shape: Shape) -> Floats:
         if self._info.weighted and sigma is None:

@@ -6,15 +6,20 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.crossval.rules import RULES, Rule, only_rounding
-from polycv.core.crossval.select import Method, Outcome
+from polycv.core.crossval.method import Method
+from polycv.core.crossval.rules import RULES, Rule
+from polycv.core.crossval.select import Selected
 from polycv.core.dataset import Dataset
+from polycv.core.lstsq.fit import Solutions
+from polycv.core.lstsq.rows import Rows
+from polycv.core.polynomial.fit import polynomial_fit
+from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.core.record import Record, read_only
-from polycv.plans.plans import Blocked, FoldPlan, Forward
 from polycv.report.report import Report, Reported
 from polycv.results.info import DataInfo
-from polycv.results.notes import Note, selection_notes
+from polycv.results.notes import Note, leak_notes, selection_notes
 from polycv.results.polynomial import Polynomial
+from polycv.results.view import ModelView
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -34,43 +39,49 @@ class Selection(Record, Reported):
     reason: str
     notes: tuple[Note, ...]
     _picks: tuple[int, ...]
-    _plan: str
+    _source: str
     _data: Dataset | None
 
     @classmethod
     def of(
         cls,
-        outcome: Outcome,
+        selected: Selected[Solutions],
         method: Method,
-        plan: FoldPlan,
         info: DataInfo,
         data: Dataset | None,
+        curve: int = 0,
     ) -> Self:
-        """Put what the core found in the caller's units and order of degrees."""
-        scores, choice = outcome.scores, outcome.choice
-        assert scores.by_fold is not None
-        candidates = method.degrees or scores.degrees
-        order = [scores.degrees.index(degree) for degree in candidates]
+        """Put what the core found for one curve in the caller's units and order of degrees."""
+        scores, evidence = selected.scores, selected.evidence
+        candidates = method.degrees or scores.labels
+        order = [scores.labels.index(degree) for degree in candidates]
 
         def arranged(values: Floats) -> Floats:
-            unscaled: Floats = scores.unscaled(values)[0]
-            return read_only(
-                (unscaled if candidates == scores.degrees else unscaled.take(order, 0)).T
-            )
+            unscaled = scores.unscaled(values, curve)
+            return read_only((unscaled if candidates == scores.labels else unscaled[order]).T)
 
+        fit = polynomial_fit(selected.fitted, curve, data if len(scores.mean) == 1 else None)
+        shrunk = method.degrees is None and scores.labels[-1] < DEFAULT_TOP_DEGREE
+        notes = [*selection_notes(selected, curve, shrunk, method.terms)]
+        if data is not None:
+            notes += leak_notes(Rows(data, method.terms), selected, curve, fit)
         return cls(
-            Polynomial(outcome.fit, info),
+            Polynomial(fit, info),
             candidates,
             arranged(scores.mean),
-            arranged(choice.errors),
-            arranged(scores.by_fold),
-            method.rule,
-            _reason(outcome, method.rule),
-            tuple(selection_notes(outcome, method, isinstance(plan, Blocked | Forward))),
-            tuple(scores.degrees[choice.picks[rule].item()] for rule in RULES),
-            plan.describe(scores.by_fold.shape[2]),
+            arranged(evidence.errors),
+            arranged(scores.folds),
+            selected.rule,
+            _reason(selected, curve),
+            tuple(notes),
+            tuple(scores.labels[evidence.picks(rule)[curve]] for rule in RULES),
+            f"{info.count_points(fit.count)} with {evidence.split.description}",
             data,
         )
+
+    def view(self) -> ModelView:
+        """Return what a plot needs of the chosen model and its points."""
+        return self.model.view().with_points(self._data)
 
     @property
     def degree(self) -> int:
@@ -98,23 +109,22 @@ class Selection(Record, Reported):
             rules = ", ".join(rule for rule, pick in self.picks.items() if pick == degree)
             figures = f"{self.scores[i]:.5g}", f"{self.standard_errors[i]:.2g}"
             table.append((str(degree), *figures, rules))
-        points = self.model._info.count_points(self.model._fit.count)
         return Report(
-            f"Degree {self.degree}, chosen from {points} with {self._plan}",
+            f"Degree {self.degree}, chosen from {self._source}",
             table,
             [self.model.formula, self.reason, *map(str, self.notes)],
         )
 
 
-def _reason(outcome: Outcome, rule: Rule) -> str:
-    degrees, picks = outcome.scores.degrees, outcome.choice.picks
-    pick, lowest = picks[rule].item(), picks["min"].item()
+def _reason(selected: Selected[object], curve: int) -> str:
+    degrees, rule = selected.scores.labels, selected.rule
+    pick, lowest = selected.picks[curve], selected.evidence.picks("min")[curve]
     chosen = f"Degree {degrees[pick]}"
     if len(degrees) == 1:
         return f"{chosen} was the only candidate."
-    if only_rounding(outcome.scores)[0, pick]:
+    if selected.scores.exact[curve, pick]:
         return f"{chosen} is the lowest that predicts held-out points exactly, to rounding."
-    margin = "one standard error of it" + ", overall and fold by fold" * (rule == "paired")
+    margin = "one standard error of it" + (", overall and fold by fold" if rule == "paired" else "")
     if pick != lowest:
         return (
             f"Degree {degrees[lowest]} has the lowest score, but degree {degrees[pick]} is the "

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from polycv.core.lstsq.fit import Fit
 from polycv.core.polynomial.basis import NewtonBasis
+from polycv.core.polynomial.fit import Fit
 from polycv.core.polynomial.newton import NewtonForm
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.axis import Axis

@@ -10,9 +10,7 @@ import numpy as np
 
 from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
 from polycv.errors import InputError
-from polycv.search.minimum import Minimum, Objective, View, as_value
-
-Batch = Callable[[Floats], Floats]
+from polycv.search.minimum import Minimum, Objective, SearchView, as_value
 
 # An objective may be slow, so progress is reported at least this many times.
 UPDATES = 200
@@ -104,7 +102,7 @@ def search_grid(
     single: Objective = (lambda point: f(point[:, None])) if vectorized else f
     reason = "every point of the grid was evaluated"
     point = grid.points(best)[:, 0]
-    view = View(single, box, tuple(span.log for span in grid.spans))
+    view = SearchView(single, box, tuple(span.log for span in grid.spans))
     return Minimum(point, lowest.item(), grid.size, True, reason, edges, (), view)
 
 
@@ -114,7 +112,7 @@ def _one_by_one(f: Objective, points: Floats) -> Floats:
     return np.array(results if plain else list(map(as_value, results)), dtype=np.float64)
 
 
-def _all_at_once(f: Batch, points: Floats) -> Floats:
+def _all_at_once(f: Callable[[Floats], Floats], points: Floats) -> Floats:
     values = np.asarray(np.ma.filled(result := f(points), np.nan))
     if values.shape != points.shape[1:] or values.dtype.kind not in "fiub":
         raise InputError(

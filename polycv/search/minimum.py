@@ -28,7 +28,7 @@ class Step(Record):
 
 
 @attrs.frozen(eq=False)
-class View(Record):
+class SearchView(Record):
     """What a plot needs: the objective, each parameter's (low, high), and which are log-spaced."""
 
     objective: Objective
@@ -52,10 +52,15 @@ class Minimum(Record):
     on_edge: tuple[bool, ...]
     trace: tuple[Step, ...] = attrs.field(default=(), repr=False)
     # It holds the caller's function, so it is neither compared nor pickled.
-    _view: View | None = attrs.field(default=None, repr=False)
+    _view: SearchView | None = attrs.field(default=None, repr=False, eq=False)
 
-    def _values(self) -> tuple[Any, ...]:
-        return super()._values()[:-1]
+    def view(self) -> SearchView | None:
+        """Return what a plot needs, unless this was unpickled."""
+        return self._view
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        constructor, values = super().__reduce__()
+        return constructor, values[:-1]
 
 
 def as_value(result: Any) -> float:

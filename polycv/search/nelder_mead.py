@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats
-from polycv.search.minimum import Minimum, Move, Objective, Step, View, as_value
+from polycv.search.minimum import Minimum, Move, Objective, SearchView, Step, as_value
 from polycv.search.probing import RUNAWAY, probe_simplex
 from polycv.search.simplex import Point, descend, ranked
 
@@ -167,4 +167,6 @@ def minimise(
     margin += np.ptp(seen, axis=0) / 8
     box = np.clip((seen.min(axis=0) - margin, seen.max(axis=0) + margin), *bounds.T).T
     found = search.point, search.value, search.count
-    return Minimum(*found, converged, reason, edges, trace, View(f, box, (False,) * len(start)))
+    return Minimum(
+        *found, converged, reason, edges, trace, SearchView(f, box, (False,) * len(start))
+    )

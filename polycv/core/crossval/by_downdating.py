@@ -12,49 +12,52 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
-from polycv.core.crossval.by_factors import ROUNDING, FoldErrors, score_folds
+from polycv.core.crossval.by_factors import ROUNDING, FoldErrors, score_by_factors
 from polycv.core.lstsq.design import Design
-from polycv.core.lstsq.fit import factor_whole
+from polycv.core.lstsq.fit import FullFactor, factor_all
 from polycv.core.lstsq.rows import FoldedRows
-from polycv.core.lstsq.segments import SHORT
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.source import FullFactor
 
 # Dividing by 1 - leverage magnifies rounding, so rows above this are refitted as ordinary folds.
 # Leverages sum to the width, so there are at most twice that many such rows.
-HIGH_LEVERAGE = 0.5
-# For a fold of several rows the inverse is a series, which is quick up to this total leverage, and
-# is summed to this accuracy. Most folds are below that if there are this many for each column.
-HIGH_FOLD_LEVERAGE = 0.1
-ACCURACY = 1e-10
-FOLDS_PER_COLUMN = 50
+MAX_ROW_LEVERAGE = 0.5
+# For a fold of several rows the inverse is a series, which is quick up to this total leverage.
+MAX_FOLD_LEVERAGE = 0.1
+# The series is summed to this relative error, well inside the 1e-6 that scores promise.
+SERIES_ACCURACY = 1e-10
+# With this many folds for each column, the typical fold has a fifth of `MAX_FOLD_LEVERAGE`.
+MIN_FOLDS_PER_COLUMN = 50
+# Folds that are longer than this on average are scored faster from their factors.
+MAX_MEAN_FOLD_ROWS = 256
+# A longer fold than this would fill the cache by itself, and is scored from its factor.
+MAX_FOLD_ROWS = 1024
 # A matrix product for each fold of up to this many rows would be mostly overhead, so those folds
 # lie along the fastest axis in memory and are multiplied elementwise.
-TINY = 6
+MAX_ELEMENTWISE_ROWS = 6
 
 
 def suits_downdating(source: FoldedRows, width: int) -> bool:
     """Whether the folds are single rows, or so many that each hardly sways the fit."""
-    many = len(source) >= min(len(source.data), FOLDS_PER_COLUMN * width)
-    return many and source.complete and len(source.data) <= len(source) * SHORT // 4
+    many = len(source) >= min(len(source.data), MIN_FOLDS_PER_COLUMN * width)
+    return many and source.complete and len(source.data) <= len(source) * MAX_MEAN_FOLD_ROWS
 
 
 def score_by_downdating(
-    source: FoldedRows, degree: int, widths: Sequence[int], solver: CheckedSolver
+    source: FoldedRows, shared: Design, degrees: Sequence[int], solver: CheckedSolver
 ) -> Iterator[FoldErrors]:
     """Score folds that each train on all the other rows. Those that sway the fit are refitted."""
-    frame, system = factor_whole(source, source.designs(degree))
-    w = system.solve(solver, widths)[0].T.reshape(-1, frame.width)
-    nested = (np.arange(frame.width) < np.array(widths)[:, None]).astype(np.float64)
-    fit = _WholeFit(source, frame, w, system.inverse[0], nested)
-    rounding = (ROUNDING * frame.extent.peak / frame.extent.unit)[:, None] ** 2
-    whole = FullFactor(frame, (system.factors[0],))
+    full = factor_all(source, degrees[-1], FullFactor(shared, source.factor(shared)))
+    design, widths = full.design, full.design.widths(degrees)
+    w = full.stack.solve(solver, widths)[0].T.reshape(-1, design.width)
+    nested = np.where(np.arange(design.width) < np.array(widths)[:, None], 1.0, 0.0)
+    fit = _WholeFit(source, design, w, full.stack.inverse[0], nested)
+    rounding = (ROUNDING * design.extent.peak / design.extent.unit)[:, None] ** 2
     pending = np.ones(len(source), dtype=bool)
     batches = fit.single_rows() if len(source) == len(source.data) else fit.small_folds()
     for folds, errors, growth in batches:
         pending[folds] = False
-        yield FoldErrors(folds, errors, rounding * growth, whole)
-    yield from score_folds(source, frame, pending.nonzero()[0], widths, solver)
+        yield FoldErrors(folds, errors, rounding * growth, full)
+    yield from score_by_factors(source, design, pending.nonzero()[0], degrees, solver)
 
 
 @attrs.frozen(eq=False)
@@ -65,7 +68,7 @@ class _WholeFit:
     """
 
     source: FoldedRows
-    frame: Design
+    design: Design
     w: Floats
     inverse: Floats
     nested: Floats
@@ -74,7 +77,7 @@ class _WholeFit:
         for block in blocks(len(self.source), self._length):
             q, errors = self._residuals(self.source.folds.order[block])
             leverage = self.nested @ np.square(q, out=q)
-            low = leverage[-1] <= HIGH_LEVERAGE
+            low = leverage[-1] <= MAX_ROW_LEVERAGE
             growth = np.reciprocal(np.subtract(1, leverage, out=leverage), out=leverage)
             errors *= growth
             errors *= errors
@@ -89,13 +92,13 @@ class _WholeFit:
         # Folds of one size go together, so that they stack without padding.
         by_size = sizes.argsort(kind="stable")
         for alike in np.split(by_size, np.diff(sizes[by_size]).nonzero()[0] + 1):
-            if (size := int(sizes[alike[0]])) > SHORT:
+            if (size := int(sizes[alike[0]])) > MAX_FOLD_ROWS:
                 return
             for block in blocks(len(alike), self._length // size + 1):
                 folds = alike[block]
                 q, r = self._by_fold(edges[folds], size)
                 leverage = _dot(q, q) @ self.nested.T
-                if not (low := leverage[:, -1] <= HIGH_FOLD_LEVERAGE).all():
+                if not (low := leverage[:, -1] <= MAX_FOLD_LEVERAGE).all():
                     folds, q, r, leverage = folds[low], q[low], r[low], leverage[low]
                 if len(folds):
                     errors = self._held_out_squares(q, r, leverage.max()).T / size
@@ -106,8 +109,8 @@ class _WholeFit:
         """They are Σ (i + 1)·rᵀ(QQᵀ)ⁱr, or with b = Qᵀr, r·r + Σ (i + 2)·bᵀ(QᵀQ)ⁱb."""
         used = np.tile(self.nested, (len(self.source.data.y), 1))
         # The term with weight i is at most leverage ** (i - 1) of the first, times that weight.
-        last = int(math.log(ACCURACY) / math.log(max(leverage, ACCURACY))) + 1
-        if (size := q.shape[2]) <= TINY:
+        last = int(math.log(SERIES_ACCURACY) / math.log(max(leverage, SERIES_ACCURACY))) + 1
+        if (size := q.shape[2]) <= MAX_ELEMENTWISE_ROWS:
             q = q.transpose(1, 2, 0)
             hats = used @ (q[:, None] * q[:, :, None]).reshape(len(q), -1)
             hats = hats.reshape(len(used), size, size, -1)
@@ -120,7 +123,7 @@ class _WholeFit:
     def _by_fold(self, starts: Indexes, size: int) -> list[Floats]:
         """Return `_residuals` for folds of one size, each shaped (folds, columns or fits, size)."""
         rows = self.source.folds.order[starts[:, None] + np.arange(size)]
-        if size <= TINY:
+        if size <= MAX_ELEMENTWISE_ROWS:
             parts = self._residuals(rows.T.ravel())
             return [part.reshape(-1, size, len(starts)).transpose(2, 0, 1) for part in parts]
         parts = self._residuals(rows.ravel())
@@ -132,8 +135,8 @@ class _WholeFit:
 
     def _residuals(self, rows: Indexes) -> tuple[Floats, Floats]:
         """Return the orthonormal columns at `rows`, and residuals by curve, degree and row."""
-        design = self.frame.matrix(self.source.data, rows)
-        basis, y = design[: self.frame.width], design[self.frame.width :, None]
+        matrix = self.design.matrix(self.source.data, rows)
+        basis, y = matrix[: self.design.width], matrix[self.design.width :, None]
         residuals = (self.w @ basis).reshape(len(y), len(self.nested), -1)
         residuals -= y
         return self.inverse.T @ basis, residuals

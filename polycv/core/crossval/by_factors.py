@@ -6,10 +6,11 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, Indexes
-from polycv.core.lstsq.design import Design
-from polycv.core.lstsq.solver import MAX_CONDITION, MAX_SHARED_CONDITION, CheckedSolver, FactorStack
-from polycv.core.lstsq.source import FoldedSource, FoldFactors, FullFactor
-from polycv.core.polynomial.basis import TOO_UNEVEN
+from polycv.core.lstsq.design import TOO_UNEVEN, Design
+from polycv.core.lstsq.fit import FullFactor
+from polycv.core.lstsq.solver import CheckedSolver
+from polycv.core.lstsq.source import FoldedSource, FoldFactors
+from polycv.core.lstsq.stack import MAX_CONDITION, MAX_SHARED_CONDITION, FactorStack
 from polycv.errors import NumericalError
 
 # Residuals within this share of |y|, times their amplification by the fit, are only rounding.
@@ -20,71 +21,80 @@ ROUNDING = 32 * EPSILON
 class FoldErrors:
     """Mean squared errors of some folds, in the design's unit, shaped (curves, degrees, folds).
 
-    `noise`, shaped (curves, degrees), is what rounding alone could give, summed over the folds.
-    `whole` is a by-product that can spare the final fit its own pass over the rows.
+    `rounding_floor`, shaped (curves, degrees), is what rounding alone could give, summed over the
+    folds. `full` is the factor of all the rows, if it came for free.
     """
 
     folds: Indexes | slice
     errors: Floats
-    noise: Floats
-    whole: FullFactor | None
+    rounding_floor: Floats
+    full: FullFactor | None
 
 
-def score_folds(
+def score_by_factors(
     source: FoldedSource,
-    design: Design,
-    pending: Indexes,
-    widths: Sequence[int],
+    shared: Design,
+    folds: Indexes,
+    degrees: Sequence[int],
     solver: CheckedSolver,
 ) -> Iterator[FoldErrors]:
-    """Score the `pending` folds in `design` where it suits them, and the rest in new designs."""
-    owner, shared = None, source.complete
-    while len(pending):
-        unsound = []
-        for batch in source.fold_factors(design, pending):
-            systems = FactorStack.of(batch.train)
-            sound = systems.condition <= MAX_SHARED_CONDITION
+    """Score `folds` from their factors."""
+    for design, batch, stack in conditioned_folds(source, shared, folds):
+        errors, floor = _score_batch(batch, stack, design, design.widths(degrees), solver)
+        full = None
+        if source.complete and design is shared:
+            full = FullFactor(design, np.concatenate((batch.train[0], batch.test[0])))
+        yield FoldErrors(batch.folds, errors, floor, full)
+
+
+def conditioned_folds(
+    source: FoldedSource, shared: Design, folds: Indexes
+) -> Iterator[tuple[Design, FoldFactors, FactorStack]]:
+    """Yield batches of `folds`, in the `shared` design where it suits them, or else in new ones."""
+    design, owner = shared, None
+    while len(folds):
+        unsuited = []
+        for batch in source.fold_factors(design, folds):
+            stack = FactorStack.of(batch.train)
+            suited = stack.condition <= MAX_SHARED_CONDITION
             if owner is not None and batch.folds[-1] == owner:
-                if not systems.condition[-1] <= MAX_CONDITION:
+                if not stack.condition[-1] <= MAX_CONDITION:
                     raise NumericalError(TOO_UNEVEN)
-                sound[-1] = True
-            if np.count_nonzero(sound) < len(sound):
-                unsound.append(batch.folds[~sound])
-                systems = systems.only(sound)
-                batch = FoldFactors(*(part[sound] for part in attrs.astuple(batch, recurse=False)))
+                suited[-1] = True
+            if np.count_nonzero(suited) < len(suited):
+                unsuited.append(batch.folds[~suited])
+                batch, stack = batch.only(suited), stack.only(suited)
             if len(batch.folds):
-                errors, noise = _score_batch(batch, systems, design, widths, solver)
-                whole = FullFactor(design, (batch.train[0], batch.test[0])) if shared else None
-                yield FoldErrors(batch.folds, errors, noise, whole)
-        if not unsound:
+                yield design, batch, stack
+        if not unsuited:
             return
         # A design made for one fold often suits others, such as those before it in a series.
-        pending = np.concatenate(unsound)
-        owner, shared = int(pending[-1]), False
-        design = source.training_design(design.basis.degree, owner)
+        folds = np.concatenate(unsuited)
+        owner = int(folds[-1])
+        design = source.training_design(shared.basis.degree, owner)
 
 
 def _score_batch(
     batch: FoldFactors,
-    systems: FactorStack,
+    stack: FactorStack,
     design: Design,
     widths: Sequence[int],
     solver: CheckedSolver,
 ) -> tuple[Floats, Floats]:
     width, count = design.width, len(batch.folds)
     basis, y = batch.test[:, :, :width], batch.test[:, :, None, width:]
-    w = systems.solve(solver, widths)
+    w = stack.solve(solver, widths)
     residuals = (basis @ w.reshape(count, width, -1)).reshape(count, -1, *w.shape[2:])
     residuals -= y
     errors = np.einsum("srdt,srdt->tds", residuals, residuals) / batch.sizes
 
     # Rounding in the training y reaches a held-out row magnified by vᵀ(VᵀV)⁻¹v = ‖vᵀR⁻¹‖².
-    reach = (basis @ (systems.inverse * ROUNDING)).mT
+    reach = (basis @ (stack.inverse * ROUNDING)).mT
     leverage = np.add.accumulate(np.vecdot(reach, reach).T / batch.sizes)
     peak = design.extent.peak / design.extent.unit
     # Where the largest y is held out, the factor gives a tighter bound on the training y.
-    trained = systems.lengths[:, width:] + systems.lengths[:, :1] * np.abs(design.centre)
+    trained = stack.lengths[:, width:] + stack.lengths[:, :1] * np.abs(design.centre)
     magnified = leverage.take([w - 1 for w in widths], 0) @ np.square(np.minimum(trained, peak))
-    noise = (magnified + count * ROUNDING**2 * peak * peak).T
+    floor = (magnified + count * ROUNDING**2 * peak * peak).T
     # NaN can only be infinity less infinity, from a prediction that overflows.
-    return np.fmin(errors, np.inf), noise
+    return np.fmin(errors, np.inf), floor

@@ -3,6 +3,7 @@
 A level is the set of rows with one x value.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import attrs
@@ -10,8 +11,9 @@ import numpy as np
 
 from polycv.core.arrays import MAX_DEGREE, Flags, Floats, Indexes, dot
 from polycv.core.dataset import Dataset
-from polycv.core.folds.folds import Folds, x_order
-from polycv.core.lstsq.fit import Fit, factor_whole
+from polycv.core.folds.assign import x_order
+from polycv.core.folds.folds import Folds
+from polycv.core.lstsq.fit import factor_all
 from polycv.core.lstsq.rows import Rows
 from polycv.errors import NumericalError
 
@@ -39,19 +41,18 @@ class Dependence:
 
 
 @np.errstate(all="ignore")
-def find_leaks(rows: Rows, folds: Folds, fit: Fit) -> Dependence:
+def find_leaks(rows: Rows, folds: Folds, fit: Callable[[Floats], Floats], width: int) -> Dependence:
     """Test the residuals of `fit`."""
     order = x_order(rows.data.x)
     ordered = rows.data.take(order)
     rises = ordered.x[1:] != ordered.x[:-1]
     levels, noise = (ordered, 0.0) if rises.all() else _level_means(ordered, rises)
-    residuals = levels.y[0] - fit.form(levels.x)
+    residuals = levels.y[0] - fit(levels.x)
     residuals /= 1.0 if levels.sigma is None else levels.sigma
     residuals /= max(residuals.max(), -residuals.min())
-    width = fit.root.shape[1]
     correlation = _correlation(residuals, width) if len(levels) >= width + 2 * SPARE else None
     shared = len(levels) < len(ordered) and _lacks_fit(
-        Rows(levels, rows.through_origin), residuals, width, noise, len(ordered) - len(levels)
+        Rows(levels, rows.terms), residuals, width, noise, len(ordered) - len(levels)
     )
     return Dependence(
         shared and _parts(folds, order, ~rises),
@@ -89,13 +90,14 @@ def _lacks_fit(levels: Rows, residuals: Floats, width: int, noise: float, noise_
     """
     from scipy.special import fdtrc  # slow to import, and only replicates need it
 
-    data, origin = levels.data, levels.through_origin
+    data, origin = levels.data, levels.terms.lowest_degree
     count = len(data) - (origin and 0 in data.x)
     if count <= SPARE:
         return False
     widest = min(width + SPARE, count - 1, MAX_DEGREE)
     with suppress(NumericalError):
-        frame, system = factor_whole(levels, levels.designs(widest - 1 + origin))
+        full = factor_all(levels, widest - 1 + origin)
+        frame, system = full.design, full.stack
         # The sum of squares that is left after each number of columns, from one up.
         left = np.square(system.factors[0, :0:-1, -1]).cumsum()[::-1]
         dof = count - np.arange(1, widest + 1)

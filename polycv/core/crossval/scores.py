@@ -1,113 +1,71 @@
-"""Cross-validation from end to end: folds in, one score per degree out."""
+"""The held-out errors of some candidates, in the one form that every rule reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats
-from polycv.core.crossval.by_downdating import score_by_downdating, suits_downdating
-from polycv.core.crossval.by_factors import FoldErrors, score_folds
-from polycv.core.dataset import Extent
-from polycv.core.lstsq.design import TooFewDistinctX
-from polycv.core.lstsq.rows import FoldedRows
-from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.source import FoldedSource, FullFactor
-from polycv.core.record import Record, read_only
-from polycv.errors import InputError
+from polycv.core.arrays import Flags, Floats
+from polycv.core.lstsq.fit import FullFactor
+
+# Scores this close differ only by the rounding of their own sums.
+TIE = 1e-12
 
 
 @attrs.frozen(eq=False)
-class Scores(Record):
-    """Scores by curve and ascending degree, scaled so that they neither overflow nor underflow.
+class Scores:
+    """Scores shaped (curves, candidates), scaled so that they neither overflow nor underflow.
 
-    `noise` is the score that rounding alone could give. `by_fold`, if it was kept, has a last
-    axis of folds. A curve's scores times the square of its `unit` are in the caller's units.
+    The candidates run from simple to complex. `labels` are their family's numbers for them, such
+    as degrees, and `widths` count their coefficients. `rounding_floor` is the score that rounding
+    alone could give. `by_fold`, if it was kept, has a last axis of folds. A curve's scores times
+    the square of its `unit` are in the caller's units.
+
+    `full` is a by-product that can spare the final fit its own pass over the rows. If several
+    families were joined, `parts` has their own scores, and `failures` says why some have none.
     """
 
-    degrees: tuple[int, ...]
+    labels: tuple[int, ...]
+    widths: tuple[int, ...]
     mean: Floats
-    noise: Floats
+    rounding_floor: Floats
     by_fold: Floats | None
     unit: Floats
+    full: FullFactor | None = None
+    parts: tuple["Scores", ...] = ()
+    failures: Mapping[int, str] = attrs.Factory(dict)
+
+    @property
+    def folds(self) -> Floats:
+        """The scores by fold, which must have been kept."""
+        assert self.by_fold is not None
+        return self.by_fold
+
+    @property
+    def exact(self) -> Flags:
+        """Marks the scores that rounding in y could account for."""
+        return (self.mean <= self.rounding_floor) & (self.mean < np.inf)
+
+    def ties(self, values: Floats) -> Flags:
+        """Mark the lowest of each curve's `values`, and the candidates that count as its equals."""
+        equal: Flags = values <= values.min(axis=1, keepdims=True) * (1 + TIE)
+        return equal | self.exact
 
     @np.errstate(all="ignore")
-    def unscaled(self, values: Floats) -> Floats:
-        """Return scores, or their standard errors, in the caller's units. Curves come first."""
-        unit = self.unit.reshape(-1, *[1] * (values.ndim - 1))
-        unscaled = values * unit
+    def unscaled(self, values: Floats, curves: int | slice = slice(None)) -> Floats:
+        """Return some curves' scores, or their standard errors, in the caller's units."""
+        unit = self.unit.reshape(-1, *[1] * (values.ndim - 1))[curves]
+        unscaled: Floats = values[curves] * unit
         unscaled *= unit
         return unscaled
 
 
 @np.errstate(all="ignore")
-def cross_validate(
-    sources: Sequence[FoldedSource],
-    extent: Extent,
-    degrees: Sequence[int],
-    through_origin: bool,
-    solver: CheckedSolver,
-    *,
-    keep_folds: bool = False,
-    shrink: bool = False,
-) -> tuple[Scores, FullFactor | None]:
-    """Score `degrees` on the folds of all `sources`, which split the same rows.
-
-    Degrees that some training set cannot support are an error, or are left out under `shrink`.
-    The reduction of all the rows is returned too, if it came for free.
-    """
-    wanted = tried = sorted(degrees)
-    shortage = None
-    while tried:
-        try:
-            tally = _tally(sources, extent, tried, through_origin, solver, keep_folds)
-        except TooFewDistinctX as found:
-            # Another fold may be poorer still, so only a run that succeeds shows the limit.
-            shortage, tried = found, list(range(through_origin, found.highest + 1))
-            continue
-        if shortage is None or shrink:
-            return tally
-        break
-    assert shortage is not None
-    raise InputError(shortage.explain(wanted[0 if shrink else -1], through_origin))
-
-
-def _tally(
-    sources: Sequence[FoldedSource],
-    extent: Extent,
-    degrees: list[int],
-    through_origin: bool,
-    solver: CheckedSolver,
-    keep_folds: bool,
-) -> tuple[Scores, FullFactor | None]:
-    widths = [degree + 1 - through_origin for degree in degrees]
-    count = sum(map(len, sources))
-    total, noise = sums = np.zeros((2, len(extent.peak), len(degrees)))
-    by_fold = np.empty((*total.shape, count)) if keep_folds else None
-    done, whole = 0, None
-    for source in sources:
-        try:
-            for batch in _score(source, degrees[-1], widths, solver):
-                total += np.add.reduce(batch.errors, 2)
-                noise += batch.noise
-                whole = whole or batch.whole
-                if by_fold is not None:
-                    by_fold[:, :, done:][:, :, batch.folds] = batch.errors
-        except TooFewDistinctX as found:
-            raise TooFewDistinctX(
-                found.highest, None if found.fold is None else done + found.fold
-            ) from None
-        done += len(source)
-    kept = None if by_fold is None else read_only(by_fold)
-    unit = extent.unit / extent.least_sigma
-    mean, noise = read_only(sums / count)
-    return Scores(tuple(degrees), mean, noise, kept, read_only(unit)), whole
-
-
-def _score(
-    source: FoldedSource, degree: int, widths: Sequence[int], solver: CheckedSolver
-) -> Iterator[FoldErrors]:
-    if isinstance(source, FoldedRows) and suits_downdating(source, widths[-1]):
-        return score_by_downdating(source, degree, widths, solver)
-    shared = next(source.designs(degree))
-    return score_folds(source, shared, np.arange(len(source), dtype=np.int32), widths, solver)
+def disagreements(runs: Sequence[Scores]) -> Floats:
+    """Return each run's largest relative difference in a score from any other run."""
+    means = np.array([run.mean[0] for run in runs])
+    exact = np.array([run.exact[0] for run in runs])
+    relative = 1 - np.minimum(means[:, None], means) / np.maximum(means[:, None], means)
+    relative[(exact[:, None] & exact) | (means[:, None] == means)] = 0
+    largest: Floats = relative.max(axis=(1, 2))
+    return largest

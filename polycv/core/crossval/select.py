@@ -1,96 +1,47 @@
-"""The whole pipeline for one curve: score, choose, refit, and look for leaks between folds."""
+"""The one driver: score the candidates, choose one, and fit it."""
 
 from collections.abc import Sequence
+from typing import Generic, Protocol, TypeVar
 
 import attrs
-import numpy as np
 
-from polycv.core.arrays import Floats
-from polycv.core.crossval.dependence import Dependence, find_leaks
-from polycv.core.crossval.rules import Choice, Rule, choose, only_rounding
-from polycv.core.crossval.scores import Scores, cross_validate
-from polycv.core.dataset import Dataset, Extent
-from polycv.core.folds.folds import Folds, count_repeats
-from polycv.core.lstsq.fit import Fit, fit_degree
-from polycv.core.lstsq.rows import FoldedRows, Rows
-from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.source import FoldedSource, FullFactor, Source
+from polycv.core.arrays import Indexes
+from polycv.core.crossval.rules import Evidence, Rule
+from polycv.core.crossval.scores import Scores
+from polycv.core.folds.folds import Split
 
-DEFAULT_TOP_DEGREE = 10
+Fitted = TypeVar("Fitted", covariant=True)
 
 
-@attrs.frozen
-class Method:
-    """How to choose and fit. With no `degrees`, all that the data supports are tried, up to 10.
+class Family(Protocol[Fitted]):
+    """Candidates for some rows, which are scored together."""
 
-    Under `pooled_weights` a fold's score is Σwr²/Σw with w = 1/sigma², in place of the mean of wr².
-    """
+    def score(self, split: Split) -> Scores:
+        """Return each candidate's held-out errors."""
 
-    degrees: tuple[int, ...] | None
-    rule: Rule
-    through_origin: bool
-    solver: CheckedSolver
-    pooled_weights: bool = False
-
-    def score(
-        self, sources: Sequence[FoldedSource], extent: Extent
-    ) -> tuple[Scores, FullFactor | None]:
-        """Cross-validate, keeping each fold's score."""
-        first = int(self.through_origin)
-        top = min(DEFAULT_TOP_DEGREE, max(extent.count - 2, 0) + first)
-        degrees = self.degrees or range(first, top + 1)
-        return cross_validate(
-            sources,
-            extent,
-            degrees,
-            self.through_origin,
-            self.solver,
-            keep_folds=True,
-            shrink=self.degrees is None,
-        )
-
-    def fit(self, source: Source, degree: int, known: FullFactor | None = None) -> Fit:
-        """Fit one degree to all the rows."""
-        return fit_degree(source, degree, self.through_origin, self.solver, known)
-
-    def sources(self, data: Dataset, parts: Sequence[Folds]) -> list[FoldedRows]:
-        """Pair rows in memory with their folds."""
-        return [FoldedRows(data, self.through_origin, folds=folds) for folds in parts]
+    def fit(self, labels: Sequence[int], scores: Scores) -> Fitted:
+        """Fit each curve's entry of `labels` to all the rows."""
 
 
 @attrs.frozen(eq=False)
-class Outcome:
-    """What the pipeline found for one curve."""
+class Selected(Generic[Fitted]):
+    """The evidence, each curve's pick as a position among the candidates, and the fit of those."""
 
-    scores: Scores
-    choice: Choice
-    fit: Fit
-    leaks: Dependence = attrs.Factory(Dependence)
+    evidence: Evidence
+    rule: Rule
+    picks: Indexes
+    fitted: Fitted
 
-
-def select(data: Dataset, parts: Sequence[Folds], method: Method) -> Outcome:
-    """Choose and fit the degree of rows in memory."""
-    rows = Rows(data, method.through_origin)
-    scores, whole = method.score(method.sources(data, parts), data.extent)
-    if method.pooled_weights and data.sigma is not None:
-        scores = _pool_weights(scores, data.sigma, parts)
-    choice = choose(scores, count_repeats(parts))
-    pick = choice.picks[method.rule].item()
-    fit = method.fit(rows, scores.degrees[pick], whole)
-    if only_rounding(scores)[0, pick]:
-        return Outcome(scores, choice, fit)
-    return Outcome(scores, choice, fit, find_leaks(rows, parts[0], fit))
+    @property
+    def scores(self) -> Scores:
+        """The candidates' held-out errors."""
+        return self.evidence.scores
 
 
-@np.errstate(all="ignore")
-def _pool_weights(scores: Scores, sigma: Floats, parts: Sequence[Folds]) -> Scores:
-    assert scores.by_fold is not None
-    weights = (sigma.min() / sigma) ** 2
-    typical = np.concatenate(
-        [
-            np.add.reduceat(weights[p.order[: p.edges[-1]]], p.edges[:-1]) / np.diff(p.edges)
-            for p in parts
-        ]
-    )
-    by_fold, noise = scores.by_fold / typical, scores.noise * np.mean(1 / typical)
-    return Scores(scores.degrees, by_fold.mean(axis=2), noise, by_fold, scores.unit * sigma.min())
+def select(family: Family[Fitted], split: Split, rule: Rule) -> Selected[Fitted]:
+    """Cross-validate `family` on `split`, choose by `rule`, and fit the choice to all the rows."""
+    scores = family.score(split)
+    evidence = Evidence(scores, split)
+    picks = evidence.picks(rule)
+    fitted = family.fit([scores.labels[pick] for pick in picks.tolist()], scores)
+    return Selected(evidence, rule, picks, fitted)

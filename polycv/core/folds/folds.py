@@ -1,14 +1,12 @@
 """Which rows are held out, and which are trained on."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.folds.shuffle import shuffled
-from polycv.core.record import Record, read_only
+from polycv.core.record import Record
 
 
 @attrs.frozen(eq=False)
@@ -53,91 +51,39 @@ class Folds(Record):
         """Return the rows that `fold` holds out."""
         return self.order[self.edges[fold] : self.edges[fold + 1]]
 
+    def fold_means(self, values: Floats) -> Floats:
+        """Return the mean of each fold's held-out `values`, of which there is one for each row."""
+        held = values[self.order[: self.edges[-1]]]
+        means: Floats = np.add.reduceat(held, self.edges[:-1]) / np.diff(self.edges)
+        return means
+
     def train(self, fold: int) -> Indexes:
         """Return the rows that `fold` trains on."""
-        pause, _, _, resume = self.spans(np.array([fold]))[:, 0]
-        return np.concatenate((self.order[:pause], self.order[resume:]))
+        gap_start, _, _, gap_stop = self.spans(np.array([fold]))[:, 0]
+        return np.concatenate((self.order[:gap_start], self.order[gap_stop:]))
 
 
-def count_repeats(parts: Sequence[Folds]) -> int:
-    """Return how many times over `parts` partition the rows, or 1 if they do something else."""
-    k = len(parts[0])
-    alike = all(p.complete and len(p) == k and p.edges[-1] == len(p.order) for p in parts)
-    return len(parts) if alike else 1
+@attrs.frozen(eq=False)
+class Split:
+    """What a plan made of some rows: the folds of each repeat, and what kind they are.
 
+    `serial` folds are stretches of x. There are no `parts` if the rows are not in one place, and
+    then their source assigns the folds.
+    """
 
-def even_edges(count: int, k: int) -> Indexes:
-    """Return the edges of `k` stretches that differ by at most one row, the longer ones first."""
-    size, longer = divmod(count, k)
-    edges = np.arange(longer, count + 1, size, dtype=np.int32)
-    edges[:longer] = np.arange(0, longer * (size + 1), size + 1)
-    return read_only(edges)
+    parts: tuple[Folds, ...]
+    description: str
+    serial: bool = False
 
+    @property
+    def repeats(self) -> int:
+        """How many times over the parts partition the rows, or 1 if they do something else."""
+        sizes = {len(part) for part in self.parts}
+        partitions = all(part.complete and part.edges[-1] == len(part.order) for part in self.parts)
+        return len(self.parts) if partitions and len(sizes) == 1 else 1
 
-def shuffled_folds(count: int, k: int, seed: int) -> Folds:
-    """Shuffle the rows and deal them out, so that fold `i` is `shuffled[i::k]`."""
-    return Folds(_deal(shuffled(count, seed), k), even_edges(count, k))
-
-
-def _deal(rows: Indexes, k: int) -> Indexes:
-    """Return `rows[0::k]`, `rows[1::k]` and so on, end to end."""
-    size, longer = divmod(len(rows), k)
-    hands = rows[: size * k].reshape(size, k).T
-    if not longer:
-        return read_only(hands.flatten())
-    dealt = np.empty(len(rows), dtype=rows.dtype)
-    long_hands = dealt[: longer * (size + 1)].reshape(longer, size + 1)
-    long_hands[:, :size] = hands[:longer]
-    long_hands[:, size] = rows[size * k :]
-    dealt[long_hands.size :].reshape(k - longer, size)[:] = hands[longer:]
-    return read_only(dealt)
-
-
-def labelled_folds(labels: Indexes, k: int) -> Folds:
-    """Make a fold of each label from 0 to `k - 1` that some row has."""
-    # NumPy sorts the narrow integer types by radix.
-    order = labels.astype(np.min_scalar_type(k), copy=False).argsort(kind="stable")
-    sizes = np.bincount(labels)
-    return Folds(read_only(order), read_only(np.concatenate(([0], sizes[sizes > 0].cumsum()))))
-
-
-def spread_groups(sizes: Indexes, k: int) -> Indexes:
-    """Return a fold for each group: largest first, each goes to the fold with the fewest rows."""
-    by_size = np.argsort(-sizes, kind="stable")
-    loads = np.zeros(k, dtype=np.intp)
-    folds = np.empty(len(sizes), dtype=np.intp)
-    for run in np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1):
-        # Groups of one size go together, into the lowest of the slots above the folds' loads.
-        size = sizes[run[0]]
-        depth = min(len(run), np.ptp(loads) // size + len(run) // k + 2)
-        slots = loads[:, None] + size * np.arange(depth)
-        folds[run] = slots.argsort(axis=None, kind="stable")[: len(run)] // depth
-        loads += size * np.bincount(folds[run], minlength=k)
-    return folds
-
-
-def hashed_labels(start: int, count: int, k: int, seed: int) -> Indexes:
-    """Label `count` rows from row `start` on. Each run of `k` rows is ordered by a hash of them."""
-    first = start - start % k
-    state = np.arange(first, start + count + -(start + count) % k, dtype=np.uint64)
-    # SplitMix64, from a starting point that the seed fixes.
-    state *= 0x9E3779B97F4A7C15
-    state += int.from_bytes(hashlib.blake2b(hex(seed).encode(), digest_size=8).digest(), "little")
-    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        state ^= state >> shift
-        state *= multiplier
-    return state.reshape(-1, k).argsort(axis=1).ravel()[start - first :][:count]
-
-
-def x_order(x: Floats) -> Indexes:
-    """Return `x.argsort(kind="stable")`, by NumPy's much faster unstable sorts."""
-    if (x[1:] >= x[:-1]).all():
-        return read_only(np.arange(len(x)))
-    order = x.argsort()
-    ascending = x.take(order)
-    if not (rises := ascending[1:] != ascending[:-1]).all():
-        # Sort again by rank, with the row number in the low bits to break the ties.
-        order[1:] += rises.cumsum() << 32
-        order.sort()
-        order &= 0xFFFFFFFF
-    return read_only(order)
+    def pairs(self) -> Iterator[tuple[Indexes, Indexes]]:
+        """Yield each fold's training rows and test rows."""
+        for part in self.parts:
+            for fold in range(len(part)):
+                yield part.train(fold), part.test(fold)

@@ -5,25 +5,28 @@ For `width` basis columns a factor has `width + 1` rows: `[R | Qᵀy]`, and unde
 original rows. Factors merge by stacking and reducing again, which subtracts nothing.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dgeqrt
 
-from polycv.core.arrays import MAX_DEGREE, Floats, Indexes
+from polycv.core.arrays import Flags, Floats, Indexes, ceil_div
 from polycv.core.record import read_only
 
-UPPER = read_only(np.triu(np.ones((MAX_DEGREE + 2, MAX_DEGREE + 2))))
-# Above this many entries OpenBLAS runs the unblocked QR on several threads, and it slows down.
-UNBLOCKED = 8192
-# A larger matrix is cut into pieces of that size. With more columns than this, the pieces would be
-# too short to shrink much, and the blocked QR is faster, on panels of the given width.
-NARROW = 32
-PANEL = 8
+# Above this many entries OpenBLAS runs the unblocked QR on several threads, and it slows down, so
+# a larger matrix is cut into pieces of this size.
+MAX_UNBLOCKED_ENTRIES = 8192
+# With more columns the pieces would be too short to shrink much, and the blocked QR is faster.
+MAX_UNBLOCKED_COLUMNS = 32
+# The blocked QR is fastest on panels of about this many columns.
+PANEL_WIDTH = 8
 # Equal rows round the same way, so a long sum of them drifts by many roundings. That shows only if
-# y, whose unit is its peak, fits to within `EXACT`. Such rows are reduced in `SHORT` pieces.
-EXACT = 1e-10
-SHORT = 128
+# y, whose unit is its peak, fits to within this.
+EXACT_RESIDUAL = 1e-10
+# So many rows that fit exactly are reduced at a time, which keeps that drift to a few roundings.
+EXACT_PIECE_ROWS = 128
 # Up to this many factors, stacking them all for each fold costs less than a tree.
-FEW = 16
+MAX_STACKED_FACTORS = 16
 
 
 def reduce(stack: Floats, width: int) -> Floats:
@@ -32,22 +35,22 @@ def reduce(stack: Floats, width: int) -> Floats:
     `stack` has shape (matrices, rows, width + curves), with more than `width` rows.
     """
     _, rows, columns = stack.shape
-    short = max(SHORT, 4 * width)
+    short = max(EXACT_PIECE_ROWS, 4 * width)
     if rows > short and _fits_exactly(stack[:1, :short], width):
         return _reduce_pieces(stack, width, short)
-    if columns == width + 1 and columns <= NARROW:
-        return _reduce_pieces(stack, width, UNBLOCKED // columns)
+    if columns == width + 1 and columns <= MAX_UNBLOCKED_COLUMNS:
+        return _reduce_pieces(stack, width, MAX_UNBLOCKED_ENTRIES // columns)
     return _reduce_whole(stack, width)
 
 
 def _fits_exactly(stack: Floats, width: int) -> bool:
     residual_norms = _reduce_whole(stack.copy(), width)[0, -1, width:]
-    return bool(min(map(abs, residual_norms.tolist())) < EXACT)
+    return bool(min(map(abs, residual_norms.tolist())) < EXACT_RESIDUAL)
 
 
 def _reduce_pieces(stack: Floats, width: int, height: int) -> Floats:
     count, rows, columns = stack.shape
-    while (pieces := -(-rows // height)) > 1:
+    while (pieces := ceil_div(rows, height)) > 1:
         cut = rows - rows % pieces
         tops = _reduce_whole(stack[:, :cut].reshape(count * pieces, -1, columns), width)
         stack = np.concatenate((tops.reshape(count, -1, columns), stack[:, cut:]), axis=1)
@@ -59,15 +62,20 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
     count, rows, columns = stack.shape
     if columns > width + 1:
         return _reduce_many_curves(stack, width)
-    blocked = columns > NARROW and rows * columns > UNBLOCKED
+    blocked = columns > MAX_UNBLOCKED_COLUMNS and rows * columns > MAX_UNBLOCKED_ENTRIES
     factors = np.empty((count, columns, columns))
     for i, matrix in enumerate(stack):
         if blocked:
-            factors[i] = dgeqrt(PANEL, matrix, overwrite_a=True)[0][:columns]
+            factors[i] = dgeqrt(PANEL_WIDTH, matrix, overwrite_a=True)[0][:columns]
         else:
             factors[i] = dgeqrf(matrix, lwork=columns, overwrite_a=True)[0][:columns]
-    factors *= UPPER[:columns, :columns]
+    factors *= _upper_triangle(columns)
     return factors
+
+
+@lru_cache(maxsize=32)
+def _upper_triangle(size: int) -> Flags:
+    return read_only(np.triu(np.ones((size, size), dtype=bool)))
 
 
 def _reduce_many_curves(stack: Floats, width: int) -> Floats:
@@ -89,24 +97,25 @@ def merge(factors: Floats) -> Floats:
     return merged
 
 
-def merge_outside(factors: Floats, pause: Indexes, resume: Indexes) -> Floats:
-    """Merge `factors[:pause[i]]` with `factors[resume[i]:]`, for each `i`.
+def merge_outside(factors: Floats, start: Indexes, stop: Indexes) -> Floats:
+    """Merge `factors[:start[i]]` with `factors[stop[i]:]`, for each `i`.
 
     Neighbouring folds leave out nearly the same pairs of factors, so each level of the recursion
     has half the work of the one before, and the cost is linear.
     """
     count, rows, columns = factors.shape
-    if count <= FEW:
+    if count <= MAX_STACKED_FACTORS:
         place = np.arange(count)
-        kept = (place < pause[:, None]) | (place >= resume[:, None])
+        kept = (place < start[:, None]) | (place >= stop[:, None])
         stack = factors * kept[:, :, None, None]
-        return reduce(stack.reshape(len(pause), -1, columns), rows - 1)
+        return reduce(stack.reshape(len(start), -1, columns), rows - 1)
     factors = _even(factors)
-    coarse, which = np.unique(pause // 2 * count + (resume + 1) // 2, return_inverse=True)
-    pairs = merge_outside(_merge_pairs(factors), *np.divmod(coarse, count))
+    # Each window of whole pairs is coded as one number, so that equal windows are merged once.
+    windows, which = np.unique(start // 2 * count + (stop + 1) // 2, return_inverse=True)
+    pairs = merge_outside(_merge_pairs(factors), *np.divmod(windows, count))
     # An odd end cuts a pair in two, and leaves one of its factors to add.
-    before = factors[pause - 1] * (pause % 2)[:, None, None]
-    after = factors[resume % len(factors)] * (resume % 2)[:, None, None]
+    before = np.where((start % 2 == 1)[:, None, None], factors[start - 1], 0.0)
+    after = np.where((stop % 2 == 1)[:, None, None], factors[stop % len(factors)], 0.0)
     return reduce(np.concatenate((pairs[which], before, after), axis=1), rows - 1)
 
 

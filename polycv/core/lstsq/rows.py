@@ -7,60 +7,63 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, blocks
-from polycv.core.dataset import Dataset
-from polycv.core.folds.folds import Folds
-from polycv.core.lstsq.design import (
-    SAMPLE,
-    Design,
-    TooFewDistinctX,
-    choose_frame,
-    sample_rows,
-    shortlist,
-)
+from polycv.core.dataset import Dataset, Extent
+from polycv.core.folds.folds import Folds, Split
+from polycv.core.lstsq.design import Design, Terms, TooFewDistinctX
 from polycv.core.lstsq.factors import merge_outside, reduce
 from polycv.core.lstsq.segments import factor_segments
 from polycv.core.lstsq.source import FoldFactors
 
+# This many rows show the shape of x well enough to make a design.
+SAMPLE_SIZE = 2000
 # The solutions for one batch of folds hold about this many numbers, which bounds memory in k.
 BATCH_ENTRIES = 1 << 17
-SMALLEST_BATCH = 16
+# Batches cost a second pass over the rows, which so few folds would not repay.
+MIN_BATCH_FOLDS = 16
 
 
 @attrs.frozen
 class Rows:
-    """A dataset, and whether its fits must pass through the origin."""
+    """A dataset, and the terms that are fitted to it."""
 
     data: Dataset
-    through_origin: bool = False
+    terms: Terms
+
+    @property
+    def extent(self) -> Extent:
+        """The number of rows, and the sizes of their values."""
+        return self.data.extent
 
     def designs(self, degree: int) -> Iterator[Design]:
         """Yield a design from a sample of the rows, where that saves time, then one from all."""
-        data = self.data
-        if len(data) < 2 * SAMPLE:
-            yield choose_frame(data, data.extent, degree, self.through_origin)
+        data, terms = self.data, self.terms
+        if len(data) < 2 * SAMPLE_SIZE:
+            yield terms.design(data, data.extent, degree)
             return
         with suppress(TooFewDistinctX):
-            sample = data.take(sample_rows(data, degree, self.through_origin))
-            yield choose_frame(sample, data.extent, degree, self.through_origin)
-        yield self._frame_from(np.arange(len(data), dtype=np.int32), degree, None)
+            yield terms.design(data.take(terms.sample_rows(data, degree)), data.extent, degree)
+        yield self._design_from(np.arange(len(data), dtype=np.int32), degree, None)
 
     def factor(self, design: Design) -> Floats:
         """Return the factor of all the rows."""
-        whole: Floats = factor_segments(
-            self.data, design, None, *np.array([[0], [len(self.data)]])
-        )[0]
-        return whole
+        starts, sizes = np.array([[0], [len(self.data)]])
+        factor: Floats = factor_segments(self.data, design, None, starts, sizes)[0]
+        return factor
 
-    def _frame_from(self, rows: Indexes, degree: int, fold: int | None) -> Design:
-        sample = self.data.take(shortlist(self.data, rows, degree, self.through_origin))
-        return choose_frame(sample, self.data.extent, degree, self.through_origin, fold)
+    def folded(self, split: Split) -> list["FoldedRows"]:
+        """Return the rows as each part of `split` divides them."""
+        return [FoldedRows(self.data, self.terms, folds) for folds in split.parts]
+
+    def _design_from(self, rows: Indexes, degree: int, fold: int | None) -> Design:
+        sample = self.data.take(self.terms.shortlist(self.data, rows, degree))
+        return self.terms.design(sample, self.extent, degree, fold)
 
 
 @attrs.frozen
 class FoldedRows(Rows):
     """A dataset and its folds."""
 
-    folds: Folds = attrs.field(kw_only=True)
+    folds: Folds
 
     def __len__(self) -> int:
         return len(self.folds)
@@ -72,11 +75,11 @@ class FoldedRows(Rows):
 
     def training_design(self, degree: int, fold: int) -> Design:
         """Return a design made for the training rows of `fold`."""
-        return self._frame_from(self.folds.train(fold), degree, fold)
+        return self._design_from(self.folds.train(fold), degree, fold)
 
     def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
         """Yield the factors of `folds` from one pass, or from two if there are several batches."""
-        size = max(SMALLEST_BATCH, BATCH_ENTRIES // (design.width**2 * len(self.data.y)))
+        size = max(MIN_BATCH_FOLDS, BATCH_ENTRIES // (design.width**2 * len(self.data.y)))
         everything = 0, len(self.folds.order)
         if len(folds) <= size:
             yield FoldFactors(folds, *self._split(design, self.folds.spans(folds), everything))
@@ -94,23 +97,27 @@ class FoldedRows(Rows):
     def _split(
         self, design: Design, spans: Indexes, window: tuple[int, int]
     ) -> tuple[Floats, Floats, Indexes]:
-        """Return each span's training factor within `window`, its test factor and its test size."""
+        """Return each span's training factor within `window`, and its test factor and size."""
         cuts = np.array(sorted({*spans.ravel().tolist(), *window}))
-        pause, start, stop, resume = cuts.searchsorted(spans)
+        gap_start, start, stop, gap_stop = cuts.searchsorted(spans)
         sizes = cuts[1:] - cuts[:-1]
-        # No fold looks at the rows between the last held-out one and the first to resume training.
-        sizes[stop[-1] : resume[0]] = 0
-        cells = factor_segments(self.data, design, self.folds.order, cuts[:-1], sizes)
-        return merge_outside(cells, pause, resume), _stack(cells, start, stop), spans[2] - spans[1]
+        # No fold looks at the rows between the last held-out one and the first after a gap.
+        sizes[stop[-1] : gap_stop[0]] = 0
+        segments = factor_segments(self.data, design, self.folds.order, cuts[:-1], sizes)
+        return (
+            merge_outside(segments, gap_start, gap_stop),
+            _stack(segments, start, stop),
+            spans[2] - spans[1],
+        )
 
 
-def _stack(cells: Floats, start: Indexes, stop: Indexes) -> Floats:
-    """Stack `cells[start[i]:stop[i]]` for each `i`. Gaps can cut a test set into a few cells."""
+def _stack(segments: Floats, start: Indexes, stop: Indexes) -> Floats:
+    """Stack `segments[start[i]:stop[i]]` for each `i`. Gaps can cut a test set into a few."""
     most = (stop - start).max()
     if most <= 1:
-        return cells[start]
+        return segments[start]
     picks = start[:, None] + np.arange(most)
     stacked: Floats = (
-        cells.take(picks, axis=0, mode="clip") * (picks < stop[:, None])[..., None, None]
+        segments.take(picks, axis=0, mode="clip") * (picks < stop[:, None])[..., None, None]
     )
-    return stacked.reshape(len(start), -1, cells.shape[2])
+    return stacked.reshape(len(start), -1, segments.shape[2])

@@ -1,20 +1,13 @@
-"""The least-squares step: condition each system, hand it to the solver, check the answer."""
+"""Any solver in the one form that the pipeline calls, with its answers checked."""
 
 from collections.abc import Sequence
-from typing import Self
 
 import attrs
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
-from polycv.core.arrays import Flags, Floats, all_finite
+from polycv.core.arrays import Floats, all_finite
 from polycv.errors import SolverError
 from polycv.solver import Solver, StackedSolver
-
-# Limits on ‖R⁻¹‖_F with unit columns. Up to the first, ten digits survive, and a system is solved
-# in the basis it has. Past the second, even a basis made for it has failed.
-MAX_SHARED_CONDITION = 1e6
-MAX_CONDITION = 1e12
 
 
 @attrs.frozen
@@ -66,48 +59,3 @@ def _checked(answer: object, shape: tuple[int, ...]) -> Floats:
     if not all_finite(w):
         raise SolverError("it returned NaN or infinity")
     return w
-
-
-@attrs.frozen(eq=False)
-class FactorStack:
-    """A stack of factors, with what it takes to judge and solve them.
-
-    `lengths` are the lengths of the columns, `inverse` is R⁻¹, and `condition` is ‖R⁻¹‖_F after
-    the columns are scaled to unit length, or NaN if R is singular.
-    """
-
-    factors: Floats
-    lengths: Floats
-    inverse: Floats
-    condition: Floats
-
-    @classmethod
-    def of(cls, factors: Floats) -> Self:
-        """Measure each of `factors`."""
-        width = factors.shape[1] - 1
-        lengths = np.sqrt(np.vecdot(factors.mT, factors.mT))
-        inverse = factors[:, :width, :width].copy()
-        for r in inverse:
-            # Seen in column-major order R is lower triangular, and is inverted in place.
-            if dtrtri(r.T, lower=True, overwrite_c=True)[1]:
-                r.fill(np.nan)
-        unit = (inverse * lengths[:, :width, None]).reshape(len(factors), -1)
-        condition = np.sqrt(np.vecdot(unit, unit))
-        # A column so small that its square underflows has lost its digits.
-        if np.count_nonzero(lengths) < lengths.size:
-            condition[lengths[:, :width].min(axis=1) == 0] = np.nan
-        return cls(factors, lengths, inverse, condition)
-
-    def only(self, kept: Flags) -> Self:
-        """Return the systems marked in `kept`."""
-        return type(self)(*(field[kept] for field in attrs.astuple(self, recurse=False)))
-
-    def solve(
-        self, solver: CheckedSolver, widths: Sequence[int], b: Floats | None = None
-    ) -> Floats:
-        """Return coefficients of shape (systems, width, widths, curves). `b` stands in for Qᵀy."""
-        width = self.inverse.shape[1]
-        lengths = self.lengths[:, :width]
-        a = self.factors[:, :width, :width] / lengths[:, None, :]
-        b = self.factors[:, :width, width:].copy() if b is None else b
-        return solver(a, b, widths).swapaxes(1, 2) / lengths[:, :, None, None]

@@ -1,14 +1,14 @@
 """What the pipeline asks of its rows, wherever they are kept."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import attrs
-import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
-from polycv.core.lstsq.design import Design
-from polycv.core.lstsq.factors import reduce
+from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.dataset import Extent
+from polycv.core.folds.folds import Split
+from polycv.core.lstsq.design import Design, Terms
 
 
 @attrs.frozen(eq=False)
@@ -20,23 +20,21 @@ class FoldFactors:
     test: Floats
     sizes: Indexes
 
-
-@attrs.frozen(eq=False)
-class FullFactor:
-    """Factors that together stand for all the rows, in a design that was made for them all."""
-
-    design: Design
-    parts: tuple[Floats, ...]
-
-    def factor(self, width: int) -> Floats:
-        """Return the factor for the first `width` columns of the basis, as a stack of one."""
-        rows = np.concatenate(self.parts)
-        kept = np.concatenate((rows[:, :width], rows[:, self.design.width :]), axis=1)
-        return reduce(kept[None], width)
+    def only(self, kept: Flags) -> "FoldFactors":
+        """Return the folds marked in `kept`."""
+        return FoldFactors(self.folds[kept], self.train[kept], self.test[kept], self.sizes[kept])
 
 
 class Source(Protocol):
-    """Rows that can be reduced to a factor."""
+    """Rows that can be reduced to a factor, and the terms that are fitted to them."""
+
+    @property
+    def terms(self) -> Terms:
+        """What is fitted."""
+
+    @property
+    def extent(self) -> Extent:
+        """The number of rows, and the sizes of their values."""
 
     def designs(self, degree: int) -> Iterator[Design]:
         """Yield designs for all the rows, each dearer and surer than the one before."""
@@ -44,9 +42,12 @@ class Source(Protocol):
     def factor(self, design: Design) -> Floats:
         """Return the factor of all the rows."""
 
+    def folded(self, split: Split) -> Sequence["FoldedSource"]:
+        """Return the rows as each part of `split` divides them."""
+
 
 class FoldedSource(Source, Protocol):
-    """Rows that are split into folds."""
+    """Rows that are divided into folds."""
 
     def __len__(self) -> int:
         """Return the number of folds."""

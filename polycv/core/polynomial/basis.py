@@ -5,20 +5,12 @@ is largest, and every later column is exactly zero there. That is Gaussian elimi
 partial pivoting, so the columns stay independent however the x values are spread.
 """
 
-import math
-
 import attrs
 import numpy as np
-from scipy.linalg.blas import dscal, idamax
 
 from polycv.core.arrays import Floats
+from polycv.core.lstsq.design import Basis
 from polycv.core.record import Record
-from polycv.errors import NumericalError
-
-TOO_UNEVEN = (
-    "the points are spread over too many orders of magnitude for float64 at this degree; "
-    "use lower degrees, rescale x, or fit against log(x)"
-)
 
 
 @attrs.frozen(eq=False)
@@ -32,6 +24,19 @@ class NewtonBasis(Record):
     def degree(self) -> int:
         """The degree of the last column."""
         return len(self.nodes)
+
+    @property
+    def has_constant(self) -> bool:
+        """The first column is all ones."""
+        return True
+
+    def width(self, degree: int) -> int:
+        """Return how many columns a fit of `degree` uses."""
+        return degree + 1
+
+    def up_to(self, degree: int) -> "NewtonBasis":
+        """Return the basis of a lower degree."""
+        return NewtonBasis(self.nodes[:degree], self.scales[:degree])
 
     def columns(
         self, x: Floats, weights: Floats | float = 1.0, out: Floats | None = None
@@ -60,42 +65,47 @@ class NewtonBasis(Record):
         return np.unique(np.append(self.nodes.clip(low, high), (low, high)))
 
 
+@attrs.frozen(eq=False)
+class OriginBasis:
+    """A Newton basis whose first node is 0, less its constant. Every column is zero at x = 0."""
+
+    newton: NewtonBasis
+
+    @property
+    def degree(self) -> int:
+        """The degree of the last column."""
+        return self.newton.degree
+
+    @property
+    def has_constant(self) -> bool:
+        """No column is constant."""
+        return False
+
+    def width(self, degree: int) -> int:
+        """Return how many columns a fit of `degree` uses."""
+        return degree
+
+    def up_to(self, degree: int) -> "OriginBasis":
+        """Return the basis of a lower degree."""
+        return OriginBasis(self.newton.up_to(degree))
+
+    def columns(
+        self, x: Floats, weights: Floats | float = 1.0, out: Floats | None = None
+    ) -> Floats:
+        """Return the weighted columns at `x`, as an array (degree, points)."""
+        nodes, scales = self.newton.nodes, self.newton.scales
+        return NewtonBasis(nodes[1:], scales[1:]).columns(x, x * scales[0] * weights, out)
+
+
+def in_newton_basis(basis: Basis, *arrays: Floats) -> tuple[NewtonBasis, tuple[Floats, ...]]:
+    """Return the whole Newton basis, and `arrays` with a row for each of its columns."""
+    if isinstance(basis, OriginBasis):
+        return basis.newton, tuple(np.insert(array, 0, 0.0, axis=0) for array in arrays)
+    assert isinstance(basis, NewtonBasis)
+    return basis, arrays
+
+
 def subdivide(points: Floats, steps: int) -> Floats:
     """Cut each stretch between ascending `points` into equal `steps`."""
     inner = np.linspace(points[:-1], points[1:], steps, endpoint=False, axis=1)
     return np.append(inner, points[-1])
-
-
-def leja(
-    x: Floats, weights: Floats | None, degree: int, through_origin: bool
-) -> tuple[NewtonBasis, list[int]]:
-    """Return a basis for `x`, and the positions of the points at which its columns peak.
-
-    The basis stops short of `degree` if the distinct x values run out.
-    """
-    column = np.empty(len(x))
-    column[:] = 1.0 if weights is None else weights
-    if through_origin:
-        picks, node = [], 0.0
-    else:
-        # Starting in the bulk keeps the second column apart from the constant one.
-        middle = len(x) // 2
-        picks = [int(x.argpartition(middle)[middle] if weights is None else weights.argmax())]
-        node = x.item(picks[0])
-    nodes: list[float] = []
-    scales: list[float] = []
-    for _ in range(degree):
-        column *= x - node
-        pick = idamax(column)
-        if (peak := column.item(pick)) == 0:
-            if not np.isin(x, [*nodes, node]).all():
-                raise NumericalError(TOO_UNEVEN)
-            break
-        # The limit keeps the scale finite when x is subnormal.
-        scale = math.ldexp(1.0, min(-math.frexp(peak)[1], 1023))
-        column = dscal(scale, column)
-        nodes.append(node)
-        scales.append(scale)
-        picks.append(pick)
-        node = x.item(pick)
-    return NewtonBasis(np.array(nodes), np.array(scales)), picks

@@ -5,6 +5,7 @@ each result rounded once.
 """
 
 import math
+import operator
 import sys
 from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal
@@ -76,6 +77,21 @@ def power_errors(basis: NewtonBasis, root: Floats, noise: float, origin: int = 0
     return [
         (math.isqrt(sum(m * m for m in row) << 2 * GUARD_BITS), exponent - GUARD_BITS)
         for row, exponent in power_root(basis, root, noise, origin)
+    ]
+
+
+def power_covariance(
+    basis: NewtonBasis, root: Floats, noise: float, origin: int
+) -> list[list[float]]:
+    """Return the covariance of the coefficients of powers."""
+    rows = power_root(basis, root, noise, origin)
+    return [
+        to_floats(
+            [(sum(map(operator.mul, row, other)), e + f) for other, f in rows],
+            [other is row for other, _ in rows],
+            "covariance",
+        )
+        for row, e in rows
     ]
 
 

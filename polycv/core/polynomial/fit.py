@@ -1,0 +1,115 @@
+"""A fitted polynomial in the caller's units of y, made from the solver's answer."""
+
+import math
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import EPSILON, Floats, all_finite
+from polycv.core.dataset import Dataset
+from polycv.core.lstsq.fit import Solutions
+from polycv.core.polynomial.basis import in_newton_basis
+from polycv.core.polynomial.newton import NewtonForm
+from polycv.core.polynomial.powers import aligned, power_errors
+from polycv.core.polynomial.refine import Refinement, refine
+from polycv.core.record import Record
+from polycv.errors import NumericalError
+
+# Refinement costs several passes, but up to this many rows it is always worth it.
+ALWAYS_REFINE = 2048
+# A coefficient within this many of its own rounding errors is zero, and has no digits to refine.
+ZERO_ROUNDINGS = 4
+# A coefficient this many times its rounding error has enough digits already.
+PRECISE_ROUNDINGS = 10**7
+
+
+@attrs.frozen(eq=False)
+class Fit(Record):
+    """A least-squares polynomial, fitted to `count` rows with x from `low` to `high`.
+
+    Its Newton coefficients have covariance `root @ root.T` if the residuals over sigma have unit
+    variance. `residual_norm` and `total_norm` are the norms of y over sigma, about the fit and
+    about the weighted mean (or about zero, through the origin).
+    """
+
+    form: NewtonForm
+    root: Floats
+    residual_norm: float
+    total_norm: float
+    count: int
+    low: float
+    high: float
+
+    @property
+    def dof(self) -> int:
+        """The residual degrees of freedom."""
+        return int(self.count - self.root.shape[1])
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The fitted range. A line through the origin and a single x runs between the two."""
+        single = self.low == self.high
+        return (min(self.low, 0.0), max(self.high, 0.0)) if single else (self.low, self.high)
+
+    def __call__(self, x: Floats) -> Floats:
+        """Return the fitted values."""
+        return self.form(x)
+
+    def linearise(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return the fitted values, and the columns that they are made of."""
+        columns = self.form.basis.columns(x)
+        return self.form.coefficients @ columns, columns
+
+
+@np.errstate(all="ignore")
+def polynomial_fit(solutions: Solutions, curve: int = 0, data: Dataset | None = None) -> Fit:
+    """Return one curve's fit. With the `data` of a single curve, it is refined where that helps."""
+    if data is None or len(data) > ALWAYS_REFINE:
+        fit = _in_callers_units(solutions, curve, None)
+        if data is None or not _is_doubtful(fit):
+            return fit
+    return _in_callers_units(solutions, curve, refine(solutions, data))
+
+
+def _in_callers_units(solutions: Solutions, curve: int, refinement: Refinement | None) -> Fit:
+    design, stack = solutions.full.design, solutions.full.stack
+    extent, degree = design.extent, int(solutions.degrees[curve])
+    basis, width = design.basis.up_to(degree), design.basis.width(degree)
+    projected = stack.factors[0, :, design.width + curve].tolist()
+    step, residual_norm = refinement or (np.zeros(width), math.hypot(*projected[width:]))
+    total_norm = math.hypot(*(projected[1:] if basis.has_constant else projected))
+
+    unit, rough = extent.unit.item(curve), solutions.coefficients[curve, :width]
+    refined = rough + step
+    if not all_finite(refined * unit):
+        raise NumericalError("the fitted values are too large for float64; rescale y")
+    newton, (coefficients, remainders, root) = in_newton_basis(
+        basis,
+        refined * unit,
+        (step - (refined - rough)) * unit,
+        stack.inverse[0, :width, :width] * extent.least_sigma,
+    )
+    return Fit(
+        NewtonForm(newton, coefficients, remainders),
+        root,
+        residual_norm * unit / extent.least_sigma,
+        total_norm * unit / extent.least_sigma,
+        extent.count,
+        extent.low,
+        extent.high,
+    )
+
+
+def _is_doubtful(fit: Fit) -> bool:
+    """Whether rounding in the QR leaves some coefficient of a power with too few digits."""
+    if fit.count < 4 * fit.root.size:  # finding out would cost more than refining
+        return True
+    # That rounding acts like noise in y of this size.
+    rounding = EPSILON * fit.total_norm
+    if not math.isfinite(rounding):
+        return False
+    pairs = zip(power_errors(fit.form.basis, fit.root, rounding), fit.form.powers(), strict=True)
+    sizes = (aligned(pair)[0] for pair in pairs)
+    return any(
+        ZERO_ROUNDINGS * error < abs(power) < PRECISE_ROUNDINGS * error for error, power in sizes
+    )

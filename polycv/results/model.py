@@ -1,0 +1,84 @@
+"""What all fitted models share."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal, Protocol, TypeAlias
+
+import attrs
+import numpy as np
+
+from polycv.core.record import Record
+from polycv.errors import InputError, NumericalError
+from polycv.report.report import Reported
+from polycv.results.info import DataInfo
+
+IntervalKind: TypeAlias = Literal["confidence", "prediction"]
+
+
+@attrs.frozen(eq=False, repr=False)
+class FittedModel(Record, Reported):
+    """The statistics of a fit, and what it remembers of the caller's data."""
+
+    _fit: Residuals
+    _info: DataInfo
+
+    @property
+    def dof(self) -> int:
+        """The residual degrees of freedom: points less fitted coefficients."""
+        return self._fit.dof
+
+    @property
+    def sse(self) -> float:
+        """The sum of squared residuals, each over its sigma. With sigma, this is chi-squared."""
+        return self._fit.residual_norm * self._fit.residual_norm
+
+    @property
+    def residual_sd(self) -> float:
+        """The square root of `sse / dof`."""
+        if not self.dof:
+            raise InputError(
+                "the fit has no residual degrees of freedom, so the noise is unknown; add points, "
+                "fit fewer terms, or pass sigma with absolute_sigma=True"
+            )
+        return checked_norm(self._fit.residual_norm) / math.sqrt(self.dof)
+
+    @property
+    def origin(self) -> np.datetime64 | None:
+        """The date at which x is zero, in UTC if the dates had a zone, or None for other x."""
+        return self._info.axis.start
+
+    @property
+    def unit(self) -> str | None:
+        """What x counts, such as "days", or None if x is a plain number."""
+        return self._info.axis.unit or None
+
+    @property
+    def dropped(self) -> int:
+        """How many incomplete rows were left out."""
+        return self._info.dropped
+
+    @property
+    def _knows_noise(self) -> bool:
+        return self.dof > 0 or self._info.absolute_sigma
+
+    @property
+    def _noise(self) -> float:
+        """The standard deviation of a residual over its sigma."""
+        return 1.0 if self._info.absolute_sigma else self.residual_sd
+
+
+def checked_norm(norm: float) -> float:
+    """Return a norm of y over sigma, unless it has overflowed."""
+    if norm == math.inf:
+        raise NumericalError("y over sigma is too large for float64; rescale y or sigma")
+    return norm
+
+
+class Residuals(Protocol):
+    @property
+    def residual_norm(self) -> float: ...
+    @property
+    def count(self) -> int: ...
+    @property
+    def dof(self) -> int: ...
