@@ -10,7 +10,8 @@ from polycv.solver import Floats, Solver, StackedSolver
 
 __all__ = ["check_solver"]
 
-TOLERANCE = 1e-6
+# The accuracy that scores promise.
+MAX_ERROR = 1e-6
 
 
 def check_solver(solver: str | Solver | StackedSolver) -> None:
@@ -31,10 +32,10 @@ def check_solver(solver: str | Solver | StackedSolver) -> None:
         sizes = np.abs(a).max(axis=1)[:, None, :, None]
         misses = np.abs((found - expected) * sizes).max(axis=2)
         miss = (misses / np.abs(expected * sizes).max(axis=2)).max()
-        if miss > TOLERANCE:
+        if miss > MAX_ERROR:
             raise SolverError(
                 f"on {name}, solver {solve.name!r} is off by a relative {miss:.1e}, "
-                f"and the limit is {TOLERANCE:g}"
+                f"and the limit is {MAX_ERROR:g}"
             )
 
 

@@ -13,6 +13,7 @@ Indexes: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 
 EPSILON = sys.float_info.epsilon
+# Higher degrees have no use on measured data, and their exact coefficients take long to find.
 MAX_DEGREE = 100
 # Rows handled at once. A dozen columns of this length stay in a core's own cache.
 BLOCK = 8192

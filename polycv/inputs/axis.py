@@ -28,7 +28,14 @@ TICKS = dict(
 )
 TICKS |= {"W": 7 * TICKS["D"], "generic": TICKS["ns"]}
 TICKS |= {code: Fraction(1, 1000**n) for n, code in enumerate(("ps", "fs", "as"), start=1)}
+# The day number of 1970-01-01 in a spreadsheet's 1900 system.
 SPREADSHEET_1970 = 25569
+# So many values show whether a column's spacing survives in floats.
+SPACING_SAMPLE = 256
+# A step between neighbours is blurred if floats change it by more than this share.
+MAX_SPACING_ERROR = 1e-5
+# A few near neighbours may merge without harm, but not a whole cluster.
+MAX_BLURRED_SHARE = 0.1
 
 
 @attrs.frozen
@@ -91,12 +98,13 @@ class Axis:
         """Say what x measures, or nothing if it is the caller's own number."""
         if self.start is None:
             return self.unit
-        return f"{self.unit} since {self.start}{' UTC' * (self.kind == 'zoned dates')}"
+        zone = " UTC" if self.kind == "zoned dates" else ""
+        return f"{self.unit} since {self.start}{zone}"
 
     def encode(self, raw: RawArray, borrow: bool = False) -> Floats:
         """Return `raw` as fitted x, with NaN in the gaps. `borrow` is as for `RawArray.floats`."""
         if raw.kind != self.kind and raw.values.size > (0 if raw.gaps is None else raw.gaps.sum()):
-            hint = " (invert answers in UTC)" * (self.kind == "zoned dates")
+            hint = " (invert answers in UTC)" if self.kind == "zoned dates" else ""
             raise InputTypeError(
                 f"{raw.name} holds {raw.kind}, but the model was fitted to {self.kind}; "
                 f"pass {self.kind}{hint}"
@@ -145,12 +153,14 @@ class Axis:
         present = raw.values if raw.gaps is None else raw.values[~raw.gaps]
         if raw.kind == "numbers" and not (np.abs(present) > EXACT_INTEGERS).any():
             return
-        sample = RawArray(raw.name, np.unique(present[:: len(present) // 256 + 1]), raw.kind)
+        sample = RawArray(
+            raw.name, np.unique(present[:: len(present) // SPACING_SAMPLE + 1]), raw.kind
+        )
         ticks, tick = _ticks(sample)
         steps = np.diff(ticks.astype(object)).astype(np.float64) * float(tick)
-        blurred = np.abs(np.diff(self.encode(sample)) * UNITS.get(self.unit, 1) / steps - 1) > 1e-5
-        # A few near neighbours may merge without harm, but not a whole cluster.
-        if blurred.sum() > len(blurred) / 10:
+        kept = np.diff(self.encode(sample)) * UNITS.get(self.unit, 1)
+        blurred = np.abs(kept / steps - 1) > MAX_SPACING_ERROR
+        if np.count_nonzero(blurred) > MAX_BLURRED_SHARE * len(blurred):
             raise InputError(
                 f"{raw.name} has values closer together than float64 resolves at their size; "
                 "subtract an origin near them, and fit distant clusters separately"

@@ -8,28 +8,38 @@ from polycv.core.polynomial.newton import cancellation_ratio, round_powers
 from polycv.errors import NumericalError
 
 # The printed digits keep the curve within this share of its variation.
-FAITHFUL = 1e-4
-# A term below this share of the variation, or a few roundings of the level, is left out.
+MAX_PRINTED_MISS = 1e-4
+# A term below this share of the variation is left out.
 NEGLIGIBLE = 1e-14
+# So is one within this many times the rounding of the curve's level.
 ROUNDINGS = 8
-FEWEST_DIGITS = 6
+# Fewer digits than this would look rounded off, even where they are enough.
+MIN_DIGITS = 6
+# If plain powers need more digits than this, powers about a centre are easier to read.
+MAX_PLAIN_DIGITS = 9
+# A float holds no more digits than this.
+MAX_CENTRED_DIGITS = 15
 
 
 def formula(fit: Fit, x: str, shift: int) -> str:
     """Write `fit` in powers of `x`, or of `x` less a round centre, or else in nested form."""
     span = fit.high - fit.low
+    # The centre is rounded to within a quarter of the span.
     places = -math.floor(math.log10(span / 4 or 1))
     middle = fit.low / 2 + fit.high / 2
     centre = round(shift + round(middle), places) if shift else round(middle, places)
-    for origin, most_digits in ((0, 9), (centre, 15)):
+    for origin, most_digits in ((0, MAX_PLAIN_DIGITS), (centre, MAX_CENTRED_DIGITS)):
         with suppress(NumericalError):
             powers, sizes = round_powers(fit.form, fit.low, fit.high, shift - origin)
-            ratio = cancellation_ratio(fit.form, fit.low, fit.high, shift - origin, sizes, FAITHFUL)
+            ratio = cancellation_ratio(
+                fit.form, fit.low, fit.high, shift - origin, sizes, MAX_PRINTED_MISS
+            )
+            # Rounding to d digits changes a term by up to 5·10⁻ᵈ of itself.
             needed = math.log10(5 * ratio + 1) if fit.form.variation else 0.0
             if needed <= most_digits:
                 floor = fit.form.tolerance(NEGLIGIBLE) * ROUNDINGS
                 kept = [p if size > floor else 0 for p, size in zip(powers, sizes, strict=True)]
-                return _sum(kept, _less(x, origin), max(FEWEST_DIGITS, math.ceil(needed)))
+                return _sum(kept, _less(x, origin), max(MIN_DIGITS, math.ceil(needed)))
     last, brackets = fit.form.brackets()
     text = repr(last)
     for node, scale, coefficient in brackets:
@@ -44,9 +54,13 @@ def _less(x: str, origin: float) -> str:
 
 def _sum(powers: list[float], x: str, digits: int) -> str:
     terms = [
-        f"{'-' if power < 0 else '+'} {abs(power):.{digits}g}{f'·{x}' * (j > 0)}{f'^{j}' * (j > 1)}"
+        f"{'-' if power < 0 else '+'} {abs(power):.{digits}g}{_power(x, j)}"
         for j, power in enumerate(powers)
         if power
     ]
     text = " ".join(terms) or "+ 0"
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
+
+
+def _power(x: str, exponent: int) -> str:
+    return {0: "", 1: f"·{x}"}.get(exponent, f"·{x}^{exponent}")

@@ -98,7 +98,7 @@ def _float_error(fit: Fit, shift: int) -> float:
 
 def _check_name(name: object, language: str, reserved: bool) -> None:
     if reserved or not (isinstance(name, str) and name.isascii() and name.isidentifier()):
-        cell = "a cell such as B2 or Sheet1!$B$2, or " * (language == "Excel")
+        cell = "a cell such as B2 or Sheet1!$B$2, or " if language == "Excel" else ""
         raise InputError(
             f"name must be {cell}a valid {language} identifier of ASCII letters, digits and "
             f"underscores, and not a reserved word; {reprlib.repr(name)} is not"

@@ -12,10 +12,18 @@ from polycv.core.polynomial.newton import cancellation_ratio, round_powers
 from polycv.core.polynomial.powers import rounded
 from polycv.errors import NumericalError, PrecisionWarning
 
-# Coefficients may miss the fit by this share of the curve's own variation before they are called
-# unfaithful. That is judged by a bound; NumPy's form is measured, so it is held to less.
-FAITHFUL = 1e-6
-FAITHFUL_IN_NUMPY = 1e-8
+# Coefficients may miss the fit by this share of the curve's own variation, as judged by a bound.
+MAX_COEFFICIENT_MISS = 1e-6
+# NumPy's form is measured and not bounded, so it is held to less.
+MAX_NUMPY_MISS = 1e-8
+# Half the range is 0.5 of it. This much leaves room for the centre to be rounded.
+HALF_WIDTH = 0.6
+# The centre is rounded to this many bits of the half-width, so that it prints short.
+CENTRE_BITS = 4
+# A range of no width is taken to span this share of its distance from zero.
+MIN_RANGE = 2.0**-40
+# NumPy's form is checked at this many points between landmarks.
+CHECK_STEPS = 16
 
 
 def raw_coefficients(fit: Fit, shift: int) -> list[float]:
@@ -23,10 +31,12 @@ def raw_coefficients(fit: Fit, shift: int) -> list[float]:
     coefficients, sizes = round_powers(fit.form, fit.low, fit.high, shift)
     miss = EPSILON / 2 * sum(sizes[1:])
     # The first test is a quick bound on the second.
-    if miss > fit.form.tolerance(FAITHFUL) and (
+    if miss > fit.form.tolerance(MAX_COEFFICIENT_MISS) and (
         EPSILON
         / 2
-        * cancellation_ratio(fit.form, fit.low, fit.high, shift, [0.0, *sizes[1:]], FAITHFUL)
+        * cancellation_ratio(
+            fit.form, fit.low, fit.high, shift, [0.0, *sizes[1:]], MAX_COEFFICIENT_MISS
+        )
         > 1
     ):
         warnings.warn(
@@ -44,16 +54,18 @@ def numpy_polynomial(fit: Fit, shift: int) -> np.polynomial.Polynomial:
     """Return the fit in centred, scaled powers, after checking them over the fitted range."""
     form = fit.form
     # A width that is a power of two, about a round centre, makes NumPy's change of variable exact.
-    bits = math.frexp(max(fit.high - fit.low, abs(fit.high + shift) * 2.0**-40) * 0.6)[1]
-    centre = math.ldexp(round(math.ldexp(fit.low / 2 + fit.high / 2 + shift, 4 - bits)), bits - 4)
+    width = max(fit.high - fit.low, abs(fit.high + shift) * MIN_RANGE)
+    bits = math.frexp(width * HALF_WIDTH)[1]
+    grain = math.ldexp(1.0, bits - CENTRE_BITS)
+    centre = round((fit.low / 2 + fit.high / 2 + shift) / grain) * grain
     powers = [rounded((m, e + bits * j)) for j, (m, e) in enumerate(form.powers(shift - centre))]
     converted = np.polynomial.Polynomial(powers, centre + np.ldexp([-1.0, 1.0], bits))
 
-    x = subdivide(form.basis.landmarks(fit.low, fit.high), 16) + float(shift)
+    x = subdivide(form.basis.landmarks(fit.low, fit.high), CHECK_STEPS) + float(shift)
     values = form(x - float(shift))
     miss = np.abs(converted(x) - values)
-    allowed = FAITHFUL_IN_NUMPY * np.abs(values - form.coefficients[0])
-    if not (fine := miss <= allowed + form.tolerance(FAITHFUL_IN_NUMPY)).all():
+    allowed = MAX_NUMPY_MISS * np.abs(values - form.coefficients[0])
+    if not (fine := miss <= allowed + form.tolerance(MAX_NUMPY_MISS)).all():
         raise NumericalError(
             f"NumPy's form would miss this fit by {np.fmin(miss[~fine], np.inf).max():.1g}, "
             "because powers cancel on these x values; call the model itself, or use to_source"

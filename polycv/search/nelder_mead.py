@@ -11,18 +11,21 @@ from polycv.search.minimum import Minimum, Move, Objective, SearchView, Step, as
 from polycv.search.probing import RUNAWAY, probe_simplex
 from polycv.search.simplex import Point, descend, ranked
 
+# A smooth minimum is located to about 1e-8 at best, so edges this short lose nothing.
 TOLERANCE = 1e-10
+# The hardest of NIST's problems needs a few thousand.
 EVALUATIONS_PER_PARAMETER = 20_000
-# A fresh simplex first tries steps of this share of each parameter. A run's scale for a parameter
-# is its size, but at most `SCALE_STEPS` of its steps, since a timestamp's size means nothing.
+# A fresh simplex first tries steps of this share of each parameter.
 STEP = 0.2
+# A parameter's scale is its size, but at most this many steps, as a timestamp's size means nothing.
 SCALE_STEPS = 100
-# A restart has gained if the value fell by more than this share, which is well above rounding, and
-# the point moved by more than this many tolerances.
+# A restart has gained only if the value fell by more than this share, well above rounding.
 GAIN = 1e-12
+# It must also have moved the point by more than this many tolerances.
 MOVED = 10
 # A simplex can jam against a wall of NaN, so there it backs off by these steps and comes again.
 BACK_OFF = (0.3, 0.1, 0.03, 0.01, 0.003)
+# It backs off by this share of a step, as a whole step would reflect onto the jammed point again.
 CORNER = 0.85
 # A parameter that heads for zero is resolved down to this share of its first size.
 SMALLEST_SCALE = 1e-8
@@ -84,7 +87,6 @@ class _Search:
         before, value = self.point, self.value
         vertices, values = self._probe_simplex(steps)
         if back_off:
-            # Not the box's own corner, whose reflection would be the jammed point again.
             corner = before + CORNER * (np.diag(vertices) - before)
             self._run("restart", corner, self.evaluate(corner.tolist()), vertices, values)
         else:

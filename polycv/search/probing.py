@@ -8,9 +8,9 @@ from polycv.search.simplex import Point
 
 # A step that changes the objective by less than this share is too short.
 NOTICEABLE = 1e-4
-# A parameter is sharp, like the time of a peak, if even this share of its step overshoots: it
-# raises the objective by more than `OVERSHOOT` in both directions.
+# A parameter is sharp, like the time of a peak, if even this share of its step overshoots.
 SHARP = 1e-4
+# A step overshoots if it raises the objective by more than this share in both directions.
 OVERSHOOT = 1e-2
 # Past this size a point or a value is running off to infinity.
 RUNAWAY = 1e300

@@ -15,7 +15,7 @@ from scipy.linalg.lapack import slaswp
 from polycv.core.arrays import Indexes
 
 # Up to this many rows the standard library beats the cost of info up arrays.
-FEW_ROWS = 1200
+MAX_LIST_ROWS = 1200
 # From this bound down, a plain loop beats the fixed cost of a block.
 LOW_BOUND = 511
 # More words at once would leave the cache and make more draws doubtful.
@@ -25,7 +25,7 @@ WORDS = 1 << 14
 def shuffled(count: int, seed: int) -> Indexes:
     """Return `range(count)` as `random.Random(seed).shuffle` leaves it."""
     source = random.Random(seed)
-    if count <= FEW_ROWS:
+    if count <= MAX_LIST_ROWS:
         rows = list(range(count))
         source.shuffle(rows)
         return np.array(rows, dtype=np.int32)

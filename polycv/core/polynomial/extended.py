@@ -12,12 +12,13 @@ from polycv.core.polynomial.basis import NewtonBasis
 
 Pair = tuple[Floats, Floats]
 
-SPLITTER = 2.0**27 + 1
+# Multiplying by this and subtracting again leaves the top 26 bits of a float.
+VELTKAMP_FACTOR = 2.0**27 + 1
 
 
 def split(values: Floats) -> Pair:
     """Return the high halves of `values` and the rest, by Veltkamp's method."""
-    scaled = values * SPLITTER
+    scaled = values * VELTKAMP_FACTOR
     high = scaled - (scaled - values)
     return high, values - high
 

@@ -13,7 +13,7 @@ from polycv.core.polynomial.newton import NewtonForm
 from polycv.core.polynomial.powers import rounded
 
 # Plain evaluation stands if its rounding is below this share of the typical residual.
-HARMLESS = 1e-10
+MAX_PLAIN_ROUNDING = 1e-10
 
 
 @np.errstate(all="ignore")
@@ -34,7 +34,7 @@ def mean_squared_error(powers: Floats, data: Dataset, origin: int = 0) -> float:
 
     reach = float(max(-x.min(), x.max()))
     terms = reduce(lambda total, power: total * reach + abs(power), powers.tolist()[::-1], 0.0)
-    if EPSILON * terms <= HARMLESS * math.sqrt(plain):
+    if EPSILON * terms <= MAX_PLAIN_ROUNDING * math.sqrt(plain):
         return plain
     # Scaled so that no column and no term exceeds 1, and splitting them cannot overflow.
     x_bits, y_bits = math.frexp(reach)[1], math.frexp(terms)[1]

@@ -8,6 +8,9 @@ from polycv.core.polynomial.basis import NewtonBasis
 from polycv.core.polynomial.powers import Dyadic, dyadic, exact_sum, expand, rounded, to_floats
 from polycv.core.record import Record
 
+# Evaluating a polynomial rounds its constant term a few times over.
+LEVEL_ROUNDING = 8 * EPSILON
+
 
 @attrs.frozen(eq=False)
 class NewtonForm(Record):
@@ -39,7 +42,7 @@ class NewtonForm(Record):
 
     def tolerance(self, share: float) -> float:
         """Return `share` of the variation, plus the rounding of the polynomial's level."""
-        return float(share * self.variation + 8 * EPSILON * abs(self.coefficients.item(0)))
+        return float(share * self.variation + LEVEL_ROUNDING * abs(self.coefficients.item(0)))
 
     @np.errstate(all="ignore")
     def with_slope(self, x: Floats) -> tuple[Floats, Floats]:

@@ -13,11 +13,13 @@ from polycv.core.polynomial.newton import NewtonForm
 
 # One Chebyshev series resolves a slope whose size varies by up to this factor.
 DYNAMIC_RANGE = 1e4
-# Steps in the table between landmarks. From so narrow a bracket, Newton's method nearly always
-# comes down to a `SETTLED` share of it in `NEWTON_STEPS`.
-TABLE = 64
+# A run is tabulated in this many steps between landmarks, to bracket each reading narrowly.
+TABLE_STEPS = 64
+# From so narrow a bracket, Newton's method nearly always settles in this many steps.
 NEWTON_STEPS = 3
+# It has settled once a step is this share of the bracket, since the next would square that.
 SETTLED = 1e-8
+# So many halvings use up the 53 bits of a float.
 BISECTIONS = 60
 # Stands in for infinity, with room to subtract.
 FARTHEST = 1e307
@@ -50,7 +52,7 @@ def monotone_runs(form: NewtonForm, low: float, high: float) -> list[Run]:
     reversals = moving[1:][np.diff(np.sign(steps[moving])) != 0]
     runs = []
     for first, last in pairwise([0, *reversals, len(turns) - 1]):
-        x = subdivide(turns[first : last + 1], TABLE)
+        x = subdivide(turns[first : last + 1], TABLE_STEPS)
         y = form(x)
         sign = 1 if y[-1] >= y[0] else -1
         # A reading at a turning point has one solution, which belongs to the run before.
