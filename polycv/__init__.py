@@ -7,7 +7,7 @@ from polycv.api.exact import compare_solvers, cv_degree, fit_poly, make_wave, po
 from polycv.api.plot import plot
 from polycv.api.search import grid_search, nelder_mead
 from polycv.api.select import fit, select_degree
-from polycv.api.solvers import available_solvers
+from polycv.api.solvers import SolverLike, available_solvers
 from polycv.core.crossval.rules import Rule
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
@@ -21,8 +21,9 @@ from polycv.errors import (
     PrecisionWarning,
     SolverError,
 )
-from polycv.inputs.arrays import Numbers, Scalar, Table, Time, Values
+from polycv.inputs.arrays import Numbers, Scalar, Sigma, Table, Time, Values
 from polycv.inputs.curves import Curve, NamedRanges, Precision, Start
+from polycv.inputs.options import Degrees
 from polycv.inputs.points import Missing
 from polycv.inputs.ranges import Ranges
 from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
@@ -40,6 +41,8 @@ from polycv.results.selection import Selection
 from polycv.search.minimum import Minimum, Move, Objective, Step
 from polycv.solver import Floats, Solver, StackedSolver
 
+__version__ = "0.2.0"
+
 __all__ = [
     "Blocked",
     "CType",
@@ -48,6 +51,7 @@ __all__ = [
     "Curve",
     "CurveFit",
     "Dataset",
+    "Degrees",
     "Floats",
     "FoldPlan",
     "Folds",
@@ -81,9 +85,11 @@ __all__ = [
     "Scalar",
     "Selection",
     "Selections",
+    "Sigma",
     "Solver",
     "SolverComparison",
     "SolverError",
+    "SolverLike",
     "Splitter",
     "StackedSolver",
     "Start",
@@ -92,6 +98,7 @@ __all__ = [
     "Time",
     "Values",
     "Within",
+    "__version__",
     "available_solvers",
     "compare",
     "compare_solvers",

@@ -1,13 +1,15 @@
 """`select_degree` as a scikit-learn regressor. It needs the extra `sklearn`."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
 from numbers import Integral
-from typing import Any, Self, SupportsIndex
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from polycv.api.select import read_method
-from polycv.api.solvers import DEFAULT_SOLVER
+from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.arrays import Flags, Floats
 from polycv.core.crossval.pooled import PooledWeights
 from polycv.core.crossval.rules import Rule
@@ -16,6 +18,7 @@ from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.rows import Rows
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.arrays import Numbers, Scalar
+from polycv.inputs.options import Degrees
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.plans.plans import Grouped
@@ -23,7 +26,6 @@ from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
-from polycv.solver import Solver, StackedSolver
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -45,10 +47,10 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        degrees: Iterable[SupportsIndex] | None = None,
+        degrees: Degrees | None = None,
         cv: FoldsLike | None = None,
         rule: Rule = "paired",
-        solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+        solver: SolverLike = DEFAULT_SOLVER,
     ) -> None:
         self.degrees = degrees
         self.cv = cv
@@ -56,7 +58,11 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.solver = solver
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Scalar | Numbers | None = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Scalar | Numbers | ArrayLike | None = None,
+        groups: Any = None,
     ) -> Self:
         """Choose and fit the degree. A fold scores Σwr²/Σw, and a zero weight drops its row.
 

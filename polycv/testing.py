@@ -1,12 +1,14 @@
 """The conformance check for solver plugins."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np
 
-from polycv.api.solvers import find_solver
+from polycv.api.solvers import SolverLike, find_solver
 from polycv.errors import SolverError
-from polycv.solver import Floats, Solver, StackedSolver
+from polycv.solver import Floats
 
 __all__ = ["check_solver"]
 
@@ -14,7 +16,7 @@ __all__ = ["check_solver"]
 MAX_ERROR = 1e-6
 
 
-def check_solver(solver: str | Solver | StackedSolver) -> None:
+def check_solver(solver: SolverLike) -> None:
     """Raise `SolverError` unless `solver` finds known solutions to a relative 1e-6.
 
     The problems are square and tall, with one and several right-hand sides, with columns of very

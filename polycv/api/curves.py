@@ -1,10 +1,14 @@
 """Fitting a formula, and comparing it with others and with polynomials."""
 
+from __future__ import annotations
+
 import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any, SupportsIndex
 
-from polycv.api.solvers import DEFAULT_SOLVER, find_solver
+from numpy.typing import ArrayLike
+
+from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
 from polycv.core.crossval.joined import Joined
 from polycv.core.crossval.nested import Nested
 from polycv.core.crossval.select import select
@@ -13,7 +17,7 @@ from polycv.core.lstsq.rows import Rows
 from polycv.core.polynomial.fit import polynomial_fit
 from polycv.core.polynomial.terms import Powers
 from polycv.errors import ConvergenceError, InputError, InputTypeError
-from polycv.inputs.arrays import Scalar, Table, Values
+from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.curves import (
     Curve,
     NamedRanges,
@@ -32,18 +36,17 @@ from polycv.results.curve_fit import CurveFit
 from polycv.results.info import DataInfo
 from polycv.results.notes import leak_notes
 from polycv.results.polynomial import Polynomial
-from polycv.solver import Solver, StackedSolver
 
 
 def fit_curve(
     f: Callable[..., Any],
-    x: Values | Table,
-    y: Values,
+    x: Values | Table | ArrayLike,
+    y: Values | ArrayLike,
     *,
     start: Start | None = None,
     ranges: NamedRanges | None = None,
     precision: Precision | None = None,
-    sigma: Scalar | Values | None = None,
+    sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     missing: Missing = "raise",
     max_evaluations: SupportsIndex | None = None,
@@ -75,15 +78,15 @@ def fit_curve(
 
 
 def compare(
-    x: Values | Table,
-    y: Values,
+    x: Values | Table | ArrayLike,
+    y: Values | ArrayLike,
     models: Mapping[str, Curve | SupportsIndex],
     *,
     folds: FoldsLike | None = None,
-    sigma: Scalar | Values | None = None,
+    sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     missing: Missing = "raise",
-    solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+    solver: SolverLike = DEFAULT_SOLVER,
 ) -> Comparison:
     """Cross-validate named `Curve`s and polynomial degrees on the same folds.
 

@@ -1,12 +1,12 @@
 """Choosing a degree for each of many curves."""
 
-from collections.abc import Iterable
-from typing import SupportsIndex
+from __future__ import annotations
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from polycv.api.select import read_method
-from polycv.api.solvers import DEFAULT_SOLVER
+from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.arrays import blocks
 from polycv.core.crossval.rules import Rule
 from polycv.core.crossval.select import select
@@ -14,14 +14,13 @@ from polycv.core.lstsq.rows import Rows
 from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.core.record import read_only
 from polycv.errors import InputError, NumericalError
-from polycv.inputs.arrays import Scalar, Table, Values
-from polycv.inputs.options import read_flag
+from polycv.inputs.arrays import Sigma, Table, Values
+from polycv.inputs.options import Degrees, read_flag
 from polycv.inputs.points import Missing
 from polycv.inputs.tables import gap_groups, read_curves
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.each import Batch, Selections
 from polycv.results.info import DataInfo
-from polycv.solver import Solver, StackedSolver
 
 # A curve in flight needs about 4,000 numbers. Taking one for so many values of Y keeps that to
 # half the size of Y.
@@ -33,17 +32,17 @@ MAX_BATCH_CURVES = 160
 
 
 def select_each(
-    x: Values,
-    Y: Table,
-    degrees: Iterable[SupportsIndex] | None = None,
+    x: Values | ArrayLike,
+    Y: Table | ArrayLike,
+    degrees: Degrees | None = None,
     *,
     folds: FoldsLike | None = None,
     rule: Rule = "paired",
-    sigma: Scalar | Values | None = None,
+    sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
     missing: Missing = "raise",
-    solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+    solver: SolverLike = DEFAULT_SOLVER,
 ) -> Selections:
     """Do `select_degree` for each column of `Y`, sharing the work that depends only on `x`.
 

@@ -1,11 +1,14 @@
 """The functions that speak in plain lists and bare coefficients."""
 
-from collections.abc import Iterable, Sequence
+from __future__ import annotations
+
+from collections.abc import Sequence
 from typing import SupportsIndex
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from polycv.api.solvers import DEFAULT_SOLVER, available_solvers, find_solver
+from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, available_solvers, find_solver
 from polycv.core.crossval.nested import Nested
 from polycv.core.crossval.scores import Scores, disagreements
 from polycv.core.crossval.select import Selected, select
@@ -19,22 +22,21 @@ from polycv.core.polynomial.terms import Powers
 from polycv.core.wave import wave
 from polycv.errors import InputError, InputTypeError, SolverError
 from polycv.inputs.arrays import MAX_ROWS, Numbers, one_column, read_array
-from polycv.inputs.options import read_degree, read_degrees, read_integer, read_seed
+from polycv.inputs.options import Degrees, read_degree, read_degrees, read_integer, read_seed
 from polycv.inputs.points import read_pairs
 from polycv.plans.plans import KFold, LeaveOneOut
 from polycv.results.agreement import SolverComparison
 from polycv.results.coefficients import raw_coefficients
-from polycv.solver import Solver, StackedSolver
 
 
 def cv_degree(
-    xs: Numbers,
-    ys: Numbers,
-    degrees: Iterable[SupportsIndex],
+    xs: Numbers | ArrayLike,
+    ys: Numbers | ArrayLike,
+    degrees: Degrees,
     k: SupportsIndex,
     seed: SupportsIndex,
     *,
-    solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+    solver: SolverLike = DEFAULT_SOLVER,
 ) -> tuple[list[float], int, list[float]]:
     """Choose among `degrees` by `k`-fold cross-validation, and return `(scores, best, weights)`.
 
@@ -56,11 +58,11 @@ def cv_degree(
 
 
 def fit_poly(
-    xs: Numbers,
-    ys: Numbers,
+    xs: Numbers | ArrayLike,
+    ys: Numbers | ArrayLike,
     degree: SupportsIndex,
     *,
-    solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+    solver: SolverLike = DEFAULT_SOLVER,
 ) -> list[float]:
     """Return the least-squares weights of 1, x, ..., x**degree.
 
@@ -73,7 +75,7 @@ def fit_poly(
     return raw_coefficients(polynomial_fit(solutions, data=data), origin)
 
 
-def poly_mse(w: Numbers, xs: Numbers, ys: Numbers) -> float:
+def poly_mse(w: Numbers | ArrayLike, xs: Numbers | ArrayLike, ys: Numbers | ArrayLike) -> float:
     """Return the mean squared error of the polynomial with weights `w`, lowest power first.
 
     >>> poly_mse([7, 2], [10, 11], [27, 31])
@@ -97,9 +99,9 @@ def make_wave(n: SupportsIndex, seed: SupportsIndex) -> tuple[list[float], list[
 
 
 def compare_solvers(
-    xs: Numbers,
-    ys: Numbers,
-    degrees: Iterable[SupportsIndex],
+    xs: Numbers | ArrayLike,
+    ys: Numbers | ArrayLike,
+    degrees: Degrees,
     k: SupportsIndex,
     seed: SupportsIndex,
 ) -> SolverComparison:

@@ -1,5 +1,7 @@
 """Plotting, which imports Matplotlib only when it is asked for."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

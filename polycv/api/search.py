@@ -1,7 +1,11 @@
 """Minimising any function."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
+
+from numpy.typing import ArrayLike
 
 from polycv.core.arrays import EPSILON, Floats
 from polycv.errors import InputError, needs_extra
@@ -56,10 +60,10 @@ def grid_search(
 
 def nelder_mead(
     f: Objective,
-    start: Scalar | Numbers,
+    start: Scalar | Numbers | ArrayLike,
     *,
     bounds: Ranges | None = None,
-    step: Scalar | Numbers | None = None,
+    step: Scalar | Numbers | ArrayLike | None = None,
     tolerance: float = TOLERANCE,
     max_evaluations: SupportsIndex | None = None,
     trace: bool = False,

@@ -1,9 +1,12 @@
 """Choosing a degree, and fitting one, on data as people hold it."""
 
-from collections.abc import Iterable
+from __future__ import annotations
+
 from typing import SupportsIndex
 
-from polycv.api.solvers import DEFAULT_SOLVER, find_solver
+from numpy.typing import ArrayLike
+
+from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
 from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import RULES, Rule
 from polycv.core.crossval.select import select
@@ -11,28 +14,27 @@ from polycv.core.lstsq.fit import solve_all
 from polycv.core.lstsq.rows import Rows
 from polycv.core.polynomial.fit import polynomial_fit
 from polycv.core.polynomial.terms import Powers
-from polycv.inputs.arrays import Scalar, Values
-from polycv.inputs.options import check_choice, read_degree, read_degrees, read_flag
+from polycv.inputs.arrays import Sigma, Values
+from polycv.inputs.options import Degrees, check_choice, read_degree, read_degrees, read_flag
 from polycv.inputs.points import Missing, read_points
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
-from polycv.solver import Solver, StackedSolver
 
 
 def select_degree(
-    x: Values,
-    y: Values,
-    degrees: Iterable[SupportsIndex] | None = None,
+    x: Values | ArrayLike,
+    y: Values | ArrayLike,
+    degrees: Degrees | None = None,
     *,
     folds: FoldsLike | None = None,
     rule: Rule = "paired",
-    sigma: Scalar | Values | None = None,
+    sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
     missing: Missing = "raise",
-    solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+    solver: SolverLike = DEFAULT_SOLVER,
 ) -> Selection:
     """Choose a polynomial's degree by cross-validation, and fit it.
 
@@ -54,15 +56,15 @@ def select_degree(
 
 
 def fit(
-    x: Values,
-    y: Values,
+    x: Values | ArrayLike,
+    y: Values | ArrayLike,
     degree: SupportsIndex,
     *,
-    sigma: Scalar | Values | None = None,
+    sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
     missing: Missing = "raise",
-    solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+    solver: SolverLike = DEFAULT_SOLVER,
 ) -> Polynomial:
     """Fit a polynomial of a given degree by least squares.
 
@@ -82,10 +84,10 @@ def fit(
 
 
 def read_method(
-    degrees: Iterable[SupportsIndex] | None,
+    degrees: Degrees | None,
     rule: Rule,
     through_origin: bool,
-    solver: str | Solver | StackedSolver,
+    solver: SolverLike,
 ) -> Method:
     """Check the options that every way of choosing a degree shares."""
     through_origin = read_flag(through_origin, "through_origin")

@@ -1,9 +1,11 @@
 """Finding a solver, by name among the installed plugins or from a value."""
 
+from __future__ import annotations
+
 import reprlib
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from polycv.core.lstsq.solver import CheckedSolver, PlainSolver
 from polycv.errors import InputError, InputTypeError, SolverError
@@ -11,6 +13,8 @@ from polycv.solver import Solver, StackedSolver
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
+
+SolverLike: TypeAlias = str | Solver | StackedSolver
 
 DEFAULT_SOLVER = "scipy-qr"
 GROUP = "polycv.solvers"
@@ -25,14 +29,14 @@ def available_solvers() -> list[str]:
     return sorted(_entry_points())
 
 
-def find_solver(solver: str | Solver | StackedSolver) -> CheckedSolver:
+def find_solver(solver: SolverLike) -> CheckedSolver:
     """Return `solver` in the form that the pipeline calls."""
     if isinstance(solver, str):
         return _load(solver)
     return _adapt(getattr(solver, "__name__", type(solver).__name__), solver)
 
 
-def _entry_points() -> "dict[str, EntryPoint]":
+def _entry_points() -> dict[str, EntryPoint]:
     from importlib.metadata import distributions  # slow to import, and not needed until now
 
     found: dict[str, EntryPoint] = {}

@@ -1,5 +1,7 @@
 """`select_degree` for data larger than memory. It needs the extra `dask`."""
 
+from __future__ import annotations
+
 import reprlib
 from collections.abc import Iterable
 from typing import Any, Protocol, SupportsIndex
@@ -8,7 +10,7 @@ import attrs
 import numpy as np
 
 from polycv.api.select import read_method
-from polycv.api.solvers import DEFAULT_SOLVER
+from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.crossval.rules import Rule
 from polycv.core.crossval.select import select
 from polycv.core.folds.folds import Split
@@ -18,7 +20,7 @@ from polycv.dask.partitions import Reader
 from polycv.dask.source import Partitioned, survey
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar
-from polycv.inputs.options import check_choice, read_flag
+from polycv.inputs.options import Degrees, check_choice, read_flag
 from polycv.inputs.points import Missing, names_of, read_points
 from polycv.plans.plans import Hashed, check_enough
 from polycv.plans.splitters import default_k
@@ -41,7 +43,7 @@ class Column(Protocol):
 def select_degree(
     x: Column,
     y: Column,
-    degrees: Iterable[SupportsIndex] | None = None,
+    degrees: Degrees | None = None,
     *,
     folds: Hashed | SupportsIndex | None = None,
     rule: Rule = "paired",
@@ -49,7 +51,7 @@ def select_degree(
     absolute_sigma: bool = False,
     through_origin: bool = False,
     missing: Missing = "raise",
-    solver: str | Solver | StackedSolver = DEFAULT_SOLVER,
+    solver: SolverLike = DEFAULT_SOLVER,
 ) -> Selection:
     """Do `polycv.select_degree` on Dask arrays or DataFrame columns, normally in two passes.
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol, SupportsFloat, TypeAlias
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arrays import Flags, Floats
 from polycv.errors import InputError, InputTypeError
@@ -28,6 +28,7 @@ Numbers: TypeAlias = Sequence[SupportsFloat] | SupportsArray
 Values: TypeAlias = Sequence[SupportsFloat | Time | None] | SupportsArray
 Table: TypeAlias = Sequence[Values] | SupportsArray
 Scalar: TypeAlias = float | Decimal | Fraction | np.floating[Any] | np.integer[Any]
+Sigma: TypeAlias = Scalar | Values | ArrayLike
 
 # Row numbers are 32-bit integers.
 MAX_ROWS = 2_000_000_000

@@ -1,5 +1,7 @@
 """A caller's formula, with its parameters found from its signature, and its data."""
 
+from __future__ import annotations
+
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +10,7 @@ from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike
 
 from polycv.core.arrays import Flags, Floats
 from polycv.core.record import read_only
@@ -38,7 +41,7 @@ from polycv.nonlinear.fit import CurveSpec
 from polycv.nonlinear.formula import Formula, Sample
 from polycv.search.grid import Grid, Span
 
-Start: TypeAlias = Numbers | Mapping[str, SupportsFloat]
+Start: TypeAlias = Numbers | ArrayLike | Mapping[str, SupportsFloat]
 NamedRanges: TypeAlias = Ranges | Mapping[str, Range]
 Precision: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 

@@ -5,12 +5,14 @@ import operator
 import reprlib
 from collections.abc import Collection, Iterable
 from numbers import Real
-from typing import SupportsIndex
+from typing import SupportsIndex, TypeAlias
 
 import numpy as np
 
 from polycv.core.arrays import MAX_DEGREE
 from polycv.errors import InputError, InputTypeError
+
+Degrees: TypeAlias = Iterable[SupportsIndex]
 
 
 def read_integer(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> int:

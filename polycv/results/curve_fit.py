@@ -1,11 +1,14 @@
 """A fitted formula."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from typing import Any, overload
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike
 
 from polycv.core.arrays import Floats
 from polycv.errors import InputError
@@ -34,7 +37,9 @@ class CurveFit(FittedModel):
     def __call__(self, x: Scalar | Time) -> float: ...
     @overload
     def __call__(self, x: Values | Table) -> Floats: ...
-    def __call__(self, x: Scalar | Time | Values | Table) -> Any:
+    @overload
+    def __call__(self, x: ArrayLike) -> Any: ...
+    def __call__(self, x: object) -> Any:
         """Return the curve's values. Several columns of x are laid out as they were for the fit."""
         points, shape = read_query(x, "x", self._info.axis)
         columns, axis = self._sample.columns, self._sample.axis

@@ -1,11 +1,13 @@
 """The fitted model."""
 
+from __future__ import annotations
+
 from functools import cached_property, partial
 from typing import Any, Self, get_args, overload
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arrays import Floats
 from polycv.core.lstsq.uncertainty import prediction_stderr, quantile
@@ -48,7 +50,9 @@ class Polynomial(FittedModel):
     def __call__(self, x: Scalar | Time) -> float: ...
     @overload
     def __call__(self, x: Values | Table) -> Floats: ...
-    def __call__(self, x: Scalar | Time | Values | Table) -> Any:
+    @overload
+    def __call__(self, x: ArrayLike) -> Any: ...
+    def __call__(self, x: object) -> Any:
         """Return the value at one x, or at each of an array of them."""
         points, shape = read_query(x, "x", self._info.axis)
         return shaped(self._fit.form(points), shape)

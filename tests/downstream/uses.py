@@ -3,6 +3,7 @@
 from typing import assert_type
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import polycv
 from polycv.solver import Floats
@@ -53,3 +54,11 @@ assert_type(
 coarse = polycv.grid_search(lambda p: p[0] ** 2, [(-1, 1)], 11)
 assert_type(polycv.nelder_mead(np.linalg.norm, coarse.point, bounds=[(-1, 1)]).value, float)
 polycv.plot(result).savefig("fit.png")
+
+
+def calibrate(x: ArrayLike, y: ArrayLike, sigma: ArrayLike) -> polycv.Polynomial:
+    polycv.cv_degree(x, y, [1], 2, 0)
+    polycv.fit_curve(decay, x, y, start=x)(x)
+    chosen = polycv.select_degree(x, y, sigma=sigma, folds=polycv.Grouped(x)).model
+    chosen(x)
+    return chosen
