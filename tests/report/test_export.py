@@ -118,7 +118,7 @@ def test_json_round_trip(fitted):
 
 
 def test_format_one_still_opens():
-    model = Polynomial.from_json((Path(__file__).parent / "stored/format_1.json").read_text())
+    model = Polynomial.from_json((Path(__file__).parents[1] / "stored/format_1.json").read_text())
     assert model.formula == "mass = 1.1 + 1.9·t, where t is day in days since 2024-01-01"
     assert model.dropped == 1
     expected = 3 - 4.302653 * 0.7071068 * 1.1401754, 3 + 4.302653 * 0.7071068 * 1.1401754

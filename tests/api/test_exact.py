@@ -40,6 +40,7 @@ def test_hard_cases(solver):
         assert_allclose(weights, case["weights"], rtol=1e-6, err_msg=case["name"])
 
 
+@pytest.mark.slow
 @raw_powers
 @pytest.mark.parametrize("k", [2, 5, 19, 48])
 @pytest.mark.parametrize("spread", SPREADS)
@@ -52,6 +53,7 @@ def test_awkward_x(spread, k, solver):
     assert_allclose(weights, np.array(oracle.weights(x, y, best, rational=False), float), rtol=1e-6)
 
 
+@pytest.mark.slow
 @raw_powers
 @pytest.mark.parametrize("spread", ["dilutions", "cauchy", "three far", "tight clusters"])
 def test_awkward_x_with_sampled_nodes(spread):
@@ -61,6 +63,7 @@ def test_awkward_x_with_sampled_nodes(spread):
     assert weights == fit_poly(x, y, best)
 
 
+@pytest.mark.slow
 @raw_powers
 def test_rows_that_the_sample_misses():
     x = np.tile([0.0, 0.0, 1.0, 1.0], 2000) + np.random.default_rng(0).uniform(0, 1e-9, 8000)
@@ -72,6 +75,7 @@ def test_rows_that_the_sample_misses():
     assert_allclose(fit_poly(x, y, 6), np.array(oracle.weights(x, y, 6, rational=False), float))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "k"), [(30_001, 3), (5000, 40), (2900, 1400), (2500, 2500)])
 def test_many_rows_and_folds(n, k):
     x, y = sample("uniform", n)
@@ -79,6 +83,7 @@ def test_many_rows_and_folds(n, k):
     assert_allclose(cv_degree(x, y, [9], k, 3)[0], expected, rtol=1e-9)
 
 
+@pytest.mark.slow
 @raw_powers
 def test_degree_one_hundred(solver):
     x = np.cos(np.linspace(0, np.pi, 1500))

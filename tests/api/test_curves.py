@@ -37,6 +37,7 @@ def kinds(result):
     return [note.kind for note in result.notes]
 
 
+@pytest.mark.slow
 def test_nist_from_both_starts():
     evaluations, missed = 0, []
     for problem in nist.problems():
@@ -304,6 +305,7 @@ def test_columns_in_another_order_are_refused():
         found(frame[["v", "u"]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("centre", [447, 480, 518, 661])
 @pytest.mark.parametrize("low", [0, -1000])
 def test_ranges_alone_find_a_peak_narrower_than_the_grid(centre, low):

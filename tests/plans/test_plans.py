@@ -64,6 +64,7 @@ def cases(x, kept):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("through_origin", [False, True])
 @pytest.mark.parametrize(("spread", "weighted"), [("years", 0), ("log-normal", 1), ("one far", 1)])
 def test_plans_match_refitting(spread, weighted, through_origin, solver):
@@ -81,6 +82,7 @@ def test_plans_match_refitting(spread, weighted, through_origin, solver):
         assert (result.candidates, result.dropped) == ((4, 1, 2), 3)
 
 
+@pytest.mark.slow
 def test_plans_on_the_hard_cases():
     for case in reference.hard_cases():
         x, y = np.array(case["xs"], float), np.array(case["ys"])
@@ -188,6 +190,7 @@ def test_bad_folds(folds, message):
         select_degree(pd.Series(range(12)), np.arange(12), folds=folds())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", ["uniform", "log-normal", "three far"])
 def test_many_small_groups(spread, solver):
     x, y = sample(spread, 900)

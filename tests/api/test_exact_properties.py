@@ -23,6 +23,7 @@ def problems(draw):
     return x, y, list(range(top + 1)), k, seed
 
 
+@pytest.mark.slow
 @given(problems())
 def test_solvers_agree_with_exact_arithmetic_and_each_other(problem):
     comparison = compare_solvers(*problem)
@@ -31,6 +32,7 @@ def test_solvers_agree_with_exact_arithmetic_and_each_other(problem):
     assert_allclose(comparison.scores, np.tile(oracle.scores(*problem), (3, 1)), rtol=1e-6)
 
 
+@pytest.mark.slow
 @given(problem=problems(), data=st.data())
 def test_order_of_degrees_does_not_matter(solver, problem, data):
     x, y, degrees, k, seed = problem
@@ -39,6 +41,7 @@ def test_order_of_degrees_does_not_matter(solver, problem, data):
     assert cv_degree(x, y, mixed, k, seed, solver=solver) == ([scores[d] for d in mixed], *choice)
 
 
+@pytest.mark.slow
 @given(seed=seeds, shift=st.integers(-(2**40), 2**40), scale=st.integers(-99, 99).filter(bool))
 def test_exact_shift_and_scale_do_not_matter(solver, seed, shift, scale):
     random = np.random.default_rng(seed)
@@ -48,6 +51,7 @@ def test_exact_shift_and_scale_do_not_matter(solver, seed, shift, scale):
     assert moved[:2] == (pytest.approx(scores, rel=1e-9), best)
 
 
+@pytest.mark.slow
 @given(seed=seeds, degree=st.integers(0, 8), n=st.integers(40, 120), data=st.data())
 def test_exact_polynomial_gives_its_own_degree(solver, seed, degree, n, data):
     random = np.random.default_rng(seed)

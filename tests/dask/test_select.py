@@ -26,6 +26,7 @@ def check(result, x, y, **options):
     assert result.model.sse == pytest.approx(expected.model.sse)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", SPREADS)
 def test_awkward_x_in_uneven_partitions(spread):
     x, y = sample(spread, 300)
@@ -33,6 +34,7 @@ def test_awkward_x_in_uneven_partitions(spread):
     check(polycv.dask.select_degree(da.from_array(x, chunks), da.from_array(y, 64)), x, y)
 
 
+@pytest.mark.slow
 def test_hard_cases(solver):
     for case in reference.hard_cases():
         x, y = np.array(case["xs"]), np.array(case["ys"])
@@ -104,6 +106,7 @@ def die_once(block, flag, block_id=None):
     return block
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_cluster_that_loses_a_worker(tmp_path):
     x, y = sample("uniform", 5000)
@@ -143,6 +146,7 @@ def test_bad_input(change, message):
         polycv.dask.select_degree(**({"x": da.arange(40, chunks=7), "y": da.ones(40)} | change))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "derive",
     [

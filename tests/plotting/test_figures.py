@@ -63,6 +63,7 @@ def wave(x, a, b):
     return a * np.sin(b * x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "panels"),
     [
@@ -95,6 +96,7 @@ def test_what_cannot_be_drawn(monkeypatch):
         plot(fit([1, 2], [1, 2], 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("x", "scale"),
     [
