@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Iterable
 from typing import Any, Protocol, SupportsIndex
 
 import attrs
@@ -26,7 +25,6 @@ from polycv.plans.plans import Hashed, check_enough
 from polycv.plans.splitters import default_k
 from polycv.results.info import DataInfo
 from polycv.results.selection import Selection
-from polycv.solver import Solver, StackedSolver
 
 __all__ = ["Column", "select_degree"]
 
