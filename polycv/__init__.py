@@ -26,6 +26,7 @@ from polycv.inputs.curves import Curve, NamedRanges, Precision, Start
 from polycv.inputs.options import Degrees
 from polycv.inputs.points import Missing
 from polycv.inputs.ranges import Ranges
+from polycv.notes.note import Note, NoteKind
 from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
 from polycv.plans.splitters import FoldsLike, Splitter
 from polycv.report.export import CType, Language
@@ -35,7 +36,6 @@ from polycv.results.curve_fit import CurveFit
 from polycv.results.each import Selections
 from polycv.results.inverse import Inverse
 from polycv.results.model import IntervalKind
-from polycv.results.notes import Note, NoteKind
 from polycv.results.polynomial import Polynomial, Within
 from polycv.results.selection import Selection
 from polycv.search.minimum import Minimum, Move, Objective, Step

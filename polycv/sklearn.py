@@ -5,25 +5,22 @@ from __future__ import annotations
 from numbers import Integral
 from typing import Any, Self
 
+import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polycv.api.select import read_method
+from polycv.api.select import read_method, select_points
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.arrays import Flags, Floats
-from polycv.core.crossval.pooled import PooledWeights
 from polycv.core.crossval.rules import Rule
-from polycv.core.crossval.select import Family, select
-from polycv.core.lstsq.fit import Solutions
-from polycv.core.lstsq.rows import Rows
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.arrays import Numbers, Scalar
 from polycv.inputs.options import Degrees
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
+from polycv.notes.note import Note
 from polycv.plans.plans import Grouped
-from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
-from polycv.results.info import DataInfo
+from polycv.plans.splitters import FoldsLike, blank_rows
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 
@@ -38,18 +35,19 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A polynomial in one feature, whose degree is chosen by cross-validation.
 
     `cv` is `select_degree`'s `folds`. After `fit`, `degree_` is the chosen degree, `model_` the
-    polynomial and `selection_` the full result.
+    polynomial, `notes_` its notes and `selection_` the full result.
     """
 
     degree_: int
     model_: Polynomial
+    notes_: tuple[Note, ...]
     selection_: Selection
 
     def __init__(
         self,
         degrees: Degrees | None = None,
         cv: FoldsLike | None = None,
-        rule: Rule = "paired",
+        rule: Rule = "auto",
         solver: SolverLike = DEFAULT_SOLVER,
     ) -> None:
         self.degrees = degrees
@@ -76,13 +74,10 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if (unlabelled := blank_rows(folds)) is not None:
             raise InputError(f"cv has no group label for row {unlabelled.argmax()}; supply one")
         points = read_points(self._feature(X), y, sigma, "drop", blank=unweighted)
-        family: Family[Solutions] = method.family(Rows(points.data, method.terms))
-        if points.data.sigma is not None:
-            family = PooledWeights(family, points.data.sigma)
-        split = read_folds(folds, points.rows.count).resolve(points.data, points.rows)
-        selected = select(family, split, method.rule)
-        self.selection_ = Selection.of(selected, method, DataInfo.of(points, False), points.data)
+        method = attrs.evolve(method, pooled_weights=True)
+        self.selection_ = select_points(points, folds, method, absolute_sigma=False)
         self.degree_, self.model_ = self.selection_.degree, self.selection_.model
+        self.notes_ = self.selection_.notes
         return self
 
     def predict(self, X: Any) -> Floats:

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 
@@ -30,3 +31,11 @@ def hard_cases():
 def as_printed(text):
     """A number that equals whatever rounds to `text`."""
     return pytest.approx(float(text), abs=0.5 * 10.0 ** -len(text.partition(".")[2]), rel=0)
+
+
+def table(name):
+    return pd.read_csv(path(f"real/{name}.csv"))
+
+
+def published(name):
+    return answers("real/published.json")[name]

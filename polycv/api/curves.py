@@ -6,12 +6,14 @@ import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any, SupportsIndex
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
+from polycv.core.crossval.adapt import select_adaptively
 from polycv.core.crossval.joined import Joined
 from polycv.core.crossval.nested import Nested
-from polycv.core.crossval.select import select
+from polycv.core.crossval.rules import RULES, Rule
 from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.rows import Rows
 from polycv.core.polynomial.fit import polynomial_fit
@@ -26,15 +28,17 @@ from polycv.inputs.curves import (
     read_sample,
     read_spec,
 )
-from polycv.inputs.options import read_degree, read_flag
+from polycv.inputs.options import check_choice, read_degree, read_flag
 from polycv.inputs.points import Missing
 from polycv.nonlinear.family import Refitted
-from polycv.nonlinear.fit import CurveSpec, Estimate, estimate
+from polycv.nonlinear.fit import CurveSpec, estimate
+from polycv.notes.choice import leak_notes
+from polycv.plans.arrangement import arrange
+from polycv.plans.plans import KFold
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
 from polycv.results.info import DataInfo
-from polycv.results.notes import leak_notes
 from polycv.results.polynomial import Polynomial
 
 
@@ -74,7 +78,7 @@ def fit_curve(
             f"the fit did not converge: {found.reason}. Change start, ranges or max_evaluations, "
             "or pass require_convergence=False for the best point so far"
         )
-    return CurveFit(found, info, spec.formula, sample)
+    return CurveFit.of(found, info, spec.formula, sample)
 
 
 def compare(
@@ -83,6 +87,7 @@ def compare(
     models: Mapping[str, Curve | SupportsIndex],
     *,
     folds: FoldsLike | None = None,
+    rule: Rule = "auto",
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     missing: Missing = "raise",
@@ -90,40 +95,49 @@ def compare(
 ) -> Comparison:
     """Cross-validate named `Curve`s and polynomial degrees on the same folds.
 
-    The lowest score wins. A model that fails on any fold is reported as failed, and cannot win.
+    The `rule` picks the best. A model that fails on any fold is reported as failed, and cannot win.
     The options are those of `select_degree`.
 
     >>> halving = Curve(lambda t, a, b: a * b**t, start=[1, 1])
     >>> compare(range(8), [64, 33, 15, 8, 4, 2, 1, 0], {"halving": halving, "cubic": 3}).best
     'halving'
     """
+    check_choice(rule, "rule", RULES)
     entries, solve = _read_models(models), find_solver(solver)
     points, sample = read_sample(x, y, sigma, missing, blank_rows(folds))
     info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
     plan = read_folds(folds, points.rows.count)
-    needs_one = plan.serial or int in map(type, entries.values())
+    needs_one = (plan is not None and plan.serial) or int in map(type, entries.values())
     if sample.columns > 1 and needs_one:
         raise InputError(
             f"x has {sample.columns} columns, but polynomials, Blocked and Forward need just one"
         )
-    names, rows = list(entries), Rows(points.data, Powers())
-    family = Joined[Solutions | Estimate](
+    arranged = arrange(
+        points.data,
+        points.rows,
+        plan if sample.columns == 1 else plan or KFold(min(10, len(points.data))),
+    )
+    if arranged.is_default:
+        sample = sample.take(arranged.ordered.order[0])
+    names, rows = list(entries), Rows(arranged.data, Powers())
+    family = Joined[Any](
         [
             Nested(rows, (entry,), solve) if isinstance(entry, int) else Refitted(entry, sample)
             for entry in entries.values()
         ],
         names,
     )
-    selected = select(family, plan.resolve(points.data, points.rows), "min")
+    outcome = select_adaptively(lambda _: family, arranged.split, arranged.levels, rule)[-1]
+    selected = outcome.selected
     fitted: dict[str, Polynomial | CurveFit] = {}
     for label in selected.scores.labels:
         found, entry = family.fit([label], selected.scores), entries[names[label]]
         if isinstance(found, Solutions):
-            fitted[names[label]] = Polynomial(polynomial_fit(found, data=points.data), info)
+            fitted[names[label]] = Polynomial(polynomial_fit(found, data=rows.data), info)
         elif isinstance(entry, CurveSpec):
-            fitted[names[label]] = CurveFit(found, info, entry.formula, sample)
-    best = fitted[names[selected.scores.labels[selected.picks[0]]]].view()
-    notes = leak_notes(rows, selected, 0, best.predict) if sample.columns == 1 else ()
+            fitted[names[label]] = CurveFit.of(found.estimate, info, entry.formula, sample)
+    with np.errstate(all="ignore"):
+        notes = [note for _, note in leak_notes(arranged, outcome)]
     return Comparison.of(selected, names, fitted, notes, points.data, info)
 
 

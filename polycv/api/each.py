@@ -9,8 +9,6 @@ from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.arrays import blocks
 from polycv.core.crossval.rules import Rule
-from polycv.core.crossval.select import select
-from polycv.core.lstsq.rows import Rows
 from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.core.record import read_only
 from polycv.errors import InputError, NumericalError
@@ -18,15 +16,17 @@ from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.options import Degrees, read_flag
 from polycv.inputs.points import Missing
 from polycv.inputs.tables import gap_groups, read_curves
+from polycv.plans.arrangement import arrange
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.each import Batch, Selections
 from polycv.results.info import DataInfo
+from polycv.results.run import run_in_memory
 
 # A curve in flight needs about 4,000 numbers. Taking one for so many values of Y keeps that to
 # half the size of Y.
 VALUES_PER_CURVE = 8000
 # Fewer curves at once would not repay the fixed cost of a batch.
-MIN_BATCH_CURVES = 32
+MIN_BATCH_CURVES = 64
 # With more curves at once NumPy's BLAS and SciPy's both start threads, which then compete.
 MAX_BATCH_CURVES = 160
 
@@ -37,7 +37,7 @@ def select_each(
     degrees: Degrees | None = None,
     *,
     folds: FoldsLike | None = None,
-    rule: Rule = "paired",
+    rule: Rule = "auto",
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
@@ -59,7 +59,6 @@ def select_each(
     candidates = method.degrees or tuple(range(method.terms.lowest_degree, DEFAULT_TOP_DEGREE + 1))
     degree, dropped, batch_of = np.empty((3, len(curves.y)), dtype=np.intp)
     scores, errors = np.full((2, len(curves.y), len(candidates)), np.inf)
-    fitted = np.empty(curves.y.shape[::-1])
     batches: list[Batch] = []
     width = 0
     for members, rows in gap_groups(curves, shared.rows):
@@ -67,29 +66,26 @@ def select_each(
         try:
             if rows.dropped == rows.count:
                 raise InputError("every row has a missing value; remove the curve")
-            split = plan.resolve(curves.dataset(members[:1], rows.kept), rows)
             size = min(max(curves.y.size // VALUES_PER_CURVE, MIN_BATCH_CURVES), MAX_BATCH_CURVES)
             for block in blocks(len(members), size):
-                some = members[block]
-                family = method.family(Rows(curves.dataset(some, rows.kept), method.terms))
-                selected = select(family, split, rule)
-                found = selected.scores
-                cells = some[:, None], [candidates.index(d) for d in found.labels]
-                degree[some], batch_of[some] = selected.fitted.degrees, len(batches)
-                scores[cells] = found.unscaled(found.mean)
-                errors[cells] = found.unscaled(selected.evidence.errors)
-                fitted[:, some] = selected.fitted(curves.x).T
-                batches.append(Batch(some, rows.kept, selected))
-                width = max(width, len(found.labels))
+                arranged = arrange(curves.dataset(members[block], rows.kept), rows, plan)
+                for run in run_in_memory(arranged, method):
+                    some, selected = members[block][run.outcome.curves], run.outcome.selected
+                    found = selected.scores
+                    cells = some[:, None], [candidates.index(d) for d in found.labels]
+                    degree[some], batch_of[some] = selected.fitted.degrees, len(batches)
+                    scores[some] = errors[some] = np.inf
+                    scores[cells] = found.unscaled(found.mean)
+                    errors[cells] = found.unscaled(selected.evidence.errors)
+                    batches.append(Batch(some, rows, run))
+                    width = max(width, len(found.labels))
         except (InputError, NumericalError) as error:
             raise type(error)(f"curve {curves.names[members[0]]!r} of Y: {error}") from None
-    fitted[np.isnan(curves.x)] = np.nan
     return Selections(
         degree,
         candidates[:width],
         read_only(scores[:, :width]),
         read_only(errors[:, :width]),
-        read_only(fitted),
         dropped,
         curves,
         tuple(batches),

@@ -9,17 +9,18 @@ from numpy.typing import ArrayLike
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
 from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import RULES, Rule
-from polycv.core.crossval.select import select
 from polycv.core.lstsq.fit import solve_all
 from polycv.core.lstsq.rows import Rows
 from polycv.core.polynomial.fit import polynomial_fit
 from polycv.core.polynomial.terms import Powers
 from polycv.inputs.arrays import Sigma, Values
 from polycv.inputs.options import Degrees, check_choice, read_degree, read_degrees, read_flag
-from polycv.inputs.points import Missing, read_points
+from polycv.inputs.points import Missing, Points, read_points
+from polycv.plans.arrangement import arrange
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
+from polycv.results.run import run_in_memory
 from polycv.results.selection import Selection
 
 
@@ -29,7 +30,7 @@ def select_degree(
     degrees: Degrees | None = None,
     *,
     folds: FoldsLike | None = None,
-    rule: Rule = "paired",
+    rule: Rule = "auto",
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
@@ -38,21 +39,18 @@ def select_degree(
 ) -> Selection:
     """Choose a polynomial's degree by cross-validation, and fit it.
 
-    By default, degrees up to 10 are scored on ten shuffled folds, or on as many of each as the
-    data supports. `folds` is a plan, a number, a scikit-learn splitter or (train, test) pairs.
-    `rule="min"` takes the lowest score, `"one-se"` the lowest degree within a standard error of
-    it, and `"paired"` the lowest degree that is also within the standard error of its own
-    fold-by-fold difference. The other options are those of `fit`.
+    By default, degrees up to 10 are scored on ten folds that keep replicates together, never hold
+    out an end of x, and become stretches of x if neighbouring errors are alike. `folds` can be a
+    plan, a number, a scikit-learn splitter or (train, test) pairs. The rule "auto" seeks the lowest
+    error over the whole range of x; the others are "min", "one-se", "paired", "aic" and "bic". The
+    other options are those of `fit`.
 
     >>> select_degree(range(1990, 2020), [(year - 2000) ** 2 for year in range(1990, 2020)]).degree
     2
     """
     method = read_method(degrees, rule, through_origin, solver)
     points = read_points(x, y, sigma, missing, through_origin, blank_rows(folds))
-    info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
-    split = read_folds(folds, points.rows.count).resolve(points.data, points.rows)
-    selected = select(method.family(Rows(points.data, method.terms)), split, rule)
-    return Selection.of(selected, method, info, points.data)
+    return select_points(points, folds, method, read_flag(absolute_sigma, "absolute_sigma"))
 
 
 def fit(
@@ -94,3 +92,10 @@ def read_method(
     check_choice(rule, "rule", RULES)
     listed = None if degrees is None else tuple(read_degrees(degrees, through_origin))
     return Method(Powers(through_origin), listed, rule, find_solver(solver))
+
+
+def select_points(points: Points, folds: object, method: Method, absolute_sigma: bool) -> Selection:
+    """Choose the degree of data that has been read."""
+    arranged = arrange(points.data, points.rows, read_folds(folds, points.rows.count))
+    run = run_in_memory(arranged, method)[-1]
+    return Selection.of(run, DataInfo.of(points, absolute_sigma), points)

@@ -13,6 +13,8 @@ Indexes: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 
 EPSILON = sys.float_info.epsilon
+# Residuals within this share of |y|, times their amplification by the fit, are only rounding.
+ROUNDING = 32 * EPSILON
 # Higher degrees have no use on measured data, and their exact coefficients take long to find.
 MAX_DEGREE = 100
 # Rows handled at once. A dozen columns of this length stay in a core's own cache.
@@ -29,8 +31,14 @@ def all_finite(values: NDArray[Any]) -> bool:
 
 
 def dot(a: Floats, b: Floats) -> float:
-    """Return `a @ b`. On long vectors BLAS would wake its threads, at more cost than the sum."""
-    return float(a.dot(b) if len(a) <= BLOCK else np.einsum("i,i->", a, b))
+    """Return `a @ b` for two vectors."""
+    return float(dots(a, b))
+
+
+def dots(a: Floats, b: Floats) -> Floats:
+    """Sum `a * b` along the last axis. On long vectors BLAS would wake its threads, at a loss."""
+    sums: Floats = np.vecdot(a, b) if a.shape[-1] <= BLOCK else np.einsum("...i,...i->...", a, b)
+    return sums
 
 
 def blocks(stop: int, size: int = BLOCK, start: int = 0) -> Iterator[slice]:
@@ -46,3 +54,8 @@ def ceil_div(count: int, size: int) -> int:
 def product_rows(entries: int) -> int:
     """Return how many points to multiply at once by a matrix of so many `entries`."""
     return min(MAX_PRODUCT // entries + MIN_PRODUCT_ROWS, 2 * BLOCK)
+
+
+def thinned(count: int, most: int) -> slice:
+    """Return evenly spaced positions among `count`, and at `most` so many."""
+    return slice(None, None, max(ceil_div(count, most), 1))

@@ -1,6 +1,7 @@
 """The points to be fitted, and how far they extend."""
 
 import math
+import sys
 from functools import cached_property
 from typing import Self
 
@@ -18,6 +19,7 @@ class Extent(Record):
 
     A row's weight is `least_sigma / sigma`, which is at most 1. `peak` holds each curve's
     largest weighted |y|, and `unit` a power of two near it, by which dividing is exact.
+    `log_sigma` is the sum of the logarithms of sigma, which a likelihood needs.
     """
 
     count: int
@@ -25,6 +27,7 @@ class Extent(Record):
     high: float
     peak: Floats
     least_sigma: float
+    log_sigma: float
     unit: Floats = attrs.field(init=False)
 
     @unit.default
@@ -53,7 +56,7 @@ class Dataset(Record):
     sigma: Floats | None = None
 
     def __len__(self) -> int:
-        return len(self.x)
+        return int(self.y.shape[1])
 
     @cached_property
     def extent(self) -> Extent:
@@ -62,9 +65,27 @@ class Dataset(Record):
         y = self.y if self.sigma is None else self.y * (least / self.sigma)
         highest, lowest = np.maximum.reduce, np.minimum.reduce
         peak = read_only(np.maximum(highest(y, 1), -lowest(y, 1)))
-        return Extent(len(self.x), float(lowest(self.x)), float(highest(self.x)), peak, least)
+        log_sigma = 0.0 if self.sigma is None else float(np.log(self.sigma).sum())
+        low, high = float(lowest(self.x, None)), float(highest(self.x, None))
+        return Extent(len(self), low, high, peak, least, log_sigma)
+
+    @property
+    def weights(self) -> Floats:
+        """Each row's weight in a sum of squares, which is 1 for the most certain."""
+        if self.sigma is None:
+            return np.ones(len(self))
+        # A weight that underflowed would leave its level without a mean.
+        return np.maximum(np.square(self.extent.least_sigma / self.sigma), sys.float_info.min)
+
+    def only(self, curves: Indexes) -> Self:
+        """Return some of the curves, which are distinct and in ascending order."""
+        if len(curves) == len(self.y):
+            return self
+        return type(self)(self.x, read_only(self.y[curves]), self.sigma)
 
     def take(self, rows: Indexes) -> Self:
         """Return the given rows as a dataset."""
         sigma = None if self.sigma is None else read_only(self.sigma[rows])
-        return type(self)(read_only(self.x[rows]), read_only(self.y[:, rows]), sigma)
+        return type(self)(
+            read_only(self.x.take(rows, axis=-1)), read_only(self.y.take(rows, axis=1)), sigma
+        )

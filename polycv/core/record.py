@@ -39,8 +39,10 @@ class Record:
     def __attrs_post_init__(self) -> None:
         for field in self.__attrs_attrs__:
             value = getattr(self, field.name)
-            if isinstance(value, np.ndarray) and not _is_read_only(value):
-                object.__setattr__(self, field.name, read_only(value.copy()))
+            if type(value) is np.ndarray and not _is_read_only(value):
+                own = value.copy()
+                own.setflags(write=False)
+                object.__setattr__(self, field.name, own)
 
     def _compared(self) -> list[Any]:
         return [getattr(self, field.name) for field in self.__attrs_attrs__ if field.eq]

@@ -10,9 +10,13 @@ import numpy as np
 
 from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
+from polycv.core.crossval.adapt import Outcome
+from polycv.core.crossval.dependence import Dependence
 from polycv.core.crossval.rules import Rule
 from polycv.core.crossval.select import select
+from polycv.core.folds.default import DEFAULT_FOLDS
 from polycv.core.folds.folds import Split
+from polycv.core.folds.levels import Ordered
 from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.dask.columns import cut_alike
 from polycv.dask.partitions import Reader
@@ -22,8 +26,8 @@ from polycv.inputs.arrays import Scalar
 from polycv.inputs.options import Degrees, check_choice, read_flag
 from polycv.inputs.points import Missing, names_of, read_points
 from polycv.plans.plans import Hashed, check_enough
-from polycv.plans.splitters import default_k
 from polycv.results.info import DataInfo
+from polycv.results.run import Run
 from polycv.results.selection import Selection
 
 __all__ = ["Column", "select_degree"]
@@ -67,7 +71,7 @@ def select_degree(
     total = sum(found.lengths)
     if not found.count:
         raise InputError(f"none of the {total} rows is complete, so there is nothing to fit")
-    plan = plan or Hashed(default_k(found.count))
+    plan = plan or Hashed(max(min(DEFAULT_FOLDS, found.count), 2))
     check_enough(plan.k, found.count)
     sample = read_points(*reader.columns(found.rows), "drop", through_origin)
     extent = attrs.evolve(sample.data.extent, count=found.count)
@@ -78,11 +82,15 @@ def select_degree(
         source = source.without_empty_folds()
         check_enough(2, len(source), things="folds with complete rows")
 
-    selected = select(method.family(source), Split((), repr(plan)), rule)
+    levels = attrs.evolve(Ordered.of(sample.data).levels(), count=found.count, rows=found.count)
+    selected = select(method.family(source), Split((), repr(plan)), rule, levels)
+    none, one = np.zeros(1), np.ones(1)
+    dependence = Dependence(none, one, none, one, one * found.count - selected.widths)
+    run = Run(Outcome(np.arange(1), selected, dependence), method, source)
     # A Dask array's name is that of its task, not of a column.
     names = names_of(*(None if hasattr(column, "chunks") else column for column in (x, y)))
     info = DataInfo(sample.axis, names, reader.weighted, absolute_sigma, total - found.count)
-    return Selection.of(selected, method, info, None)
+    return Selection.of(run, info, None)
 
 
 def _read_plan(folds: Any) -> Hashed | None:

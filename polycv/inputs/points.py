@@ -6,9 +6,9 @@ from typing import Any, Literal, NoReturn, TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats
+from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.dataset import Dataset
-from polycv.core.record import read_only
+from polycv.core.record import Record, read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import one_column, read_array
 from polycv.inputs.axis import Axis
@@ -18,21 +18,33 @@ Missing: TypeAlias = Literal["raise", "drop"]
 
 
 @attrs.frozen(eq=False)
-class RowMap:
+class RowMap(Record):
     """Which of the caller's `count` rows are in the dataset, and their pandas index, if any."""
 
     count: int
     kept: Flags | None = None
-    index: Any = None
+    index: Any = attrs.field(default=None, eq=False)
 
     @property
     def dropped(self) -> int:
         """How many rows were left out."""
         return 0 if self.kept is None else self.count - int(np.count_nonzero(self.kept))
 
+    def numbers(self, rows: Indexes) -> Indexes:
+        """Return the caller's numbers for some of the dataset's rows."""
+        return rows if self.kept is None else self.kept.nonzero()[0][rows]
+
+    def spread(self, values: Floats) -> Floats:
+        """Return one of the dataset's `values` for each of the caller's rows, or NaN if dropped."""
+        if self.kept is None:
+            return values
+        spread = np.full(self.count, np.nan)
+        spread[self.kept] = values
+        return spread
+
 
 @attrs.frozen(eq=False)
-class Points:
+class Points(Record):
     """A dataset, with what is needed to speak of it in the caller's terms."""
 
     data: Dataset

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Indexes
+from polycv.core.arrays import Floats, Indexes
 from polycv.core.crossval.joined import CandidateFailed
-from polycv.core.crossval.scores import Scores
+from polycv.core.crossval.scores import InSample, Scores
 from polycv.core.folds.folds import Split
+from polycv.core.folds.levels import Levels
 from polycv.nonlinear.fit import CurveSpec, Estimate, estimate
 from polycv.nonlinear.formula import Sample
 
@@ -26,15 +28,30 @@ class Refitted:
         """Return the formula's held-out errors."""
         errors = [self._held_out(fold, *rows) for fold, rows in enumerate(split.pairs())]
         by_fold, unit = np.array([[errors]]), np.array([self.sample.unit])
-        widths = (len(self._whole.point),)
-        return Scores((0,), widths, by_fold.mean(axis=2), np.zeros((1, 1)), by_fold, unit)
+        widths = (len(self.estimate.point),)
+        return Scores(
+            (0,), widths, by_fold.mean(axis=2), np.zeros((1, 1)), by_fold, unit, np.zeros((1, 1))
+        )
 
-    def fit(self, labels: Sequence[int], scores: Scores) -> Estimate:
+    def in_sample(self, scores: Scores, levels: Levels) -> InSample:
+        """Describe the fit to all the rows."""
+        squares = np.array([[(self.estimate.residual_norm / self.sample.unit) ** 2]])
+        return InSample(
+            levels, squares, np.zeros((1, 1)), np.zeros((1, 1)), np.zeros(1, dtype=bool)
+        )
+
+    def fit(self, labels: Sequence[int], scores: Scores) -> "Self":
         """Return the fit to all the rows."""
-        return self._whole
+        return self
+
+    def __call__(self, x: Floats) -> Floats:
+        """Return the fitted values at the levels."""
+        if self.sample.columns > 1:
+            return np.full((1, len(x)), np.nan)
+        return self.spec.formula(x, self.estimate.point, len(x))[None]
 
     @cached_property
-    def _whole(self) -> Estimate:
+    def estimate(self) -> Estimate:
         return self._converged(self.sample, "all the rows")
 
     def _held_out(self, fold: int, train: Indexes, test: Indexes) -> float:

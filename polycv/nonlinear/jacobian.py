@@ -18,7 +18,7 @@ FIRST_STEP = 0.03
 CLEAR = 1e-4
 RUNGS = 14
 # A change below this share of the model is rounding.
-ROUNDING = 1e-13
+NO_CHANGE = 1e-13
 # Two quotients that agree this well end the descent, and two that agree no better are useless.
 AGREED = 1e-8
 USELESS = 0.1
@@ -82,7 +82,7 @@ def _derivative(
             reach = step * move / bend
         coarse = slope
         slope, move, bend = quotient(step := step / 10)
-        if move + bend <= ROUNDING * size:
+        if move + bend <= NO_CHANGE * size:
             break
         if (doubt := np.abs(slope - coarse).max() / np.abs(slope).max()) < least:
             best, least = slope, doubt

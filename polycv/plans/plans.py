@@ -17,6 +17,7 @@ from polycv.core.folds.assign import (
     hashed_labels,
     labelled_folds,
     shuffled_folds,
+    single_folds,
     spread_groups,
     x_order,
 )
@@ -106,8 +107,7 @@ class LeaveOneOut(FoldPlan):
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(2, len(data))
-        edges = even_edges(len(data), len(data))
-        return [Folds(edges[:-1], edges)]
+        return [single_folds(len(data))]
 
 
 @attrs.frozen

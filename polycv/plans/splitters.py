@@ -9,7 +9,7 @@ import numpy as np
 
 from polycv.core.arrays import Flags, Indexes
 from polycv.core.dataset import Dataset
-from polycv.core.folds.folds import Folds
+from polycv.core.folds.folds import Folds, count_folds
 from polycv.core.record import read_only
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.arrays import SupportsArray
@@ -27,24 +27,15 @@ class Splitter(Protocol):
 
 FoldsLike: TypeAlias = FoldPlan | SupportsIndex | Splitter | Iterable[tuple[RowNumbers, RowNumbers]]
 
-DEFAULT_FOLDS = 10
-
-
-def default_k(count: int) -> int:
-    """Return the default number of folds for `count` rows."""
-    return max(min(DEFAULT_FOLDS, count), 2)
-
 
 def blank_rows(folds: object) -> Flags | None:
     """Return the rows that `folds` cannot place, if there are any."""
     return folds.blank if isinstance(folds, FoldPlan) else None
 
 
-def read_folds(folds: Any, count: int) -> FoldPlan:
+def read_folds(folds: Any, count: int) -> FoldPlan | None:
     """Return the plan that `folds` stands for, where the caller has `count` rows."""
-    if folds is None:
-        return Default()
-    if isinstance(folds, FoldPlan):
+    if folds is None or isinstance(folds, FoldPlan):
         return folds
     if not isinstance(folds, str | bytes | type):
         if hasattr(folds, "test_fold"):  # PredefinedSplit, which numbers the caller's own rows
@@ -59,17 +50,6 @@ def read_folds(folds: Any, count: int) -> FoldPlan:
         "folds must be an integer, a plan such as KFold(5), a scikit-learn splitter or "
         f"(train, test) index pairs, not {reprlib.repr(folds)}"
     )
-
-
-@attrs.frozen
-class Default(FoldPlan):
-    """Ten shuffled folds, or one for each row if there are fewer."""
-
-    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
-        return KFold(default_k(len(data))).split(data)
-
-    def describe(self, k: int) -> str:
-        return KFold(k).describe(k)
 
 
 @attrs.frozen
@@ -91,7 +71,7 @@ class SplitterPlan(FoldPlan):
             ) from error
 
     def describe(self, k: int) -> str:
-        return f"{k:,} folds from {type(self.splitter).__name__}"
+        return f"{count_folds(k)} from {type(self.splitter).__name__}"
 
 
 @attrs.frozen
@@ -106,7 +86,7 @@ class IndexPairs(FoldPlan):
         return _enough([kept for part in self.parts if len(kept := _restrict(part, rows.kept))])
 
     def describe(self, k: int) -> str:
-        return f"{k:,} given folds"
+        return f"{count_folds(k)}, as given"
 
 
 def _restrict(folds: Folds, kept: Flags) -> Folds:
@@ -120,8 +100,8 @@ def _restrict(folds: Folds, kept: Flags) -> Folds:
 
 
 def _enough(parts: list[Folds]) -> list[Folds]:
-    if (count := sum(map(len, parts))) < 2:
-        raise InputError(f"folds gives {count} usable (train, test) pairs; at least 2 are needed")
+    if not parts:
+        raise InputError("folds gives no usable (train, test) pair; pass a list of at least one")
     return parts
 
 

@@ -1,5 +1,6 @@
 """The panels that plots are made of. Importing this needs Matplotlib."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,6 +21,10 @@ CELLS = 240, 180
 # A score this many times the typical one is drawn as a mark at the top, and sets no scale.
 OFF_SCALE = 100
 SURFACE = 61
+# A caption has about this many characters to the inch.
+CAPTION_CHARACTERS = 15
+# Each of its lines takes this many inches.
+CAPTION_LINE = 0.15
 # x is drawn in logarithms if its ends differ by the first factor, and most of it is below its top
 # by the second.
 DECADES = 1000
@@ -40,6 +45,14 @@ def label(axes: Axes, title: str, x: str, y: str) -> None:
     axes.set_ylabel(y, parse_math=False)
 
 
+def caption(figure: Figure, notes: Sequence[object]) -> None:
+    """Write `notes` under the panels, and make room for them."""
+    width = int(figure.get_figwidth() * CAPTION_CHARACTERS)
+    if lines := [line for note in notes for line in textwrap.wrap(str(note), width)]:
+        figure.set_figheight(figure.get_figheight() + CAPTION_LINE * len(lines))
+        figure.supxlabel("\n".join(lines), x=0.01, ha="left", size="small", parse_math=False)
+
+
 def legend(axes: Axes, names: Sequence[str]) -> None:
     """Name the last lines that were drawn."""
     for text in axes.legend(axes.lines[-len(names) :], names, framealpha=0.9).get_texts():
@@ -51,7 +64,7 @@ def draw_scores(
 ) -> None:
     """Draw scores with error bars at ascending `places`, and ring the one at position `chosen`."""
     # The descent to the chosen degree is the story, however steep. What follows may explode.
-    shown = np.isfinite(scores + errors)
+    shown = np.isfinite(scores) & ~np.isinf(errors)
     typical = scores[: chosen + 1].max() if joined else np.quantile(scores, 0.5, method="lower")
     shown &= scores <= OFF_SCALE * typical
     values = scores[shown]

@@ -16,6 +16,7 @@ from polycv.errors import InputError, InputTypeError
 from polycv.plotting.axes import (
     CHOSEN,
     CURVE,
+    caption,
     draw_path,
     draw_points,
     draw_scores,
@@ -63,6 +64,7 @@ def _selection(result: Selection) -> Figure:
     _draw_fit(axes[1], view)
     if view.data is not None:
         _draw_residuals(axes[2], view)
+    caption(figure, view.notes)
     return figure
 
 
@@ -70,6 +72,7 @@ def _selection(result: Selection) -> Figure:
 def _polynomial(model: Polynomial) -> Figure:
     figure, [axes] = panels(1)
     _draw_fit(axes, model.view())
+    caption(figure, model.notes)
     return figure
 
 
@@ -111,7 +114,7 @@ def _comparison(result: Comparison) -> Figure:
     draw_scores(axes[0], places, scores, errors, best, joined=False)
     names = [name if name in views else f"{name}\n(failed)" for name in result.names]
     axes[0].set_xticks(places, names, parse_math=False, rotation=30 if len(names) > 4 else 0)
-    label(axes[0], f"{result.best} scores lowest", "", "held-out mean squared error")
+    label(axes[0], f"{result.best} is chosen", "", "held-out mean squared error")
     if drawable:
         _draw_fit(axes[1], attrs.evolve(views[result.best], band=None), curve=False)
         for view in views.values():
@@ -119,6 +122,7 @@ def _comparison(result: Comparison) -> Figure:
             x = fill_in(axes[1], view.marks, STEPS // len(view.marks) + 8)
             axes[1].plot(_shown(view.info)(x), view.predict(x))
         legend(axes[1], list(views))
+    caption(figure, result.notes)
     return figure
 
 

@@ -1,10 +1,16 @@
 """A report as headings, a table and paragraphs, which prints as text or as HTML."""
 
 import html
+import math
 import textwrap
 from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import attrs
+from numpy.typing import NDArray
+
+# What `table()` returns: equally long columns, from which pandas and polars both make a frame.
+Columns: TypeAlias = dict[str, NDArray[Any]]
 
 WIDTH = 88
 
@@ -59,3 +65,8 @@ class Reported:
 
 def _element(tag: str, text: str) -> str:
     return f"<{tag}>{html.escape(text)}</{tag}>"
+
+
+def show_error(error: float) -> str:
+    """Write a standard error, or nothing if there is none."""
+    return "" if math.isnan(error) else f"{error:.2g}"

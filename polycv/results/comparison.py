@@ -11,10 +11,11 @@ from polycv.core.arrays import Floats
 from polycv.core.crossval.select import Selected
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record
-from polycv.report.report import Report, Reported
+from polycv.notes.note import Note
+from polycv.report.reason import explain_choice
+from polycv.report.report import Report, Reported, show_error
 from polycv.results.curve_fit import CurveFit
 from polycv.results.info import DataInfo
-from polycv.results.notes import Note
 from polycv.results.polynomial import Polynomial
 from polycv.results.view import ModelView
 
@@ -24,12 +25,13 @@ SEARCH_NOISE = 1e-6
 
 @attrs.frozen(eq=False, repr=False)
 class Comparison(Record, Reported):
-    """The result of `compare`. `best` names the model with the lowest score.
+    """The result of `compare`. `best` names the chosen model, and `reason` says why it won.
 
     The figures are dictionaries by name. A model that failed has infinite ones.
     """
 
     best: str
+    reason: str
     names: tuple[str, ...]
     notes: tuple[Note, ...]
     _models: tuple[tuple[str, Polynomial | CurveFit], ...]
@@ -62,6 +64,7 @@ class Comparison(Record, Reported):
 
         return cls(
             names[scores.labels[selected.picks[0]]],
+            explain_choice(selected, 0, [names[label] for label in scores.labels]),
             tuple(names),
             tuple(notes),
             tuple((name, models[name]) for name in names if name in models),
@@ -91,7 +94,7 @@ class Comparison(Record, Reported):
 
     @property
     def differences(self) -> dict[str, float]:
-        """Each score less the best one."""
+        """Each score less the lowest one."""
         return self._by_name(self._differences)
 
     @property
@@ -121,18 +124,19 @@ class Comparison(Record, Reported):
         return f"<Comparison of {len(self.names)} models, won by {self.best!r}>"
 
     def _report(self) -> Report:
-        table, close = [("model", "score", "standard error", "above the best")], []
+        table, close = [("model", "score", "standard error", "above the lowest")], []
         figures = self._scores, self._errors, self._differences, self._difference_errors
         for name, score, error, excess, paired in zip(self.names, *figures, strict=True):
             if name in self.failures:
                 table.append((name, "failed", "", ""))
                 continue
-            gap = "best" if name == self.best else f"{excess:.3g} ± {paired:.2g}"
-            table.append((name, f"{score:.5g}", f"{error:.2g}", gap))
+            gap = f"{excess:.3g} ± {paired:.2g}" if excess and paired >= 0 else f"{excess:.3g}"
+            table.append((name, f"{score:.5g}", show_error(error), gap))
             if name != self.best and excess <= max(paired, SEARCH_NOISE * score) < math.inf:
                 close.append(name)
-        verdict = f"{self.best} has the lowest score"
-        verdict += f", but is not clearly better than {', '.join(close)}." if close else "."
+        verdict = self.reason + (
+            f" The scores cannot rule out {', '.join(close)}." if close else ""
+        )
         remarks = [f"{name} failed: {reason}." for name, reason in self._failures]
         for name, model in self._models:
             remarks += (

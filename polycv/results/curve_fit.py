@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from typing import Any, overload
+from typing import Any, Self, overload
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from polycv.core.arrays import Floats
+from polycv.core.lstsq.uncertainty import Allowance
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar, Table, Time, Values
 from polycv.inputs.points import column_names
 from polycv.inputs.queries import read_query, shaped
 from polycv.nonlinear.fit import Estimate
 from polycv.nonlinear.formula import Formula, Sample
+from polycv.notes.curve import search_notes
+from polycv.notes.note import Note
 from polycv.report.report import Report
 from polycv.results.info import DataInfo
 from polycv.results.model import FittedModel
-from polycv.results.notes import Note
 from polycv.results.view import ModelView
 
 
@@ -30,15 +31,21 @@ class CurveFit(FittedModel):
 
     _fit: Estimate
     _info: DataInfo
+    _allowance: Allowance
+    notes: tuple[Note, ...]
     _formula: Formula
     _sample: Sample
+
+    @classmethod
+    def of(cls, found: Estimate, info: DataInfo, formula: Formula, sample: Sample) -> Self:
+        """Return the model of a search's end, with the notes on that search."""
+        notes = tuple(search_notes(found, formula.names))
+        return cls(found, info, Allowance(), notes, formula, sample)
 
     @overload
     def __call__(self, x: Scalar | Time) -> float: ...
     @overload
-    def __call__(self, x: Values | Table) -> Floats: ...
-    @overload
-    def __call__(self, x: ArrayLike) -> Any: ...
+    def __call__(self, x: Values | Table | ArrayLike) -> Floats: ...
     def __call__(self, x: object) -> Any:
         """Return the curve's values. Several columns of x are laid out as they were for the fit."""
         points, shape = read_query(x, "x", self._info.axis)
@@ -75,7 +82,7 @@ class CurveFit(FittedModel):
     @property
     def stderr(self) -> dict[str, float]:
         """The parameters' standard errors. One that the data cannot determine is infinite."""
-        noise = self._noise
+        noise = self._coefficient_noise
         errors = [e * noise if e < math.inf else e for e in self._fit.errors.tolist()]
         return dict(zip(self._formula.names, errors, strict=True))
 
@@ -89,41 +96,11 @@ class CurveFit(FittedModel):
         """Whether the search found a minimum."""
         return self._fit.converged
 
-    @property
-    def notes(self) -> tuple[Note, ...]:
-        """What the reader of this fit should know."""
-        return tuple(self._notes())
-
-    def _notes(self) -> Iterator[Note]:
-        found = self._fit
-        if not found.converged:
-            yield Note("not-converged", f"This is only the best point so far: {found.reason}.")
-        remedy = (
-            f"Close to this fit {found.obstacle}, which may have stopped the search. Leave out "
-            "that point, or change the formula."
-            if found.obstacle
-            else "Remove it from the formula or, if the fit is poor, start elsewhere or sweep the "
-            "ranges with more precision."
-        )
-        for i, (name, value) in enumerate(self.parameters.items()):
-            if found.on_edge[i]:
-                yield Note(
-                    "on-bound",
-                    f"{name} rests on its bound at {value:.6g}, so its standard error is only a "
-                    "guide, and a better fit may lie beyond. Widen its range.",
-                )
-            if found.undetermined[i]:
-                yield Note(
-                    "undetermined",
-                    f"The data cannot determine {name}: it has next to no effect here, or others "
-                    f"can make up for it. {remedy}",
-                )
-
     def view(self) -> ModelView:
         """Return what a plot needs."""
         data, fitted = self._sample.data, self._predict(self._sample.x.ravel())
         marks = np.quantile(data.x, np.linspace(0, 1, 9)) if self._sample.columns == 1 else None
-        return ModelView(self._info, marks, self._predict, None, data, fitted)
+        return ModelView(self._info, marks, self._predict, None, self.notes, data, fitted)
 
     def __repr__(self) -> str:
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"

@@ -1,20 +1,21 @@
 """A degree for each of many curves."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 from typing import SupportsIndex
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.arrays import Floats, Indexes
 from polycv.core.crossval.method import Method
-from polycv.core.crossval.select import Selected
-from polycv.core.lstsq.fit import Solutions
-from polycv.core.record import Record
+from polycv.core.record import Record, read_only
 from polycv.inputs.options import read_integer
+from polycv.inputs.points import Points, RowMap
 from polycv.inputs.tables import Curves
 from polycv.report.report import Report, Reported
 from polycv.results.info import DataInfo
+from polycv.results.run import Run
 from polycv.results.selection import Selection
 from polycv.results.view import CurvesView
 
@@ -27,8 +28,8 @@ class Batch:
     """Some curves that share their rows, and what the driver found for them."""
 
     members: Indexes
-    kept: Flags | None
-    selected: Selected[Solutions]
+    rows: RowMap
+    run: Run
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -44,13 +45,21 @@ class Selections(Record, Reported):
     candidates: tuple[int, ...]
     scores: Floats
     standard_errors: Floats
-    fitted: Floats
     dropped: Indexes
     _curves: Curves
     _batches: tuple[Batch, ...] = attrs.field(eq=False)
     _batch_of: Indexes
     _method: Method
     _info: DataInfo
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """The fitted values, in the shape of Y."""
+        fitted = np.empty(self._curves.y.shape[::-1])
+        for batch in self._batches:
+            fitted[:, batch.members] = batch.run.outcome.selected.fitted(self._curves.x).T
+        fitted[np.isnan(self._curves.x)] = np.nan
+        return read_only(fitted)
 
     @property
     def names(self) -> Sequence[Hashable]:
@@ -86,11 +95,11 @@ class Selections(Record, Reported):
 
     def _select(self, curve: int) -> Selection:
         batch, name = self._batches[self._batch_of[curve]], self.names[curve]
-        data = self._curves.dataset(np.array([curve]), batch.kept)
+        data = self._curves.dataset(np.array([curve]), batch.rows.kept)
         names = self._info.names[0], name if isinstance(name, str) and name else "y"
         info = attrs.evolve(self._info, names=names, dropped=int(self.dropped[curve]))
         place = int(batch.members.searchsorted(curve))
-        return Selection.of(batch.selected, self._method, info, data, place)
+        return Selection.of(batch.run, info, Points(data, info.axis, batch.rows, names), place)
 
     def view(self) -> CurvesView:
         """Return what a plot needs."""

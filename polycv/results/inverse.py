@@ -8,7 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.polynomial.newton import NewtonForm
-from polycv.core.polynomial.roots import Run, solve_run
+from polycv.core.polynomial.roots import Branch, solve_branch
 from polycv.core.record import Record
 from polycv.errors import InputError
 from polycv.results.info import DataInfo
@@ -38,17 +38,21 @@ class Inverse(Record, Generic[Value]):
 
 def only_solutions(
     form: NewtonForm,
-    runs: Sequence[Run],
+    branches: Sequence[Branch],
     readings: Floats,
     within: tuple[float, float],
     info: DataInfo,
 ) -> Floats:
     """Return the one x of each reading. None, or several, is an error."""
-    covered = [run.covers(readings) for run in runs]
+    covered = [branch.covers(readings) for branch in branches]
     if (unclear := np.add.reduce(covered, dtype=np.int8) != 1).any():
         row = int(unclear.argmax())
         reading = readings[row : row + 1]
-        found = [solve_run(form, run, reading).item() for run in runs if run.covers(reading)[0]]
+        found = [
+            solve_branch(form, branch, reading).item()
+            for branch in branches
+            if branch.covers(reading)[0]
+        ]
         which = f"the reading {reading[0]:.12g}" + (
             f" at position {row}" if len(readings) > 1 else ""
         )
@@ -57,7 +61,10 @@ def only_solutions(
             problem = f"{len(found)} solutions {where}: {', '.join(map(info.show_x, found))}"
             remedy = "choose one with within=(low, high)"
         else:
-            least, most = min(run.y[0] for run in runs), max(run.y[-1] for run in runs)
+            least, most = (
+                min(branch.y[0] for branch in branches),
+                max(branch.y[-1] for branch in branches),
+            )
             problem = f"no solution {where}, where the curve runs from {least:.12g} to {most:.12g}"
             remedy = "to extrapolate, widen the range with within=(low, high)"
         others = f" ({unclear.sum() - 1:,} more readings have none or several)" * int(
@@ -65,6 +72,6 @@ def only_solutions(
         )
         raise InputError(f"{which} has {problem}; {remedy}{others}")
     x = np.empty(len(readings))
-    for run, rows in zip(runs, covered, strict=True):
-        x[rows] = solve_run(form, run, readings[rows])
+    for branch, rows in zip(branches, covered, strict=True):
+        x[rows] = solve_branch(form, branch, readings[rows])
     return x

@@ -8,8 +8,11 @@ from typing import Literal, Protocol, TypeAlias
 import attrs
 import numpy as np
 
+from polycv.core.lstsq.uncertainty import Allowance, quantile
 from polycv.core.record import Record
 from polycv.errors import InputError, NumericalError
+from polycv.inputs.options import read_fraction
+from polycv.notes.note import Note
 from polycv.report.report import Reported
 from polycv.results.info import DataInfo
 
@@ -22,6 +25,8 @@ class FittedModel(Record, Reported):
 
     _fit: Residuals
     _info: DataInfo
+    _allowance: Allowance = attrs.field(factory=Allowance)
+    notes: tuple[Note, ...] = ()
 
     @property
     def dof(self) -> int:
@@ -66,6 +71,16 @@ class FittedModel(Record, Reported):
     def _noise(self) -> float:
         """The standard deviation of a residual over its sigma."""
         return 1.0 if self._info.absolute_sigma else self.residual_sd
+
+    @property
+    def _coefficient_noise(self) -> float:
+        """What the covariance root is multiplied by."""
+        return self._noise * math.sqrt(self._allowance.inflation)
+
+    def _quantile(self, level: float) -> float:
+        dof = self._allowance.dof or self.dof
+        is_known = self._info.absolute_sigma and self._allowance.inflation == 1
+        return quantile(read_fraction(level, "level"), None if is_known else dof)
 
 
 def checked_norm(norm: float) -> float:

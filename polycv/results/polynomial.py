@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arrays import Floats
-from polycv.core.lstsq.uncertainty import prediction_stderr, quantile
+from polycv.core.lstsq.uncertainty import Allowance, prediction_stderr
 from polycv.core.polynomial import roots
 from polycv.core.polynomial.fit import Fit
 from polycv.core.polynomial.powers import power_covariance, power_errors, to_floats
@@ -18,8 +18,9 @@ from polycv.core.polynomial.slope import check_slope, differentiate
 from polycv.core.record import read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import Numbers, Scalar, Table, Time, Values
-from polycv.inputs.options import check_choice, read_fraction
+from polycv.inputs.options import check_choice
 from polycv.inputs.queries import Shape, read_positive, read_query, read_within, shaped
+from polycv.notes.note import Note
 from polycv.report import export
 from polycv.report.equation import formula
 from polycv.report.export import CType, Language
@@ -29,6 +30,15 @@ from polycv.results.coefficients import numpy_polynomial, raw_coefficients
 from polycv.results.info import DataInfo
 from polycv.results.inverse import Inverse, only_solutions
 from polycv.results.model import FittedModel, IntervalKind, checked_norm
+from polycv.results.storage import Body
+from polycv.results.stored_parts import (
+    read_info,
+    read_polynomial,
+    read_remarks,
+    write_info,
+    write_polynomial,
+    write_remarks,
+)
 from polycv.results.view import ModelView
 
 Within = Values
@@ -38,20 +48,20 @@ Within = Values
 class Polynomial(FittedModel):
     """A least-squares polynomial, from `fit` or `select_degree`. Call it to predict.
 
-    It computes in a basis of its own, and never through `coefficients`. Its uncertainties take the
-    degree as given.
+    It computes in a basis of its own, and never through `coefficients`. If its degree was
+    chosen, its intervals allow for that choice, and all its uncertainties for dependent errors.
     """
 
     _fit: Fit
     _info: DataInfo
+    _allowance: Allowance = attrs.field(factory=Allowance)
+    notes: tuple[Note, ...] = ()
     _derivatives: int = 0
 
     @overload
     def __call__(self, x: Scalar | Time) -> float: ...
     @overload
-    def __call__(self, x: Values | Table) -> Floats: ...
-    @overload
-    def __call__(self, x: ArrayLike) -> Any: ...
+    def __call__(self, x: Values | Table | ArrayLike) -> Floats: ...
     def __call__(self, x: object) -> Any:
         """Return the value at one x, or at each of an array of them."""
         points, shape = read_query(x, "x", self._info.axis)
@@ -77,14 +87,14 @@ class Polynomial(FittedModel):
     def stderr(self) -> Floats:
         """The standard errors of `coefficients`."""
         basis, root = self._fit.form.basis, self._fit.root
-        errors = power_errors(basis, root, self._noise, self._info.axis.shift)
+        errors = power_errors(basis, root, self._coefficient_noise, self._info.axis.shift)
         return read_only(np.array(to_floats(errors, [True] * len(errors), "standard error")))
 
     @property
     def covariance(self) -> Floats:
         """The covariance matrix of `coefficients`."""
         rows = power_covariance(
-            self._fit.form.basis, self._fit.root, self._noise, self._info.axis.shift
+            self._fit.form.basis, self._fit.root, self._coefficient_noise, self._info.axis.shift
         )
         return read_only(np.array(rows))
 
@@ -166,18 +176,22 @@ class Polynomial(FittedModel):
             raise InputError("replicates counts measurements, so it must be a whole number")
         if self._derivatives and (sigma is not None or (counts != 1).any()):
             raise InputError("a derivative is not measured, so it takes no sigma or replicates")
-        new = None if self._derivatives else self._new_sigma(sigma, shape) / np.sqrt(counts)
+        shared = self._allowance.shared
+        averaging = np.sqrt(shared + (1 - shared) / counts)
+        new = None if self._derivatives else self._new_sigma(sigma, shape) * averaging
         factor, noise = self._quantile(level), self._noise
         if not fit.form.variation:
             raise InputError("the curve is constant, so a reading says nothing about x")
         check_slope(fit)
         if within is None:
-            ends, runs = fit.span, self._runs
+            ends, branches = fit.span, self._branches
         else:
             ends = read_within(within, axis)
-            runs = roots.monotone_runs(fit.form, *roots.narrow(fit.form, y, *ends))
-        x = only_solutions(fit.form, runs, y, ends, self._info)
-        error = noise * prediction_stderr(fit, x, new)[1] / np.abs(fit.form.with_slope(x)[1])
+            branches = roots.monotone_branches(fit.form, *roots.narrow(fit.form, y, *ends))
+        x = only_solutions(fit.form, branches, y, ends, self._info)
+        error = prediction_stderr(fit, self._allowance, noise, x, new)[1] / np.abs(
+            fit.form.with_slope(x)[1]
+        )
         # An exact fit's zero error over a zero slope: at a turning point, x is not pinned down.
         error[np.isnan(error)] = np.inf
         half = factor * error
@@ -186,7 +200,12 @@ class Polynomial(FittedModel):
 
     def derivative(self) -> Self:
         """Return the slope as a model of its own, with its uncertainty. Time is in `unit`s."""
-        return type(self)(differentiate(self._fit), self._info, self._derivatives + 1)
+        omitted = self._allowance.omitted
+        allowance = attrs.evolve(
+            self._allowance, omitted=differentiate(omitted) if isinstance(omitted, Fit) else None
+        )
+        slope = differentiate(self._fit)
+        return type(self)(slope, self._info, allowance, self.notes, self._derivatives + 1)
 
     def to_numpy(self) -> np.polynomial.Polynomial:
         """Return the same curve in NumPy's form, or raise if that cannot reproduce it.
@@ -218,12 +237,21 @@ class Polynomial(FittedModel):
 
     def to_json(self) -> str:
         """Return text from which `from_json` rebuilds this model exactly."""
-        return storage.dump(self._fit, self._info, self._derivatives)
+        omitted = self._allowance.omitted
+        terms = write_polynomial(omitted) if isinstance(omitted, Fit) else None
+        body = write_info(self._info) | write_polynomial(self._fit)
+        body |= write_remarks(self._allowance, terms, self.notes)
+        return storage.dump("Polynomial", body | {"derivatives": self._derivatives})
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         """Rebuild a model from the text of `to_json`."""
-        return cls(*storage.load(text))
+
+        def build(body: Body) -> tuple[Any, ...]:
+            remarks = read_remarks(body, read_polynomial)
+            return read_polynomial(body), read_info(body), *remarks, body["derivatives"]
+
+        return cls(*storage.load(text, "Polynomial", build))
 
     @property
     def formula(self) -> str:
@@ -240,7 +268,7 @@ class Polynomial(FittedModel):
         fit, (x, y) = self._fit, self._info.names
         info = attrs.evolve(self._info, names=(x, y + "'" * self._derivatives))
         band = partial(self._band, sigma=None, level=0.95) if self._knows_noise else None
-        return ModelView(info, fit.form.basis.landmarks(fit.low, fit.high), fit, band)
+        return ModelView(info, fit.form.basis.landmarks(fit.low, fit.high), fit, band, self.notes)
 
     def __repr__(self) -> str:
         return f"<Polynomial {self.formula}>"
@@ -254,20 +282,16 @@ class Polynomial(FittedModel):
             weighted = " sigmas" if self._info.weighted else ""
             quality += f", residual SD {self.residual_sd:.4g}{weighted}"
         title = f"Polynomial of degree {self.degree}, fitted to {points}"
-        return Report(title, (), [self.formula, quality])
+        return Report(title, (), [self.formula, quality, *map(str, self.notes)])
 
     @cached_property
-    def _runs(self) -> list[roots.Run]:
-        return roots.monotone_runs(self._fit.form, *self._fit.span)
+    def _branches(self) -> list[roots.Branch]:
+        return roots.monotone_branches(self._fit.form, *self._fit.span)
 
     def _band(self, x: Floats, sigma: Floats | None, level: float) -> tuple[Floats, Floats]:
-        values, errors = prediction_stderr(self._fit, x, sigma)
-        errors *= self._quantile(level) * self._noise
+        values, errors = prediction_stderr(self._fit, self._allowance, self._noise, x, sigma)
+        errors *= self._quantile(level)
         return values - errors, values + errors
-
-    def _quantile(self, level: float) -> float:
-        dof = None if self._info.absolute_sigma else self.dof
-        return quantile(read_fraction(level, "level"), dof)
 
     def _new_sigma(self, sigma: object, shape: Shape) -> Floats:
         if self._info.weighted and sigma is None:

@@ -6,19 +6,17 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.crossval.method import Method
+from polycv.core.crossval.anova import Anova
 from polycv.core.crossval.rules import RULES, Rule
-from polycv.core.crossval.select import Selected
-from polycv.core.dataset import Dataset
-from polycv.core.lstsq.fit import Solutions
-from polycv.core.lstsq.rows import Rows
-from polycv.core.polynomial.fit import polynomial_fit
-from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.core.record import Record, read_only
-from polycv.report.report import Report, Reported
+from polycv.errors import InputError
+from polycv.inputs.points import Points
+from polycv.notes.note import Note
+from polycv.report.reason import explain_choice
+from polycv.report.report import Columns, Report, Reported, show_error
 from polycv.results.info import DataInfo
-from polycv.results.notes import Note, leak_notes, selection_notes
 from polycv.results.polynomial import Polynomial
+from polycv.results.run import Run
 from polycv.results.view import ModelView
 
 
@@ -37,51 +35,77 @@ class Selection(Record, Reported):
     fold_scores: Floats
     rule: Rule
     reason: str
-    notes: tuple[Note, ...]
     _picks: tuple[int, ...]
+    _anova: Anova
     _source: str
-    _data: Dataset | None
+    _points: Points | None
 
     @classmethod
-    def of(
-        cls,
-        selected: Selected[Solutions],
-        method: Method,
-        info: DataInfo,
-        data: Dataset | None,
-        curve: int = 0,
-    ) -> Self:
-        """Put what the core found for one curve in the caller's units and order of degrees."""
+    def of(cls, run: Run, info: DataInfo, points: Points | None, curve: int = 0) -> Self:
+        """Put what was found for one curve in the caller's units and order of degrees."""
+        selected, extent = run.outcome.selected, run.source.extent
         scores, evidence = selected.scores, selected.evidence
-        candidates = method.degrees or scores.labels
+        candidates = run.method.degrees or scores.labels
         order = [scores.labels.index(degree) for degree in candidates]
 
         def arranged(values: Floats) -> Floats:
             unscaled = scores.unscaled(values, curve)
             return read_only((unscaled if candidates == scores.labels else unscaled[order]).T)
 
-        fit = polynomial_fit(selected.fitted, curve, data if len(scores.mean) == 1 else None)
-        shrunk = method.degrees is None and scores.labels[-1] < DEFAULT_TOP_DEGREE
-        notes = [*selection_notes(selected, curve, shrunk, method.terms)]
-        if data is not None:
-            notes += leak_notes(Rows(data, method.terms), selected, curve, fit)
+        unit = extent.unit.item(curve) / extent.least_sigma
+        squares = evidence.in_sample.squares[curve]
         return cls(
-            Polynomial(fit, info),
+            run.polynomial(curve, info),
             candidates,
             arranged(scores.mean),
             arranged(evidence.errors),
             arranged(scores.folds),
             selected.rule,
-            _reason(selected, curve),
-            tuple(notes),
+            explain_choice(selected, curve, [f"degree {label}" for label in scores.labels]),
             tuple(scores.labels[evidence.picks(rule)[curve]] for rule in RULES),
-            f"{info.count_points(fit.count)} with {evidence.split.description}",
-            data,
+            Anova(scores.widths, squares, unit, extent.count, extent.log_sigma),
+            f"{info.count_points(extent.count)} with {evidence.split.description}",
+            points,
         )
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What the reader of this result should know. The model has them too."""
+        return self.model.notes
+
+    @property
+    def fitted(self) -> Floats:
+        """The model's value at each of the caller's rows, or NaN where that was dropped."""
+        points = self._rows_in_memory()
+        return points.rows.spread(self.model.view().predict(points.data.x))
+
+    @property
+    def residuals(self) -> Floats:
+        """y less `fitted`."""
+        points = self._rows_in_memory()
+        return points.rows.spread(points.data.y[0]) - self.fitted
+
+    def table(self) -> Columns:
+        """Return each candidate's score, training error, AIC, BIC and sequential F test."""
+        places = np.argsort(self.candidates).argsort()
+        return {
+            "degree": np.array(self.candidates),
+            "score": self.scores.copy(),
+            "standard_error": self.standard_errors.copy(),
+            **{name: column[places] for name, column in self._anova.columns().items()},
+        }
 
     def view(self) -> ModelView:
         """Return what a plot needs of the chosen model and its points."""
-        return self.model.view().with_points(self._data)
+        return self.model.view().with_points(None if self._points is None else self._points.data)
+
+    def _rows_in_memory(self) -> Points:
+        if self._points is None:
+            raise InputError(
+                "this result is from partitioned data and holds no rows; apply result.model to "
+                "each partition, as in x.map_blocks(result.model)"
+            )
+        return self._points
 
     @property
     def degree(self) -> int:
@@ -107,29 +131,10 @@ class Selection(Record, Reported):
         for i in np.argsort(self.candidates):
             degree = self.candidates[i]
             rules = ", ".join(rule for rule, pick in self.picks.items() if pick == degree)
-            figures = f"{self.scores[i]:.5g}", f"{self.standard_errors[i]:.2g}"
+            figures = f"{self.scores[i]:.5g}", show_error(self.standard_errors[i])
             table.append((str(degree), *figures, rules))
         return Report(
             f"Degree {self.degree}, chosen from {self._source}",
             table,
             [self.model.formula, self.reason, *map(str, self.notes)],
         )
-
-
-def _reason(selected: Selected[object], curve: int) -> str:
-    degrees, rule = selected.scores.labels, selected.rule
-    pick, lowest = selected.picks[curve], selected.evidence.picks("min")[curve]
-    chosen = f"Degree {degrees[pick]}"
-    if len(degrees) == 1:
-        return f"{chosen} was the only candidate."
-    if selected.scores.exact[curve, pick]:
-        return f"{chosen} is the lowest that predicts held-out points exactly, to rounding."
-    margin = "one standard error of it" + (", overall and fold by fold" if rule == "paired" else "")
-    if pick != lowest:
-        return (
-            f"Degree {degrees[lowest]} has the lowest score, but degree {degrees[pick]} is the "
-            f"simplest within {margin}."
-        )
-    if rule == "min" or pick == 0:
-        return f"{chosen} has the lowest score."
-    return f"{chosen} has the lowest score, and no lower degree is within {margin}."

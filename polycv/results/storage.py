@@ -2,97 +2,100 @@
 
 import hashlib
 import json
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from polycv.core.polynomial.basis import NewtonBasis
-from polycv.core.polynomial.fit import Fit
-from polycv.core.polynomial.newton import NewtonForm
-from polycv.errors import InputError, InputTypeError
-from polycv.inputs.axis import Axis
-from polycv.results.info import DataInfo
+from polycv.errors import InputError, InputTypeError, PolycvError
 
-FORMAT = 1
+FORMAT = 2
 DAMAGED = "the stored model is damaged ({}); restore the file, or fit again"
+# These are whole numbers. Every other number is a float, however a tool may have respelled it.
+COUNTS = frozenset({"format", "points", "dropped", "derivatives"})
+FORMAT_1_KEYS = COUNTS | {
+    *("names", "x_kind", "x_origin", "x_unit", "x_range", "weighted", "absolute_sigma"),
+    *("nodes", "scales", "newton_coefficients", "remainders", "covariance_root"),
+    *("residual_norm", "total_norm"),
+}
+
+Body: TypeAlias = dict[str, Any]
+Model = TypeVar("Model")
 
 
-def dump(fit: Fit, info: DataInfo, derivatives: int) -> str:
-    """Return the text of a model."""
-    body = _body(fit, info, derivatives)
-    return json.dumps(body | {"checksum": _checksum(body)}, indent=1)
+def dump(kind: str, body: Body) -> str:
+    """Return the text of a model of this `kind`."""
+    plain = _plain({"format": FORMAT, "model": kind, **body})
+    return json.dumps(plain | {"checksum": _checksum(plain)}, indent=1, allow_nan=False)
 
 
-def load(text: str | bytes) -> tuple[Fit, DataInfo, int]:
-    """Return the parts of a model from its text."""
+def load(text: str | bytes, kind: str, build: Callable[[Body], Model]) -> Model:
+    """Check `text`, bring it up to the present format, and `build` the model from it."""
+    stored = _parse(text)
+    try:
+        body = _plain(stored) if stored["format"] == FORMAT else _plain_format_1(stored)
+        body.pop("checksum", None)
+        if stored["checksum"] != _checksum(body):
+            raise ValueError("its values do not match its checksum")
+        body = body if body["format"] == FORMAT else _from_format_1(body)
+        if body["model"] != kind:
+            raise InputError(f"this is a stored {body['model']}; use {body['model']}.from_json")
+        return build(body)
+    except PolycvError:
+        raise
+    except KeyError as error:
+        raise InputError(DAMAGED.format(f"it lacks {error}")) from None
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise InputError(DAMAGED.format(error)) from None
+
+
+def _parse(text: str | bytes) -> Body:
     if not isinstance(text, str | bytes):
         raise InputTypeError(f"text must be the JSON itself, not a {type(text).__name__}")
     try:
         stored = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
     except (ValueError, RecursionError) as error:
         raise InputError(DAMAGED.format(f"it is not JSON: {error}")) from None
-    if not isinstance(stored, dict) or type(version := stored.get("format")) is not int:
+    if not isinstance(stored, dict) or type(stored.get("format")) not in (int, float):
         raise InputError("this JSON is damaged or not a polycv model: it has no format version")
-    if version > FORMAT:
+    if stored["format"] > FORMAT:
         raise InputError(
-            f"the stored model has format version {version}, which is newer than this polycv "
-            f"can read ({FORMAT}); upgrade polycv"
+            f"the stored model has format version {stored['format']}, which is newer than this "
+            f"polycv can read ({FORMAT}); upgrade polycv"
         )
-    try:
-        parts = _parts(stored)
-        # Taken from the values as read, so that a tool may reorder keys or respell numbers.
-        intact = version == FORMAT and stored["checksum"] == _checksum(_body(*parts))
-    except KeyError as error:
-        raise InputError(DAMAGED.format(f"it lacks {error}")) from None
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(DAMAGED.format(error)) from None
-    if not intact:
-        raise InputError(DAMAGED.format("its values do not match its checksum"))
-    return parts
+    return stored
 
 
-def _body(fit: Fit, info: DataInfo, derivatives: int) -> dict[str, Any]:
-    def listed(values: Any) -> Any:
+def _plain(body: Body, spell: Callable[[float], object] = repr) -> Body:
+    """Return `body` in one spelling. Numbers that JSON lacks are written as `spell` gives them."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple | np.ndarray):
+            return [plain(item) for item in value]
+        if value is None or isinstance(value, str | bool):
+            return value
         # Adding zero drops the sign of a zero, which not every JSON tool keeps.
-        return np.add(values, 0.0).tolist()
+        return number if math.isfinite(number := float(value) + 0.0) else spell(number)
 
-    return {
-        "format": FORMAT,
-        "names": list(info.names),
-        "x_kind": info.axis.kind,
-        "x_origin": str(info.axis.origin),
-        "x_unit": info.axis.unit,
-        "x_range": listed((fit.low, fit.high)),
-        "nodes": listed(fit.form.basis.nodes),
-        "scales": listed(fit.form.basis.scales),
-        "newton_coefficients": listed(fit.form.coefficients),
-        "remainders": listed(fit.form.remainders),
-        "covariance_root": listed(fit.root),
-        "residual_norm": listed(fit.residual_norm),
-        "total_norm": listed(fit.total_norm),
-        "points": fit.count,
-        "dropped": info.dropped,
-        "weighted": info.weighted,
-        "absolute_sigma": info.absolute_sigma,
-        "derivatives": derivatives,
-    }
+    return {key: _count(value) if key in COUNTS else plain(value) for key, value in body.items()}
 
 
-def _parts(stored: dict[str, Any]) -> tuple[Fit, DataInfo, int]:
-    nodes, scales, coefficients, remainders, root = (
-        np.array(stored[key], dtype=np.float64)
-        for key in ("nodes", "scales", "newton_coefficients", "remainders", "covariance_root")
-    )
-    form = NewtonForm(NewtonBasis(nodes, scales), coefficients, remainders)
-    low, high = map(float, stored["x_range"])
-    norms = float(stored["residual_norm"]), float(stored["total_norm"])
-    axis = Axis(stored["x_kind"], int(stored["x_origin"]), stored["x_unit"])
-    x_name, y_name = stored["names"]
-    info = DataInfo(
-        axis, (x_name, y_name), stored["weighted"], stored["absolute_sigma"], stored["dropped"]
-    )
-    return Fit(form, root, *norms, stored["points"], low, high), info, stored["derivatives"]
+def _count(value: Any) -> Any:
+    return int(value) if value == int(value) else value
 
 
-def _checksum(body: dict[str, Any]) -> str:
+def _checksum(body: Body) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def _plain_format_1(stored: Body) -> Body:
+    return _plain({key: stored[key] for key in sorted(FORMAT_1_KEYS)}, spell=float)
+
+
+def _from_format_1(body: Body) -> Body:
+    """Format 1 held only polynomials, with their textbook uncertainty."""
+    allowance = {"omitted": None, "inflation": 1.0, "dof": None, "shared": 0.0}
+    return body | {"model": "Polynomial", "allowance": allowance, "notes": []}

@@ -6,6 +6,7 @@ import attrs
 
 from polycv.core.arrays import Floats
 from polycv.core.dataset import Dataset
+from polycv.notes.note import Note
 from polycv.results.info import DataInfo
 
 
@@ -21,6 +22,7 @@ class ModelView:
     marks: Floats | None
     predict: Callable[[Floats], Floats]
     band: Callable[[Floats], tuple[Floats, Floats]] | None = None
+    notes: tuple[Note, ...] = ()
     data: Dataset | None = None
     fitted: Floats | None = None
 

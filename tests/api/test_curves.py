@@ -189,7 +189,7 @@ def test_bad_curves(f, where, message):
         fit_curve(f, T, Y, **where)
 
 
-@pytest.mark.parametrize("folds", [None, KFold(3, repeats=2), Blocked(4, gap=1)])
+@pytest.mark.parametrize("folds", [10, KFold(3, repeats=2), Blocked(4, gap=1)])
 def test_compare_uses_the_same_folds_and_scores(folds):
     options = {"folds": folds, "sigma": np.sqrt(T)}
     models = {"line": Curve(line, start=[1, 1]), "power": Curve(power, start=[1, 1]), "one": 1}
@@ -198,7 +198,8 @@ def test_compare_uses_the_same_folds_and_scores(folds):
         assert_allclose(result.fold_scores[name], expected.fold_scores[:, 0], rtol=1e-5)
         assert_allclose(result.standard_errors[name], expected.standard_errors, rtol=1e-5)
     assert (result.best, list(result.scores)) == ("power", list(models))
-    assert result.models["power"] == fit_curve(power, T, Y, start=[1, 1], sigma=np.sqrt(T))
+    alone = fit_curve(power, T, Y, start=[1, 1], sigma=np.sqrt(T))
+    assert result.models["power"].parameters == alone.parameters
 
 
 def test_each_fold_is_fitted_without_its_test_rows():

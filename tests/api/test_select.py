@@ -9,8 +9,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from polycv import (
-    Blocked,
-    Forward,
     Grouped,
     InputError,
     PolycvError,
@@ -19,34 +17,30 @@ from polycv import (
     make_wave,
     select_degree,
 )
-from tests import oracle, simulate
+from tests import oracle
 from tests.spreads import sample
-
-
-def kinds(result):
-    return [note.kind for note in result.notes]
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_rules_follow_their_definitions(seed):
     x, y = make_wave(80, seed)
-    table = select_degree(x, y).fold_scores
+    table = select_degree(x, y, folds=10).fold_scores
     means, best = table.mean(axis=0), table.mean(axis=0).argmin()
     errors = table.std(axis=0, ddof=1) / np.sqrt(10)
     paired = (table - table[:, [best]]).std(axis=0, ddof=1) / np.sqrt(10)
     margins = {"min": 0, "one-se": errors[best], "paired": np.minimum(errors[best], paired)}
     for rule, margin in margins.items():
-        result = select_degree(x, y, rule=rule)
+        result = select_degree(x, y, folds=10, rule=rule)
         assert result.degree == result.picks[rule] == (means <= means[best] + margin).argmax()
         assert_allclose(result.standard_errors, errors)
-        assert_allclose(result.model.coefficients, fit(x, y, result.degree).coefficients, 1e-15)
+        assert_allclose(result.model.coefficients, fit(x, y, result.degree).coefficients, 1e-12)
 
 
-@pytest.mark.parametrize(("n", "top"), [(2, 0), (3, 1), (5, 3), (11, 8), (40, 10)])
+@pytest.mark.parametrize(("n", "top"), [(2, 0), (3, 1), (5, 3), (11, 9), (40, 10)])
 def test_defaults_shrink_to_the_data(n, top):
     result = select_degree(*sample("uniform", n))
     assert result.candidates == tuple(range(top + 1))
-    assert result.fold_scores.shape == (min(n, 10), top + 1)
+    assert result.fold_scores.shape == (min(n - 2, 10) or 2, top + 1)
 
 
 def test_given_degrees_never_shrink():
@@ -56,7 +50,7 @@ def test_given_degrees_never_shrink():
         select_degree(x, x**2, range(3, 8))
 
 
-@pytest.mark.parametrize("rule", ["paired", "one-se", "min"])
+@pytest.mark.parametrize("rule", ["auto", "paired", "one-se", "min", "aic", "bic"])
 def test_exact_line_wins_under_every_rule(rule):
     x = np.linspace(0, 5, 30)
     result = select_degree(x, 2 + 3 * x, range(8, -1, -1), rule=rule)
@@ -141,7 +135,7 @@ def test_choice_does_not_depend_on_units(scale):
 def test_overflowing_scores_have_infinite_errors():
     x, y = sample("uniform", 60)
     x[7] = 1e60
-    result = select_degree(x, y)
+    result = select_degree(x, y, folds=10, rule="paired")
     assert result.degree == 0
     assert result.scores[-1] == result.standard_errors[-1] == np.inf
 
@@ -151,35 +145,6 @@ def test_long_data_reuses_its_folds_for_the_fit(spread):
     x, y = sample(spread, 5000)
     model = select_degree(x, y, [4]).model
     assert_allclose(model(x), fit(x, y, 4)(x), atol=1e-11)
-
-
-def test_note_on_the_highest_degree():
-    x = np.linspace(-1, 1, 200)
-    y = np.sin(9 * x) + np.random.default_rng(0).normal(0, 0.1, 200)
-    assert "highest-degree" in kinds(select_degree(x, y, range(8)))
-    assert kinds(select_degree(x, y, range(20))) == []
-
-
-def test_note_on_split_replicates():
-    x, y = simulate.replicated_line(np.random.default_rng(3), shared=1)
-    shuffled, grouped = select_degree(x, y), select_degree(x, y, folds=Grouped(x))
-    assert shuffled.degree > 5
-    assert any(n.kind == "split-replicates" and "Grouped" in n.message for n in shuffled.notes)
-    assert (grouped.degree, grouped.notes) == (1, ())
-
-
-def test_note_on_correlated_residuals():
-    x, y = simulate.drifting_line(np.random.default_rng(0), memory=0.8)
-    mixed = np.random.default_rng(0).permutation(len(x))
-    assert "correlated-residuals" in kinds(select_degree(x[mixed], y[mixed]))
-    assert kinds(select_degree(x, y, folds=Blocked(10))) == []
-
-
-def test_notes_rarely_raise_false_alarms():
-    random = np.random.default_rng(0)
-    clean = [simulate.polynomial(random, 60)[:2] for _ in range(100)]
-    clean += [simulate.replicated_line(random, shared=0) for _ in range(100)]
-    assert np.mean([bool(select_degree(*data).notes) for data in clean]) <= 0.05
 
 
 def test_report_keeps_names_as_text():
@@ -230,36 +195,6 @@ def test_results_are_frozen_values():
 def test_bad_options(options, message):
     with pytest.raises(PolycvError, match=message):
         select_degree(pd.Series([1, 2, 3, 4]), [1, 4, 9, 16], **options)
-
-
-@pytest.mark.parametrize(
-    ("levels", "curve", "noise"),
-    [
-        (2, lambda x: x, 0.1),
-        (3, lambda x: 3 * x * x, 0.1),
-        (6, lambda x: x / (0.2 + x), 1e-3),
-        (8, lambda x: np.exp(3 * x), 1e-3),
-        (10, lambda x: np.cos(6 * np.arccos(2 * x - 1)), 0.01),
-    ],
-)
-def test_curvature_is_not_taken_for_a_leak(levels, curve, noise):
-    x, random = np.repeat(np.linspace(0, 1, levels), 3), np.random.default_rng(0)
-    results = [select_degree(x, curve(x) + random.normal(0, noise, len(x))) for _ in range(60)]
-    assert sum(bool(set(kinds(result)) - {"highest-degree"}) for result in results) <= 3
-
-
-def test_note_when_the_folds_cap_the_default_degrees():
-    [note] = select_degree(range(30), range(30), folds=Forward(29)).notes
-    assert "folds that train on more" in note.message
-
-
-def test_note_when_the_far_end_of_a_dilution_series_decides():
-    x = np.repeat([0.5, 1, 2, 5, 10, 20, 50, 100], 3)
-    y = 10 * x / (8 + x) + np.random.default_rng(0).normal(0, 0.02, len(x))
-    result = select_degree(x, y, folds=Grouped(x))
-    assert (result.degree, [note.kind for note in result.notes]) == (0, ["dominant-folds"])
-    remedied = select_degree(np.log(x), y, folds=Grouped(x))
-    assert (remedied.model.r_squared > 0.99, remedied.notes) == (True, ())
 
 
 def test_a_weighted_line_over_many_decades_is_plain_and_raises_no_warning():

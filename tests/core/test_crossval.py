@@ -16,7 +16,7 @@ def scores_of(by_fold, floor=0.0):
     by_fold = np.array([by_fold], float)
     labels, mean = tuple(range(by_fold.shape[1])), by_fold.mean(axis=2)
     widths = tuple(label + 1 for label in labels)
-    return Scores(labels, widths, mean, np.full(mean.shape, floor), by_fold, np.ones(1))
+    return Scores(labels, widths, mean, np.full(mean.shape, floor), by_fold, np.ones(1), 0 * mean)
 
 
 class Given:

@@ -8,7 +8,7 @@ from polycv.core.polynomial.basis import NewtonBasis
 from polycv.core.polynomial.newton import NewtonForm
 from polycv.core.polynomial.nodes import leja
 from polycv.core.polynomial.powers import rounded
-from polycv.core.polynomial.roots import monotone_runs
+from polycv.core.polynomial.roots import monotone_branches
 from polycv.core.polynomial.terms import Powers
 
 
@@ -35,5 +35,5 @@ def test_powers_are_exact():
 def test_runs_part_at_the_turning_points():
     basis = NewtonBasis(np.zeros(3), np.ones(3))
     form = NewtonForm(basis, np.array([0.0, -3, 0, 1]), np.zeros(4))
-    ends = [sorted(run.x[[0, -1]]) for run in monotone_runs(form, -2, 2)]
+    ends = [sorted(run.x[[0, -1]]) for run in monotone_branches(form, -2, 2)]
     assert_allclose(ends, [(-2, -1), (-1, 1), (1, 2)])

@@ -17,8 +17,8 @@ from tests.spreads import SPREADS, sample
 
 
 def check(result, x, y, **options):
-    expected = select_degree(x, y, **({"folds": Hashed(10)} | options))
-    assert (result.candidates, result.picks) == (expected.candidates, expected.picks)
+    expected = select_degree(x, y, **({"folds": Hashed(10), "rule": "paired"} | options))
+    assert (result.candidates, result.degree) == (expected.candidates, expected.degree)
     assert_allclose(result.fold_scores, expected.fold_scores, rtol=1e-6)
     known = x[pd.notna(x)]
     assert_allclose(result.model(known), expected.model(known), rtol=1e-6, atol=1e-12)

@@ -175,7 +175,7 @@ def test_plans_are_values():
         (lambda: Blocked(2, gap=6), "no training rows"),
         (lambda: Forward(3, gap=3), "no training rows"),
         (lambda: KFold(3, repeats=0), "repeats"),
-        (lambda: [([0, 1], [2])], "at least 2"),
+        (lambda: [], "at least one"),
         (lambda: [([0, 1], [12])] * 2, "include 12"),
         (lambda: [([0, -1], [2])] * 2, "include -1"),
         (lambda: [([0, 1], [1])] * 2, "both trains and tests on row 1"),

@@ -46,7 +46,7 @@ def test_selection_has_scores_fit_with_band_and_residuals():
 
 def test_huge_scores_do_not_set_the_scale():
     assert drawn(select_degree(X, X + 1e-6 * Y))[0].get_yscale() == "log"
-    result = select_degree(np.append(X, 30), np.append(Y, 0))
+    result = select_degree(np.append(X, 30), np.append(Y, 0), folds=10, rule="paired")
     assert result.scores[-1] > 1e12 * result.scores[0]
     assert drawn(result)[0].get_ylim()[1] < 1e4 * result.scores[0]
 

@@ -11,8 +11,8 @@ from functools import partial
 import attrs
 import numpy as np
 
-from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
-from polycv.core.crossval.by_factors import ROUNDING, FoldErrors, score_by_factors
+from polycv.core.arrays import BLOCK, ROUNDING, Floats, Indexes, blocks
+from polycv.core.crossval.by_factors import FoldErrors, score_by_factors
 from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.fit import FullFactor, factor_all
 from polycv.core.lstsq.rows import FoldedRows
@@ -56,7 +56,7 @@ def score_by_downdating(
     batches = fit.single_rows() if len(source) == len(source.data) else fit.small_folds()
     for folds, errors, growth in batches:
         pending[folds] = False
-        yield FoldErrors(folds, errors, rounding * growth, full)
+        yield FoldErrors(folds, errors, rounding * growth.sum(axis=1), growth - 1, full)
     yield from score_by_factors(source, design, pending.nonzero()[0], degrees, solver)
 
 
@@ -64,7 +64,7 @@ def score_by_downdating(
 class _WholeFit:
     """`w` has a row for each curve and degree, and `nested` marks the columns of each degree.
 
-    Its methods yield folds, their errors, and how much each degree magnifies noise in them all.
+    Its methods yield folds, their errors, and how much each degree magnifies noise in each.
     """
 
     source: FoldedRows
@@ -82,9 +82,9 @@ class _WholeFit:
             errors *= growth
             errors *= errors
             if low.all():
-                yield block, errors, growth.sum(axis=1)
+                yield block, errors, growth
             else:
-                yield block.start + low.nonzero()[0], errors[:, :, low], growth[:, low].sum(axis=1)
+                yield block.start + low.nonzero()[0], errors[:, :, low], growth[:, low]
 
     def small_folds(self) -> Iterator[tuple[Indexes | slice, Floats, Floats]]:
         edges = self.source.folds.edges
@@ -102,7 +102,7 @@ class _WholeFit:
                     folds, q, r, leverage = folds[low], q[low], r[low], leverage[low]
                 if len(folds):
                     errors = self._held_out_squares(q, r, leverage.max()).T / size
-                    growth = (1 + leverage / size).sum(axis=0)
+                    growth = 1 + leverage.T / size
                     yield folds, errors.reshape(-1, len(self.nested), len(folds)), growth
 
     def _held_out_squares(self, q: Floats, r: Floats, leverage: float) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Floats, Indexes
+from polycv.core.arrays import ROUNDING, Floats, Indexes
 from polycv.core.lstsq.design import TOO_UNEVEN, Design
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.solver import CheckedSolver
@@ -13,21 +13,20 @@ from polycv.core.lstsq.source import FoldedSource, FoldFactors
 from polycv.core.lstsq.stack import MAX_CONDITION, MAX_SHARED_CONDITION, FactorStack
 from polycv.errors import NumericalError
 
-# Residuals within this share of |y|, times their amplification by the fit, are only rounding.
-ROUNDING = 32 * EPSILON
-
 
 @attrs.frozen(eq=False)
 class FoldErrors:
     """Mean squared errors of some folds, in the design's unit, shaped (curves, degrees, folds).
 
     `rounding_floor`, shaped (curves, degrees), is what rounding alone could give, summed over the
-    folds. `full` is the factor of all the rows, if it came for free.
+    folds. `leverage`, shaped (degrees, folds), is the mean of vᵀ(VᵀV)⁻¹v over the held-out rows v,
+    where V are the training rows. `full` is the factor of all the rows, if it came for free.
     """
 
     folds: Indexes | slice
     errors: Floats
     rounding_floor: Floats
+    leverage: Floats
     full: FullFactor | None
 
 
@@ -40,11 +39,11 @@ def score_by_factors(
 ) -> Iterator[FoldErrors]:
     """Score `folds` from their factors."""
     for design, batch, stack in conditioned_folds(source, shared, folds):
-        errors, floor = _score_batch(batch, stack, design, design.widths(degrees), solver)
+        figures = _score_batch(batch, stack, design, design.widths(degrees), solver)
         full = None
         if source.complete and design is shared:
             full = FullFactor(design, np.concatenate((batch.train[0], batch.test[0])))
-        yield FoldErrors(batch.folds, errors, floor, full)
+        yield FoldErrors(batch.folds, *figures, full)
 
 
 def conditioned_folds(
@@ -80,7 +79,7 @@ def _score_batch(
     design: Design,
     widths: Sequence[int],
     solver: CheckedSolver,
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Floats]:
     width, count = design.width, len(batch.folds)
     basis, y = batch.test[:, :, :width], batch.test[:, :, None, width:]
     w = stack.solve(solver, widths)
@@ -90,11 +89,11 @@ def _score_batch(
 
     # Rounding in the training y reaches a held-out row magnified by vᵀ(VᵀV)⁻¹v = ‖vᵀR⁻¹‖².
     reach = (basis @ (stack.inverse * ROUNDING)).mT
-    leverage = np.add.accumulate(np.vecdot(reach, reach).T / batch.sizes)
+    rounding = np.add.accumulate(np.vecdot(reach, reach).T / batch.sizes)[np.subtract(widths, 1)]
     peak = design.extent.peak / design.extent.unit
     # Where the largest y is held out, the factor gives a tighter bound on the training y.
     trained = stack.lengths[:, width:] + stack.lengths[:, :1] * np.abs(design.centre)
-    magnified = leverage.take([w - 1 for w in widths], 0) @ np.square(np.minimum(trained, peak))
+    magnified = rounding @ np.square(np.minimum(trained, peak))
     floor = (magnified + count * ROUNDING**2 * peak * peak).T
     # NaN can only be infinity less infinity, from a prediction that overflows.
-    return np.fmin(errors, np.inf), floor
+    return np.fmin(errors, np.inf), floor, rounding / ROUNDING**2

@@ -1,130 +1,99 @@
-"""Errors that neighbouring rows share, which let a fold's training rows give away its test rows.
+"""Errors that rows share with their replicates or their neighbours, and what that costs a fit."""
 
-A level is the set of rows with one x value.
-"""
-
-from collections.abc import Callable
-from contextlib import suppress
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import MAX_DEGREE, Flags, Floats, Indexes, dot
-from polycv.core.dataset import Dataset
-from polycv.core.folds.assign import x_order
-from polycv.core.folds.folds import Folds
-from polycv.core.lstsq.fit import factor_all
-from polycv.core.lstsq.rows import Rows
-from polycv.errors import NumericalError
+from polycv.core.arrays import Flags, Floats, Indexes, dots
+from polycv.core.folds.levels import Levels
+from polycv.core.lstsq.uncertainty import Allowance, Linearised
 
-# Each test raises a false alarm on about this share of clean data sets, as a p-value and as a z.
-FALSE_ALARMS = 0.005
-Z = 2.6
-# On long data any flaw is significant, so it must also be large enough to sway a choice.
-LEAST_CORRELATION = 0.1
-LEAST_RATIO = 1.5
-# A test of the level means needs this many more of them than fitted coefficients.
-SPARE = 3
-# Terms of the level means count as curve, and not as error, if their p-value is below this, after
-# allowing for the number of degrees that were tried.
-CURVE = 0.1
-# Folds leak if they part more than this share of neighbouring rows.
-PARTED = 0.25
+# Replicates share an error if the lack-of-fit test has a p-value below this.
+LACK_OF_FIT_P = 0.01
+# Neighbours are correlated if that is so many standard errors above zero, as 0.6% are.
+MIN_CORRELATION_Z = 2.5
+# On long data any correlation is significant, so it must also be large enough to matter.
+MIN_CORRELATION = 0.1
+# A correlation cannot be measured with fewer levels than this to spare.
+MIN_SPARE_LEVELS = 6
+# However correlated the levels, their noise is taken to have this many degrees of freedom.
+MIN_SERIAL_DOF = 2.0
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Dependence:
-    """Whether replicates share errors, and the correlation of neighbouring levels if it is real."""
+    """For each curve, how its errors depend on each other.
 
-    shared_errors: bool = False
-    correlation: float | None = None
-
-
-@np.errstate(all="ignore")
-def find_leaks(rows: Rows, folds: Folds, fit: Callable[[Floats], Floats], width: int) -> Dependence:
-    """Test the residuals of `fit`."""
-    order = x_order(rows.data.x)
-    ordered = rows.data.take(order)
-    rises = ordered.x[1:] != ordered.x[:-1]
-    levels, noise = (ordered, 0.0) if rises.all() else _level_means(ordered, rises)
-    residuals = levels.y[0] - fit(levels.x)
-    residuals /= 1.0 if levels.sigma is None else levels.sigma
-    residuals /= max(residuals.max(), -residuals.min())
-    correlation = _correlation(residuals, width) if len(levels) >= width + 2 * SPARE else None
-    shared = len(levels) < len(ordered) and _lacks_fit(
-        Rows(levels, rows.terms), residuals, width, noise, len(ordered) - len(levels)
-    )
-    return Dependence(
-        shared and _parts(folds, order, ~rises),
-        correlation if correlation is not None and _parts(folds, order, rises) else None,
-    )
-
-
-def _level_means(ordered: Dataset, rises: Flags) -> tuple[Dataset, float]:
-    """Return the means with their relative sigmas, and the standard deviation within levels."""
-    starts = np.append(0, rises.nonzero()[0] + 1)
-    sizes = np.diff(starts, append=len(ordered))
-    extent = ordered.extent
-    weights = np.ones(1) if ordered.sigma is None else np.square(extent.least_sigma / ordered.sigma)
-    totals = sizes if ordered.sigma is None else np.add.reduceat(weights, starts)
-    y = ordered.y[0] / extent.unit
-    means = np.add.reduceat(y * weights, starts) / totals
-    y -= np.repeat(means, sizes)
-    noise = np.sqrt(dot(y, y * weights) / (len(ordered) - len(starts))) * extent.unit.item()
-    return Dataset(ordered.x[starts], means * extent.unit, 1 / np.sqrt(totals)), noise
-
-
-def _correlation(residuals: Floats, width: int) -> float | None:
-    products, squares = residuals[1:] * residuals[:-1], dot(residuals, residuals)
-    total = products.sum()
-    # Fitting smooth columns takes some correlation out, which is put back. Dividing by the
-    # products' own size keeps the test fair where the noise varies along x.
-    z = (total + width / 2 * squares / len(residuals)) / np.sqrt(dot(products, products))
-    return float(total / squares) if z > Z and total > LEAST_CORRELATION * squares else None
-
-
-def _lacks_fit(levels: Rows, residuals: Floats, width: int, noise: float, noise_dof: int) -> bool:
-    """The lack-of-fit F test, at the degree where the level means stop looking like a curve.
-
-    The chosen degree would not do, because it may have fitted the very errors in question.
+    `correlation` is that of neighbouring levels' residuals, or 0 if it may be chance, and
+    `run_length` how many such levels are worth one independent level. `shared` is the
+    share of a row's variance that its replicates have too. `inflation` multiplies the fit's
+    textbook variance, which then has `dof` degrees of freedom.
     """
+
+    correlation: Floats
+    run_length: Floats
+    shared: Floats
+    inflation: Floats
+    dof: Floats
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, levels: Levels, fitted: Floats, widths: Indexes, exact: Flags) -> Self:
+        """Test the residuals of fits with so many coefficients. An `exact` fit has no errors."""
+        residuals = levels.residuals(fitted)
+        residuals[exact] = 0.0
+        shared, inflation, dof = np.zeros(len(widths)), np.ones(len(widths)), levels.rows - widths
+        spare = levels.count - widths
+        if levels.count < levels.rows:
+            between = dots(residuals, residuals) * levels.count / residuals.shape[1]
+            lacking = lack_of_fit(between, spare, levels.within, levels.rows - levels.count)[1]
+            is_shared = lacking < LACK_OF_FIT_P
+            variance = (between + levels.within) / dof
+            own = levels.within / (levels.rows - levels.count)
+            shared = np.where(is_shared, 1 - own / variance, 0.0)
+            inflation = np.where(is_shared, between / spare / variance, 1.0)
+            dof = np.where(is_shared, spare, dof)
+        correlation = lag_correlation(residuals, widths)
+        run = np.ones(len(widths))
+        if correlation.any():
+            run = _run_length(correlation, widths, residuals.shape[1])
+            inflation = inflation * run
+            dof = np.where(correlation > 0, np.maximum(spare / run, MIN_SERIAL_DOF), dof)
+        return cls(correlation, run, shared, inflation, dof.astype(np.float64))
+
+    def allowance(self, curve: int, omitted: Linearised | None = None) -> Allowance:
+        """Return what one curve's intervals must allow for."""
+        figures = self.inflation, self.dof, self.shared
+        return Allowance(omitted, *(figure.item(curve) for figure in figures))
+
+
+def lack_of_fit(between: Any, between_dof: Any, within: Any, within_dof: int) -> tuple[Any, Any]:
+    """Return F and its p-value, for the level means' squares against the replicates' own."""
     from scipy.special import fdtrc  # slow to import, and only replicates need it
 
-    data, origin = levels.data, levels.terms.lowest_degree
-    count = len(data) - (origin and 0 in data.x)
-    if count <= SPARE:
-        return False
-    widest = min(width + SPARE, count - 1, MAX_DEGREE)
-    with suppress(NumericalError):
-        full = factor_all(levels, widest - 1 + origin)
-        frame, system = full.design, full.stack
-        # The sum of squares that is left after each number of columns, from one up.
-        left = np.square(system.factors[0, :0:-1, -1]).cumsum()[::-1]
-        dof = count - np.arange(1, widest + 1)
-        extra = dof[:, None] - dof
-        p = fdtrc(extra, dof, (left[:, None] - left) / extra / (left / dof))
-        last = ((extra <= 0) | (p > CURVE / np.maximum(dof - 2, 1)[:, None])).all(axis=1).argmax()
-        # With no trend at all to go by, it takes more levels to tell errors from a wavy curve.
-        if dof[last] < (SPARE if last else 2 * SPARE):
-            return False
-        scale = frame.extent.unit.item() / frame.extent.least_sigma
-        ratio = left[last] / dof[last] / np.square(np.divide(noise, scale))
-        if len(data) >= width + 2 * SPARE:
-            # A smooth misfit, from too low a degree, has small steps between its residuals.
-            steps = np.diff(residuals)
-            ratio *= min(1.0, dot(steps, steps) / dot(residuals, residuals) / 2)
-        return bool(ratio > LEAST_RATIO and fdtrc(dof[last], noise_dof, ratio) < FALSE_ALARMS)
-    return False
+    f = np.divide(between, between_dof) / np.divide(within, within_dof)
+    return f, fdtrc(between_dof, within_dof, f)
 
 
-def _parts(folds: Folds, order: Indexes, pairs: Flags) -> bool:
-    """Whether `folds` often hold out one of the marked pairs in `order` and train on the other."""
-    unused, trained = -2, -1
-    role = np.full(len(order), unused, dtype=np.int32)
-    role[folds.order] = trained
-    held = folds.order[folds.edges[0] : folds.edges[-1]]
-    role[held] = np.repeat(np.arange(len(folds), dtype=np.int32), np.diff(folds.edges))
-    role = role.take(order)
-    tested = pairs & (np.maximum(role[1:], role[:-1]) > trained)
-    parted = tested & (role[1:] != role[:-1]) & (np.minimum(role[1:], role[:-1]) > unused)
-    return bool(np.count_nonzero(parted) > PARTED * np.count_nonzero(tested))
+def lag_correlation(residuals: Floats, widths: Indexes) -> Floats:
+    """Return the correlation of neighbouring residuals, or 0 where it may be chance."""
+    count = residuals.shape[1]
+    products, squares = residuals[:, 1:] * residuals[:, :-1], dots(residuals, residuals)
+    total = products.sum(axis=1)
+    # Fitting smooth columns takes some correlation out, which is put back. Dividing by the
+    # products' own size keeps the test fair where the noise varies along x.
+    total += widths * squares / count
+    z = total / np.sqrt(dots(products, products))
+    is_real = (z > MIN_CORRELATION_Z) & (total > MIN_CORRELATION * squares)
+    is_real &= count - widths >= MIN_SPARE_LEVELS
+    return np.where(is_real, np.minimum(total / squares, 1.0), 0.0)
+
+
+def _run_length(correlation: Floats, widths: Indexes, count: int) -> Floats:
+    """Return how many correlated levels are worth one independent level: (1 + ρ) / (1 − ρ)."""
+    # The fit absorbs the slowest part of the errors, and the more of it the more alike they are.
+    rho = correlation * (1 + (widths + 2) / count)
+    longest = count / widths
+    run = np.where(rho < 1, np.minimum((1 + rho) / (1 - rho), longest), longest)
+    return np.where(correlation > 0, run, 1.0)

@@ -6,9 +6,10 @@ from typing import Generic, TypeVar
 import attrs
 import numpy as np
 
-from polycv.core.crossval.scores import Scores
+from polycv.core.crossval.scores import InSample, Scores
 from polycv.core.crossval.select import Family
 from polycv.core.folds.folds import Split
+from polycv.core.folds.levels import Levels
 from polycv.errors import InputError, NumericalError
 
 Member = TypeVar("Member", covariant=True)
@@ -44,8 +45,21 @@ class Joined(Generic[Member]):
             np.hstack([part.rounding_floor for part in parts]),
             np.hstack([part.folds for part in parts]),
             parts[0].unit,
+            np.hstack([part.tested_leverage for part in parts]),
             failures=failures,
             parts=tuple(parts),
+        )
+
+    def in_sample(self, scores: Scores, levels: Levels) -> InSample:
+        """Describe each member's fit to all the rows."""
+        pairs = zip(scores.labels, scores.parts, strict=True)
+        parts = [self.members[label].in_sample(own, levels) for label, own in pairs]
+        return InSample(
+            levels,
+            np.hstack([part.squares for part in parts]),
+            np.hstack([part.range_leverage for part in parts]),
+            np.hstack([part.overshoot for part in parts]),
+            np.hstack([part.is_constant for part in parts]),
         )
 
     def fit(self, labels: Sequence[int], scores: Scores) -> Member:

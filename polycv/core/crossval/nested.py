@@ -5,16 +5,21 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
+from polycv.core.arrays import Floats
 from polycv.core.crossval.by_downdating import score_by_downdating, suits_downdating
 from polycv.core.crossval.by_factors import FoldErrors, score_by_factors
-from polycv.core.crossval.scores import Scores
+from polycv.core.crossval.scores import InSample, Scores
 from polycv.core.folds.folds import Split
+from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.design import Design, TooFewDistinctX
-from polycv.core.lstsq.fit import Solutions, solve_all
+from polycv.core.lstsq.fit import Solutions, factor_all, solve_all
 from polycv.core.lstsq.rows import FoldedRows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import FoldedSource, Source
 from polycv.errors import InputError
+
+# An exact fit misses its own rows by rounding too, which is within this factor of the folds'.
+MAX_EXACT_TRAINING = 1e4
 
 
 @attrs.frozen
@@ -33,29 +38,72 @@ class Nested:
     def score(self, split: Split) -> Scores:
         """Score the degrees. Given ones that some training set cannot support are an error."""
         terms, parts = self.source.terms, self.source.folded(split)
-        wanted = tried = self.degrees or terms.default_degrees(self.source.extent.count)
+        usable = split.training_levels or self.source.extent.count - 1
+        wanted = tried = self.degrees or terms.default_degrees(usable)
         shortage = None
         while tried:
             try:
-                scores = self._score_parts(parts, tuple(tried))
+                scores = self._score_parts(parts, tuple(tried), split)
             except TooFewDistinctX as found:
                 # Another fold may be poorer still, so only a run that succeeds shows the limit.
                 shortage, tried = found, range(terms.lowest_degree, found.highest + 1)
                 continue
             if shortage is None or self.degrees is None:
-                return scores
+                return self._with_full_factor(scores)
+            if split.keeps_replicates and shortage.fold is not None and wanted[0] in tried:
+                # The caller did not ask for folds that lack an x, so the others are still scored.
+                return self._with_full_factor(self._at_degrees(scores, self.degrees))
             break
         assert shortage is not None
         raise InputError(terms.explain(shortage, wanted[-1] if self.degrees else wanted[0]))
+
+    @np.errstate(all="ignore")
+    def in_sample(self, scores: Scores, levels: Levels) -> InSample:
+        """Describe each degree's fit to all the rows."""
+        full, widths = scores.full, scores.widths
+        assert full is not None
+        return InSample(
+            levels,
+            full.squares(widths),
+            full.mean_leverage(*levels.probes(), widths),
+            levels.overshoot(full.values(levels.gap_points(), widths)),
+            np.equal(scores.labels, 0),
+        )
 
     def fit(self, labels: Sequence[int], scores: Scores) -> Solutions:
         """Fit each curve's degree to all the rows."""
         return solve_all(self.source, labels, self.solver, scores.full)
 
-    def _score_parts(self, parts: Sequence[FoldedSource], degrees: tuple[int, ...]) -> Scores:
+    def _with_full_factor(self, scores: Scores) -> Scores:
+        if not self.keep_folds:
+            return scores
+        full = factor_all(self.source, scores.labels[-1], scores.full)
+        # A lone fold can be predicted exactly by chance, as the middle of a line is by a constant.
+        training = full.squares(scores.widths) / self.source.extent.count
+        is_chance = training > MAX_EXACT_TRAINING * scores.rounding_floor
+        floor = np.where(is_chance, -np.inf, scores.rounding_floor)
+        return attrs.evolve(scores, rounding_floor=floor, full=full)
+
+    def _at_degrees(self, scores: Scores, degrees: tuple[int, ...]) -> Scores:
+        """Return the scores of `degrees`, which are infinite for any that has none."""
+        places = [scores.labels.index(d) for d in degrees if d in scores.labels]
+
+        def padded(values: Floats) -> Floats:
+            missing = np.full_like(values[:, :1], np.inf).repeat(len(degrees) - len(places), 1)
+            return np.concatenate((values[:, places], missing), axis=1)
+
+        widths = tuple(next(self.source.designs(degrees[-1])).widths(degrees))
+        mean, floor, by_fold = map(padded, (scores.mean, scores.rounding_floor, scores.folds))
+        leverage = padded(scores.tested_leverage)
+        return Scores(degrees, widths, mean, floor, by_fold, scores.unit, leverage)
+
+    def _score_parts(
+        self, parts: Sequence[FoldedSource], degrees: tuple[int, ...], split: Split
+    ) -> Scores:
         extent, count = self.source.extent, sum(map(len, parts))
-        design = next(self.source.designs(degrees[-1]))
+        design, inner = next(self.source.designs(degrees[-1])), split.inner(count)
         total, floor = np.zeros((2, len(extent.peak), len(degrees)))
+        leverage = np.zeros((1, len(degrees)))
         by_fold = np.empty((*total.shape, count)) if self.keep_folds else None
         first, full = 0, None
         for part in parts:
@@ -66,12 +114,15 @@ class Nested:
                     full = full or batch.full
                     if by_fold is not None:
                         by_fold[:, :, first:][:, :, batch.folds] = batch.errors
+                        counted = inner[first:][batch.folds]
+                        leverage = leverage + np.add.reduce(batch.leverage, -1, where=counted)
             except TooFewDistinctX as shortage:
                 fold = None if shortage.fold is None else first + shortage.fold
                 raise TooFewDistinctX(shortage.highest, fold) from None
             first += len(part)
         widths, unit = tuple(design.widths(degrees)), extent.unit / extent.least_sigma
-        return Scores(degrees, widths, total / count, floor / count, by_fold, unit, full)
+        leverage /= max(count - len(split.extrapolating), 1)
+        return Scores(degrees, widths, total / count, floor / count, by_fold, unit, leverage, full)
 
     def _score_part(
         self, part: FoldedSource, design: Design, degrees: Sequence[int]

@@ -7,9 +7,10 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.crossval.scores import Scores
+from polycv.core.crossval.scores import InSample, Scores
 from polycv.core.crossval.select import Family, Fitted
 from polycv.core.folds.folds import Split
+from polycv.core.folds.levels import Levels
 
 
 @attrs.frozen(eq=False)
@@ -33,6 +34,10 @@ class PooledWeights(Generic[Fitted]):
             by_fold=by_fold,
             unit=scores.unit * least,
         )
+
+    def in_sample(self, scores: Scores, levels: Levels) -> InSample:
+        """Describe the fits as the family does."""
+        return self.family.in_sample(scores, levels)
 
     def fit(self, labels: Sequence[int], scores: Scores) -> Fitted:
         """Fit as the family does."""

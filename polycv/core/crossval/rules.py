@@ -1,22 +1,19 @@
 """The rules that choose a candidate from its scores."""
 
+import math
 from functools import cached_property
 from typing import Literal, TypeAlias, get_args
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks
-from polycv.core.crossval.scores import Scores
+from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks, dots
+from polycv.core.crossval.auto import risks
+from polycv.core.crossval.scores import InSample, Scores
 from polycv.core.folds.folds import Split
 
-Rule: TypeAlias = Literal["paired", "one-se", "min"]
+Rule: TypeAlias = Literal["auto", "paired", "one-se", "min", "aic", "bic"]
 RULES: tuple[Rule, ...] = get_args(Rule)
-
-# A degree is far better if it scores this many times lower.
-FAR_BETTER = 10
-ENOUGH_FOLDS = 6
-SAMPLED_FOLDS = 1000
 
 
 @attrs.frozen(eq=False)
@@ -25,19 +22,47 @@ class Evidence:
 
     scores: Scores
     split: Split
+    _in_sample: InSample | None = None
+    _picks: dict[Rule, Indexes] = attrs.field(factory=dict, init=False)
 
     def picks(self, rule: Rule) -> Indexes:
         """Return each curve's choice under `rule`, as a position among the candidates."""
+        if rule not in self._picks:
+            self._picks[rule] = self._acceptable(rule).argmax(axis=1)
+        return self._picks[rule]
+
+    @np.errstate(all="ignore")
+    def _acceptable(self, rule: Rule) -> Flags:
+        """Mark the candidates that `rule` would take. The simplest of them wins."""
+        scores = self.scores
+        if rule == "auto":
+            return scores.ties(self.risks)
+        if rule in ("aic", "bic"):
+            rows = self.in_sample.levels.rows
+            # The criterion's exponential, which is in the same order and is never negative.
+            charge = np.exp(np.multiply(scores.widths, penalty(rule, rows) / rows))
+            criterion = self.in_sample.squares * charge
+            return scores.ties(np.where(scores.mean < np.inf, criterion, np.inf))
+        lowest = scores.ties(scores.mean)
         if rule == "min":
-            return self._lowest
+            return lowest
         margin = self._at_lowest(self.errors)[:, None]
         if rule == "paired":
             margin = np.minimum(margin, self.paired_errors)
-        within: Flags = self.scores.ties(self.scores.mean) | (self.excess <= margin)
-        first: Indexes = within.argmax(axis=1)
-        return first
+        return lowest | (self.excess <= margin)
 
     @property
+    def in_sample(self) -> InSample:
+        """The candidates' fits to all the rows, which must have been described."""
+        assert self._in_sample is not None
+        return self._in_sample
+
+    @cached_property
+    def risks(self) -> Floats:
+        """What the rule "auto" minimises."""
+        return risks(self.scores, self.in_sample, self.split)
+
+    @cached_property
     @np.errstate(all="ignore")
     def excess(self) -> Floats:
         """How far each score is above the lowest."""
@@ -55,44 +80,31 @@ class Evidence:
         sizes = np.maximum(mean, self._at_lowest(mean)[:, None])
         return _standard_errors(folds, self._at_lowest(folds), sizes, self.split.repeats)
 
-    @cached_property
-    def _lowest(self) -> Indexes:
-        lowest: Indexes = self.scores.ties(self.scores.mean).argmax(axis=1)
-        return lowest
-
     def _at_lowest(self, values: Floats) -> Floats:
-        return values[np.arange(len(values)), self._lowest]
+        return values[np.arange(len(values)), self.picks("min")]
 
 
 @np.errstate(all="ignore")
 def _standard_errors(by_fold: Floats, less: Floats | None, sizes: Floats, repeats: int) -> Floats:
     """Return std / √k of `by_fold - less` over its folds, working in units of `sizes`.
 
-    Repeats share their data, so their standard errors are averaged and do not shrink.
+    A single fold has none. Repeats share their data, so their errors are averaged and do not
+    shrink.
     """
-    runs = by_fold.reshape(*sizes.shape, repeats, -1)
-    base = np.zeros((1, 1, 1, 1)) if less is None else less.reshape(len(less), 1, repeats, -1)
-    k, unit = runs.shape[3], np.where(sizes, sizes, 1.0)
-    centre = runs.mean(axis=3, keepdims=True) - base.mean(axis=3, keepdims=True)
-    squares = np.zeros(runs.shape[:3])
-    for block in blocks(k, BLOCK // 2):
-        deviations = runs[..., block] - centre
-        if less is not None:
-            deviations -= base[..., block]
-        deviations /= unit[:, :, None, None]
-        squares += np.vecdot(deviations, deviations)
+    if by_fold.shape[2] == repeats:
+        return np.full(sizes.shape, np.nan)
+    k, unit = by_fold.shape[2] // repeats, np.where(sizes, sizes, 1.0)
+    errors = np.empty(sizes.shape)
+    # A few candidates at a time, since there may be as many folds as rows.
+    for block in blocks(sizes.shape[1], max(BLOCK // by_fold.shape[2], 1)):
+        values = by_fold[:, block] if less is None else by_fold[:, block] - less[:, None]
+        runs = (values / unit[:, block, None]).reshape(len(values), -1, repeats, k)
+        runs -= runs.sum(axis=3, keepdims=True) / k
+        errors[:, block] = np.sqrt(dots(runs, runs) / (k * (k - 1))).sum(axis=2) / repeats
     # An infinite score has an infinite error, where the arithmetic gives NaN.
-    errors: Floats = np.fmin(np.sqrt(squares / (k * (k - 1))).mean(axis=2) * unit, np.inf)
-    return errors
+    return np.fmin(errors * unit, np.inf, out=errors)
 
 
-@np.errstate(all="ignore")
-def overruled(scores: Scores, curve: int, pick: int) -> int | None:
-    """Return a degree above `pick` that is far better on all but its worst quarter of the folds."""
-    assert scores.by_fold is not None
-    errors = scores.by_fold[curve, pick:, :: scores.by_fold.shape[2] // SAMPLED_FOLDS + 1]
-    if (count := errors.shape[1]) < ENOUGH_FOLDS or scores.exact[curve, pick]:
-        return None
-    kept = errors.argsort(axis=1)[:, : count - count // 4]
-    better = FAR_BETTER * np.take_along_axis(errors, kept, 1).sum(1) < errors[0][kept].sum(1)
-    return scores.labels[pick + int(better.argmax())] if better.any() else None
+def penalty(rule: Rule, rows: int) -> float:
+    """Return what AIC or BIC charges for each coefficient."""
+    return 2.0 if rule == "aic" else math.log(rows)

@@ -1,11 +1,13 @@
 """The held-out errors of some candidates, in the one form that every rule reads."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats
+from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.fit import FullFactor
 
 # Scores this close differ only by the rounding of their own sums.
@@ -19,7 +21,8 @@ class Scores:
     The candidates run from simple to complex. `labels` are their family's numbers for them, such
     as degrees, and `widths` count their coefficients. `rounding_floor` is the score that rounding
     alone could give. `by_fold`, if it was kept, has a last axis of folds. A curve's scores times
-    the square of its `unit` are in the caller's units.
+    the square of its `unit` are in the caller's units. `tested_leverage` is the mean leverage of
+    the held-out rows, over the folds that do not extrapolate.
 
     `full` is a by-product that can spare the final fit its own pass over the rows. If several
     families were joined, `parts` has their own scores, and `failures` says why some have none.
@@ -31,6 +34,7 @@ class Scores:
     rounding_floor: Floats
     by_fold: Floats | None
     unit: Floats
+    tested_leverage: Floats
     full: FullFactor | None = None
     parts: tuple["Scores", ...] = ()
     failures: Mapping[int, str] = attrs.Factory(dict)
@@ -41,7 +45,7 @@ class Scores:
         assert self.by_fold is not None
         return self.by_fold
 
-    @property
+    @cached_property
     def exact(self) -> Flags:
         """Marks the scores that rounding in y could account for."""
         return (self.mean <= self.rounding_floor) & (self.mean < np.inf)
@@ -58,6 +62,22 @@ class Scores:
         unscaled: Floats = values[curves] * unit
         unscaled *= unit
         return unscaled
+
+
+@attrs.frozen(eq=False)
+class InSample:
+    """How each candidate does when it is fitted to all the rows, whose `levels` these are.
+
+    `squares` is its sum of squared residuals, scaled as its scores are. `range_leverage` is its
+    mean leverage over the range of x, and `overshoot` how far it swings beyond the range of y in
+    the gaps of x. `is_constant` marks a candidate that ignores x.
+    """
+
+    levels: Levels
+    squares: Floats
+    range_leverage: Floats
+    overshoot: Floats
+    is_constant: Flags
 
 
 @np.errstate(all="ignore")

@@ -18,6 +18,12 @@ def even_edges(count: int, k: int) -> Indexes:
     return read_only(edges)
 
 
+def single_folds(count: int) -> Folds:
+    """Make a fold of each row."""
+    edges = even_edges(count, count)
+    return Folds(edges[:-1], edges)
+
+
 def shuffled_folds(count: int, k: int, seed: int) -> Folds:
     """Shuffle the rows and deal them out, so that fold `i` is `shuffled[i::k]`."""
     return Folds(_deal(shuffled(count, seed), k), even_edges(count, k))

@@ -1,11 +1,11 @@
 """Which rows are held out, and which are trained on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.record import Record
 
 
@@ -68,12 +68,32 @@ class Split:
     """What a plan made of some rows: the folds of each repeat, and what kind they are.
 
     `serial` folds are stretches of x. There are no `parts` if the rows are not in one place, and
-    then their source assigns the folds.
+    then their source assigns the folds. `extrapolating` lists the folds that test x beyond the
+    range that they train on.
+
+    Only the default folds have the last three: whether they hold out replicates together, the
+    fewest distinct x that any of them trains on, and a way to get stretches in their place, should
+    neighbours turn out to be correlated.
     """
 
     parts: tuple[Folds, ...]
     description: str
     serial: bool = False
+    extrapolating: tuple[int, ...] = ()
+    keeps_replicates: bool = False
+    training_levels: int | None = None
+    stretches: "Callable[[], Split] | None" = None
+
+    @property
+    def forward(self) -> bool:
+        """Whether the folds predict later x from earlier x."""
+        return any(part.forward for part in self.parts)
+
+    def inner(self, count: int) -> Flags:
+        """Mark those of the `count` folds that do not extrapolate."""
+        inner = np.ones(count, dtype=bool)
+        inner[list(self.extrapolating)] = False
+        return inner
 
     @property
     def repeats(self) -> int:
@@ -87,3 +107,8 @@ class Split:
         for part in self.parts:
             for fold in range(len(part)):
                 yield part.train(fold), part.test(fold)
+
+
+def count_folds(count: int) -> str:
+    """Write a number of folds for a report."""
+    return "1 fold" if count == 1 else f"{count:,} folds"

@@ -100,7 +100,7 @@ class Terms(Protocol):
         """The lowest degree that has anything to fit."""
 
     def default_degrees(self, count: int) -> range:
-        """Return the degrees to try on `count` rows, if the caller names none."""
+        """Return the degrees to try on `count` distinct x, if the caller names none."""
 
     def design(
         self, sample: Dataset, extent: Extent, degree: int, fold: int | None = None

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dgeqrt
 
-from polycv.core.arrays import Flags, Floats, Indexes, ceil_div
+from polycv.core.arrays import Floats, Indexes, ceil_div
 from polycv.core.record import read_only
 
 # Above this many entries OpenBLAS runs the unblocked QR on several threads, and it slows down, so
@@ -74,8 +74,8 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
 
 
 @lru_cache(maxsize=32)
-def _upper_triangle(size: int) -> Flags:
-    return read_only(np.triu(np.ones((size, size), dtype=bool)))
+def _upper_triangle(size: int) -> Floats:
+    return read_only(np.triu(np.ones((size, size))))
 
 
 def _reduce_many_curves(stack: Floats, width: int) -> Floats:

@@ -29,6 +29,35 @@ class FullFactor:
         is_reduced = len(self.rows) == width + 1
         return FactorStack.of(rows if is_reduced else reduce(rows.copy(), width))
 
+    def squares(self, widths: Sequence[int]) -> Floats:
+        """Return the sum of squared residuals at each of `widths`, as an array (curves, widths)."""
+        projected = self.stack.factors[0, :, self.design.width :]
+        from_the_end: Floats = np.square(projected[::-1]).cumsum(axis=0)
+        return from_the_end[::-1].take(widths, axis=0).T
+
+    def terms(self, curve: int, start: int, stop: int) -> Floats:
+        """Return what each column from `start` to `stop` adds to a curve's fit, as coefficients."""
+        projected = self.stack.factors[0, start:stop, self.design.width + curve]
+        terms: Floats = self.stack.inverse[0, :stop, start:stop] * projected
+        return terms * self.design.extent.unit.item(curve)
+
+    def values(self, x: Floats, widths: Sequence[int]) -> Floats:
+        """Return the fits at `x` in the design's unit, as an array (curves, widths, points)."""
+        width = self.design.width
+        projected = self.stack.factors[0, :width, width:].T
+        terms = projected[:, :, None] * self._orthonormal(x)
+        values: Floats = terms.cumsum(axis=1).take(np.subtract(widths, 1), axis=1)
+        return values + self.design.centre[:, None, None]
+
+    def _orthonormal(self, x: Floats) -> Floats:
+        columns: Floats = self.stack.inverse[0].T @ capped(self.design.basis.columns(x))
+        return columns
+
+    def mean_leverage(self, x: Floats, weights: Floats, widths: Sequence[int]) -> Floats:
+        """Return the sum of vᵀ(VᵀV)⁻¹v at `x` with these `weights`, at each of `widths`."""
+        leverage: Floats = (np.square(self._orthonormal(x)) @ weights).cumsum()
+        return leverage[None, np.subtract(widths, 1)]
+
     def up_to(self, degree: int) -> "FullFactor":
         """Return the same for a lower degree."""
         if degree == self.design.basis.degree:
@@ -96,3 +125,16 @@ def solve_all(
     coefficients = by_degree[:, list(map(distinct.index, degrees)), np.arange(len(degrees))].T
     coefficients[:, 0] += full.design.centre
     return Solutions(full, np.array(degrees), coefficients, solver)
+
+
+@np.errstate(all="ignore")
+def widen(source: Source, known: FullFactor, degree: int) -> FullFactor:
+    """Return a factor that reaches `degree`, or as near to it as the rows allow."""
+    while degree > known.design.basis.degree:
+        try:
+            return factor_all(source, degree)
+        except TooFewDistinctX as shortage:
+            degree = shortage.highest
+        except NumericalError:
+            degree -= 1
+    return known

@@ -59,5 +59,5 @@ def _reduce_matrix(matrix: Floats, width: int, real: Flags | None) -> Floats:
     if real is None:
         return reduce(matrix.T[None], width)
     segments = matrix.reshape(len(matrix), *real.shape)
-    segments[:, ~real] = 0.0
+    segments *= np.where(real, 1.0, 0.0)
     return reduce(segments.transpose(1, 2, 0), width)

@@ -1,10 +1,13 @@
 """How noise in y carries into the values of any fit, linear or not."""
 
+import math
 from typing import Protocol
 
+import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, all_finite, blocks, product_rows
+from polycv.core.record import Record
 
 
 class Linearised(Protocol):
@@ -34,6 +37,21 @@ class Linearised(Protocol):
         """Return the fitted values, and their gradient as an array (coefficients, points)."""
 
 
+@attrs.frozen(eq=False)
+class Allowance(Record):
+    """What a fit's textbook uncertainty leaves out.
+
+    The columns of `omitted.root` are terms that the choice of degree passed over, in the units of
+    y. `inflation` multiplies the variance of the coefficients, whose degrees of freedom are `dof`
+    if that is given. `shared` is the part of a measurement's variance that its replicates share.
+    """
+
+    omitted: Linearised | None = None
+    inflation: float = 1.0
+    dof: float | None = None
+    shared: float = 0.0
+
+
 def quantile(level: float, dof: float | None) -> float:
     """Return the half-width of a central interval: Student's t, or the normal one with no `dof`."""
     from scipy.special import ndtri, stdtrit  # slow to import, and not needed until now
@@ -43,12 +61,28 @@ def quantile(level: float, dof: float | None) -> float:
 
 
 @np.errstate(all="ignore")
-def prediction_stderr(fit: Linearised, x: Floats, sigma: Floats | None) -> tuple[Floats, Floats]:
-    """Return the fitted values, and their standard errors for unit noise.
+def prediction_stderr(
+    fit: Linearised, allowance: Allowance, noise: float, x: Floats, sigma: Floats | None
+) -> tuple[Floats, Floats]:
+    """Return the fitted values and their standard errors, for residuals over sigma of SD `noise`.
 
     With `sigma`, the errors are those of new measurements of that uncertainty.
     """
+    inflation = math.sqrt(allowance.inflation)
+    values, errors = _unit_errors(fit, x, None if sigma is None else sigma / inflation)
+    errors *= noise * inflation
+    if allowance.omitted is not None:
+        errors = np.hypot(errors, _unit_errors(allowance.omitted, x, None)[1])
+    if not all_finite(errors):
+        # So far out that the columns overflow, nothing is known.
+        lost = ~np.isfinite(errors + values) & ~np.isnan(np.atleast_2d(x)).any(axis=0)
+        values[lost], errors[lost] = 0.0, np.inf
+    return values, errors
+
+
+def _unit_errors(fit: Linearised, x: Floats, sigma: Floats | None) -> tuple[Floats, Floats]:
     values, errors = np.empty((2, x.shape[-1]))
+    # Squares are taken in this unit, so that they neither overflow nor underflow.
     size = np.abs(fit.root).max() or 1.0
     root = fit.root.T / size
     for block in blocks(len(values), product_rows(root.size)):
@@ -58,8 +92,4 @@ def prediction_stderr(fit: Linearised, x: Floats, sigma: Floats | None) -> tuple
         if sigma is not None:
             variance += np.square(sigma[block] / size)
         errors[block] = np.sqrt(variance) * size
-    if not all_finite(errors):
-        # So far out that the columns overflow, nothing is known.
-        lost = ~np.isfinite(errors + values)
-        values[lost], errors[lost] = 0.0, np.inf
     return values, errors

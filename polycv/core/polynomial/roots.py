@@ -1,4 +1,4 @@
-"""Where a polynomial takes given values: cut its range into monotone runs, then solve in each."""
+"""Where a polynomial takes given values: cut its range into monotone branches, and solve."""
 
 import math
 from itertools import pairwise
@@ -13,7 +13,7 @@ from polycv.core.polynomial.newton import NewtonForm
 
 # One Chebyshev series resolves a slope whose size varies by up to this factor.
 DYNAMIC_RANGE = 1e4
-# A run is tabulated in this many steps between landmarks, to bracket each reading narrowly.
+# A branch is tabulated in this many steps between landmarks, to bracket each reading narrowly.
 TABLE_STEPS = 64
 # From so narrow a bracket, Newton's method nearly always settles in this many steps.
 NEWTON_STEPS = 3
@@ -26,7 +26,7 @@ FARTHEST = 1e307
 
 
 @attrs.frozen(eq=False)
-class Run:
+class Branch:
     """A table of a monotone stretch, in order of rising `y`. It answers from `least` to `most`."""
 
     x: Floats
@@ -40,8 +40,8 @@ class Run:
 
 
 @np.errstate(all="ignore")
-def monotone_runs(form: NewtonForm, low: float, high: float) -> list[Run]:
-    """Cut `low..high` where the slope changes sign. Each point belongs to exactly one run."""
+def monotone_branches(form: NewtonForm, low: float, high: float) -> list[Branch]:
+    """Cut `low..high` where the slope changes sign. Each point belongs to exactly one branch."""
     marks = form.basis.landmarks(low, high)
     turns = np.unique(np.concatenate((marks, *_turning_points(form, marks))))
     # Values are known only to this, so smaller steps are flat, and readings get that much slack.
@@ -50,16 +50,16 @@ def monotone_runs(form: NewtonForm, low: float, high: float) -> list[Run]:
     steps = np.diff(form(turns))
     (moving,) = (np.abs(steps) > np.maximum(slack[1:], slack[:-1])).nonzero()
     reversals = moving[1:][np.diff(np.sign(steps[moving])) != 0]
-    runs = []
+    branches = []
     for first, last in pairwise([0, *reversals, len(turns) - 1]):
         x = subdivide(turns[first : last + 1], TABLE_STEPS)
         y = form(x)
         sign = 1 if y[-1] >= y[0] else -1
-        # A reading at a turning point has one solution, which belongs to the run before.
+        # A reading at a turning point has one solution, which belongs to the branch before.
         start = y[0] + sign * slack[first] * (1 if first else -1)
         stop = y[-1] + sign * slack[last]
-        runs.append(Run(x[::sign], np.maximum.accumulate(y[::sign]), *(start, stop)[::sign]))
-    return runs
+        branches.append(Branch(x[::sign], np.maximum.accumulate(y[::sign]), *(start, stop)[::sign]))
+    return branches
 
 
 def _turning_points(form: NewtonForm, marks: Floats) -> list[Floats]:
@@ -103,20 +103,20 @@ def narrow(form: NewtonForm, readings: Floats, low: float, high: float) -> tuple
 
 
 @np.errstate(all="ignore")
-def solve_run(form: NewtonForm, run: Run, readings: Floats) -> Floats:
-    """Return the x in `run` for each of `readings`, all of which it covers."""
+def solve_branch(form: NewtonForm, branch: Branch, readings: Floats) -> Floats:
+    """Return the x in `branch` for each of `readings`, all of which it covers."""
     x = np.empty(len(readings))
     for block in blocks(len(x)):
-        x[block] = _solve_block(form, run, readings[block].clip(run.y[0], run.y[-1]))
+        x[block] = _solve_block(form, branch, readings[block].clip(branch.y[0], branch.y[-1]))
     return x
 
 
-def _solve_block(form: NewtonForm, run: Run, readings: Floats) -> Floats:
+def _solve_block(form: NewtonForm, branch: Branch, readings: Floats) -> Floats:
     """Interpolate in the table and take Newton steps. Bisect wherever they have not settled."""
-    upper = np.maximum(run.y.searchsorted(readings), 1)
-    below, above, floor = run.x.take(upper - 1), run.x.take(upper), run.y.take(upper - 1)
+    upper = np.maximum(branch.y.searchsorted(readings), 1)
+    below, above, floor = branch.x.take(upper - 1), branch.x.take(upper), branch.y.take(upper - 1)
     width = above - below
-    x = below + (readings - floor) / (run.y.take(upper) - floor) * width
+    x = below + (readings - floor) / (branch.y.take(upper) - floor) * width
     tolerance = EPSILON * (np.abs(x) + np.abs(width))
     for _ in range(NEWTON_STEPS):
         values, slopes = form.with_slope(x)
@@ -126,7 +126,7 @@ def _solve_block(form: NewtonForm, run: Run, readings: Floats) -> Floats:
     settled &= np.abs(x - (below + above) / 2) <= np.abs(width) / 2 + tolerance
     if len(rest := (~settled).nonzero()[0]):
         x[rest] = _bisect(form, readings[rest], below[rest], above[rest])
-    inside: Floats = x.clip(*sorted(run.x[[0, -1]]))
+    inside: Floats = x.clip(*sorted(branch.x[[0, -1]]))
     return inside
 
 

@@ -25,8 +25,8 @@ class Powers:
         return 1 if self.through_origin else 0
 
     def default_degrees(self, count: int) -> range:
-        """Return the degrees that `count` rows could fit with one of them held out."""
-        top = min(DEFAULT_TOP_DEGREE, self.lowest_degree + max(count - 2, 0))
+        """Return the degrees that `count` distinct x could fit."""
+        top = min(DEFAULT_TOP_DEGREE, self.lowest_degree + max(count - 1, 0))
         return range(self.lowest_degree, top + 1)
 
     def design(

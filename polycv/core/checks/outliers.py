@@ -1,0 +1,88 @@
+"""Rows that are far from the rest, in y or in x."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from polycv.core.arrays import Flags, Floats, Indexes, thinned
+from polycv.core.lstsq.uncertainty import quantile
+from polycv.core.ranks import robust_scale
+
+# This share of clean data sets has a row beyond the limit for outliers.
+FALSE_ALARMS = 0.005
+# The median size of residuals measures their scale as well as this share of them would by squares.
+MEDIAN_EFFICIENCY = 0.37
+# The scale is measured on at most this many rows.
+MAX_SCALE_ROWS = 2000
+# Noise often grows with y, so the scale is at least that of this share of rows where y is largest.
+LOUD_SHARE = 0.2
+# Fewer rows than this have no scale of their own.
+MIN_SCALE_ROWS = 5
+# Residuals that are more alike than this, and make no jump, are a misfit and not outliers.
+MAX_CORRELATION = 0.5
+# A level is far if the gap before it is this many times the range of all those within.
+FAR_GAP = 2.5
+# In a dilution series every gap is so, and a far one must outdo the next by this factor.
+UNLIKE_NEXT_GAP = 4.0
+# At most this many levels at each end can be far, as more make a cluster of their own.
+MAX_FAR_LEVELS = 2
+# The range within is not known from fewer levels than this.
+MIN_INNER_LEVELS = 8
+
+
+def outlier_limit(count: int, width: int) -> float:
+    """Return how many robust scales from a fit of `width` coefficients an outlier lies."""
+    if count - width < MIN_SCALE_ROWS:
+        return math.inf
+    shrinkage = math.sqrt(1 - width / count)
+    return quantile(1 - FALSE_ALARMS / count, MEDIAN_EFFICIENCY * (count - width)) / shrinkage
+
+
+def may_have_outliers(
+    residuals: Floats, level_residuals: Floats, widths: Indexes, correlation: Floats
+) -> Flags:
+    """Screen least-squares residuals. Outliers can hide in them, but not their jumps."""
+    is_far = _largest_in_scales(residuals) > _limits(residuals.shape[1], widths)
+    is_far &= correlation <= MAX_CORRELATION
+    if (jumps := np.diff(level_residuals)).shape[1] < MIN_SCALE_ROWS:
+        return is_far
+    # This limit is lenient, because a fit of high degree rounds off a jump.
+    limit = quantile(1 - FALSE_ALARMS / jumps.shape[1], jumps.shape[1])
+    return is_far | (_largest_in_scales(jumps) > limit)
+
+
+def _limits(count: int, widths: Indexes) -> Floats:
+    by_width = {width: outlier_limit(count, width) for width in set(widths.tolist())}
+    return np.array([by_width[width] for width in widths.tolist()])
+
+
+def _largest_in_scales(values: Floats) -> Floats:
+    scale = robust_scale(values[:, thinned(values.shape[1], MAX_SCALE_ROWS)])
+    largest: Floats = np.abs(values).max(axis=1) / scale
+    return largest
+
+
+def far_in_y(residuals: Floats, fitted: Floats, width: int) -> Flags:
+    """Mark the outliers among one curve's residuals from a robust fit."""
+    some, size = thinned(len(residuals), MAX_SCALE_ROWS), np.abs(fitted)
+    by_size = residuals[some][size[some].argsort(kind="stable")]
+    loud = by_size[-max(round(LOUD_SHARE * len(by_size)), MIN_SCALE_ROWS) :]
+    even, share = float(robust_scale(by_size)), float(robust_scale(residuals[some] / size[some]))
+    scale = np.full(len(size), max(even, float(robust_scale(loud))))
+    if share * np.exp(np.log(size[some]).mean()) < even:  # noise in proportion to y is likelier
+        scale = np.maximum(scale, share * size)
+    is_far: Flags = np.abs(residuals) > outlier_limit(len(residuals), width) * scale
+    return is_far
+
+
+def count_far_levels(x: Floats) -> int:
+    """Return how many of the last of the monotone `x` lie far beyond the others."""
+    if len(x) < MIN_INNER_LEVELS:
+        return 0
+    outer = np.abs(x[-MAX_FAR_LEVELS - 2 :] - x[0])[::-1].tolist()
+    gaps = [beyond / within - 1 if within else math.inf for beyond, within in pairwise(outer)]
+    for count, (gap, following) in enumerate(pairwise(gaps), start=1):
+        if gap > FAR_GAP and gap > UNLIKE_NEXT_GAP * following:
+            return count
+    return 0

@@ -1,0 +1,102 @@
+"""Folds that ask whether a curve is good over the range of x, and nothing else."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats, Indexes, ceil_div
+from polycv.core.folds.assign import even_edges, hashed_labels, labelled_folds, single_folds
+from polycv.core.folds.folds import Folds, Split, count_folds
+from polycv.core.folds.levels import Levels
+from polycv.core.record import read_only
+
+DEFAULT_FOLDS = 10
+# With fewer levels than this, a stretch would be too short to differ from a single level.
+MIN_SERIAL_LEVELS = 20
+# This share of the levels at each end stays in training, so that no stretch is extrapolated.
+OUTER_SHARE = 0.01
+# A fold extrapolates if it tests x beyond its training range by more than this share of it.
+MAX_OVERSHOOT = 0.02
+STRETCHES = f"{DEFAULT_FOLDS} stretches of x, because neighbouring residuals are correlated"
+
+
+def default_split(levels: Levels) -> Split:
+    """Hold out whole levels of ordered rows, and never the lowest or the highest."""
+    if levels.rows < 3:
+        return Split((single_folds(levels.rows),), "one fold for each point")
+    sizes = np.ones(levels.rows, dtype=np.int8) if levels.by_rows else levels.sizes
+    labels, k = level_labels(len(sizes))
+    dealt = labelled_folds(labels if len(sizes) == levels.rows else labels.repeat(sizes), k + 1)
+    # The last label is that of the two ends, which thereby stay in training.
+    folds = Folds(dealt.order, dealt.edges[:-1])
+    if levels.by_rows:
+        return Split((folds,), f"{count_folds(k)} of single replicates, as x has few values")
+    return Split(
+        (folds,),
+        describe_levels(k, levels.count < levels.rows),
+        keeps_replicates=levels.count < levels.rows,
+        training_levels=levels.count - ceil_div(levels.count - 2, k),
+        stretches=partial(_stretches, sizes) if levels.count >= MIN_SERIAL_LEVELS else None,
+    )
+
+
+def level_labels(count: int) -> tuple[Indexes, int]:
+    """Deal all but the two outer of `count` levels into `k` folds. The outer ones get label `k`."""
+    k = min(DEFAULT_FOLDS, count - 2)
+    labels = np.full(count, k, dtype=np.uint8)
+    labels[1:-1] = hashed_labels(0, count - 2, k, seed=0)
+    return labels, k
+
+
+def stretch_edges(count: int) -> Indexes:
+    """Return where the stretches of `count` levels start, and where the last one stops."""
+    outer = math.ceil(OUTER_SHARE * count)
+    return outer + even_edges(count - 2 * outer, DEFAULT_FOLDS)
+
+
+def describe_levels(k: int, replicated: bool) -> str:
+    """Name `k` folds of whole levels for a report."""
+    together = ", with replicates kept together" if replicated else ""
+    return f"{count_folds(k)} of the x values between the two ends{together}"
+
+
+def _stretches(sizes: Indexes) -> Split:
+    first_rows = np.append(0, sizes.cumsum())
+    edges = stretch_edges(len(sizes))
+    folds = Folds(read_only(np.arange(first_rows[-1], dtype=np.int32)), first_rows[edges])
+    trained = len(sizes) - int(np.diff(edges).max())
+    return Split(
+        (folds,),
+        STRETCHES,
+        serial=True,
+        keeps_replicates=bool(sizes.max() > 1),
+        training_levels=trained,
+    )
+
+
+def with_extrapolating(split: Split, x: Floats) -> Split:
+    """Return the caller's `split`, knowing which of its folds extrapolate in some column of `x`."""
+    if split.forward:
+        return split
+    found, first = set(), 0
+    for part in split.parts:
+        for column in np.atleast_2d(x):
+            found |= {first + fold for fold in _extrapolating(part, column)}
+        first += len(part)
+    return attrs.evolve(split, extrapolating=tuple(sorted(found)))
+
+
+def _extrapolating(folds: Folds, x: Floats) -> Iterator[int]:
+    """Only the folds that hold out the lowest and the highest x can be the ones."""
+    x = x.take(folds.order)
+    held = x[folds.edges[0] : folds.edges[-1]]
+    for place in (held.argmin(), held.argmax()):
+        fold = int(folds.edges.searchsorted(folds.edges[0] + place, side="right")) - 1
+        gap_start, _, _, gap_stop = folds.spans(np.array([fold]))[:, 0]
+        trained = [side for side in (x[:gap_start], x[gap_stop:]) if len(side)]
+        low, high = min(map(np.min, trained)), max(map(np.max, trained))
+        if max(low - held[place], held[place] - high) > MAX_OVERSHOOT * (high - low):
+            yield fold

@@ -1,0 +1,98 @@
+"""Losses that outliers sway less than they do squares, minimised by reweighting any kind of fit."""
+
+import sys
+from collections.abc import Callable
+from typing import Generic, Literal, TypeAlias, TypeVar
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import ROUNDING, Floats
+from polycv.core.dataset import Dataset
+from polycv.core.lstsq.fit import Solutions, solve_all
+from polycv.core.lstsq.rows import Rows
+from polycv.core.lstsq.solver import CheckedSolver
+from polycv.core.ranks import robust_scale
+from polycv.core.record import read_only
+
+Loss: TypeAlias = Literal["squared", "huber", "bisquare"]
+Fitted = TypeVar("Fitted")
+
+# Where each loss stops being a square, in scales. Both keep 95% efficiency on normal noise.
+CUTOFFS = {"huber": 1.345, "bisquare": 4.685}
+# Reweighting has settled once no residual moves by more than this share of the scale.
+SETTLED = 1e-6
+# Huber's fit is only the start for the bisquare's, which has false minima, so it may be this rough.
+ROUGHLY_SETTLED = 0.1
+# Reweighting usually settles in a dozen rounds, but crawls where nearly half the rows are outliers.
+MAX_ROUNDS = 200
+# Residuals count as at most this many cutoffs, so that no weight underflows.
+MAX_SIZE = 1e100
+# A row that is set aside keeps at most this weight, so that no x is lost to the fit altogether.
+LEAST_WEIGHT = 1e-12
+
+
+@attrs.frozen(eq=False)
+class Reweighted(Generic[Fitted]):
+    """A fit to `data`, whose sigma includes the loss's weights.
+
+    `residuals` are over the original sigma, and `scale` is their robust standard deviation.
+    """
+
+    fitted: Fitted
+    data: Dataset
+    residuals: Floats
+    scale: float
+
+
+@np.errstate(all="ignore")
+def reweight(
+    fit: Callable[[Dataset], tuple[Fitted, Floats]],
+    data: Dataset,
+    loss: Loss,
+    settled: float = SETTLED,
+) -> Reweighted[Fitted]:
+    """Minimise `loss`. `fit` gives a least-squares fit of one curve, and its values at the rows."""
+    sigma = np.ones(len(data)) if data.sigma is None else data.sigma
+
+    def attempt(weighted: Dataset) -> Reweighted[Fitted]:
+        fitted, values = fit(weighted)
+        residuals = (data.y[0] - values) / sigma
+        # If most rows fit exactly, the scale is that of their rounding.
+        rounding = ROUNDING * weighted.extent.peak.item() / weighted.extent.least_sigma
+        scale = max(float(robust_scale(residuals)), rounding, sys.float_info.min)
+        return Reweighted(fitted, weighted, residuals, scale)
+
+    now = attempt(data)
+    stages: list[tuple[Loss, float]] = [("huber", ROUGHLY_SETTLED)] if loss == "bisquare" else []
+    for stage, tolerance in (*stages, (loss, settled)):
+        for _ in range(MAX_ROUNDS):
+            weights = weights_of(now.residuals / now.scale, stage)
+            weighted = Dataset(data.x, data.y, read_only(sigma / np.sqrt(weights)))
+            before, now = now, attempt(weighted)
+            if (np.abs(now.residuals - before.residuals) * weights).max() <= tolerance * now.scale:
+                break
+    return now
+
+
+def weights_of(scaled: Floats, loss: Loss) -> Floats:
+    """Return the weights of residuals that have been divided by their scale."""
+    size = np.minimum(np.abs(scaled) / CUTOFFS[loss], MAX_SIZE)
+    if loss == "huber":
+        return 1 / np.maximum(size, 1.0)
+    squares = np.square(size)
+    weights: Floats = np.square(np.maximum(1 - squares, 0.0))
+    np.maximum(weights, LEAST_WEIGHT / (1 + squares), out=weights)
+    return weights
+
+
+def robust_solutions(
+    rows: Rows, degree: int, solver: CheckedSolver, loss: Loss, settled: float = SETTLED
+) -> Reweighted[Solutions]:
+    """Minimise `loss` over the terms of `rows` up to `degree`."""
+
+    def fit(data: Dataset) -> tuple[Solutions, Floats]:
+        solutions = solve_all(Rows(data, rows.terms), [degree], solver)
+        return solutions, solutions(data.x)[0]
+
+    return reweight(fit, rows.data, loss, settled)

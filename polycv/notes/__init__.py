@@ -1,0 +1,1 @@
+"""What the reader of a result should know, each with its remedy."""

@@ -1,0 +1,135 @@
+"""Notes on the data itself: outlying rows, uneven noise, and a better scale for x."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from polycv.core.arrays import ROUNDING, Flags, Indexes, thinned
+from polycv.core.checks.outliers import count_far_levels, far_in_y, may_have_outliers
+from polycv.core.checks.shape import better_scales
+from polycv.core.checks.spread import noise_ratios
+from polycv.core.crossval.adapt import Outcome
+from polycv.core.crossval.method import Method
+from polycv.core.folds.levels import Levels, Ordered
+from polycv.core.lstsq.fit import Solutions
+from polycv.core.lstsq.rows import Rows
+from polycv.core.lstsq.solver import CheckedSolver
+from polycv.core.noise.loss import Reweighted, robust_solutions
+from polycv.errors import InputError, NumericalError
+from polycv.notes.note import Note
+from polycv.plans.arrangement import Arrangement
+
+# A note names this many rows, and counts the rest.
+MAX_NAMED_ROWS = 8
+# The robust fit that confirms outliers looks at this many rows at most.
+MAX_ROBUST_ROWS = 2000
+# It only has to tell outliers from the rest, so it may stop this many scales short.
+ROUGH_FIT = 0.01
+# A larger ratio of noise than this comes from points that fit exactly, and its size means little.
+MAX_STATED_RATIO = 1e4
+
+
+def data_notes(
+    arranged: Arrangement, outcome: Outcome[Solutions], method: Method
+) -> Iterator[tuple[int, Note]]:
+    """Yield the curves of `outcome` whose data calls for a note, each with its note."""
+    selected = outcome.selected
+    levels, ordered = selected.evidence.in_sample.levels, arranged.ordered.only(outcome.curves)
+    is_noisy = ~selected.at_picks(selected.scores.exact)
+    fitted = selected.fitted(levels.x)
+    level_residuals = residuals = levels.residuals(fitted)
+    if levels.count < levels.rows:
+        fitted = fitted.repeat(levels.sizes, axis=1)
+        residuals = (ordered.data.y - fitted) / levels.unit[:, None] * np.sqrt(ordered.data.weights)
+
+    along_y, along_x = noise_ratios(residuals, fitted)
+    correlation = outcome.dependence.correlation
+    suspect = may_have_outliers(residuals, level_residuals, selected.widths, correlation)
+    scales = better_scales(levels, selected.widths)
+    for curve in is_noisy.nonzero()[0].tolist():
+        remarks = []
+        if suspect[curve]:
+            own, degree = ordered.data.only(np.array([curve])), selected.fitted.degrees[curve]
+            outliers, ratios = _confirm_outliers(Rows(own, method.terms), degree, method.solver)
+            if outliers.any():
+                along_y[curve], along_x[curve] = ratios
+                rows = name_rows(arranged.rows.numbers(ordered.rows_of(curve)[outliers]))
+                remarks.append(
+                    f'y is far from the trend at {rows}. Check it there, or use loss="bisquare", '
+                    "which sets outliers aside."
+                )
+        if len(far := _far_in_x(levels, ordered, curve)):
+            remarks.append(
+                f"x is far from all the rest at {name_rows(arranged.rows.numbers(far))}, so the "
+                "curve out there rests on little. Check it, measure in between, or leave it out."
+            )
+        if remarks:
+            yield curve, Note("outliers", " ".join(remarks))
+        if message := _describe_noise(along_y[curve], along_x[curve]):
+            yield curve, Note("uneven-noise", message)
+        if scale := scales[curve]:
+            yield curve, Note("scale", _describe_scale(scale))
+
+
+def _confirm_outliers(
+    rows: Rows, degree: int, solver: CheckedSolver
+) -> tuple[Flags, tuple[float, float]]:
+    """Mark the rows far from a robust fit. Also return the ratios of noise among the others."""
+    data = rows.data
+    sample = data.take(np.arange(len(data))[thinned(len(data), MAX_ROBUST_ROWS)])
+    fits = []
+    # The chosen degree may have risen only to follow the outliers.
+    for simpler in sorted({min(degree, 1), min(degree, 2), degree}):
+        with suppress(InputError, NumericalError):
+            sampled = Rows(sample, rows.terms)
+            fits.append(robust_solutions(sampled, simpler, solver, "bisquare", ROUGH_FIT))
+    if not fits:
+        return np.zeros(len(data), dtype=bool), (1.0, 1.0)
+    robust = min(fits, key=lambda fit: fit.scale / (1 - _width(fit) / (len(sample) + 1)) ** 2)
+    [fitted] = robust.fitted(data.x) / data.extent.unit
+    residuals = (data.y[0] / data.extent.unit - fitted) * np.sqrt(data.weights)
+    outliers = far_in_y(residuals, fitted, _width(robust))
+    outliers &= np.abs(residuals) > ROUNDING
+    along_y, along_x = noise_ratios(residuals[None, ~outliers], fitted[None, ~outliers])
+    return outliers, (along_y.item(), along_x.item())
+
+
+def _width(robust: Reweighted[Solutions]) -> int:
+    return robust.fitted.full.design.width
+
+
+def _far_in_x(levels: Levels, ordered: Ordered, curve: int) -> Indexes:
+    low, high = count_far_levels(levels.x[::-1]), count_far_levels(levels.x)
+    rows = ordered.rows_of(curve)
+    above = rows[ordered.starts[-high] :] if high else rows[:0]
+    return np.concatenate((rows[: ordered.starts[low]], above))
+
+
+def name_rows(rows: Indexes) -> str:
+    """Write row numbers for a message."""
+    named = ", ".join(map(str, np.sort(rows)[:MAX_NAMED_ROWS]))
+    if len(rows) > MAX_NAMED_ROWS:
+        return f"rows {named} and {len(rows) - MAX_NAMED_ROWS:,} more"
+    return f"row {named}" if len(rows) == 1 else f"rows {named}"
+
+
+def _describe_noise(along_y: float, along_x: float) -> str | None:
+    if along_y > 1:
+        size, where, remedy = along_y, "y is large as where it is small", 'weighting="auto"'
+    elif along_x > 1:
+        size, where, remedy = along_x, "x is high as where it is low", 'sigma or weighting="1/x"'
+    elif along_x < 1:
+        size, where, remedy = 1 / along_x, "x is low as where it is high", "sigma"
+    else:
+        return None
+    times = f"about {size:.0f}" if size < MAX_STATED_RATIO else "very many"
+    return (
+        f"The noise is {times} times as large where {where}, so the quiet points count too little "
+        f"and their intervals are too wide. Fit with {remedy}."
+    )
+
+
+def _describe_scale(scale: str) -> str:
+    name = "logarithm" if scale == "log" else "square root"
+    return f'A polynomial in the {name} of x fits far better. Use x_scale="{scale}", or "auto".'

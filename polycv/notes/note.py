@@ -1,0 +1,29 @@
+"""Things about a result that its reader should know, each with a remedy."""
+
+from typing import Literal, TypeAlias
+
+import attrs
+
+NoteKind: TypeAlias = Literal[
+    "highest-degree",
+    "dominant-folds",
+    "split-replicates",
+    "correlated-residuals",
+    "outliers",
+    "uneven-noise",
+    "scale",
+    "on-bound",
+    "undetermined",
+    "not-converged",
+]
+
+
+@attrs.frozen
+class Note:
+    """`kind` is for programs, and `message` for people."""
+
+    kind: NoteKind
+    message: str
+
+    def __str__(self) -> str:
+        return f"Note ({self.kind}): {self.message}"

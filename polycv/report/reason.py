@@ -1,0 +1,59 @@
+"""Why a candidate won, in plain words."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from polycv.core.crossval.auto import gap_factor, swing_factor
+from polycv.core.crossval.rules import Evidence, Rule
+from polycv.core.crossval.select import Selected
+
+# A fit is loose in a gap if that makes its risk this many times worse.
+MUCH_LOOSER = 1.5
+
+
+@np.errstate(all="ignore")
+def explain_choice(selected: Selected[object], curve: int, names: Sequence[str]) -> str:
+    """Return the reason for one curve's choice. `names` follow the order of the scores."""
+    pick, lowest = selected.picks[curve], selected.evidence.picks("min")[curve]
+    rule, chosen = selected.rule, names[pick]
+    if len(names) == 1:
+        reason = f"{chosen} was the only candidate."
+    elif selected.scores.exact[curve, pick]:
+        reason = f"{chosen} is the simplest that predicts held-out points exactly, to rounding."
+    elif rule in ("aic", "bic"):
+        reason = f"{chosen} has the lowest {rule.upper()} on all the points."
+    elif rule == "auto" and pick != lowest:
+        why = _auto_departure(selected.evidence, curve, pick, lowest).format(chosen=chosen)
+        reason = f"{names[lowest]} has the lowest score, but {why}."
+    elif pick != lowest:
+        reason = f"{names[lowest]} has the lowest score, but {chosen} is the simplest within "
+        reason += f"{_margin(rule)}."
+    elif rule == "min" or pick == 0:
+        reason = f"{chosen} has the lowest score."
+    elif rule == "auto":
+        reason = f"{chosen} has the lowest score, by enough to earn its extra terms."
+    else:
+        reason = f"{chosen} has the lowest score, and nothing simpler is within {_margin(rule)}."
+    return reason.replace("degree", "Degree", 1) if reason.startswith("degree") else reason
+
+
+def _margin(rule: Rule) -> str:
+    return "one standard error of it" + (", overall and fold by fold" if rule == "paired" else "")
+
+
+def _auto_departure(evidence: Evidence, curve: int, pick: int, lowest: int) -> str:
+    fits, split = evidence.in_sample, evidence.split
+    if fits.is_constant[lowest] and evidence.risks[curve, lowest] == math.inf:
+        return "y has a clear trend, and {chosen} follows it best"
+    if (swing := swing_factor(fits)[curve])[lowest] > MUCH_LOOSER * swing[pick]:
+        return "it swings beyond the data between its points, and {chosen} is steadier"
+    if pick > lowest and split.extrapolating:
+        return "only through folds that extrapolate; within the range of x, {chosen} is better"
+    if pick > lowest:
+        return "the folds are noisy, and {chosen} fits all the points far more closely"
+    looseness = gap_factor(evidence.scores, fits)[curve if len(fits.range_leverage) > 1 else 0]
+    if looseness[lowest] > MUCH_LOOSER * looseness[pick]:
+        return "it is loose in a gap of x that no fold tested, and {chosen} is safer there"
+    return "it gains too little over {chosen} to earn its extra terms"

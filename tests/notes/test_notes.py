@@ -1,0 +1,103 @@
+"""Each note appears when it should, and its remedy helps."""
+
+import numpy as np
+import pytest
+
+from polycv import Blocked, Forward, LeaveOneOut, Polynomial, select_degree
+from tests import reference, simulate
+from tests.spreads import sample
+
+RANDOM = np.random.default_rng
+X = np.linspace(-1, 1, 200)
+
+
+def kinds(result):
+    return [note.kind for note in result.notes]
+
+
+def message(result, kind):
+    return next(note.message for note in result.notes if note.kind == kind)
+
+
+def test_highest_degree():
+    y = np.sin(9 * X) + RANDOM(0).normal(0, 0.1, 200)
+    assert kinds(select_degree(X, y, range(8))) == ["highest-degree"]
+    assert kinds(select_degree(X, y, range(20))) == []
+
+
+def test_folds_that_cap_the_default_degrees():
+    [note] = select_degree(range(30), range(30), folds=Forward(29)).notes
+    assert "folds that train on more" in note.message
+
+
+def test_a_pattern_that_no_degree_follows():
+    y = np.sin(20 * X) + RANDOM(0).normal(0, 0.1, 200)
+    assert kinds(select_degree(X, y)) == ["correlated-residuals"]
+    assert select_degree(X, y, range(30)).model.r_squared > 0.95
+
+
+def test_split_replicates():
+    x, y = simulate.replicated_line(RANDOM(3), shared=1)
+    assert "split-replicates" in kinds(select_degree(x, y, folds=10, rule="paired"))
+    assert kinds(select_degree(x, y)) == []
+
+
+def test_correlated_residuals():
+    x, y = simulate.drifting_line(RANDOM(0), memory=0.8)
+    mixed = RANDOM(0).permutation(len(x))
+    assert "correlated-residuals" in kinds(select_degree(x[mixed], y[mixed], folds=10))
+    assert kinds(select_degree(x, y)) == kinds(select_degree(x, y, folds=Blocked(10))) == []
+
+
+def test_dominant_folds():
+    x, y = simulate.saturating(RANDOM(0))
+    ruled = select_degree(x, y, folds=LeaveOneOut(), rule="paired")
+    assert (ruled.degree, "dominant-folds" in kinds(ruled)) == (0, True)
+    assert select_degree(x, y, folds=LeaveOneOut()).model.r_squared > 0.9
+
+
+def test_an_outlier_is_named_by_the_callers_row():
+    x, y = sample("uniform", 60)
+    y[3], y[41] = np.nan, 9
+    assert "at row 41." in message(select_degree(x, y, missing="drop"), "outliers")
+
+
+def test_a_run_of_outliers():
+    result = select_degree(*reference.columns("real/phones.csv"))
+    assert "rows 14, 15, 16, 17, 18, 19" in message(result, "outliers")
+
+
+def test_a_far_x():
+    x, y = reference.columns("real/auto.csv")
+    x[0] *= 10
+    result = select_degree(x, y)
+    assert result.degree > 0
+    assert "x is far from all the rest at row 0" in message(result, "outliers")
+    assert "outliers" not in kinds(select_degree(x[1:], y[1:]))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("din32645", []), ("rl95_toluene", ["uneven-noise"]), ("rl95_cadmium", ["uneven-noise"])],
+)
+def test_real_data(name, expected):
+    assert kinds(select_degree(*reference.columns(f"real/{name}.csv"))) == expected
+
+
+def test_a_thermistor_needs_a_logarithm():
+    t, r = reference.columns("real/ntc_103at.csv")
+    assert 'x_scale="log"' in message(select_degree(r, t), "scale")
+
+
+def test_notes_reach_the_model_and_its_json():
+    model = select_degree(X, np.sin(9 * X), range(8)).model
+    assert "Note (highest-degree)" in str(Polynomial.from_json(model.to_json()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n", [12, 24, 60, 300])
+@pytest.mark.parametrize("shift", [0, 1.1])
+def test_clean_data_seldom_has_a_note(n, shift):
+    random = RANDOM(0)
+    clean = (simulate.polynomial(random, n) for _ in range(200))
+    assert np.mean([bool(select_degree(x + shift, y).notes) for x, y, _ in clean]) <= 0.05
