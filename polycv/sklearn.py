@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
@@ -14,7 +14,8 @@ from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.arrays import Flags, Floats
 from polycv.core.crossval.rules import Rule
 from polycv.errors import InputError, needs_extra
-from polycv.inputs.arrays import Numbers, Scalar
+from polycv.inputs.arrays import Numbers, Scalar, read_array
+from polycv.inputs.metadata import mask_of, refuse_units
 from polycv.inputs.options import Degrees
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
@@ -43,6 +44,9 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     notes_: tuple[Note, ...]
     selection_: Selection
 
+    # Under metadata routing, groups reach `fit` without being asked for, as they reach a splitter.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
     def __init__(
         self,
         degrees: Degrees | None = None,
@@ -67,7 +71,11 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         `groups` labels the rows that must stay together. A splitter in `cv` is handed them.
         """
         method = read_method(self.degrees, self.rule, False, self.solver)
-        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
+        if self.__sklearn_is_fitted__():
+            del self.model_
+        X, y = validate_data(
+            self, _bare(X, "X"), _bare(y, "y"), y_numeric=True, ensure_min_samples=2
+        )
         read_query(y, "y")  # None gets past scikit-learn's own check
         sigma, unweighted = _read_weights(sample_weight, len(y))
         folds = self.cv if groups is None else _grouped(self.cv, X, y, groups)
@@ -83,7 +91,10 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """Return the fitted polynomial's values."""
         check_is_fitted(self)
-        return self.model_(self._feature(validate_data(self, X, reset=False)))
+        return self.model_(self._feature(validate_data(self, _bare(X, "X"), reset=False)))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
 
     def _feature(self, X: Floats) -> Floats:
         if X.shape[1] != 1:
@@ -91,6 +102,12 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 f"X has {X.shape[1]} features, but PolynomialCV fits one; select a single column"
             )
         return X[:, 0]
+
+
+def _bare(values: Any, name: str) -> Any:
+    """Refuse units, and turn masks into NaN, before scikit-learn strips them both."""
+    refuse_units(values, name)
+    return values if mask_of(values) is None else read_array(values, name).floats()
 
 
 def _grouped(cv: Any, X: Floats, y: Floats, groups: Any) -> Any:

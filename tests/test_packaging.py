@@ -124,4 +124,5 @@ def test_plot_example(tmp_path):
 def test_import_loads_nothing_optional(tmp_path):
     loaded = run(sys.executable, "-c", "import sys, polycv; print(*sys.modules)", cwd=tmp_path)
     optional = {"pandas", "polars", "matplotlib", "sklearn", "dask", "tqdm", "polycv_solvers"}
+    optional.add("narwhals")
     assert not set(loaded.split()) & (optional | {"scipy.stats", "scipy.special"})

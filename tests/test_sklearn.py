@@ -2,9 +2,11 @@ import pickle
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import clone
-from sklearn.model_selection import KFold, LeaveOneGroupOut, cross_val_score
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -70,3 +72,23 @@ def test_groups_stay_together(cv, k):
     assert cross_val_score(PolynomialCV(cv=cv), X, y, params={"groups": groups}).min() > 0.5
     with pytest.raises(InputError, match="with groups, cv must be"):
         PolynomialCV(cv=Grouped(groups)).fit(X, y, groups=groups)
+
+
+def test_groups_are_routed_through_a_pipeline():
+    groups = np.arange(80) % 16
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(StandardScaler(), PolynomialCV(cv=GroupKFold(4)))
+        assert len(pipeline.fit(X, y, groups=groups)[-1].selection_.fold_scores) == 4
+
+
+def test_a_refused_fit_leaves_it_unfitted():
+    estimator = PolynomialCV()
+    with pytest.raises(InputError):
+        estimator.fit(X, y, -np.ones(80))
+    with pytest.raises(NotFittedError):
+        estimator.predict(X)
+
+
+def test_masked_values_are_missing():
+    with pytest.raises(ValueError, match="NaN"):
+        PolynomialCV().fit(X, np.ma.array(y, mask=np.arange(80) == 3))

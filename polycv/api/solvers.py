@@ -18,6 +18,8 @@ SolverLike: TypeAlias = str | Solver | StackedSolver
 
 DEFAULT_SOLVER = "scipy-qr"
 GROUP = "polycv.solvers"
+BUNDLING = "with PyInstaller, pass --copy-metadata polycv --collect-submodules polycv_solvers"
+NONE_INSTALLED = f"none, so install polycv with pip or, {BUNDLING}"
 
 
 def available_solvers() -> list[str]:
@@ -53,14 +55,14 @@ def _entry_points() -> dict[str, EntryPoint]:
 def _load(name: str) -> CheckedSolver:
     entries = _entry_points()
     if name not in entries:
-        known = ", ".join(map(repr, sorted(entries))) or "none, so install polycv with pip"
+        known = ", ".join(map(repr, sorted(entries))) or NONE_INSTALLED
         raise InputError(f"solver {name!r} is not installed; the installed ones are {known}")
     try:
         return _adapt(name, entries[name].load())
     except (Exception, SystemExit) as error:
         raise SolverError(
             f"solver {name!r} could not be loaded from {entries[name].value}: {error!r}; "
-            "repair or remove its package, or use another solver"
+            f"repair or remove its package, use another solver or, {BUNDLING}"
         ) from error
 
 

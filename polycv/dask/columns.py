@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.points import shared_index, unequal
+from polycv.inputs.metadata import shared_index
+from polycv.inputs.points import unequal
 
 
 def cut_alike(x: Any, y: Any, sigma: Any) -> list[tuple[Any, ...]]:

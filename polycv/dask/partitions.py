@@ -1,17 +1,13 @@
 """What is done to one partition of data that is too large for memory. Results are tiny."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes, blocks
-from polycv.core.folds.assign import labelled_folds
-from polycv.core.lstsq.design import Design
-from polycv.core.lstsq.factors import reduce
-from polycv.core.lstsq.segments import factor_segments
+from polycv.core.arrays import Flags, Floats, Indexes, blocks
 from polycv.core.polynomial.terms import Powers
 from polycv.errors import InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
@@ -19,16 +15,17 @@ from polycv.inputs.points import (
     EmptyError,
     Missing,
     Points,
-    RowMap,
     assemble,
     read_column,
     read_x,
     unequal,
 )
-from polycv.plans.plans import Hashed
 
 # A partition is read this many rows at a time, so that its size does not multiply memory.
 SLAB = 1 << 17
+
+# Marks the rows to leave out, given their x and the first one's number.
+Held: TypeAlias = Callable[[Floats, int], Flags]
 
 
 @attrs.frozen(eq=False)
@@ -42,69 +39,51 @@ class Survey:
     lengths: list[int]
     count: int
     rows: list[tuple[Any, float, float]]
+    log_sigma: float = 0.0
     faulty: int | None = None
-
-
-@attrs.frozen(eq=False)
-class FoldTotals:
-    """Each fold's factor and size."""
-
-    factors: Floats
-    sizes: Indexes
-
-    @classmethod
-    @np.errstate(all="ignore")
-    def merge(cls, parts: Sequence[Self]) -> Self:
-        """Return the tally of the parts' rows taken together."""
-        if len(parts) == 1:
-            return parts[0]
-        stack = np.concatenate([part.factors for part in parts], axis=1)
-        return cls(reduce(stack, stack.shape[2] - 1), np.sum([p.sizes for p in parts], axis=0))
 
 
 @attrs.frozen
 class Reader:
-    """The options that every partition is read with. A partition is its columns (x, y, sigma)."""
+    """The options that every partition is read with. A partition is its columns (x, y, sigma).
+
+    The `axis` is not known until the first pass has seen every x.
+    """
 
     missing: Missing
     through_origin: bool
     degree: int
     weighted: bool
+    axis: Axis | None = None
 
     def first_look(self, number: int, columns: Sequence[Any]) -> Survey:
         """Survey a partition whose first row's number is not yet known."""
         try:
             return self.survey(0, columns)
         except PolycvError:
-            return Survey([len(columns[0])], 0, [], number)
+            return Survey([len(columns[0])], 0, [], faulty=number)
 
-    def survey(
-        self, start: int, columns: Sequence[Any], without: tuple[Hashed, int] | None = None
-    ) -> Survey:
-        """Survey the partition that begins at row `start`, perhaps `without` one fold of a plan."""
-        count, rows = 0, []
+    def survey(self, start: int, columns: Sequence[Any], held: Held | None = None) -> Survey:
+        """Survey the partition that begins at row `start`, less the rows that are `held`."""
+        count, rows, log_sigma = 0, [], 0.0
         for first, slab in _slabs(start, columns):
             try:
-                x, axis = read_x(slab[0], "x", self.through_origin)
+                x, axis = read_x(slab[0], "x", self.through_origin, axis=self.axis)
                 y = read_column(slab[1], "y")
             except InputTypeError as error:
                 raise InputTypeError(f"counting from row {first}, {error}") from None
             # Dates take their origin from every x, even in rows that are dropped.
-            if not np.isnan(x).all():
+            if held is None and not np.isnan(x).all():
                 ends = _take(slab[0], _extremes(x))
                 rows += [(end, np.nan, 1.0) for end in ends]
             with suppress(EmptyError):
-                held = (
-                    None
-                    if without is None
-                    else without[0].labels(RowMap(len(x)), first) == without[1]
-                )
-                points = assemble(
-                    x, y, axis, slab, self.missing if held is None else "drop", held, first
-                )[1]
+                blank = None if held is None else held(x, first)
+                missing = self.missing if blank is None else "drop"
+                points = assemble(x, y, axis, slab, missing, blank, first)[1]
+                log_sigma += points.data.extent.log_sigma
                 count += len(points.data)
                 rows += self._representatives(points, slab[0])
-        return Survey([len(columns[0])], count, rows)
+        return Survey([len(columns[0])], count, rows, log_sigma)
 
     def merge(self, parts: Sequence[Survey]) -> Survey:
         """Return the survey of the parts' rows taken together."""
@@ -113,6 +92,7 @@ class Reader:
             [length for part in parts for length in part.lengths],
             sum(part.count for part in parts),
             attrs.evolve(self, missing="drop").survey(0, self.columns(rows)).rows,
+            sum(part.log_sigma for part in parts),
             next((part.faulty for part in parts if part.faulty is not None), None),
         )
 
@@ -121,29 +101,12 @@ class Reader:
         x, y, sigma = ([row[i] for row in rows] for i in range(3))
         return x, y, sigma if self.weighted else None
 
-    def read(self, start: int, columns: Sequence[Any], axis: Axis) -> Iterator[tuple[int, Points]]:
+    def read(self, start: int, columns: Sequence[Any]) -> Iterator[tuple[int, Points]]:
         """Yield each slab's first row number and its complete rows, if it has any."""
         for first, slab in _slabs(start, columns):
-            x, y = read_x(slab[0], "x", axis=axis)[0], read_column(slab[1], "y")
+            (x, axis), y = read_x(slab[0], "x", axis=self.axis), read_column(slab[1], "y")
             with suppress(EmptyError):
                 yield first, assemble(x, y, axis, slab, "drop", None, first)[1]
-
-    @np.errstate(all="ignore")
-    def tally(
-        self, start: int, columns: Sequence[Any], axis: Axis, design: Design, plan: Hashed
-    ) -> FoldTotals:
-        """Reduce the partition that begins at row `start` to a factor for each fold."""
-        shape = plan.k, design.width + 1, design.width + 1
-        total = FoldTotals(np.zeros(shape), np.zeros(plan.k, dtype=np.intp))
-        for first, points in self.read(start, columns, axis):
-            labels = plan.labels(points.rows, first)
-            folds, sizes = labelled_folds(labels, plan.k), np.bincount(labels, minlength=plan.k)
-            factors, starts = np.zeros(shape), folds.edges[:-1]
-            factors[sizes > 0] = factor_segments(
-                points.data, design, folds.order, starts, sizes[sizes > 0]
-            )
-            total = FoldTotals.merge([total, FoldTotals(factors, sizes)])
-        return total
 
     @np.errstate(all="ignore")
     def _representatives(self, points: Points, x: Any) -> list[tuple[Any, float, float]]:

@@ -1,23 +1,25 @@
 """The source for rows in Dask partitions: each pass maps over them and reduces in a tree."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, Self, TypeVar
 
 import attrs
+import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.dataset import Dataset, Extent
+from polycv.core.folds.default import stretch_edges
 from polycv.core.folds.folds import Split
-from polycv.core.lstsq.design import Design, Terms
+from polycv.core.lstsq.design import Design, Terms, TooFewDistinctX
 from polycv.core.lstsq.factors import merge, merge_outside
 from polycv.core.lstsq.source import FoldFactors
 from polycv.core.polynomial.terms import Powers
-from polycv.dask.partitions import FoldTotals, Reader, Survey
+from polycv.dask.labelling import ByStretch, Labelling, is_held
+from polycv.dask.partitions import Reader, Survey
+from polycv.dask.totals import Totals, merge_totals, total_partition
 from polycv.errors import InputError, needs_extra
-from polycv.inputs.axis import Axis
-from polycv.plans.plans import Hashed
 
 with needs_extra("dask"):
     import dask
@@ -56,60 +58,87 @@ def survey(reader: Reader, partitions: Sequence[Sequence[Any]]) -> tuple[Survey,
 
 @attrs.frozen(eq=False)
 class Partitioned:
-    """Surveyed partitions and their folds. `labels` lists those of the plan that have rows."""
+    """Surveyed partitions, and how their rows are labelled with folds.
+
+    `sample` has the rows that could serve as nodes. Each design costs a pass, which is remembered.
+    """
 
     partitions: Sequence[Sequence[Any]]
     starts: Sequence[int]
     reader: Reader
-    axis: Axis
     sample: Dataset
     extent: Extent
-    plan: Hashed
-    labels: Indexes
-    complete: bool = True
-
-    def __len__(self) -> int:
-        return len(self.labels)
+    labelling: Labelling
+    complete: bool = attrs.field(default=True, init=False)
+    _designs: dict[int, Design] = attrs.field(factory=dict, init=False)
+    _passes: dict[Design, Totals] = attrs.field(factory=dict, init=False)
 
     @property
     def terms(self) -> Terms:
         """What is fitted."""
         return Powers(self.reader.through_origin)
 
-    def folded(self, split: Split) -> list[Self]:
-        """Return the partitions, which know their own folds."""
-        return [self]
+    @cached_property
+    def totals(self) -> Totals:
+        """The totals in the design of the highest degree to be tried, or that the rows support."""
+        try:
+            design = next(self.designs(self.reader.degree))
+        except TooFewDistinctX as shortage:
+            if shortage.highest < self.terms.lowest_degree:
+                raise InputError(self.terms.explain(shortage, self.terms.lowest_degree)) from None
+            design = next(self.designs(shortage.highest))
+        return self._totals_in(design)
 
-    def without_empty_folds(self) -> Self:
-        """Return the source less any fold whose rows were all dropped, at the cost of a pass."""
-        design = next(self.designs(self.terms.lowest_degree))
-        return attrs.evolve(self, labels=self._tally(design).sizes.nonzero()[0])
+    @cached_property
+    def labels(self) -> Indexes:
+        """The labels of the folds that have rows."""
+        return self.totals.sizes[:-1].nonzero()[0]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def folded(self, split: Split) -> list[Self]:
+        """Return the partitions with their own folds, or with stretches if `split` is serial."""
+        if not split.serial:
+            return [self]
+        x = np.sort(self.totals.levels.x)
+        stretched = attrs.evolve(self, labelling=ByStretch(x[stretch_edges(len(x))]))
+        stretched._designs.update(self._designs)
+        return [stretched]
 
     def designs(self, degree: int) -> Iterator[Design]:
         """Yield the one design, whose nodes were picked from all the rows."""
-        yield self.terms.design(self.sample, self.extent, degree)
+        if degree not in self._designs:
+            self._designs[degree] = self.terms.design(self.sample, self.extent, degree)
+        yield self._designs[degree]
 
     def factor(self, design: Design) -> Floats:
         """Return the factor of all the rows."""
-        return merge(self._tally(design).factors)
+        return merge(self._totals_in(design).factors)
 
     def training_design(self, degree: int, fold: int) -> Design:
         """Return a design made for the training rows of `fold`."""
         reader = self.reader
-        task = partial(reader.survey, without=(self.plan, int(self.labels[fold])))
+        task = partial(reader.survey, held=partial(is_held, self.labelling, self.labels[fold]))
         found = map_reduce(task, reader.merge, self.starts, self.partitions)
-        _, points = next(reader.read(0, reader.columns(found.rows), self.axis))
+        _, points = next(reader.read(0, reader.columns(found.rows)))
         return self.terms.design(points.data, self.extent, degree, fold)
 
     def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
         """Yield the factors of `folds`, from one pass."""
-        tally = self._tally(design)
-        cells, sizes = tally.factors[self.labels], tally.sizes[self.labels]
-        yield FoldFactors(folds, merge_outside(cells, folds, folds + 1), cells[folds], sizes[folds])
+        totals, labels = self._totals_in(design), self.labels[folds]
+        train = merge_outside(totals.factors, labels, labels + 1)
+        yield FoldFactors(folds, train, totals.factors[labels], totals.sizes[labels])
 
-    def _tally(self, design: Design) -> FoldTotals:
-        task = partial(self.reader.tally, axis=self.axis, design=design, plan=self.plan)
-        tally = map_reduce(task, FoldTotals.merge, self.starts, self.partitions)
-        if tally.sizes.sum() != self.extent.count:
-            raise InputError("the data changed between passes; persist it, or stop writing to it")
-        return tally
+    def _totals_in(self, design: Design) -> Totals:
+        if design not in self._passes:
+            task = partial(
+                total_partition, reader=self.reader, design=design, labelling=self.labelling
+            )
+            totals = map_reduce(task, merge_totals, self.starts, self.partitions)
+            if totals is None or totals.sizes.sum() != self.extent.count:
+                raise InputError(
+                    "the data changed between passes; persist it, or stop writing to it"
+                )
+            self._passes[design] = totals
+        return self._passes[design]

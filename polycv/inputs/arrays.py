@@ -1,9 +1,10 @@
 """Any container of numbers, dates or durations, as one plain array and the places of its gaps."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from itertools import chain
 from typing import Any, Protocol, SupportsFloat, TypeAlias
 
 import attrs
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arrays import Flags, Floats
 from polycv.errors import InputError, InputTypeError
+from polycv.inputs.dataframes import Frame, Series, as_python, read_native
+from polycv.inputs.metadata import mask_of, refuse_units
 from polycv.inputs.objects import Kind, read_objects
 
 
@@ -34,6 +37,7 @@ Sigma: TypeAlias = Scalar | Values | ArrayLike
 MAX_ROWS = 2_000_000_000
 # Every integer up to this size is a float64.
 EXACT_INTEGERS = 2**53
+PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64, np.int32})
 
 
 @attrs.frozen(eq=False)
@@ -70,32 +74,81 @@ def read_array(values: Any, name: str) -> RawArray:
     if type(values) is np.ndarray and values.dtype.kind in "fiu":
         return RawArray(name, values)
     refuse_lazy(values, name)
-    values = values.as_py() if hasattr(type(values), "as_py") else values  # an Arrow scalar
+    native = read_native(values, name)
+    if isinstance(native, Series):
+        return read_series(native, name)
+    if isinstance(native, Frame):
+        return _read_frame(native, name)
+    if isinstance(values, list | tuple):
+        return _read_listed(values, name)
     if isinstance(values, range) and values[MAX_ROWS:]:
         raise InputError(f"{name} has more rows than the limit of {MAX_ROWS}")
-    dtype = _own_dtype(values)
-    if fields := getattr(dtype, "names", None):
+    refuse_units(values, name)
+    if hasattr(values, "dims") and read_native(getattr(values, "data", None)):
+        return read_array(values.data, name)
+    array = np.asarray(as_python(values))
+    if fields := array.dtype.names:
         raise InputTypeError(f"{name} has the fields {fields}; pass one of them")
-    values = _fit_for_numpy(values, dtype)
-    pandas_zone = getattr(dtype, "tz", None) is not None
-    # Unless it is asked for UTC, pandas makes an object of each zoned date.
-    utc = f"datetime64[{getattr(dtype, 'unit', 'ns')}]" if pandas_zone else None
-    try:
-        array = np.asarray(values, dtype=utc)
-    except ValueError as error:
-        raise InputError(f"{name} is ragged; pass one value for each row") from error
-    masked = np.ma.getmaskarray(values) if isinstance(values, np.ma.MaskedArray) else None
+    return _typed(array, mask_of(values), name)
 
-    if array.dtype.kind in "Mm" and not (isinstance(values, list | tuple) and array.ndim == 1):
-        zoned = pandas_zone or getattr(dtype, "time_zone", None) is not None
-        kind: Kind = "durations" if array.dtype.kind == "m" else "zoned dates" if zoned else "dates"
-        return RawArray(name, array, kind, np.isnat(array) | (False if masked is None else masked))
-    if array.dtype.kind in "fiub" and not _rounded_integers(values, array):
-        return RawArray(name, array, "numbers", masked)
-    items = values.to_list() if hasattr(values, "to_list") else values
-    objects = np.array(items, dtype=object)
-    if masked is not None:
-        objects[masked] = None
+
+def read_series(column: Series, name: str) -> RawArray:
+    """Read one column of a frame, or a series."""
+    raw = _typed(*column.values(), name)
+    return attrs.evolve(raw, kind="zoned dates") if column.is_zoned else raw
+
+
+def _read_frame(frame: Frame, name: str) -> RawArray:
+    if len(frame.names) == 1:
+        raw = read_series(frame.columns()[0], name)
+        gaps = None if raw.gaps is None else raw.gaps[:, None]
+        return RawArray(name, raw.values[:, None], raw.kind, gaps)
+    if (values := frame.floats()) is None:
+        values = np.empty((len(frame), len(frame.names)), order="F")
+        for out, column in zip(values.T, frame.columns(), strict=True):
+            out[:] = read_series(column, f"column {column.name!r} of {name}").floats()
+    return RawArray(name, values)
+
+
+def _read_listed(values: Sequence[Any], name: str) -> RawArray:
+    """Read a list as objects, unless it holds plain numbers that NumPy reads faithfully."""
+    types = set(map(type, values))
+    if types <= PLAIN_NUMBERS:
+        array = np.array(values)
+        if int not in types or array.dtype.kind == "i" or (abs(array) < EXACT_INTEGERS).all():
+            return RawArray(name, array)
+    if not any(_is_container(value) for value in _one_of_each_type(values, types)):
+        return _typed(np.fromiter(map(as_python, values), object, len(values)), None, name)
+    if not all(map(_is_container, values)) or len(set(map(len, values))) > 1:
+        raise InputError(f"{name} is ragged; pass one value for each row")
+    if types <= {list, tuple}:
+        flat = _read_listed(list(chain.from_iterable(values)), name)
+        shape = len(values), len(values[0]), *flat.values.shape[1:]
+        gaps = None if flat.gaps is None else flat.gaps.reshape(shape)
+        return RawArray(name, flat.values.reshape(shape), flat.kind, gaps)
+    return RawArray(name, np.array([read_array(row, name).floats() for row in values]))
+
+
+def _one_of_each_type(values: Sequence[Any], types: set[type]) -> Iterator[Any]:
+    return (next(value for value in values if type(value) is kind) for kind in types)
+
+
+def _is_container(value: object) -> bool:
+    return np.iterable(value) and not isinstance(value, str | bytes) and hasattr(value, "__len__")
+
+
+def _typed(array: NDArray[Any], gaps: Flags | None, name: str) -> RawArray:
+    """Find what kind of values `array` holds."""
+    if array.dtype.kind in "fiub":
+        return RawArray(name, array, "numbers", gaps)
+    if array.dtype.kind in "Mm":
+        kind: Kind = "durations" if array.dtype.kind == "m" else "dates"
+        return RawArray(
+            name, array, kind, np.isnat(array) if gaps is None else np.isnat(array) | gaps
+        )
+    objects = array.astype(object)
+    if gaps is not None:
+        objects[gaps] = None
     try:
         return RawArray(name, *read_objects(objects, name))
     except OverflowError:
@@ -104,13 +157,11 @@ def read_array(values: Any, name: str) -> RawArray:
 
 def refuse_lazy(values: object, name: str) -> None:
     """Refuse what is not computed yet. Computed one by one, columns may differ in row order."""
-    if type(values).__module__.startswith("dask"):
+    if type(values).__module__.partition(".")[0] in ("dask", "dask_expr"):
         raise InputTypeError(
             f"{name} is a lazy Dask {type(values).__name__}; call .compute() on the whole frame "
             "or array first, or use polycv.dask.select_degree"
         )
-    if type(values).__name__ == "LazyFrame":
-        raise InputTypeError(f"{name} is a LazyFrame; pass {name}.collect()")
 
 
 def one_column(raw: RawArray) -> RawArray:
@@ -126,37 +177,3 @@ def one_column(raw: RawArray) -> RawArray:
     if shape[0] > MAX_ROWS:
         raise InputError(f"{raw.name} has {shape[0]} rows; the limit is {MAX_ROWS}")
     return raw
-
-
-def _own_dtype(values: Any) -> Any:
-    """Return the container's own type of value, which may know a time zone that NumPy's cannot."""
-    dtypes = getattr(values, "dtypes", None)
-    if isinstance(dtypes, list) and len(dtypes) == 1:  # a polars frame of one column
-        return dtypes[0]
-    dtype = getattr(values, "type" if hasattr(type(values), "type") else "dtype", None)  # Arrow
-    return getattr(dtype, "pyarrow_dtype", dtype)
-
-
-def _fit_for_numpy(values: Any, dtype: Any) -> Any:
-    """Recast the containers that `numpy.asarray` would read wrongly, or an object at a time."""
-    if isinstance(dtype, np.dtype):
-        return values
-    if isinstance(values, list | tuple):
-        masked_rows = values and isinstance(values[0], np.ma.MaskedArray) and values[0].ndim
-        return np.ma.array(values) if masked_rows else values
-    if type(dtype).__name__ in ("Int128", "UInt128"):  # polars
-        return values.rows() if hasattr(values, "rows") else values.to_list()
-    if hasattr(values, "astype") and str(dtype) == "date32[day]":  # pandas on Arrow
-        return values.astype("timestamp[s][pyarrow]")
-    return values
-
-
-def _rounded_integers(values: Any, array: NDArray[Any]) -> bool:
-    """Whether huge integers may have been made floats, as happens where they sit beside a gap."""
-    listed = isinstance(values, list | tuple)
-    return (
-        array.dtype == np.float64
-        and (listed or "int" in str(getattr(values, "dtype", "")).lower())
-        and np.fmax.reduce(np.abs(array), axis=None, initial=0) >= EXACT_INTEGERS
-        and not (listed and set(map(type, values)) <= {float, np.float64})
-    )

@@ -1,5 +1,6 @@
 """How the caller's x, which may be dates or huge integers, maps to the floats that are fitted."""
 
+import datetime
 from fractions import Fraction
 from typing import Any, Self
 
@@ -30,6 +31,8 @@ TICKS |= {"W": 7 * TICKS["D"], "generic": TICKS["ns"]}
 TICKS |= {code: Fraction(1, 1000**n) for n, code in enumerate(("ps", "fs", "as"), start=1)}
 # The day number of 1970-01-01 in a spreadsheet's 1900 system.
 SPREADSHEET_1970 = 25569
+# Times count their ticks in 64 bits, and this leaves room to add two of them.
+MAX_TICKS = 2**62
 # So many values show whether a column's spacing survives in floats.
 SPACING_SAMPLE = 256
 # A step between neighbours is blurred if floats change it by more than this share.
@@ -104,10 +107,9 @@ class Axis:
     def encode(self, raw: RawArray, borrow: bool = False) -> Floats:
         """Return `raw` as fitted x, with NaN in the gaps. `borrow` is as for `RawArray.floats`."""
         if raw.kind != self.kind and raw.values.size > (0 if raw.gaps is None else raw.gaps.sum()):
-            hint = " (invert answers in UTC)" if self.kind == "zoned dates" else ""
             raise InputTypeError(
                 f"{raw.name} holds {raw.kind}, but the model was fitted to {self.kind}; "
-                f"pass {self.kind}{hint}"
+                f"pass {self.kind}"
             )
         if raw.kind == "numbers" and (not self.origin or raw.values.dtype.kind in "fb"):
             return raw.floats(True) - float(self.origin) if self.origin else raw.floats(borrow)
@@ -131,6 +133,18 @@ class Axis:
         dates: NDArray[Any] = start + self._durations(x + float(part) / UNITS[self.unit], code)
         return dates
 
+    def answer(self, x: Floats) -> NDArray[Any]:
+        """Return fitted x in a form that `encode` takes back. NumPy's dates have no zone."""
+        values = self.decode(x)
+        if self.kind != "zoned dates":
+            return values
+        times = values.astype("datetime64[us]").tolist()
+        zoned = (
+            t.replace(tzinfo=datetime.UTC) if isinstance(t, datetime.datetime) else None
+            for t in times
+        )
+        return np.fromiter(zoned, object, len(times))
+
     def lengths(self, differences: Floats) -> NDArray[Any]:
         """Return differences of fitted x as the caller's: durations, if x is a time."""
         if self.kind == "numbers":
@@ -139,12 +153,17 @@ class Axis:
 
     def _durations(self, differences: Floats, code: str) -> NDArray[Any]:
         ticks = np.rint(differences * float(UNITS[self.unit] / TICKS[code]))
-        return np.where(np.abs(ticks) < 2.0**62, ticks, np.nan).astype(f"timedelta64[{code}]")
+        return np.where(np.abs(ticks) < MAX_TICKS, ticks, np.nan).astype(f"timedelta64[{code}]")
 
     def _resolution(self, x: Floats) -> str:
         # Nanoseconds reach only from 1678 to 2262, so they are kept for short spans.
-        reach = abs(self.origin) + np.abs(x).max(initial=0.0) * UNITS[self.unit]
-        return "ns" if UNITS[self.unit] <= UNITS["minutes"] and reach < 2**62 else "us"
+        reach = (
+            abs(self.origin) + np.abs(x).max(initial=0.0, where=np.isfinite(x)) * UNITS[self.unit]
+        )
+        codes = (
+            ("ns", "us", "ms", "s") if UNITS[self.unit] <= UNITS["minutes"] else ("us", "ms", "s")
+        )
+        return next((code for code in codes if reach < MAX_TICKS * TICKS[code]), "D")
 
     def check_resolves(self, raw: RawArray) -> None:
         """Refuse integers or times whose spacing is lost when they become floats."""

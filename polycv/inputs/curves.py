@@ -17,16 +17,9 @@ from polycv.core.record import read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import Numbers, read_array
 from polycv.inputs.axis import Axis
+from polycv.inputs.metadata import column_names, shared_index
 from polycv.inputs.options import read_integer
-from polycv.inputs.points import (
-    Missing,
-    Points,
-    assemble,
-    column_names,
-    read_column,
-    read_x,
-    shared_index,
-)
+from polycv.inputs.points import Missing, Points, assemble, read_column, read_x
 from polycv.inputs.ranges import (
     GRID_LIMIT,
     Range,

@@ -10,30 +10,35 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Indexes
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.arrays import refuse_lazy
+from polycv.inputs.dataframes import Frame, read_native
+from polycv.inputs.metadata import mask_of
 from polycv.inputs.objects import is_blank
 
 
 def read_labels(labels: Any) -> Indexes:
     """Number the labels in ascending order, not always consecutively, with -1 for a missing one."""
     refuse_lazy(labels, "labels")
-    if hasattr(labels, "factorize") and not isinstance(labels.dtype, np.dtype):
-        # NumPy would get an object for each row of pandas' own types, such as zoned dates.
-        places, distinct = labels.factorize()
-        numbered: Indexes = np.append(_number_objects(distinct.tolist()), -1)[places]
-        return numbered
-    array = np.asarray(labels) if hasattr(labels, "__array__") else None
-    if array is not None:
-        array = array[:, 0] if array.shape[1:] == (1,) else array
-        if array.ndim != 1:
-            raise InputError(f"labels has shape {array.shape}; pass a single column")
-    elif isinstance(labels, str | bytes) or not isinstance(labels, list | tuple | range):
-        raise InputTypeError(f"labels must be a list or an array, not {reprlib.repr(labels)}")
-    if array is not None and array.dtype.kind in "iufbMm":
-        codes = _number_array(array)
+    native = read_native(labels, "labels")
+    if isinstance(native, Frame):
+        if len(native.names) != 1:
+            raise InputError(f"labels has {len(native.names)} columns; pass a single one")
+        [native] = native.columns()
+    if native is not None:
+        array, gaps = native.values()
+    elif hasattr(labels, "__array__"):
+        array, gaps = np.asarray(labels), mask_of(labels)
+    elif isinstance(labels, list | tuple | range):
+        array, gaps = np.fromiter(labels, object, len(labels)), None
     else:
-        codes = _number_objects(labels if array is None else array.tolist())
-    if isinstance(labels, np.ma.MaskedArray):
-        codes[np.ma.getmaskarray(labels).ravel()] = -1
+        raise InputTypeError(f"labels must be a list or an array, not {reprlib.repr(labels)}")
+    if array.shape[1:] not in ((), (1,)) or not array.ndim:
+        raise InputError(f"labels has shape {array.shape}; pass a single column")
+    array = array.ravel()
+    codes = (
+        _number_array(array) if array.dtype.kind in "iufbMm" else _number_objects(array.tolist())
+    )
+    if gaps is not None:
+        codes[gaps.ravel()] = -1
     return codes
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Flags
 from polycv.errors import InputError, InputTypeError
+from polycv.inputs.metadata import mask_of, refuse_units
 
 Kind: TypeAlias = Literal["numbers", "dates", "zoned dates", "durations"]
 
@@ -22,12 +23,17 @@ BLANKS = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
 # Among these types None is the only gap to look for, since a float's NaN speaks for itself.
 PLAIN = frozenset({type(None), int, datetime.date, datetime.datetime, datetime.timedelta})
 MICROSECOND = datetime.timedelta(microseconds=1)
+# NumPy counts a duration in microseconds, and would wrap round beyond about this.
+LONGEST_DURATION = 2**62 * MICROSECOND
 
 
 def read_objects(objects: NDArray[np.object_], name: str) -> tuple[NDArray[Any], Kind, Flags]:
     """Return the values, which are all of one kind, and the places of the gaps."""
     flat = objects.ravel().tolist()
     types = set(map(type, flat))
+    if any(hasattr(kind, "__array__") and not issubclass(kind, np.generic) for kind in types):
+        flat = [_unwrapped(item, name) for item in flat]
+        objects, types = np.fromiter(flat, object).reshape(objects.shape), set(map(type, flat))
     plain = types <= PLAIN or types <= {type(None), float}
     gaps = np.array([item is None for item in flat] if plain else list(map(is_blank, flat)), bool)
     gaps = gaps.reshape(objects.shape)
@@ -53,6 +59,14 @@ def read_objects(objects: NDArray[np.object_], name: str) -> tuple[NDArray[Any],
     values = np.zeros(objects.shape, dtype=converted.dtype)
     values[~gaps] = converted
     return values, kind, gaps
+
+
+def _unwrapped(item: Any, name: str) -> Any:
+    """Return the value within an array of no dimensions, or None if that is masked."""
+    refuse_units(item, name)
+    if not hasattr(item, "__array__") or np.ndim(item):
+        return item
+    return None if mask_of(item) else np.asarray(item)[()]
 
 
 def is_blank(item: object) -> bool:
@@ -96,6 +110,9 @@ def _times(items: list[Any], types: set[type], kind: Kind, name: str) -> NDArray
         epoch = datetime.datetime(1970, 1, 1, tzinfo=zone)
         start = epoch.date() if datetime.date in types else epoch
         return np.array([(item - start) // MICROSECOND for item in items]).astype("datetime64[us]")
+    if any(type(item) is datetime.timedelta and abs(item) > LONGEST_DURATION for item in items):
+        # Beside so long a duration, float64 would lose the microseconds anyway.
+        return np.array([item // (1000 * MICROSECOND) for item in items]).astype("timedelta64[ms]")
     each = list(map(_numpy_time, items))
     times = np.array(each)
     # NumPy casts mixed units to the finest, and wraps around what that cannot reach.
@@ -119,6 +136,7 @@ def _numpy_time(item: Any) -> Any:
 
 def _refuse(name: str, row: int | None, item: object, others: Kind | None) -> NoReturn:
     where = name if row is None else f"{name} at row {row}"
+    refuse_units(item, where)
     if others:
         problem = f"but earlier rows hold {others}; make them all one kind"
     elif isinstance(item, str | bytes):

@@ -1,6 +1,5 @@
 """The caller's x, y and sigma, lined up row by row and turned into a dataset."""
 
-from collections.abc import Hashable, Mapping
 from typing import Any, Literal, NoReturn, TypeAlias
 
 import attrs
@@ -10,8 +9,9 @@ from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record, read_only
 from polycv.errors import InputError
-from polycv.inputs.arrays import one_column, read_array
+from polycv.inputs.arrays import RawArray, one_column, read_array
 from polycv.inputs.axis import Axis
+from polycv.inputs.metadata import name_of, shared_index
 from polycv.inputs.options import check_choice
 
 Missing: TypeAlias = Literal["raise", "drop"]
@@ -114,7 +114,11 @@ def read_x(
 
 def read_column(values: object, name: str) -> Floats:
     """Return one column of numbers, with NaN where a value is missing."""
-    raw = one_column(read_array(values, name))
+    return exact_floats(one_column(read_array(values, name)))
+
+
+def exact_floats(raw: RawArray) -> Floats:
+    """Return numbers as floats, unless that would merge them."""
     floats = raw.floats()
     Axis().check_resolves(raw)
     return floats
@@ -129,36 +133,9 @@ def read_sigma(sigma: object, count: int) -> dict[str, Floats]:
     return {"sigma": np.full(count, raw.floats()) if single else one_column(raw).floats()}
 
 
-def column_names(frame: object) -> tuple[Hashable, ...]:
-    """Return the names of a pandas or polars frame's columns, or none for anything else."""
-    return tuple(frame.columns) if hasattr(frame, "dtypes") and hasattr(frame, "columns") else ()
-
-
 def names_of(x: object, y: object) -> tuple[str, str]:
     """Return the names of two columns, where they have them."""
-    return _name(x) or "x", _name(y) or "y"
-
-
-def _name(column: object) -> str:
-    name = names[0] if len(names := column_names(column)) == 1 else getattr(column, "name", "")
-    return name if isinstance(name, str) else ""
-
-
-def shared_index(columns: Mapping[str, object]) -> Any:
-    """Return the one pandas index of `columns`, if any of them has an index."""
-    first_name, first = "", None
-    for name, column in columns.items():
-        index = getattr(column, "index", None)
-        if index is None or not hasattr(index, "equals"):
-            continue
-        if first is None:
-            first_name, first = name, index
-        elif len(first) == len(index) and not first.equals(index):
-            raise InputError(
-                f"{first_name} and {name} have different pandas indexes; take them from one "
-                "frame, or pass .to_numpy() to pair them by position"
-            )
-    return first
+    return name_of(x) or "x", name_of(y) or "y"
 
 
 def complete_rows(

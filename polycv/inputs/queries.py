@@ -14,12 +14,17 @@ from polycv.inputs.axis import Axis
 Shape = tuple[int, ...]
 
 
-def read_query(values: object, name: str, axis: Axis | None = None) -> tuple[Floats, Shape]:
-    """Return finite values as a flat array, which may be the caller's own, and their shape."""
+def read_query(
+    values: object, name: str, axis: Axis | None = None, gaps: bool = False
+) -> tuple[Floats, Shape]:
+    """Return finite values as a flat array, which may be the caller's own, and their shape.
+
+    If `gaps` are allowed, missing values become NaN.
+    """
     raw = _flat(original := read_array(values, name))
     floats = raw.floats(borrow=True) if axis is None else axis.encode(raw, borrow=True)
-    if not all_finite(floats):
-        row = int(np.isfinite(floats).argmin())
+    if not all_finite(floats) and (bad := np.isinf(floats) if gaps else ~np.isfinite(floats)).any():
+        row = int(bad.argmax())
         where = f"{name} at position {row}" if original.values.ndim else name
         problem = "missing (NaN, null or masked)" if np.isnan(floats[row]) else "infinite"
         raise InputError(f"{where} is {problem}; pass only finite values")
@@ -27,10 +32,13 @@ def read_query(values: object, name: str, axis: Axis | None = None) -> tuple[Flo
 
 
 def read_positive(values: object, name: str, shape: Shape) -> Floats:
-    """Return one positive number for each entry of an array of `shape`, as a flat array."""
-    floats, own = read_query(values, name)
+    """Return one positive number for each entry of an array of `shape`, as a flat array.
+
+    One that is missing is NaN.
+    """
+    floats, own = read_query(values, name, gaps=True)
     if (floats <= 0).any():
-        raise InputError(f"{name} must be positive, but holds {floats.min():g}")
+        raise InputError(f"{name} must be positive, but holds {np.nanmin(floats):g}")
     try:
         return np.broadcast_to(floats.reshape(own), shape).reshape(-1)
     except ValueError:

@@ -1,7 +1,7 @@
 """A table of curves that share their x, grouped by the rows that they lack."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import attrs
 import numpy as np
@@ -10,16 +10,17 @@ from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record, read_only
 from polycv.errors import InputError
-from polycv.inputs.arrays import EXACT_INTEGERS, RawArray, read_array, refuse_lazy
+from polycv.inputs.arrays import EXACT_INTEGERS, RawArray, read_array, read_series, refuse_lazy
 from polycv.inputs.axis import Axis
+from polycv.inputs.dataframes import Frame, read_native
+from polycv.inputs.options import check_choice
 from polycv.inputs.points import (
     Missing,
     Points,
     RowMap,
     assemble,
-    column_names,
     complete_rows,
-    read_column,
+    exact_floats,
     read_x,
 )
 
@@ -50,6 +51,7 @@ def read_curves(
     blank: Flags | None,
 ) -> tuple[Curves, Points]:
     """Read the curves, and the points that would stay if no curve had a gap."""
+    check_choice(missing, "missing", get_args(Missing))
     values, axis = read_x(x, "x", through_origin)
     names, y = _read_table(table)
     if y.shape[1] != len(values):
@@ -89,17 +91,12 @@ def gap_groups(curves: Curves, shared: RowMap) -> Iterator[tuple[Indexes, RowMap
 
 def _read_table(table: Any) -> tuple[Sequence[Hashable], Floats]:
     refuse_lazy(table, "Y")
-    names = column_names(table)
-    if names and not all(isinstance(d, np.dtype) and d.kind == "f" for d in set(table.dtypes)):
-        # As one array, columns of different types would be cast to a common one.
-        columns = (
-            table.iter_columns()
-            if hasattr(table, "iter_columns")
-            else (c for _, c in table.items())
-        )
-        y = np.empty(table.shape[::-1])
-        for row, name, column in zip(y, names, columns, strict=True):
-            row[:] = read_column(column, f"curve {name!r} of Y")
+    frame = read_native(table, "Y")
+    names = frame.names if isinstance(frame, Frame) else ()
+    if isinstance(frame, Frame) and names and frame.floats() is None:
+        y = np.empty((len(names), len(frame)))
+        for row, column in zip(y, frame.columns(), strict=True):
+            row[:] = exact_floats(read_series(column, f"curve {column.name!r} of Y"))
         return names, y
     raw = read_array(table, "Y")
     if raw.values.ndim != 2 or not raw.values.shape[1]:
@@ -110,6 +107,6 @@ def _read_table(table: Any) -> tuple[Sequence[Hashable], Floats]:
     y = RawArray("Y", raw.values.T, raw.kind, None if raw.gaps is None else raw.gaps.T).floats()
     if raw.values.dtype.kind != "f":
         for curve in np.flatnonzero(np.fmax.reduce(np.abs(y), axis=1) > EXACT_INTEGERS):
-            column = raw.values[:, curve]
-            Axis().check_resolves(RawArray(f"curve {curve} of Y", column, gaps=np.isnan(y[curve])))
+            own = raw.values[:, curve]
+            Axis().check_resolves(RawArray(f"curve {curve} of Y", own, gaps=np.isnan(y[curve])))
     return names or range(len(y)), y

@@ -25,8 +25,12 @@ from polycv.core.folds.folds import Folds, Split
 from polycv.core.record import Record, read_only
 from polycv.errors import InputError
 from polycv.inputs.labels import read_labels
+from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import read_integer, read_seed
-from polycv.inputs.points import RowMap, shared_index, unequal
+from polycv.inputs.points import RowMap, unequal
+
+# Each repeat keeps an ordering of the rows, and a few dozen already average out the shuffle.
+MAX_REPEATS = 1000
 
 
 class FoldPlan(ABC):
@@ -64,7 +68,7 @@ def _read_seed(seed: SupportsIndex) -> int:
 
 
 def _read_repeats(repeats: SupportsIndex) -> int:
-    return read_integer(repeats, "repeats", 1)
+    return read_integer(repeats, "repeats", 1, MAX_REPEATS)
 
 
 def _read_gap(gap: SupportsIndex) -> int:
@@ -89,7 +93,7 @@ def check_enough(k: int, count: int, spare: int = 0, things: str = "points") -> 
 class KFold(FoldPlan):
     """Shuffle the rows and deal them into `k` folds, as `cv_degree` does.
 
-    Repeat `r` shuffles with `seed + r`.
+    Repeat `r` shuffles with `seed + r`, or with `r` once that has risen from below zero to above.
     """
 
     k: int = attrs.field(converter=_read_k)
@@ -98,7 +102,9 @@ class KFold(FoldPlan):
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(self.k, len(data))
-        return [shuffled_folds(len(data), self.k, self.seed + r) for r in range(self.repeats)]
+        # A seed's sign makes no difference to the shuffle, so counting up through 0 would repeat.
+        seeds = (r if self.seed < 0 < self.seed + r else self.seed + r for r in range(self.repeats))
+        return [shuffled_folds(len(data), self.k, seed) for seed in seeds]
 
 
 @attrs.frozen

@@ -21,7 +21,7 @@ MAX_PLAIN_DIGITS = 9
 MAX_CENTRED_DIGITS = 15
 
 
-def formula(fit: Fit, x: str, shift: int) -> str:
+def equation(fit: Fit, x: str, shift: int, times: str) -> str:
     """Write `fit` in powers of `x`, or of `x` less a round centre, or else in nested form."""
     span = fit.high - fit.low
     # The centre is rounded to within a quarter of the span.
@@ -39,11 +39,11 @@ def formula(fit: Fit, x: str, shift: int) -> str:
             if needed <= most_digits:
                 floor = fit.form.tolerance(NEGLIGIBLE) * ROUNDINGS
                 kept = [p if size > floor else 0 for p, size in zip(powers, sizes, strict=True)]
-                return _sum(kept, _less(x, origin), max(MIN_DIGITS, math.ceil(needed)))
+                return _sum(kept, _less(x, origin), max(MIN_DIGITS, math.ceil(needed)), times)
     last, brackets = fit.form.brackets()
     text = repr(last)
     for node, scale, coefficient in brackets:
-        text = f"{coefficient!r} + {scale!r}·{_less(_less(x, shift), node)}·({text})"
+        text = f"{coefficient!r} + {scale!r}{times}{_less(_less(x, shift), node)}{times}({text})"
     return text
 
 
@@ -52,9 +52,9 @@ def _less(x: str, origin: float) -> str:
     return f"({x}{'-' if origin > 0 else '+'}{size})" if origin else x
 
 
-def _sum(powers: list[float], x: str, digits: int) -> str:
+def _sum(powers: list[float], x: str, digits: int, times: str) -> str:
     terms = [
-        f"{'-' if power < 0 else '+'} {abs(power):.{digits}g}{_power(x, j)}"
+        f"{'-' if power < 0 else '+'} {abs(power):.{digits}g}{_power(times + x, j)}"
         for j, power in enumerate(powers)
         if power
     ]
@@ -62,5 +62,5 @@ def _sum(powers: list[float], x: str, digits: int) -> str:
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 
 
-def _power(x: str, exponent: int) -> str:
-    return {0: "", 1: f"·{x}"}.get(exponent, f"·{x}^{exponent}")
+def _power(factor: str, exponent: int) -> str:
+    return {0: "", 1: factor}.get(exponent, f"{factor}^{exponent}")

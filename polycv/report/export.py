@@ -22,7 +22,12 @@ C_RESERVED = re.compile(
     "return|short|signed|sizeof|static|static_assert|struct|switch|thread_local|true|typedef|"
     "typeof|typeof_unqual|union|unsigned|void|volatile|while|_[A-Z_].*"
 )
-EXCEL_CELL = r"(?a)([A-Za-z_]\w*!)?\$?[A-Za-z]{1,3}\$?[1-9][0-9]*"
+# A sheet's name, which needs quotes unless it is one word.
+EXCEL_SHEET = r"(?:[^\W\d][\w.]*|'(?:[^'\[\]*?:/\\\x00-\x1f]|'')+')!"
+# A cell or a defined name, perhaps on another sheet.
+EXCEL_NAME = re.compile(rf"(?:{EXCEL_SHEET})?(\$?[A-Za-z]{{1,3}}\$?[1-9][0-9]*|[^\W\d][\w.]*)")
+# What Excel would read as a truth value, or as a reference in the R1C1 style.
+EXCEL_RESERVED = re.compile(r"TRUE|FALSE|R|C|R[0-9]*C|R[0-9]+C[0-9]+", re.IGNORECASE)
 # Spreadsheets nest only so many brackets, and hold only so many characters.
 EXCEL_DEGREE = 60
 EXCEL_LENGTH = 8192
@@ -35,10 +40,27 @@ def c_source(fit: Fit, name: str, shift: int, scope: str, c_type: CType) -> str:
     _check_name(name, "C", C_RESERVED.fullmatch(str(name)) is not None)
     single = c_type == "float"
     if single:
-        scope += f" In float, the worst error there is {_float_error(fit, shift):.2g}."
-    body = _statements(fit, float(shift), lambda v: f"{np.float32(v)!s}f" if single else repr(v))
+        scope += f" In float, the worst error there is {_float_error(fit):.2g}."
+    # An origin for huge integers is subtracted before they are rounded.
+    whole = "long long" if shift < 2**63 else "unsigned long long"
+    is_whole = 0 < abs(shift) < 2**64 and shift > -(2**63)
+    body = _statements(
+        fit, 0 if is_whole else float(shift), lambda v: _c_float(v) if single else repr(v)
+    )
     lines = "".join(f"    {line};\n" for line in body).replace("y =", f"{c_type} y =", 1)
-    return f"/* {scope} */\n{c_type} {name}({c_type} x)\n{{\n{lines}}}\n"
+    if is_whole:
+        origin = f"{shift}{'LL' if shift < 2**63 else 'ULL'}"
+        difference = (
+            f"stamp < {origin} ? -({c_type})({origin} - stamp) : ({c_type})(stamp - {origin})"
+        )
+        lines = f"    {c_type} x = {difference};\n{lines}"
+    argument = f"{whole} stamp" if is_whole else f"{c_type} x"
+    return f"/* {scope} */\n{c_type} {name}({argument})\n{{\n{lines}}}\n"
+
+
+def _c_float(value: float) -> str:
+    """Write the fewest digits that give this float32, whatever NumPy's print options."""
+    return f"{float(np.format_float_scientific(np.float32(value), unique=True))!r}f"
 
 
 def python_source(fit: Fit, name: str, shift: int, scope: str) -> str:
@@ -50,8 +72,12 @@ def python_source(fit: Fit, name: str, shift: int, scope: str) -> str:
 
 def excel_formula(fit: Fit, name: str, origin: float, stretch: float) -> str:
     """Return a formula of the cell or defined name `name`, for x = (name - origin) * stretch."""
-    if not (isinstance(name, str) and re.fullmatch(EXCEL_CELL, name)):
-        _check_name(name, "Excel", str(name).upper() in ("TRUE", "FALSE", "R", "C"))
+    match = EXCEL_NAME.fullmatch(name) if isinstance(name, str) else None
+    if match is None or EXCEL_RESERVED.fullmatch(match[1]):
+        raise InputError(
+            "name must be a cell such as B2 or 'Sheet 1'!$B$2, or an identifier that Excel can define; "
+            f"{reprlib.repr(name)} is not"
+        )
     x = _excel_less(name, origin) + (f"*{stretch:.15G}" if stretch != 1 else "")
     last, brackets = fit.form.brackets()
     text = f"{last:.15G}"
@@ -83,10 +109,10 @@ def _statements(fit: Fit, shift: float, literal: Callable[[float], str]) -> list
 
 
 @np.errstate(all="ignore")
-def _float_error(fit: Fit, shift: int) -> float:
+def _float_error(fit: Fit) -> float:
     """Run the C code's own steps in float32, from the rounding of x on."""
     x = subdivide(fit.form.basis.landmarks(fit.low, fit.high), FLOAT_PROBES)
-    single = (x + float(shift)).astype(np.float32) - np.float32(shift)
+    single = x.astype(np.float32)
     last, brackets = fit.form.brackets()
     y = np.full_like(single, last)
     for node, scale, coefficient in np.array(brackets, dtype=np.float32):
@@ -98,8 +124,7 @@ def _float_error(fit: Fit, shift: int) -> float:
 
 def _check_name(name: object, language: str, reserved: bool) -> None:
     if reserved or not (isinstance(name, str) and name.isascii() and name.isidentifier()):
-        cell = "a cell such as B2 or Sheet1!$B$2, or " if language == "Excel" else ""
         raise InputError(
-            f"name must be {cell}a valid {language} identifier of ASCII letters, digits and "
+            f"name must be a valid {language} identifier of ASCII letters, digits and "
             f"underscores, and not a reserved word; {reprlib.repr(name)} is not"
         )

@@ -130,7 +130,7 @@ class Comparison(Record, Reported):
             if name in self.failures:
                 table.append((name, "failed", "", ""))
                 continue
-            gap = f"{excess:.3g} ± {paired:.2g}" if excess and paired >= 0 else f"{excess:.3g}"
+            gap = f"{excess:.3g} +/- {paired:.2g}" if excess and paired >= 0 else f"{excess:.3g}"
             table.append((name, f"{score:.5g}", show_error(error), gap))
             if name != self.best and excess <= max(paired, SEARCH_NOISE * score) < math.inf:
                 close.append(name)

@@ -13,7 +13,7 @@ from polycv.core.arrays import Floats
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar, Table, Time, Values
-from polycv.inputs.points import column_names
+from polycv.inputs.metadata import column_names
 from polycv.inputs.queries import read_query, shaped
 from polycv.nonlinear.fit import Estimate
 from polycv.nonlinear.formula import Formula, Sample
@@ -48,7 +48,7 @@ class CurveFit(FittedModel):
     def __call__(self, x: Values | Table | ArrayLike) -> Floats: ...
     def __call__(self, x: object) -> Any:
         """Return the curve's values. Several columns of x are laid out as they were for the fit."""
-        points, shape = read_query(x, "x", self._info.axis)
+        points, shape = read_query(x, "x", self._info.axis, gaps=True)
         columns, axis = self._sample.columns, self._sample.axis
         if columns > 1:
             if (given := column_names(x)) and self._sample.names not in ((), given):
@@ -63,8 +63,11 @@ class CurveFit(FittedModel):
         elif self._sample.x.ndim == len(shape) == 2:
             shape = (len(points),)
         values = self._predict(points)
-        if np.isnan(values).any():
-            raise InputError(f"the model is NaN for x at position {np.isnan(values).argmax()}")
+        values[
+            np.isnan(points).reshape(-1, columns).any(axis=1)
+            if axis == 0
+            else np.isnan(points).reshape(columns, -1).any(axis=0)
+        ] = np.nan
         return shaped(values, shape)
 
     @np.errstate(all="ignore")

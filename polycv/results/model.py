@@ -84,7 +84,9 @@ class FittedModel(Record, Reported):
 
 
 def checked_norm(norm: float) -> float:
-    """Return a norm of y over sigma, unless it has overflowed."""
+    """Return a norm of y over sigma, unless it has overflowed or underflowed."""
+    if norm == math.ulp(0.0):
+        raise NumericalError("y over sigma is too small for float64; rescale y or sigma")
     if norm == math.inf:
         raise NumericalError("y over sigma is too large for float64; rescale y or sigma")
     return norm

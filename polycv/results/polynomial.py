@@ -18,11 +18,12 @@ from polycv.core.polynomial.slope import check_slope, differentiate
 from polycv.core.record import read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import Numbers, Scalar, Table, Time, Values
+from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice
 from polycv.inputs.queries import Shape, read_positive, read_query, read_within, shaped
 from polycv.notes.note import Note
 from polycv.report import export
-from polycv.report.equation import formula
+from polycv.report.equation import equation
 from polycv.report.export import CType, Language
 from polycv.report.report import Report
 from polycv.results import storage
@@ -64,7 +65,7 @@ class Polynomial(FittedModel):
     def __call__(self, x: Values | Table | ArrayLike) -> Floats: ...
     def __call__(self, x: object) -> Any:
         """Return the value at one x, or at each of an array of them."""
-        points, shape = read_query(x, "x", self._info.axis)
+        points, shape = read_query(x, "x", self._info.axis, gaps=True)
         return shaped(self._fit.form(points), shape)
 
     @property
@@ -127,9 +128,10 @@ class Polynomial(FittedModel):
         has no use for it.
         """
         check_choice(kind, "kind", get_args(IntervalKind))
-        points, shape = read_query(x, "x", self._info.axis)
+        points, shape = read_query(x, "x", self._info.axis, gaps=True)
         if kind == "prediction" and self._derivatives:
             raise InputError('a derivative is not measured, so use kind="confidence"')
+        shared_index({"x": x, "sigma": sigma})
         new = self._new_sigma(sigma, shape) if kind == "prediction" else None
         lower, upper = self._band(points, new, level)
         return shaped(lower, shape), shaped(upper, shape)
@@ -171,6 +173,7 @@ class Polynomial(FittedModel):
         """
         fit, axis = self._fit, self._info.axis
         y, shape = read_query(readings, "readings")
+        shared_index({"readings": readings, "replicates": replicates, "sigma": sigma})
         counts = read_positive(replicates, "replicates", shape)
         if (np.floor(counts) != counts).any():
             raise InputError("replicates counts measurements, so it must be a whole number")
@@ -195,7 +198,7 @@ class Polynomial(FittedModel):
         # An exact fit's zero error over a zero slope: at a turning point, x is not pinned down.
         error[np.isnan(error)] = np.inf
         half = factor * error
-        parts = axis.decode(x), axis.lengths(error), axis.decode(x - half), axis.decode(x + half)
+        parts = axis.answer(x), axis.lengths(error), axis.answer(x - half), axis.answer(x + half)
         return Inverse(*(shaped(read_only(part), shape) for part in parts))
 
     def derivative(self) -> Self:
@@ -256,12 +259,17 @@ class Polynomial(FittedModel):
     @property
     def formula(self) -> str:
         """The curve as a line of text, which says what x means if it is a time."""
+        return self.equation("·")
+
+    def equation(self, times: str = "*") -> str:
+        """Return `formula` with another sign for multiplication. Reports keep to ASCII."""
         (x, y), axis = self._info.names, self._info.axis
         left = y + "'" * self._derivatives
         if axis.unit:
             t = "u" if y == "t" else "t"
-            return f"{left} = {formula(self._fit, t, 0)}, where {t} is {x} in {axis}"
-        return f"{left} = {formula(self._fit, x if x.isidentifier() else f'[{x}]', axis.shift)}"
+            return f"{left} = {equation(self._fit, t, 0, times)}, where {t} is {x} in {axis}"
+        name = x if x.isidentifier() else f"[{x}]"
+        return f"{left} = {equation(self._fit, name, axis.shift, times)}"
 
     def view(self) -> ModelView:
         """Return what a plot needs."""
@@ -276,13 +284,13 @@ class Polynomial(FittedModel):
     def _report(self) -> Report:
         points = self._info.count_points(self._fit.count)
         if self._derivatives:
-            return Report(f"Derivative of a polynomial fitted to {points}", (), [self.formula])
-        quality = f"R² {self.r_squared:.6g}, {self.dof:,} degrees of freedom"
+            return Report(f"Derivative of a polynomial fitted to {points}", (), [self.equation()])
+        quality = f"R^2 {self.r_squared:.6g}, {self.dof:,} degrees of freedom"
         if self.dof:
             weighted = " sigmas" if self._info.weighted else ""
             quality += f", residual SD {self.residual_sd:.4g}{weighted}"
         title = f"Polynomial of degree {self.degree}, fitted to {points}"
-        return Report(title, (), [self.formula, quality, *map(str, self.notes)])
+        return Report(title, (), [self.equation(), quality, *map(str, self.notes)])
 
     @cached_property
     def _branches(self) -> list[roots.Branch]:

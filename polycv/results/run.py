@@ -40,10 +40,12 @@ class Run:
         selected = self.outcome.selected
         curves = range(len(selected.picks))
         notes = [list(degree_notes(selected, self.method, curve)) for curve in curves]
+        found = list(misfit_notes(self.outcome))
         if self.arranged is not None:
-            leaks = *leak_notes(self.arranged, self.outcome), *misfit_notes(self.outcome)
-            for curve, note in (*leaks, *data_notes(self.arranged, self.outcome, self.method)):
-                notes[curve].append(note)
+            found += leak_notes(self.arranged, self.outcome)
+            found += data_notes(self.arranged, self.outcome, self.method)
+        for curve, note in found:
+            notes[curve].append(note)
         return list(map(tuple, notes))
 
     def polynomial(self, curve: int, info: DataInfo) -> Polynomial:

@@ -136,5 +136,5 @@ class Selection(Record, Reported):
         return Report(
             f"Degree {self.degree}, chosen from {self._source}",
             table,
-            [self.model.formula, self.reason, *map(str, self.notes)],
+            [self.model.equation(), self.reason, *map(str, self.notes)],
         )

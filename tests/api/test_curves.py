@@ -136,7 +136,7 @@ def test_several_columns_in_either_layout():
 
 
 def test_dates():
-    days = np.datetime64("2024-01-01") + np.arange(9)
+    days = np.datetime64("2024-01-01") + np.arange(9).astype("timedelta64[D]")
     found = fit_curve(lambda t, a, b: a * b**t, days, 8 * 0.5 ** np.arange(9), start=[1, 1])
     assert found(days[2]) == pytest.approx(2)
     assert "days since 2024-01-01" in str(found)

@@ -150,7 +150,7 @@ def test_long_data_reuses_its_folds_for_the_fit(spread):
 def test_report_keeps_names_as_text():
     x, y = map(pd.Series, make_wave(60, 1))
     result = select_degree(x.rename("<b>T</b>"), y.rename("R&D"))
-    assert "R&D = -0.11202 + 2.63819·[<b>T</b>]" in str(result)
+    assert "R&D = -0.11202 + 2.63819*[<b>T</b>]" in str(result)
     page = result._repr_html_()
     assert "<b>" not in page
     assert "R&amp;D" in page

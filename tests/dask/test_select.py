@@ -1,6 +1,8 @@
 """Partitioned data gives the scores that it gives in memory."""
 
 import os
+import sys
+from contextlib import contextmanager
 
 import dask.array as da
 import dask.dataframe as dd
@@ -12,13 +14,14 @@ from numpy.testing import assert_allclose
 
 import polycv.dask
 from polycv import Hashed, KFold, PolycvError, select_degree
-from tests import reference
+from tests import reference, simulate
 from tests.spreads import SPREADS, sample
+from tests.test_packaging import ROOT, run
 
 
 def check(result, x, y, **options):
-    expected = select_degree(x, y, **({"folds": Hashed(10), "rule": "paired"} | options))
-    assert (result.candidates, result.degree) == (expected.candidates, expected.degree)
+    expected = select_degree(x, y, **options)
+    assert (result.candidates, result.picks) == (expected.candidates, expected.picks)
     assert_allclose(result.fold_scores, expected.fold_scores, rtol=1e-6)
     known = x[pd.notna(x)]
     assert_allclose(result.model(known), expected.model(known), rtol=1e-6, atol=1e-12)
@@ -50,7 +53,8 @@ def test_hard_cases(solver):
 def test_partitions_longer_than_a_slab():
     x, y = sample("uniform", 600_000)
     x.sort()
-    check(polycv.dask.select_degree(da.from_array(x, 400_001), da.from_array(y)), x, y)
+    result = polycv.dask.select_degree(da.from_array(x, 400_001), da.from_array(y), folds=10)
+    check(result, x, y, folds=Hashed(10))
 
 
 def test_parquet_with_dates_sigma_and_gaps(tmp_path):
@@ -85,7 +89,7 @@ def test_few_points_through_the_origin():
     x, y = np.array([0, 0, 0, 1, 2, 3.0]), np.array([0, 0.1, 0, 2, 4.1, 6])
     options = {"through_origin": True, "sigma": 0.5}
     result = polycv.dask.select_degree(da.from_array(x, 2), da.from_array(y, 2), **options)
-    check(result, x, y, folds=Hashed(6), **options)
+    assert result.model.coefficients == pytest.approx(polycv.fit(x, y, 1, **options).coefficients)
 
 
 def test_two_passes():
@@ -94,6 +98,22 @@ def test_two_passes():
     counted = da.from_array(y, 100).map_blocks(lambda b: reads.append(1) or b, meta=y[:0])
     polycv.dask.select_degree(da.from_array(x, 100), counted)
     assert len(reads) == 20
+
+
+@contextmanager
+def local_cluster(folder):
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+            local_directory=folder,
+        ) as cluster,
+        Client(cluster),
+    ):
+        yield
 
 
 def die_once(block, flag, block_id=None):
@@ -111,17 +131,7 @@ def die_once(block, flag, block_id=None):
 def test_cluster_that_loses_a_worker(tmp_path):
     x, y = sample("uniform", 5000)
     fragile = da.from_array(y, 400).map_blocks(die_once, tmp_path / "flag", meta=y[:0])
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-            local_directory=tmp_path,
-        ) as cluster,
-        Client(cluster),
-    ):
+    with local_cluster(tmp_path):
         result = polycv.dask.select_degree(da.from_array(x, 400), fragile)
     assert (tmp_path / "flag").read_text().startswith("xxx")
     check(result, x, y)
@@ -195,3 +205,65 @@ def test_calls_for_memory_refuse_lazy_columns_whose_rows_could_be_mispaired(call
     lazy = dd.from_pandas(pd.DataFrame({"x": range(20), "y": range(20)}), 4).shuffle("x")
     with pytest.raises(PolycvError, match=r"lazy Dask .*compute\(\)"):
         call(lazy["x"], lazy["y"])
+
+
+def lazily(x, y, chunk, **options):
+    return polycv.dask.select_degree(da.from_array(x, chunk), da.from_array(y, chunk), **options)
+
+
+@pytest.mark.parametrize("levels", [2, 3, 7, 40, 30_000, None])
+def test_neither_partitions_nor_order_matter(levels):
+    random = np.random.default_rng(0)
+    x = random.integers(0, levels, 50_000) / levels if levels else random.uniform(0, 1, 50_000)
+    y, order = 3 * x * x + random.normal(0, 0.1, len(x)), random.permutation(len(x))
+    one, other = lazily(x, y, 20_000), lazily(x[order], y[order], 7001)
+    assert one.degree == other.degree == (1 if levels == 2 else 2)
+    assert_allclose(one.scores, other.scores, rtol=1e-9)
+    assert_allclose(one.model.stderr, polycv.fit(x, y, one.degree).stderr, rtol=1e-6)
+
+
+def test_few_levels_score_as_leave_one_out():
+    x = np.arange(30) % 3
+    y = np.cos(np.arange(30))
+    expected = select_degree(x, y, folds=polycv.LeaveOneOut()).scores
+    assert_allclose(lazily(x, y, 7).scores, expected)
+
+
+def test_replicates_that_share_an_error_get_the_answer_in_memory():
+    x, y = simulate.replicated_line(np.random.default_rng(3), shared=1)
+    check(lazily(x, y, 7), x, y)
+
+
+def test_slow_drift_among_many_levels_gets_stretches():
+    x = np.arange(40_000.0)
+    y = x / 4000 + np.sin(x / 200) + np.random.default_rng(0).normal(0, 0.1, len(x))
+    result = lazily(x, y, 15_000)
+    assert (result.degree, "stretches" in str(result)) == (1, True)
+
+
+GRAPH = """
+import sys, dask, dask.dataframe as dd, numpy as np, pandas as pd, polycv.dask
+from tests.dask.test_select import local_cluster
+
+def square(part):
+    return part.assign(y=part.y + part.x**2)
+
+if __name__ == "__main__":
+    x = np.random.default_rng(0).uniform(-1, 1, 600)
+    table = pd.DataFrame({"x": x, "y": np.cos(np.arange(600) ** 2) / 9, "id": range(600)})
+    frame = dd.from_pandas(table, 4)
+    frame = frame[["id", "x"]].merge(frame[["id", "y"]], on="id").shuffle("id")
+    frame = frame.map_partitions(square).map_partitions(lambda part: part.assign(y=part.y + 1))
+    expected = polycv.select_degree(x, table.y + x**2 + 1)
+    for place in (local_cluster, lambda _: dask.config.set(scheduler="processes")):
+        with place(sys.argv[1]):
+            result = polycv.dask.select_degree(frame.x, frame.y)
+        np.testing.assert_allclose(result.scores, expected.scores)
+        print("degree", result.degree)
+"""
+
+
+@pytest.mark.slow
+def test_lambdas_main_functions_merges_and_shuffles_on_other_processes(tmp_path):
+    (script := tmp_path / "job.py").write_text(GRAPH)
+    assert run(sys.executable, script, tmp_path, cwd=tmp_path, path=ROOT).count("degree 2") == 2

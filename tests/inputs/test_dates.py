@@ -14,7 +14,7 @@ from tests import reference
 
 DAYS = np.arange(0, 300, 7)
 Y = 5 + 0.1 * DAYS - 2e-4 * DAYS**2 + np.random.default_rng(0).normal(0, 0.1, len(DAYS))
-DATES = np.datetime64("2021-01-01") + DAYS
+DATES = np.datetime64("2021-01-01") + DAYS.astype("timedelta64[D]")
 UTC = pd.Series(DATES).dt.tz_localize("UTC")
 FORMS = [
     *(DATES.astype(f"datetime64[{unit}]") for unit in ("D", "h", "s", "ns")),
@@ -56,7 +56,7 @@ def test_model_states_its_origin_and_answers_in_dates():
 
 
 def test_nanoseconds_and_millennia():
-    stamps = np.datetime64("2024-05-01T12:00", "ns") + np.arange(20)
+    stamps = np.datetime64("2024-05-01T12:00", "ns") + np.arange(20).astype("timedelta64[ns]")
     assert fit(stamps, 3.0 * np.arange(20), 1).coefficients == pytest.approx([0, 3], abs=1e-20)
     years = np.arange("0500", "3000", 100, dtype="datetime64[Y]")
     assert fit(years, np.arange(25.0), 1)(dt.date(1000, 1, 1)) == pytest.approx(5, abs=1e-4)

@@ -175,6 +175,7 @@ def test_plans_are_values():
         (lambda: Blocked(2, gap=6), "no training rows"),
         (lambda: Forward(3, gap=3), "no training rows"),
         (lambda: KFold(3, repeats=0), "repeats"),
+        (lambda: KFold(3, repeats=10**9), "repeats"),
         (lambda: [], "at least one"),
         (lambda: [([0, 1], [12])] * 2, "include 12"),
         (lambda: [([0, -1], [2])] * 2, "include -1"),
@@ -215,3 +216,8 @@ def test_predefined_split_numbers_the_callers_rows():
     y[[3, 17]] = np.nan
     plans = sk.PredefinedSplit(np.arange(40) // 4), Grouped(np.arange(40) // 4)
     assert_allclose(*(select_degree(x, y, folds=plan, missing="drop").scores for plan in plans))
+
+
+def test_repeats_from_a_negative_seed_differ():
+    parts = KFold(5, seed=-1, repeats=3).split(Dataset(np.zeros(20), np.zeros(20)))
+    assert len({part.order.tobytes() for part in parts}) == 3

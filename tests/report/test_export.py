@@ -70,7 +70,7 @@ def test_excel(fitted):
 
 
 def test_excel_reads_its_own_dates():
-    hours = np.datetime64("2024-01-01T00") + np.arange(12)
+    hours = np.datetime64("2024-01-01T00") + np.arange(12).astype("timedelta64[h]")
     formula = fit(hours, np.arange(12.0) ** 2, 2).to_source("excel")
     assert eval(formula[1:].replace("^", "**"), {"A1": 45292.25}) == pytest.approx(36)
 
@@ -153,3 +153,41 @@ def test_an_excel_cell_may_be_on_another_sheet():
     assert formula == model.to_source("excel").replace("A1", "Data!$B$2")
     with pytest.raises(InputError, match="a cell such as B2"):
         model.to_source("excel", name="Data!B2+1")
+
+
+@pytest.mark.parametrize("name", ["'Sheet 1'!A1", "Données!A1", "my.name", "'it''s'!$B$2"])
+def test_names_that_excel_takes(name):
+    assert name in fit([1, 2, 3], [2, 4, 7], 1).to_source("excel", name=name)
+
+
+@pytest.mark.parametrize("name", ["RC", "R1C1", "r2c", "'a'+'b'!A1"])
+def test_names_that_excel_would_misread(name):
+    with pytest.raises(InputError, match="a cell such as"):
+        fit([1, 2, 3], [2, 4, 7], 1).to_source("excel", name=name)
+
+
+def test_print_options_leave_c_literals_alone():
+    model = fit([1, 2, 3], [2, 4, 7.3], 1)
+    with np.printoptions(legacy="1.13"):
+        altered = model.to_source("c", c_type="float")
+    assert altered == model.to_source("c", c_type="float")
+
+
+def test_a_tool_may_respell_the_numbers():
+    model = fit([1, 2, 3], [2, 4, 7], 1)
+    assert Polynomial.from_json(json.dumps(json.loads(model.to_json(), parse_int=float))) == model
+
+
+def test_json_has_no_infinity():
+    model = fit([1, 2, 3], [2e200, 4e200, 9e200], 1, sigma=1e-200)
+    assert "Infinity" not in model.to_json()
+    assert Polynomial.from_json(model.to_json()) == model
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+def test_c_keeps_nanosecond_stamps_apart(tmp_path):
+    stamps = 17 * 10**17 + 100 * np.arange(10)
+    main = f'#include <stdio.h>\nint main(void) {{ printf("%.9f", polynomial({stamps[3]}LL)); }}'
+    (tmp_path / "curve.c").write_text(fit(stamps, np.arange(10), 1).to_source("c") + main)
+    subprocess.run(["cc", "-Wall", "-Werror", "curve.c"], cwd=tmp_path, check=True)
+    assert float(subprocess.check_output(tmp_path / "a.out")) == 3

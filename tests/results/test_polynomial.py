@@ -104,7 +104,7 @@ def test_no_degrees_of_freedom():
     for ask in ("stderr", "covariance", "residual_sd", "interval(0)", "invert(2)"):
         with pytest.raises(InputError, match="degrees of freedom"):
             eval(f"model.{ask}")
-    assert "1 + 2·x" in str(model)
+    assert "1 + 2*x" in str(model)
     known = fit([0, 1], [1, 3], 1, sigma=0.5, absolute_sigma=True)
     assert known.interval(0) == pytest.approx((1 - 0.979982, 1 + 0.979982), abs=1e-6)
 
@@ -171,7 +171,6 @@ def test_derivatives_carry_their_uncertainty():
 @pytest.mark.parametrize(
     ("ask", "message"),
     [
-        ("plain(float('nan'))", "x is missing"),
         ("plain([1, float('inf')])", "position 1 is infinite"),
         ("plain('1')", "text"),
         ("plain.interval(1, 'both')", "kind must be"),

@@ -57,7 +57,9 @@ class Dependence:
         correlation = lag_correlation(residuals, widths)
         run = np.ones(len(widths))
         if correlation.any():
-            run = _run_length(correlation, widths, residuals.shape[1])
+            # In a sample of the levels, each stands for its unseen neighbours.
+            unseen = np.where(correlation > 0, levels.count / residuals.shape[1], 1.0)
+            run = _run_length(correlation, widths, residuals.shape[1]) * unseen
             inflation = inflation * run
             dof = np.where(correlation > 0, np.maximum(spare / run, MIN_SERIAL_DOF), dof)
         return cls(correlation, run, shared, inflation, dof.astype(np.float64))

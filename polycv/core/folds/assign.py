@@ -3,6 +3,7 @@
 import hashlib
 
 import numpy as np
+from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, Indexes, ceil_div
 from polycv.core.folds.folds import Folds
@@ -70,13 +71,17 @@ def hashed_labels(start: int, count: int, k: int, seed: int) -> Indexes:
     """Label `count` rows from row `start` on. Each run of `k` rows is ordered by a hash of them."""
     first = start - start % k
     state = np.arange(first, ceil_div(start + count, k) * k, dtype=np.uint64)
-    # SplitMix64, from a starting point that the seed fixes.
+    return split_mix(state, seed).reshape(-1, k).argsort(axis=1).ravel()[start - first :][:count]
+
+
+def split_mix(state: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
+    """Scramble `state` in place by SplitMix64, from a starting point that the seed fixes."""
     state *= 0x9E3779B97F4A7C15
     state += int.from_bytes(hashlib.blake2b(hex(seed).encode(), digest_size=8).digest(), "little")
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state ^= state >> shift
         state *= multiplier
-    return state.reshape(-1, k).argsort(axis=1).ravel()[start - first :][:count]
+    return state
 
 
 def x_order(x: Floats) -> Indexes:

@@ -6,7 +6,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, dots, thinned
+from polycv.core.arrays import Flags, Floats, Indexes, thinned
 from polycv.core.dataset import Dataset
 from polycv.core.folds.assign import x_order
 from polycv.core.record import read_only
@@ -171,10 +171,21 @@ class Ordered:
         if len(starts) == count:
             sizes = np.ones(count, dtype=np.int8)
             return Levels(data.x, data.y, sizes, weights, np.zeros(len(unit)), unit, count, count)
-        y = data.y / unit[:, None]
-        sizes, totals = np.diff(starts, append=count), np.add.reduceat(weights, starts, axis=-1)
-        means = np.add.reduceat(y * weights, starts, axis=1) / totals
-        y -= np.repeat(means, sizes, axis=1)
-        within = dots(y, y * weights)
+        totals, means, scatter = pool(data.y / unit[:, None], weights, starts)
+        sizes, within = np.diff(starts, append=count), scatter.sum(axis=1)
         means *= unit[:, None]
         return Levels(data.x[..., starts], means, sizes, totals, within, unit, len(starts), count)
+
+
+def pool(y: Floats, weights: Floats, starts: Indexes) -> tuple[Floats, Floats, Floats]:
+    """Return each level's total weight and weighted mean, and each row's weighted square about it.
+
+    The rows of a level are consecutive along the last axis, and begin at its entry of `starts`.
+    """
+    sizes, totals = np.diff(starts, append=y.shape[-1]), np.add.reduceat(weights, starts, axis=-1)
+    # Measured from the level's first row, equal values have exactly their own mean.
+    first = y[..., starts]
+    deviations = y - first.repeat(sizes, axis=-1)
+    offsets = np.add.reduceat(deviations * weights, starts, axis=-1) / totals
+    deviations -= offsets.repeat(sizes, axis=-1)
+    return totals, first + offsets, deviations * deviations * weights

@@ -73,10 +73,12 @@ def prediction_stderr(
     errors *= noise * inflation
     if allowance.omitted is not None:
         errors = np.hypot(errors, _unit_errors(allowance.omitted, x, None)[1])
-    if not all_finite(errors):
+    if not (all_finite(errors) and all_finite(x)):
         # So far out that the columns overflow, nothing is known.
-        lost = ~np.isfinite(errors + values) & ~np.isnan(np.atleast_2d(x)).any(axis=0)
+        lost = ~np.isfinite(errors + values)
         values[lost], errors[lost] = 0.0, np.inf
+        asked = np.atleast_2d(x) if sigma is None else np.vstack((x, sigma))
+        errors[np.isnan(asked).any(axis=0)] = np.nan
     return values, errors
 
 

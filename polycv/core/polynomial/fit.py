@@ -108,7 +108,8 @@ def _in_callers_units(solutions: Solutions, curve: int, refinement: Refinement |
     return Fit(
         NewtonForm(newton, coefficients, remainders),
         root,
-        residual_norm * unit / extent.least_sigma,
+        # A norm that underflows must not pass for an exact fit.
+        residual_norm and max(residual_norm * unit / extent.least_sigma, math.ulp(0.0)),
         total_norm * unit / extent.least_sigma,
         extent.count,
         extent.low,

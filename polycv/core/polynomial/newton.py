@@ -24,6 +24,8 @@ class NewtonForm(Record):
     def __call__(self, x: Floats) -> Floats:
         """Evaluate at the 1-D `x` by nested multiplication."""
         last, steps = self.brackets()
+        if not steps:
+            return np.where(np.isnan(x), x, last)
         values = np.empty(len(x))
         scratch = np.empty(min(len(x), 2 * BLOCK))
         for block in blocks(len(x), 2 * BLOCK):

@@ -1,0 +1,83 @@
+"""Rows with few distinct x, condensed to a few rows for each that give the very same fits.
+
+Two rows at a level's mean, plus and minus its scatter, have its weight, mean and sum of squares.
+"""
+
+from collections.abc import Iterator
+from typing import Self
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats, Indexes
+from polycv.core.dataset import Dataset, Extent
+from polycv.core.folds.default import default_split
+from polycv.core.folds.folds import Folds, Split
+from polycv.core.lstsq.design import Design, Terms
+from polycv.core.lstsq.rows import FoldedRows, Rows
+from polycv.core.lstsq.source import FoldFactors
+from polycv.dask.totals import LevelTotals
+
+
+@attrs.frozen(eq=False)
+class Condensed:
+    """Rows of `data` that each stand for `counts` of those that `extent` describes."""
+
+    data: Dataset
+    counts: Floats
+    extent: Extent
+    terms: Terms
+    folds: Folds | None = None
+    complete: bool = attrs.field(default=True, init=False)
+
+    def __len__(self) -> int:
+        return len(self._folded)
+
+    def folded(self, split: Split) -> list[Self]:
+        """Return the rows as `split` divides them."""
+        return [attrs.evolve(self, folds=folds) for folds in split.parts]
+
+    def designs(self, degree: int) -> Iterator[Design]:
+        """Yield the one design."""
+        yield self.terms.design(self.data, self.extent, degree)
+
+    def factor(self, design: Design) -> Floats:
+        """Return the factor of all the rows."""
+        return Rows(self.data, self.terms).factor(design)
+
+    def training_design(self, degree: int, fold: int) -> Design:
+        """Return a design made for the training rows of `fold`."""
+        trained = self.data.take(self._folded.folds.train(fold))
+        return self.terms.design(trained, self.extent, degree, fold)
+
+    def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
+        """Yield the factors of `folds`, with the numbers of rows that they stand for."""
+        rows = self._folded
+        sizes = np.rint(rows.folds.fold_means(self.counts) * np.diff(rows.folds.edges))
+        for batch in rows.fold_factors(design, folds):
+            yield attrs.evolve(batch, sizes=sizes.astype(np.intp)[batch.folds])
+
+    @property
+    def _folded(self) -> FoldedRows:
+        assert self.folds is not None
+        return FoldedRows(self.data, self.terms, self.folds)
+
+
+def condense(totals: LevelTotals, extent: Extent, terms: Terms) -> tuple[Condensed, Split]:
+    """Return rows that stand for all the levels, and their default folds."""
+    levels, order = totals.levels(extent), totals.x.argsort()
+    scatter = np.sqrt(totals.squares / totals.weights)[order] * extent.unit
+    # With few levels single rows are held out, so each level also gets a pair of those.
+    singles = np.where(levels.by_rows & (levels.sizes > 1), 1, 0)
+    shares = np.stack((singles, singles, *[levels.sizes / 2 - singles] * 2), axis=1)
+    shares[levels.sizes == 1, 2:] = 1, 0
+    level, place = shares.nonzero()
+    counts = shares[level, place]
+    y = levels.means[0, level] + np.where(place % 2, scatter[level], -scatter[level])
+    sigma = extent.least_sigma / np.sqrt(counts * (levels.weights / levels.sizes)[level])
+    source = Condensed(Dataset(levels.x[level], y, sigma), counts, extent, terms)
+    if not levels.by_rows:
+        return source, default_split(attrs.evolve(levels, sizes=np.bincount(level), rows=len(y)))
+    # Held out in turn, the pair of single rows scores as leaving out each replicate would.
+    folds = Folds((place >= 2).argsort(kind="stable"), np.arange(2 * singles.sum() + 1))
+    return source, Split((folds,), "each replicate held out in turn, as x has few values")

@@ -1,0 +1,120 @@
+"""The entry point for partitioned data."""
+
+from __future__ import annotations
+
+import reprlib
+from functools import partial
+from typing import Any, Protocol, SupportsIndex
+
+import attrs
+import numpy as np
+
+from polycv.api.select import read_method
+from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
+from polycv.core.crossval.adapt import select_adaptively
+from polycv.core.crossval.rules import Rule
+from polycv.core.folds.default import STRETCHES, describe_levels, with_extrapolating
+from polycv.core.folds.folds import Folds, Split
+from polycv.core.folds.levels import Levels
+from polycv.core.lstsq.source import Source
+from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
+from polycv.dask.columns import cut_alike
+from polycv.dask.condensed import condense
+from polycv.dask.labelling import ByRowNumber, ByValue
+from polycv.dask.partitions import Reader
+from polycv.dask.source import Partitioned, survey
+from polycv.errors import InputError
+from polycv.inputs.arrays import Scalar
+from polycv.inputs.options import Degrees, check_choice, read_flag
+from polycv.inputs.points import Missing, names_of, read_points
+from polycv.plans.plans import Hashed, check_enough
+from polycv.results.info import DataInfo
+from polycv.results.run import Run
+from polycv.results.selection import Selection
+
+# Every partition's result holds a factor for each fold.
+MAX_FOLDS = 10_000
+
+
+class Column(Protocol):
+    """A Dask array, or a column of a Dask DataFrame."""
+
+    def to_delayed(self, optimize_graph: bool = ...) -> Any: ...
+
+
+def select_degree(
+    x: Column,
+    y: Column,
+    degrees: Degrees | None = None,
+    *,
+    folds: Hashed | SupportsIndex | None = None,
+    rule: Rule = "auto",
+    sigma: Scalar | Column | None = None,
+    absolute_sigma: bool = False,
+    through_origin: bool = False,
+    missing: Missing = "raise",
+    solver: SolverLike = DEFAULT_SOLVER,
+) -> Selection:
+    """Do `polycv.select_degree` on Dask arrays or DataFrame columns, normally in two passes.
+
+    By default a row's fold depends on its x alone, so neither partitions nor the order of the rows
+    matter. `folds` can be a `Hashed` plan or its number of folds. The result holds no rows, so it
+    has no notes on single rows, and its plot shows no points.
+    """
+    method = read_method(degrees, rule, through_origin, solver)
+    check_choice(missing, "missing", ("raise", "drop"))
+    absolute_sigma, plan = read_flag(absolute_sigma, "absolute_sigma"), _read_plan(folds)
+    top = max(method.degrees or [DEFAULT_TOP_DEGREE])
+    reader = Reader(missing, through_origin, top, sigma is not None)
+    partitions = cut_alike(x, y, sigma)
+
+    found, starts = survey(reader, partitions)
+    total = sum(found.lengths)
+    if not found.count:
+        raise InputError(f"none of the {total} rows is complete, so there is nothing to fit")
+    check_enough(plan.k if plan else 2, found.count)
+    sample = read_points(*reader.columns(found.rows), "drop", through_origin)
+    extent = attrs.evolve(sample.data.extent, count=found.count, log_sigma=found.log_sigma)
+    labelling = ByRowNumber(plan) if plan else ByValue(extent.low, extent.high)
+    reader = attrs.evolve(reader, axis=sample.axis)
+    partitioned = Partitioned(partitions, starts, reader, sample.data, extent, labelling)
+
+    levels = partitioned.totals.levels.levels(extent)
+    source, split = _split(partitioned, levels, plan)
+    outcome = select_adaptively(lambda _: method.family(source), split, levels, rule)[-1]
+    info = DataInfo(sample.axis, _names(x, y), reader.weighted, absolute_sigma, total - found.count)
+    return Selection.of(Run(outcome, method, source), info, None)
+
+
+def _split(rows: Partitioned, levels: Levels, plan: Hashed | None) -> tuple[Source, Split]:
+    """Return the caller's folds, or the default ones, and the source that they are folds of."""
+    totals = rows.totals
+    if plan is not None:
+        check_enough(2, len(rows), things="folds with complete rows")
+        # Each fold's two ends of x are enough to tell whether it extrapolates.
+        ends = np.column_stack((totals.lows, totals.highs))[rows.labels].ravel()
+        folds = Folds(np.arange(len(ends)), np.arange(0, len(ends) + 1, 2))
+        return rows, attrs.evolve(with_extrapolating(Split((folds,), repr(plan)), ends), parts=())
+    if levels.count == len(levels.x):
+        return condense(totals.levels, rows.extent, rows.terms)
+    description = describe_levels(len(rows), levels.count < levels.rows)
+    return rows, Split((), description, stretches=partial(Split, (), STRETCHES, serial=True))
+
+
+def _names(*columns: Any) -> tuple[str, str]:
+    # A Dask array's name is that of its task, not of a column.
+    return names_of(*(None if hasattr(column, "chunks") else column._meta for column in columns))
+
+
+def _read_plan(folds: Any) -> Hashed | None:
+    plan = Hashed(folds) if hasattr(folds, "__float__") else folds
+    if plan is not None and not isinstance(plan, Hashed):
+        raise InputError(
+            f"folds={reprlib.repr(folds)} needs every row in one place; use Hashed(k, seed), "
+            "or leave it out"
+        )
+    if plan is not None and plan.k > MAX_FOLDS:
+        raise InputError(
+            f"k={plan.k} is too many folds for partitioned data; use up to {MAX_FOLDS}"
+        )
+    return plan

@@ -1,0 +1,131 @@
+"""What a pass gathers from each partition. Totals are small, and merge in any order."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.core.arrays import Floats, Indexes
+from polycv.core.dataset import Dataset, Extent
+from polycv.core.folds.assign import labelled_folds
+from polycv.core.folds.levels import Levels, pool
+from polycv.core.lstsq.design import Design
+from polycv.core.lstsq.factors import reduce
+from polycv.core.lstsq.segments import factor_segments
+from polycv.dask.labelling import Labelling, hash_values
+from polycv.dask.partitions import Reader
+
+# Up to this many distinct x are all kept. Of more, a sample of this size is.
+MAX_KEPT_LEVELS = 10_000
+
+
+@attrs.frozen(eq=False)
+class LevelTotals:
+    """The levels with the lowest `hashes`, so that a level is kept by all partitions or by none.
+
+    `means` and `squares` about them are weighted, and in the extent's unit of y.
+    """
+
+    hashes: NDArray[np.uint64]
+    x: Floats
+    sizes: Indexes
+    weights: Floats
+    means: Floats
+    squares: Floats
+
+    def levels(self, extent: Extent) -> Levels:
+        """Return the levels in order of x, with estimates for all of them if these are a sample."""
+        order, kept, rows = self.x.argsort(), len(self.x), extent.count
+        count, within = kept, self.squares.sum(keepdims=True)
+        if (replicates := int(self.sizes.sum()) - kept) + kept < rows:
+            # Hashes are spread evenly, so the highest one kept tells what share was kept.
+            count = round(kept * 2.0**64 / float(self.hashes.max()))
+            count = min(count, rows - replicates) if replicates else rows
+            within *= (rows - count) / max(replicates, 1)
+        means = self.means[None, order] * extent.unit
+        sizes, weights = self.sizes[order], self.weights[order]
+        return Levels(self.x[order], means, sizes, weights, within, extent.unit, count, rows)
+
+
+@attrs.frozen(eq=False)
+class Totals:
+    """Each label's factor, number of rows and range of x, and the levels."""
+
+    factors: Floats
+    sizes: Indexes
+    lows: Floats
+    highs: Floats
+    levels: LevelTotals
+
+
+def total_partition(
+    start: int, columns: Sequence[Any], reader: Reader, design: Design, labelling: Labelling
+) -> Totals | None:
+    """Return the totals of the partition that begins at row `start`, if it has complete rows."""
+    totals = None
+    with np.errstate(all="ignore"):
+        for first, points in reader.read(start, columns):
+            labels = labelling.labels(points.data.x, points.rows, first)
+            kept = None if totals is None else totals.levels
+            slab = _total_slab(points.data, design, labels, labelling.k + 1, kept)
+            totals = merge_totals([totals, slab])
+    return totals
+
+
+def _total_slab(
+    data: Dataset, design: Design, labels: Indexes, count: int, kept: LevelTotals | None
+) -> Totals:
+    folds, sizes = labelled_folds(labels, count), np.bincount(labels, minlength=count)
+    used, starts, x = sizes > 0, folds.edges[:-1], data.x.take(folds.order)
+    factors = np.zeros((count, design.width + 1, design.width + 1))
+    factors[used] = factor_segments(data, design, folds.order, starts, sizes[used])
+    lows, highs = np.full(count, np.inf), np.full(count, -np.inf)
+    lows[used], highs[used] = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
+    return Totals(factors, sizes, lows, highs, _rows_as_levels(data, design.extent, kept))
+
+
+def _rows_as_levels(data: Dataset, extent: Extent, kept: LevelTotals | None) -> LevelTotals:
+    """Return the rows that could join the levels `kept` so far, each as a level of its own."""
+    hashes = hash_values(data.x)
+    hashes[data.x == extent.low], hashes[data.x == extent.high] = 0, 1  # the ends are always kept
+    if kept is not None and len(kept.x) == MAX_KEPT_LEVELS:
+        (rows,) = (hashes <= kept.hashes[-1]).nonzero()
+        data, hashes = data.take(rows), hashes[rows]
+    ones = np.ones(len(data))
+    weights = ones if data.sigma is None else np.square(extent.least_sigma / data.sigma)
+    weights = np.maximum(weights, sys.float_info.min)
+    y = data.y[0] / extent.unit
+    return LevelTotals(hashes, data.x, ones.astype(np.intp), weights, y, 0 * ones)
+
+
+def merge_totals(parts: Sequence[Totals | None]) -> Totals | None:
+    """Return the totals of the parts' rows taken together."""
+    present = [part for part in parts if part is not None]
+    if not present:
+        return None
+    stack = np.concatenate([part.factors for part in present], axis=1)
+    with np.errstate(all="ignore"):
+        return Totals(
+            stack if len(present) == 1 else reduce(stack, stack.shape[2] - 1),
+            np.sum([part.sizes for part in present], axis=0),
+            np.min([part.lows for part in present], axis=0),
+            np.max([part.highs for part in present], axis=0),
+            _merge_levels([part.levels for part in present]),
+        )
+
+
+def _merge_levels(parts: Sequence[LevelTotals]) -> LevelTotals:
+    fields = zip(*(attrs.astuple(part, recurse=False) for part in parts), strict=True)
+    hashes, *others = map(np.concatenate, fields)
+    order = hashes.argsort()
+    hashes = hashes[order]
+    starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
+    if len(starts) > MAX_KEPT_LEVELS:
+        order, starts = order[: starts[MAX_KEPT_LEVELS]], starts[:MAX_KEPT_LEVELS]
+    x, sizes, weights, y, squares = (values[order] for values in others)
+    totals, means, scatter = pool(y, weights, starts)
+    sizes, squares = np.add.reduceat(sizes, starts), np.add.reduceat(squares + scatter, starts)
+    return LevelTotals(hashes[starts], x[starts], sizes, totals, means, squares)

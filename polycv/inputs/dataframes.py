@@ -1,0 +1,122 @@
+"""Frames and series of pandas, polars and Arrow, read through narwhals. Nothing else knows them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.core.arrays import Flags, Floats
+from polycv.errors import InputTypeError
+
+if TYPE_CHECKING:
+    import narwhals as nw
+
+LIBRARIES = frozenset({"pandas", "polars", "pyarrow"})
+
+
+@attrs.frozen(eq=False)
+class Series:
+    """A series of any library."""
+
+    name: Hashable
+    _series: nw.Series[Any]
+
+    @property
+    def is_zoned(self) -> bool:
+        """Whether it holds times with a zone."""
+        return getattr(self._series.dtype, "time_zone", None) is not None
+
+    def values(self) -> tuple[NDArray[Any], Flags | None]:
+        """Return an array that holds the values exactly, and its gaps. Zoned times come in UTC."""
+        import narwhals as nw
+
+        series, dtype = self._series, self._series.dtype
+        if dtype.is_float():
+            return np.asarray(series.to_numpy(), np.float64), None
+        if dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128):
+            gaps = series.is_null().to_numpy()
+            return (
+                (series.fill_null(0).to_numpy(), gaps) if gaps.any() else (series.to_numpy(), None)
+            )
+        if dtype == nw.Date:
+            series = series.cast(nw.Datetime("ms"))
+        elif self.is_zoned:
+            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        if dtype in (nw.Date, nw.Datetime, nw.Duration):
+            letter = "m" if dtype == nw.Duration else "M"
+            times = series.to_numpy()
+            if times.dtype.kind == letter:
+                return times, None
+        return np.fromiter(series.to_list(), dtype=object, count=len(series)), None
+
+
+@attrs.frozen(eq=False)
+class Frame:
+    """A frame of any library. Its columns may have any `names`, and may share them."""
+
+    names: tuple[Hashable, ...]
+    _frame: nw.DataFrame[Any]
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def columns(self) -> list[Series]:
+        """Return the columns in order."""
+        return list(map(Series, self.names, self._frame.iter_columns()))
+
+    def floats(self) -> Floats | None:
+        """Return all the values at once if they are all floats, which spares a step per column."""
+        if not all(dtype.is_float() for dtype in set(self._frame.schema.values())):
+            return None
+        values = self._frame.to_numpy()
+        return values if values.dtype.kind == "f" else None
+
+
+def read_native(values: Any, name: str = "x") -> Series | Frame | None:
+    """Return `values` as a column or a frame, or None if it is neither."""
+    library = _library_of(type(values))
+    if library is None:
+        return None
+    import narwhals as nw
+
+    native, names = _as_narwhals_takes_it(values, library)
+    found = nw.from_native(native, allow_series=True, pass_through=True)
+    if isinstance(found, nw.LazyFrame):
+        raise InputTypeError(f"{name} is a LazyFrame; pass {name}.collect()")
+    if isinstance(found, nw.DataFrame):
+        return Frame(tuple(found.columns if names is None else names), found)
+    return Series(found.name, found) if isinstance(found, nw.Series) else None
+
+
+def as_python(value: Any) -> Any:
+    """Return an Arrow scalar as the Python object that it holds, and anything else as it is."""
+    return value.as_py() if hasattr(type(value), "as_py") else value
+
+
+def _library_of(kind: type) -> str | None:
+    roots = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((root for root in roots if root in LIBRARIES), None)
+
+
+def _as_narwhals_takes_it(values: Any, library: str) -> tuple[Any, Sequence[Hashable] | None]:
+    """Wrap bare arrays and indexes as series, and give a frame's columns distinct names."""
+    module = sys.modules[library]
+    if library == "pandas":
+        if isinstance(values, module.DataFrame):
+            numbered = values.set_axis(list(map(str, range(values.shape[1]))), axis=1)
+            return numbered, list(values.columns)
+        if isinstance(values, module.MultiIndex):
+            values = values.to_flat_index()
+        if isinstance(values, module.Index | module.api.extensions.ExtensionArray):
+            return module.Series(values), None
+    elif library == "pyarrow":
+        if isinstance(values, module.Array):
+            return module.chunked_array([values]), None
+        if isinstance(values, module.RecordBatch):
+            return module.table(values), None
+    return values, None

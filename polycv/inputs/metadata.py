@@ -1,0 +1,67 @@
+"""What arrays of other libraries carry beside their numbers: units, masks, labels and names."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from polycv.core.arrays import Flags
+from polycv.errors import InputError, InputTypeError
+from polycv.inputs.dataframes import Frame, read_native
+
+
+def refuse_units(values: object, name: str) -> None:
+    """Refuse a quantity, whose bare numbers would mean nothing beside those in another unit."""
+    # A labelled array keeps a quantity within it. A unit that is mere text converts nothing.
+    inner = getattr(values, "data", None) if hasattr(values, "dims") else values
+    for attribute in ("units", "unit"):
+        unit = getattr(inner, attribute, None)
+        if unit is not None and not isinstance(unit, str) and not hasattr(unit, "__len__"):
+            raise InputTypeError(
+                f"{name} has the unit {str(unit)!r}, which polycv would lose; pass plain numbers, "
+                "always in the same unit, such as by .to_value(unit), or in pint by .m_as(unit)"
+            )
+
+
+def mask_of(values: Any) -> Flags | None:
+    """Return the mask of a masked array, be it NumPy's or astropy's."""
+    mask = getattr(values, "mask", None)
+    if isinstance(mask, np.ndarray | np.bool_) and mask.dtype == bool:
+        return np.broadcast_to(mask, np.shape(values))
+    return None
+
+
+def row_labels(values: object) -> Any:
+    """Return the index of a pandas object's rows, or of an xarray's first dimension."""
+    if dims := getattr(values, "dims", None):
+        return getattr(values, "indexes", {}).get(next(iter(dims)))
+    index = getattr(values, "index", None)
+    return index if hasattr(index, "equals") else None
+
+
+def shared_index(columns: Mapping[str, object]) -> Any:
+    """Return the one index that `columns` label their rows with, if any of them does."""
+    first_name, first = "", None
+    for name, column in columns.items():
+        if type(column) is np.ndarray or (index := row_labels(column)) is None:
+            continue
+        if first is None:
+            first_name, first = name, index
+        elif len(first) == len(index) and not first.equals(index):
+            raise InputError(
+                f"{first_name} and {name} have different pandas indexes or xarray coordinates; "
+                "take them from one frame, or pass .to_numpy() to pair them by position"
+            )
+    return first
+
+
+def column_names(frame: object) -> tuple[Hashable, ...]:
+    """Return the names of a frame's columns, or none for anything else."""
+    native = read_native(frame)
+    return native.names if isinstance(native, Frame) else ()
+
+
+def name_of(column: object) -> str:
+    """Return the name of a series or of a frame's only column, if that is text."""
+    names = column_names(column) if hasattr(column, "columns") else [getattr(column, "name", "")]
+    return names[0] if len(names) == 1 and isinstance(names[0], str) else ""
