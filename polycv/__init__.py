@@ -4,7 +4,7 @@ from polycv import testing
 from polycv.api.curves import compare, fit_curve
 from polycv.api.each import select_each
 from polycv.api.exact import compare_solvers, cv_degree, fit_poly, make_wave, poly_mse
-from polycv.api.plot import plot
+from polycv.api.plot import Panel, plot
 from polycv.api.search import grid_search, nelder_mead
 from polycv.api.select import fit, select_degree
 from polycv.api.solvers import SolverLike, available_solvers
@@ -35,9 +35,9 @@ from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
 from polycv.results.each import Selections
 from polycv.results.inverse import Inverse
-from polycv.results.model import IntervalKind
 from polycv.results.polynomial import Polynomial, Within
 from polycv.results.selection import Selection
+from polycv.results.view import IntervalKind
 from polycv.search.minimum import Minimum, Move, Objective, Step
 from polycv.solver import Floats, Solver, StackedSolver
 
@@ -76,6 +76,7 @@ __all__ = [
     "Numbers",
     "NumericalError",
     "Objective",
+    "Panel",
     "PolycvError",
     "Polynomial",
     "Precision",

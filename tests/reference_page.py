@@ -25,6 +25,7 @@ LINES = {
     "NoteKind": "The `kind` of a `Note`.",
     "Numbers": "A sequence or an array of numbers.",
     "Objective": "A function from a 1-D array to a number.",
+    "Panel": "The name of one panel of a plot.",
     "Precision": "The number of grid values, for all ranges or for each.",
     "Ranges": "A (low, high) pair for each parameter, with `None` for an open end.",
     "Rule": "The name of a rule for choosing.",

@@ -1,56 +1,32 @@
 """The panels that plots are made of. Importing this needs Matplotlib."""
 
-import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import pyplot
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.polynomial.basis import subdivide
+from polycv.plotting.scales import readable_ticks
 
-PANEL = 4.2, 3.6
 POINTS, CURVE, CHOSEN = "0.45", "C0", "C3"
 # Points are thinned to one in each cell of this grid, which is finer than a marker.
-CELLS = 240, 180
+POINT_GRID = 240, 180
 # A score this many times the typical one is drawn as a mark at the top, and sets no scale.
 OFF_SCALE = 100
-SURFACE = 61
-# A caption has about this many characters to the inch.
-CAPTION_CHARACTERS = 15
-# Each of its lines takes this many inches.
-CAPTION_LINE = 0.15
-# x is drawn in logarithms if its ends differ by the first factor, and most of it is below its top
-# by the second.
-DECADES = 1000
-CROWDED = 20
-
-
-def panels(count: int) -> tuple[Figure, list[Axes]]:
-    """Return a new figure with a row of panels."""
-    size = PANEL[0] * count + (count == 1), PANEL[1]
-    figure, axes = pyplot.subplots(1, count, figsize=size, layout="constrained", squeeze=False)
-    return figure, list(axes[0])
+# A surface is evaluated at this many values along each axis.
+SURFACE_STEPS = 61
 
 
 def label(axes: Axes, title: str, x: str, y: str) -> None:
     """Name a panel and its axes. Dollar signs in the caller's names are not mathematics."""
-    axes.set_title(title, parse_math=False)
+    axes.set_title(title, parse_math=False, size="medium")
     axes.set_xlabel(x, parse_math=False)
     axes.set_ylabel(y, parse_math=False)
-
-
-def caption(figure: Figure, notes: Sequence[object]) -> None:
-    """Write `notes` under the panels, and make room for them."""
-    width = int(figure.get_figwidth() * CAPTION_CHARACTERS)
-    if lines := [line for note in notes for line in textwrap.wrap(str(note), width)]:
-        figure.set_figheight(figure.get_figheight() + CAPTION_LINE * len(lines))
-        figure.supxlabel("\n".join(lines), x=0.01, ha="left", size="small", parse_math=False)
 
 
 def legend(axes: Axes, names: Sequence[str]) -> None:
@@ -73,6 +49,8 @@ def draw_scores(
         floor = values[values > 0].min()
         scores, values = np.maximum(scores, floor), np.maximum(values, floor)
         axes.set_yscale("log")
+        readable_ticks(axes, "y")
+    errors = np.nan_to_num(errors)
     bars = np.minimum(errors[shown], 0.9 * values), errors[shown]
     axes.errorbar(places[shown], values, bars, fmt="o-" if joined else "o", ms=4, capsize=2)
     if shown[chosen]:
@@ -85,17 +63,6 @@ def draw_scores(
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
-def scale_x(axes: Axes, x: Floats) -> None:
-    """Use logarithms where x spans decades and crowds at the low end, as a dilution series does."""
-    if x.min() >= 0 and x.any():
-        least = x.min(where=x > 0, initial=np.inf)
-        if x.max() / DECADES >= least and np.mean(x < x.max() / CROWDED) > 0.5:
-            if x.all():
-                axes.set_xscale("log")
-            else:
-                axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(least)))
-
-
 def fill_in(axes: Axes, marks: Floats, steps: int) -> Floats:
     """Cut each stretch between `marks` into `steps` that look equal on the x axis."""
     scale = axes.xaxis.get_transform()
@@ -105,11 +72,12 @@ def fill_in(axes: Axes, marks: Floats, steps: int) -> Floats:
 
 def draw_points(axes: Axes, x: Floats, y: Floats, show: Callable[[Floats], NDArray[Any]]) -> None:
     """Draw points, leaving out those that others would hide. They alone set the range of y."""
+    drawn = axes.xaxis.get_transform().transform(x), axes.yaxis.get_transform().transform(y)
     cells = np.zeros(len(x), dtype=np.intp)
-    for values, count in zip((axes.xaxis.get_transform().transform(x), y), CELLS, strict=True):
+    for values, count in zip(drawn, POINT_GRID, strict=True):
         cells *= count
         cells += ((values - values.min()) / (np.ptp(values) or 1.0) * (count - 1)).astype(np.intp)
-    rows = np.full(CELLS[0] * CELLS[1], -1)
+    rows = np.full(POINT_GRID[0] * POINT_GRID[1], -1)
     rows[cells] = np.arange(len(x))
     rows = rows[rows >= 0]
     size = 4 if len(rows) < 500 else 2
@@ -123,7 +91,7 @@ def draw_surface(
 ) -> None:
     """Draw an objective of two parameters, with contours that crowd toward its lowest part."""
     first, second = (
-        np.geomspace(low, high, SURFACE) if flag else np.linspace(low, high, SURFACE)
+        np.geomspace(low, high, SURFACE_STEPS) if flag else np.linspace(low, high, SURFACE_STEPS)
         for (low, high), flag in zip(box, log, strict=True)
     )
     axes.set(xscale="log" if log[0] else "linear", yscale="log" if log[1] else "linear")
@@ -131,7 +99,7 @@ def draw_surface(
     if heights.count():
         levels = np.unique(np.quantile(heights.compressed(), np.linspace(0, 1, 13) ** 2))
         if len(levels) > 1:
-            colours = pyplot.get_cmap("Blues_r")(np.linspace(0.15, 1, len(levels) - 1))
+            colours = colormaps["Blues_r"](np.linspace(0.15, 1, len(levels) - 1))
             filled = axes.contourf(first, second, heights, levels, colors=colours)
             axes.figure.colorbar(filled, ax=axes, format="%.3g")
 

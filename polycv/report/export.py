@@ -75,8 +75,8 @@ def excel_formula(fit: Fit, name: str, origin: float, stretch: float) -> str:
     match = EXCEL_NAME.fullmatch(name) if isinstance(name, str) else None
     if match is None or EXCEL_RESERVED.fullmatch(match[1]):
         raise InputError(
-            "name must be a cell such as B2 or 'Sheet 1'!$B$2, or an identifier that Excel can define; "
-            f"{reprlib.repr(name)} is not"
+            "name must be a cell such as B2 or 'Sheet 1'!$B$2, or an identifier that Excel can "
+            f"define; {reprlib.repr(name)} is not"
         )
     x = _excel_less(name, origin) + (f"*{stretch:.15G}" if stretch != 1 else "")
     last, brackets = fit.form.brackets()

@@ -99,11 +99,12 @@ class CurveFit(FittedModel):
         """Whether the search found a minimum."""
         return self._fit.converged
 
-    def view(self) -> ModelView:
-        """Return what a plot needs."""
+    def _view(self) -> ModelView:
         data, fitted = self._sample.data, self._predict(self._sample.x.ravel())
         marks = np.quantile(data.x, np.linspace(0, 1, 9)) if self._sample.columns == 1 else None
-        return ModelView(self._info, marks, self._predict, None, self.notes, data, fitted)
+        return ModelView(
+            self._info, marks, self._predict, lambda x, kind: None, self.notes, data, fitted
+        )
 
     def __repr__(self) -> str:
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"

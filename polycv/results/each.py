@@ -17,7 +17,6 @@ from polycv.report.report import Report, Reported
 from polycv.results.info import DataInfo
 from polycv.results.run import Run
 from polycv.results.selection import Selection
-from polycv.results.view import CurvesView
 
 # The summary names this many curves of each degree.
 EXAMPLES = 3
@@ -100,10 +99,6 @@ class Selections(Record, Reported):
         info = attrs.evolve(self._info, names=names, dropped=int(self.dropped[curve]))
         place = int(batch.members.searchsorted(curve))
         return Selection.of(batch.run, info, Points(data, info.axis, batch.rows, names), place)
-
-    def view(self) -> CurvesView:
-        """Return what a plot needs."""
-        return CurvesView(self._info, self._curves.x, self._curves.y)
 
     def __repr__(self) -> str:
         return f"<Selections for {len(self):,} curves>"

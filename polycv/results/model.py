@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Literal, Protocol, TypeAlias
+from typing import Protocol
 
 import attrs
 import numpy as np
@@ -12,11 +12,11 @@ from polycv.core.lstsq.uncertainty import Allowance, quantile
 from polycv.core.record import Record
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.options import read_fraction
+from polycv.inputs.points import assemble, read_column, read_x
 from polycv.notes.note import Note
 from polycv.report.report import Reported
 from polycv.results.info import DataInfo
-
-IntervalKind: TypeAlias = Literal["confidence", "prediction"]
+from polycv.results.view import ModelView
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -62,6 +62,17 @@ class FittedModel(Record, Reported):
     def dropped(self) -> int:
         """How many incomplete rows were left out."""
         return self._info.dropped
+
+    def view(self, x: object = None, y: object = None) -> ModelView:
+        """Return what a plot needs, perhaps with the points `x` and `y`."""
+        if x is None:
+            return self._view()
+        values, axis = read_x(x, "x", axis=self._info.axis)
+        data = assemble(values, read_column(y, "y"), axis, (x, y, None), "drop", None)[1].data
+        return attrs.evolve(self._view(), data=None).with_points(data)
+
+    def _view(self) -> ModelView:
+        raise NotImplementedError
 
     @property
     def _knows_noise(self) -> bool:

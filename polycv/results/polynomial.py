@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self, get_args, overload
 
 import attrs
@@ -30,7 +30,7 @@ from polycv.results import storage
 from polycv.results.coefficients import numpy_polynomial, raw_coefficients
 from polycv.results.info import DataInfo
 from polycv.results.inverse import Inverse, only_solutions
-from polycv.results.model import FittedModel, IntervalKind, checked_norm
+from polycv.results.model import FittedModel, checked_norm
 from polycv.results.storage import Body
 from polycv.results.stored_parts import (
     read_info,
@@ -40,7 +40,7 @@ from polycv.results.stored_parts import (
     write_polynomial,
     write_remarks,
 )
-from polycv.results.view import ModelView
+from polycv.results.view import IntervalKind, ModelView
 
 Within = Values
 
@@ -271,12 +271,18 @@ class Polynomial(FittedModel):
         name = x if x.isidentifier() else f"[{x}]"
         return f"{left} = {equation(self._fit, name, axis.shift, times)}"
 
-    def view(self) -> ModelView:
-        """Return what a plot needs."""
+    def _band_to_draw(self, x: Floats, kind: IntervalKind) -> tuple[Floats, Floats] | None:
+        is_measured = not (self._derivatives or self._info.weighted)
+        if not self._knows_noise or (kind == "prediction" and not is_measured):
+            return None
+        return self._band(x, np.ones(len(x)) if kind == "prediction" else None, 0.95)
+
+    def _view(self) -> ModelView:
         fit, (x, y) = self._fit, self._info.names
         info = attrs.evolve(self._info, names=(x, y + "'" * self._derivatives))
-        band = partial(self._band, sigma=None, level=0.95) if self._knows_noise else None
-        return ModelView(info, fit.form.basis.landmarks(fit.low, fit.high), fit, band, self.notes)
+        return ModelView(
+            info, fit.form.basis.landmarks(fit.low, fit.high), fit, self._band_to_draw, self.notes
+        )
 
     def __repr__(self) -> str:
         return f"<Polynomial {self.formula}>"

@@ -3,10 +3,14 @@ import pickle
 import sys
 
 import dask.array as da
+import matplotlib
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from matplotlib.figure import Figure
+from nbclient import NotebookClient
 from scipy.optimize import rosen
 
 import polycv.dask
@@ -29,10 +33,9 @@ X, Y = sample("uniform", 40)
 AWKWARD = r"$\oops{$"
 
 
-def drawn(result):
-    figure = plot(result)
+def drawn(result, *points, **options):
+    figure = plot(result, *points, **options)
     figure.savefig(io.BytesIO(), format="raw", dpi=30)
-    pyplot.close(figure)
     return figure.axes
 
 
@@ -109,3 +112,66 @@ def test_what_cannot_be_drawn(monkeypatch):
 def test_dilution_series_are_drawn_in_logarithms(x, scale):
     _, curve, residuals = drawn(select_degree(x, np.cos(np.arange(len(x))), [0, 1]))
     assert curve.get_xscale() == residuals.get_xscale() == scale
+
+
+def test_both_bands_are_shown():
+    assert len(drawn(select_degree(X, Y), panel="fit")[0].collections) == 2
+
+
+def test_one_panel_on_the_callers_axes():
+    figure = Figure()
+    left, right = figure.subplots(1, 2)
+    assert plot(select_degree(X, Y), panel="residuals", ax=right) is figure
+    assert (left.get_title(), right.get_title()) == ("", "Residuals")
+
+
+def test_an_unknown_panel_names_the_others():
+    with pytest.raises(PolycvError, match="'scores', 'fit', 'residuals'"):
+        plot(select_degree(X, Y), panel="search")
+
+
+def test_a_model_with_its_points():
+    curve, _ = drawn(fit(X, Y, 3), [*X, None], [*Y, 0])
+    assert sorted(curve.lines[0].get_ydata()) == sorted(Y)
+
+
+def test_y_over_decades_is_drawn_in_logarithms():
+    x = np.geomspace(0.01, 100, 13)
+    assert drawn(fit(x, 40 * x, 1), x, 40 * x)[0].get_yscale() == "log"
+
+
+def test_notes_are_written_under_the_panels():
+    assert "highest-degree" in plot(select_degree(X, Y, [0, 1])).get_supxlabel()
+
+
+@pytest.mark.parametrize("first", ["0001-01-01", "9999-11-22"])
+def test_the_ends_of_the_calendar(first):
+    days = np.datetime64(first) + np.arange(40).astype("timedelta64[D]")
+    assert "days since" in drawn(select_degree(days, Y))[1].get_xlabel()
+
+
+def test_times_are_drawn_in_utc_as_labelled():
+    hours = pd.date_range("2024-01-01 03:00", periods=40, freq="5min", tz="UTC")
+    with matplotlib.rc_context({"timezone": "Asia/Tokyo"}):
+        ticks = [tick.get_text() for tick in drawn(fit(hours, Y, 1))[0].get_xticklabels()]
+    assert "04:00" in ticks
+
+
+def test_figures_do_not_pile_up():
+    plot(fit(X, Y, 1))
+    assert not pyplot.get_fignums()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_a_notebook_shows_each_figure_once(monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    sources = [
+        "import polycv; r = polycv.select_degree(*polycv.make_wave(40, 0)); polycv.plot(r)",
+        "figure = polycv.plot(r)",
+        "polycv.plot(r.model)",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    NotebookClient(notebook, kernel_name="python3").execute()
+    pictures = [sum("image/png" in o.get("data", {}) for o in c.outputs) for c in notebook.cells]
+    assert pictures == [1, 1, 1]
