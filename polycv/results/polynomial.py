@@ -13,6 +13,7 @@ from polycv.core.arrays import Floats
 from polycv.core.lstsq.uncertainty import Allowance, prediction_stderr
 from polycv.core.polynomial import roots
 from polycv.core.polynomial.fit import Fit
+from polycv.core.polynomial.omitted import NextTerms
 from polycv.core.polynomial.powers import power_covariance, power_errors, to_floats
 from polycv.core.polynomial.slope import check_slope, differentiate
 from polycv.core.record import read_only
@@ -203,10 +204,9 @@ class Polynomial(FittedModel):
 
     def derivative(self) -> Self:
         """Return the slope as a model of its own, with its uncertainty. Time is in `unit`s."""
-        omitted = self._allowance.omitted
-        allowance = attrs.evolve(
-            self._allowance, omitted=differentiate(omitted) if isinstance(omitted, Fit) else None
-        )
+        allowance = self._allowance
+        if isinstance(omitted := allowance.omitted, NextTerms):
+            allowance = attrs.evolve(allowance, omitted=NextTerms(differentiate(omitted.terms)))
         slope = differentiate(self._fit)
         return type(self)(slope, self._info, allowance, self.notes, self._derivatives + 1)
 
@@ -241,7 +241,7 @@ class Polynomial(FittedModel):
     def to_json(self) -> str:
         """Return text from which `from_json` rebuilds this model exactly."""
         omitted = self._allowance.omitted
-        terms = write_polynomial(omitted) if isinstance(omitted, Fit) else None
+        terms = write_polynomial(omitted.terms) if isinstance(omitted, NextTerms) else None
         body = write_info(self._info) | write_polynomial(self._fit)
         body |= write_remarks(self._allowance, terms, self.notes)
         return storage.dump("Polynomial", body | {"derivatives": self._derivatives})
@@ -251,7 +251,7 @@ class Polynomial(FittedModel):
         """Rebuild a model from the text of `to_json`."""
 
         def build(body: Body) -> tuple[Any, ...]:
-            remarks = read_remarks(body, read_polynomial)
+            remarks = read_remarks(body, lambda terms: NextTerms(read_polynomial(terms)))
             return read_polynomial(body), read_info(body), *remarks, body["derivatives"]
 
         return cls(*storage.load(text, "Polynomial", build))

@@ -12,7 +12,8 @@ from polycv.core.crossval.select import Family
 from polycv.core.lstsq.fit import FullFactor, Solutions, solve_all, widen
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.source import Source
-from polycv.core.polynomial.fit import OMITTED_SHARES, omitted_terms, polynomial_fit
+from polycv.core.polynomial.fit import polynomial_fit
+from polycv.core.polynomial.omitted import OMITTED_SHARES, next_terms
 from polycv.notes.choice import degree_notes, leak_notes, misfit_notes
 from polycv.notes.data import data_notes
 from polycv.notes.note import Note
@@ -58,7 +59,7 @@ class Run:
             solutions = solve_all(own, [fit.form.basis.degree], self.method.solver)
             fit = polynomial_fit(solutions, data=own.data)
         if len(scores.labels) > 1 and not scores.exact[curve, selected.picks[curve]]:
-            omitted = omitted_terms(self._wider, curve, fit.form.basis.degree, fit)
+            omitted = next_terms(self._wider, curve, fit.form.basis.degree, fit)
         allowance = self.outcome.dependence.allowance(curve, omitted)
         return Polynomial(fit, info, allowance, self.notes[curve])
 

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.lstsq.uncertainty import Allowance, Linearised
+from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.polynomial.basis import NewtonBasis
 from polycv.core.polynomial.fit import Fit
 from polycv.core.polynomial.newton import NewtonForm
@@ -49,7 +49,7 @@ def write_remarks(allowance: Allowance, omitted: Body | None, notes: Sequence[No
 
 
 def read_remarks(
-    body: Body, read_omitted: Callable[[Body], Linearised]
+    body: Body, read_omitted: Callable[[Body], Callable[[Floats], Floats]]
 ) -> tuple[Allowance, tuple[Note, ...]]:
     """Undo `write_remarks`."""
     figures = body["allowance"]

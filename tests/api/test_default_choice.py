@@ -169,3 +169,9 @@ def test_regret_and_cover_on_a_panel_of_jobs():
     regret, cover = np.transpose([panel.measure(*case) for case in panel.cases(0, 15)])
     assert np.exp(np.log(regret).mean()) < 1.5
     assert 0.93 < cover.mean() < 0.97
+
+
+def test_the_band_stays_in_proportion_in_a_wide_gap():
+    table = reference.table("dnase").query("run == 1")
+    lower, upper = select_degree(table.conc, table.density).model.interval(10)
+    assert 1 < lower < 1.62 < upper < 2.2

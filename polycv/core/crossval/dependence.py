@@ -1,5 +1,6 @@
 """Errors that rows share with their replicates or their neighbours, and what that costs a fit."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import attrs
@@ -7,7 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes, dots
 from polycv.core.folds.levels import Levels
-from polycv.core.lstsq.uncertainty import Allowance, Linearised
+from polycv.core.lstsq.uncertainty import Allowance
 
 # Replicates share an error if the lack-of-fit test has a p-value below this.
 LACK_OF_FIT_P = 0.01
@@ -64,7 +65,7 @@ class Dependence:
             dof = np.where(correlation > 0, np.maximum(spare / run, MIN_SERIAL_DOF), dof)
         return cls(correlation, run, shared, inflation, dof.astype(np.float64))
 
-    def allowance(self, curve: int, omitted: Linearised | None = None) -> Allowance:
+    def allowance(self, curve: int, omitted: Callable[[Floats], Floats] | None = None) -> Allowance:
         """Return what one curve's intervals must allow for."""
         figures = self.inflation, self.dof, self.shared
         return Allowance(omitted, *(figure.item(curve) for figure in figures))

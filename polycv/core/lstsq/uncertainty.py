@@ -1,6 +1,7 @@
 """How noise in y carries into the values of any fit, linear or not."""
 
 import math
+from collections.abc import Callable
 from typing import Protocol
 
 import attrs
@@ -41,12 +42,12 @@ class Linearised(Protocol):
 class Allowance(Record):
     """What a fit's textbook uncertainty leaves out.
 
-    The columns of `omitted.root` are terms that the choice of degree passed over, in the units of
-    y. `inflation` multiplies the variance of the coefficients, whose degrees of freedom are `dof`
+    `omitted` gives the size at any x of the terms that a choice passed over, in the units
+    of y. `inflation` multiplies the variance of the coefficients, whose degrees of freedom are `dof`
     if that is given. `shared` is the part of a measurement's variance that its replicates share.
     """
 
-    omitted: Linearised | None = None
+    omitted: Callable[[Floats], Floats] | None = None
     inflation: float = 1.0
     dof: float | None = None
     shared: float = 0.0
@@ -69,10 +70,10 @@ def prediction_stderr(
     With `sigma`, the errors are those of new measurements of that uncertainty.
     """
     inflation = math.sqrt(allowance.inflation)
-    values, errors = _unit_errors(fit, x, None if sigma is None else sigma / inflation)
+    values, errors = unit_errors(fit, x, None if sigma is None else sigma / inflation)
     errors *= noise * inflation
     if allowance.omitted is not None:
-        errors = np.hypot(errors, _unit_errors(allowance.omitted, x, None)[1])
+        errors = np.hypot(errors, allowance.omitted(x))
     if not (all_finite(errors) and all_finite(x)):
         # So far out that the columns overflow, nothing is known.
         lost = ~np.isfinite(errors + values)
@@ -82,7 +83,8 @@ def prediction_stderr(
     return values, errors
 
 
-def _unit_errors(fit: Linearised, x: Floats, sigma: Floats | None) -> tuple[Floats, Floats]:
+def unit_errors(fit: Linearised, x: Floats, sigma: Floats | None) -> tuple[Floats, Floats]:
+    """Return the fitted values, and their textbook standard errors for unit noise."""
     values, errors = np.empty((2, x.shape[-1]))
     # Squares are taken in this unit, so that they neither overflow nor underflow.
     size = np.abs(fit.root).max() or 1.0

@@ -7,12 +7,12 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, all_finite
 from polycv.core.dataset import Dataset
-from polycv.core.lstsq.fit import FullFactor, Solutions
+from polycv.core.lstsq.fit import Solutions
 from polycv.core.polynomial.basis import in_newton_basis
 from polycv.core.polynomial.newton import NewtonForm
 from polycv.core.polynomial.powers import aligned, power_errors
 from polycv.core.polynomial.refine import Refinement, refine
-from polycv.core.record import Record, read_only
+from polycv.core.record import Record
 from polycv.errors import NumericalError
 
 # Refinement costs several passes, but up to this many rows it is always worth it.
@@ -21,9 +21,6 @@ ALWAYS_REFINE = 2048
 ZERO_ROUNDINGS = 4
 # A coefficient this many times its rounding error has enough digits already.
 PRECISE_ROUNDINGS = 10**7
-# How much of each term after a chosen degree counts as that choice's uncertainty. These make 95%
-# intervals cover 95% on smooth curves, and widen them by less than a third on true polynomials.
-OMITTED_SHARES = (1.0, 0.85)
 
 
 @attrs.frozen(eq=False)
@@ -72,19 +69,6 @@ def polynomial_fit(solutions: Solutions, curve: int = 0, data: Dataset | None = 
         if data is None or not _is_doubtful(fit):
             return fit
     return _in_callers_units(solutions, curve, refine(solutions, data))
-
-
-@np.errstate(all="ignore")
-def omitted_terms(wider: FullFactor, curve: int, degree: int, fit: Fit) -> Fit | None:
-    """Return the next orthogonal terms after `degree`, as the columns of a root of their own."""
-    top = min(degree + len(OMITTED_SHARES), wider.design.basis.degree)
-    if top <= degree:
-        return None
-    basis = wider.design.basis.up_to(top)
-    terms = wider.terms(curve, basis.width(degree), basis.width(top))
-    newton, [root] = in_newton_basis(basis, terms * OMITTED_SHARES[: top - degree])
-    zeros = read_only(np.zeros(top + 1))
-    return Fit(NewtonForm(newton, zeros, zeros), root, 0.0, 0.0, fit.count, fit.low, fit.high)
 
 
 def _in_callers_units(solutions: Solutions, curve: int, refinement: Refinement | None) -> Fit:
