@@ -22,20 +22,22 @@ from polycv.errors import (
     SolverError,
 )
 from polycv.inputs.arrays import Numbers, Scalar, Sigma, Table, Time, Values
-from polycv.inputs.curves import Curve, NamedRanges, Precision, Start
+from polycv.inputs.curves import Curve, ModelLike, NamedRanges, Precision, Start
 from polycv.inputs.options import Degrees
 from polycv.inputs.points import Missing
 from polycv.inputs.ranges import Ranges
+from polycv.nonlinear.library import FORMULAS
 from polycv.notes.note import Note, NoteKind
 from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
 from polycv.plans.splitters import FoldsLike, Splitter
 from polycv.report.export import CType, Language
 from polycv.results.agreement import SolverComparison
+from polycv.results.calibration import Within
 from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
 from polycv.results.each import Selections
-from polycv.results.inverse import Inverse
-from polycv.results.polynomial import Polynomial, Within
+from polycv.results.inverse import Inverse, InverseMethod, Outside
+from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 from polycv.results.view import IntervalKind
 from polycv.search.minimum import Minimum, Move, Objective, Step
@@ -44,6 +46,7 @@ from polycv.solver import Floats, Solver, StackedSolver
 __version__ = "0.2.0"
 
 __all__ = [
+    "FORMULAS",
     "Blocked",
     "CType",
     "Comparison",
@@ -63,12 +66,14 @@ __all__ = [
     "InputTypeError",
     "IntervalKind",
     "Inverse",
+    "InverseMethod",
     "KFold",
     "Language",
     "LeaveOneOut",
     "Minimum",
     "Missing",
     "MissingExtraError",
+    "ModelLike",
     "Move",
     "NamedRanges",
     "Note",
@@ -76,6 +81,7 @@ __all__ = [
     "Numbers",
     "NumericalError",
     "Objective",
+    "Outside",
     "Panel",
     "PolycvError",
     "Polynomial",

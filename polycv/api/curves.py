@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Callable, Mapping
-from typing import Any, SupportsIndex
+from collections.abc import Mapping
+from typing import SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,25 +16,30 @@ from polycv.core.crossval.nested import Nested
 from polycv.core.crossval.rules import RULES, Rule
 from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.rows import Rows
+from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.polynomial.fit import polynomial_fit
 from polycv.core.polynomial.terms import Powers
+from polycv.core.record import NO_ROWS
 from polycv.errors import ConvergenceError, InputError, InputTypeError
 from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.curves import (
     Curve,
+    ModelLike,
     NamedRanges,
     Precision,
     Start,
-    read_sample,
+    for_data,
+    read_curve_data,
     read_spec,
 )
 from polycv.inputs.options import check_choice, read_degree, read_flag
-from polycv.inputs.points import Missing
-from polycv.nonlinear.family import Refitted
-from polycv.nonlinear.fit import CurveSpec, estimate
+from polycv.inputs.points import Missing, Points
+from polycv.nonlinear.estimate import Estimate, Findings, fit_formula
+from polycv.nonlinear.family import FormulaFit, Refitted
+from polycv.nonlinear.ladder import CurveSpec
 from polycv.notes.choice import leak_notes
+from polycv.notes.curve import search_notes
 from polycv.plans.arrangement import arrange
-from polycv.plans.plans import KFold
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
@@ -43,7 +48,7 @@ from polycv.results.polynomial import Polynomial
 
 
 def fit_curve(
-    f: Callable[..., Any],
+    f: ModelLike,
     x: Values | Table | ArrayLike,
     y: Values | ArrayLike,
     *,
@@ -56,35 +61,40 @@ def fit_curve(
     max_evaluations: SupportsIndex | None = None,
     require_convergence: bool = True,
 ) -> CurveFit:
-    """Find the parameters of `f(x, a, b, ...)` with the least sum of squared errors.
+    """Find the parameters of a formula with the least sum of squared errors.
 
-    Pass `start`, `ranges` or both, as sequences or by name. Ranges are swept by a grid of the given
-    `precision`, and bound the Nelder-Mead searches that follow. `x` may have several columns, and
-    the other data options are those of `fit`. A search that does not converge is an error, unless
+    `f` is a function `f(x, a, b, ...)`, text such as "a * exp(-x / tau)", or a name in `FORMULAS`.
+    It needs no `start`. `ranges` are bounds, and finite ones are also swept by a grid of the given
+    `precision`. Both go in order or by name. `x` may have several columns, and the other data
+    options are those of `fit`. A search that does not converge is an error, unless
     `require_convergence` is off.
 
-    >>> fit_curve(lambda t, a, b: a * b**t, [0, 1, 2, 3], [8, 4, 2, 1], start=[1, 1])
+    >>> fit_curve("a * b^x", [0, 1, 2, 3], [8, 4, 2, 1])
     <CurveFit a=8, b=0.5>
     """
     spec = read_spec(f, start, ranges, precision, max_evaluations)
     strict = read_flag(require_convergence, "require_convergence")
-    points, sample = read_sample(x, y, sigma, missing)
+    points, layout = read_curve_data(x, y, sigma, missing)
     info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
-    if (count := len(sample.data)) < (needed := len(spec.bounds)):
-        raise InputError(f"{needed} parameters need at least as many points, but there are {count}")
-    found = estimate(spec, sample)
-    if strict and not found.converged:
+    estimate, findings = fit_formula(for_data(spec, layout, len(points.data)), points.data)
+    if strict and not findings.converged:
         raise ConvergenceError(
-            f"the fit did not converge: {found.reason}. Change start, ranges or max_evaluations, "
-            "or pass require_convergence=False for the best point so far"
+            f"the fit did not converge: {findings.reason}. Change start, ranges or "
+            "max_evaluations, or pass require_convergence=False for the best point so far"
         )
-    return CurveFit.of(found, info, spec.formula, sample)
+    return _curve_fit(estimate, findings, info, points)
+
+
+def _curve_fit(estimate: Estimate, findings: Findings, info: DataInfo, points: Points) -> CurveFit:
+    notes = tuple(search_notes(estimate, findings, info.x_scale))
+    search = findings.evaluations, findings.converged
+    return CurveFit(estimate, info, Allowance(), notes, NO_ROWS, *search, points)
 
 
 def compare(
     x: Values | Table | ArrayLike,
     y: Values | ArrayLike,
-    models: Mapping[str, Curve | SupportsIndex],
+    models: Mapping[str, Curve | ModelLike | SupportsIndex],
     *,
     folds: FoldsLike | None = None,
     rule: Rule = "auto",
@@ -93,7 +103,7 @@ def compare(
     missing: Missing = "raise",
     solver: SolverLike = DEFAULT_SOLVER,
 ) -> Comparison:
-    """Cross-validate named `Curve`s and polynomial degrees on the same folds.
+    """Cross-validate named formulas and polynomial degrees on the same folds.
 
     The `rule` picks the best. A model that fails on any fold is reported as failed, and cannot win.
     The options are those of `select_degree`.
@@ -104,25 +114,21 @@ def compare(
     """
     check_choice(rule, "rule", RULES)
     entries, solve = _read_models(models), find_solver(solver)
-    points, sample = read_sample(x, y, sigma, missing, blank_rows(folds))
+    points, layout = read_curve_data(x, y, sigma, missing, blank_rows(folds))
     info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
     plan = read_folds(folds, points.rows.count)
     needs_one = (plan is not None and plan.serial) or int in map(type, entries.values())
-    if sample.columns > 1 and needs_one:
+    if layout.columns > 1 and needs_one:
         raise InputError(
-            f"x has {sample.columns} columns, but polynomials, Blocked and Forward need just one"
+            f"x has {layout.columns} columns, but polynomials, Blocked and Forward need just one"
         )
-    arranged = arrange(
-        points.data,
-        points.rows,
-        plan if sample.columns == 1 else plan or KFold(min(10, len(points.data))),
-    )
-    if arranged.is_default:
-        sample = sample.take(arranged.ordered.order[0])
+    arranged = arrange(points.data, points.rows, plan)
     names, rows = list(entries), Rows(arranged.data, Powers())
-    family = Joined[Any](
+    family = Joined[Solutions | FormulaFit](
         [
-            Nested(rows, (entry,), solve) if isinstance(entry, int) else Refitted(entry, sample)
+            Nested(rows, (entry,), solve)
+            if isinstance(entry, int)
+            else Refitted(for_data(entry, layout), rows.data)
             for entry in entries.values()
         ],
         names,
@@ -131,14 +137,14 @@ def compare(
     selected = outcome.selected
     fitted: dict[str, Polynomial | CurveFit] = {}
     for label in selected.scores.labels:
-        found, entry = family.fit([label], selected.scores), entries[names[label]]
+        found = family.fit([label], selected.scores)
         if isinstance(found, Solutions):
             fitted[names[label]] = Polynomial(polynomial_fit(found, data=rows.data), info)
-        elif isinstance(entry, CurveSpec):
-            fitted[names[label]] = CurveFit.of(found.estimate, info, entry.formula, sample)
+        else:
+            fitted[names[label]] = _curve_fit(found.estimate, found.findings, info, points)
     with np.errstate(all="ignore"):
         notes = [note for _, note in leak_notes(arranged, outcome)]
-    return Comparison.of(selected, names, fitted, notes, points.data, info)
+    return Comparison.of(selected, names, fitted, notes, points, info)
 
 
 def _read_models(models: object) -> dict[str, int | CurveSpec]:
@@ -148,9 +154,12 @@ def _read_models(models: object) -> dict[str, int | CurveSpec]:
         )
     if not models:
         raise InputError("models is empty; name at least one Curve or degree")
-    return {
-        name: model.spec
-        if isinstance(model, Curve)
-        else read_degree(model, name=f"models[{name!r}], unless it is a Curve(f, start=...),")
-        for name, model in models.items()
-    }
+    return {name: _read_model(name, model) for name, model in models.items()}
+
+
+def _read_model(name: str, model: object) -> int | CurveSpec:
+    if isinstance(model, str) or callable(model):
+        model = Curve(model)
+    if isinstance(model, Curve):
+        return model.spec
+    return read_degree(model, name=f"models[{name!r}], unless it is a formula or a Curve,")

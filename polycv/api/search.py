@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
 
+import attrs
 from numpy.typing import ArrayLike
 
 from polycv.core.arrays import EPSILON, Floats
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.arrays import Numbers, Scalar
-from polycv.inputs.curves import Precision
+from polycv.inputs.curves import NamedRanges, Precision, Start
 from polycv.inputs.options import read_flag, read_fraction, read_integer
 from polycv.inputs.ranges import (
     GRID_LIMIT,
-    Ranges,
+    by_position,
     check_callable,
+    keys_of,
     read_bounds,
     read_grid,
     read_point,
@@ -29,7 +31,7 @@ from polycv.search.nelder_mead import TOLERANCE, minimise
 
 def grid_search(
     f: Callable[[Floats], Any],
-    ranges: Ranges,
+    ranges: NamedRanges,
     precision: Precision,
     *,
     log: bool | Sequence[bool] = False,
@@ -48,21 +50,24 @@ def grid_search(
     array([263.,   0.])
     """
     check_callable(f)
-    grid = read_grid(read_ranges(ranges, "ranges"), precision, log, limit)
+    names = tuple(keys_of(ranges))
+    grid = read_grid(
+        read_ranges(by_position(ranges, names), "ranges", names), precision, log, limit
+    )
     vectorized = read_flag(vectorized, "vectorized")
     if not read_flag(progress, "progress"):
-        return search_grid(f, grid, vectorized, None)
+        return attrs.evolve(search_grid(f, grid, vectorized, None), names=names)
     with needs_extra("progress"):
         from tqdm import tqdm
     with tqdm(total=grid.size, unit=" points") as bar:
-        return search_grid(f, grid, vectorized, bar.update)
+        return attrs.evolve(search_grid(f, grid, vectorized, bar.update), names=names)
 
 
 def nelder_mead(
     f: Objective,
-    start: Scalar | Numbers | ArrayLike,
+    start: Scalar | Start,
     *,
-    bounds: Ranges | None = None,
+    bounds: NamedRanges | None = None,
     step: Scalar | Numbers | ArrayLike | None = None,
     tolerance: float = TOLERANCE,
     max_evaluations: SupportsIndex | None = None,
@@ -71,8 +76,10 @@ def nelder_mead(
     """Minimise `f`, which takes a 1-D array, by the simplex method with restarts.
 
     A run ends when the simplex's shortest edge is below `tolerance`, relative to each parameter's
-    scale. The search has converged only when a restart gains nothing. `bounds` has a (low, high)
-    pair per parameter, with None for an open end. `step` fixes the first simplex, which is
+    scale. The search has converged only when restarts in new directions gain nothing.
+    `start` and `bounds` can go by name, which labels a plot. `bounds` has a (low, high)
+    pair per parameter, with None for an open end.
+    `step` fixes the first simplex, which is
     otherwise sized by probing `f`. `max_evaluations` defaults to 20,000 per parameter. `trace`
     keeps each step.
 
@@ -80,12 +87,14 @@ def nelder_mead(
     array([0.1])
     """
     check_callable(f)
-    point = read_point(start, "start")
-    box = read_bounds(bounds, point)
+    names = tuple(keys_of(start))
+    point = read_point(by_position(start, names), "start")
+    box = read_bounds(by_position(bounds, names, (None, None)), point, names=names)
     steps = None if step is None else read_steps(step, point, box)
     if (tolerance := read_fraction(tolerance, "tolerance")) < 4 * EPSILON:
         raise InputError(
             f"tolerance={tolerance:g} is below what float64 resolves; use 1e-15 or more"
         )
     limit = None if max_evaluations is None else read_integer(max_evaluations, "max_evaluations", 1)
-    return minimise(f, point, box, steps, tolerance, limit, read_flag(trace, "trace"))
+    found = minimise(f, point, box, steps, tolerance, limit, read_flag(trace, "trace"))
+    return attrs.evolve(found, names=names)

@@ -32,7 +32,7 @@ def all_finite(values: NDArray[Any]) -> bool:
 
 def dot(a: Floats, b: Floats) -> float:
     """Return `a @ b` for two vectors."""
-    return float(dots(a, b))
+    return float(a.dot(b) if len(a) <= BLOCK else dots(a, b))
 
 
 def dots(a: Floats, b: Floats) -> Floats:
@@ -59,3 +59,10 @@ def product_rows(entries: int) -> int:
 def thinned(count: int, most: int) -> slice:
     """Return evenly spaced positions among `count`, and at `most` so many."""
     return slice(None, None, max(ceil_div(count, most), 1))
+
+
+def subdivide(points: Floats, steps: int) -> Floats:
+    """Cut each stretch between ascending `points` into equal `steps`."""
+    starts = points[:-1, None]
+    inner = starts + (points[1:, None] - starts) * (np.arange(steps) / steps)
+    return np.concatenate((inner.ravel(), points[-1:]))

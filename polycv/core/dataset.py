@@ -49,7 +49,10 @@ def _curves(y: Floats) -> Floats:
 
 @attrs.frozen(eq=False)
 class Dataset(Record):
-    """Finite points: `x` and `sigma` have one entry per point, and `y` one row per curve."""
+    """Finite points: `sigma` has one entry per point, and `y` one row per curve.
+
+    `x` has one entry per point too, or else a row for each of several columns.
+    """
 
     x: Floats
     y: Floats = attrs.field(converter=_curves)

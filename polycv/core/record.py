@@ -6,6 +6,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from polycv.core.arrays import Indexes
+
 Array = TypeVar("Array", bound=NDArray[Any])
 
 
@@ -15,6 +17,9 @@ def read_only(array: Array) -> Array:
         array.base.setflags(write=False)
     array.setflags(write=False)
     return array
+
+
+NO_ROWS: Indexes = read_only(np.zeros(0, dtype=np.intp))
 
 
 def _is_read_only(array: NDArray[Any]) -> bool:

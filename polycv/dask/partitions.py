@@ -79,7 +79,7 @@ class Reader:
             with suppress(EmptyError):
                 blank = None if held is None else held(x, first)
                 missing = self.missing if blank is None else "drop"
-                points = assemble(x, y, axis, slab, missing, blank, first)[1]
+                points = assemble(x, y, axis, slab, missing, blank, first)
                 log_sigma += points.data.extent.log_sigma
                 count += len(points.data)
                 rows += self._representatives(points, slab[0])
@@ -106,7 +106,7 @@ class Reader:
         for first, slab in _slabs(start, columns):
             (x, axis), y = read_x(slab[0], "x", axis=self.axis), read_column(slab[1], "y")
             with suppress(EmptyError):
-                yield first, assemble(x, y, axis, slab, "drop", None, first)[1]
+                yield first, assemble(x, y, axis, slab, "drop", None, first)
 
     @np.errstate(all="ignore")
     def _representatives(self, points: Points, x: Any) -> list[tuple[Any, float, float]]:

@@ -1,9 +1,10 @@
 """What arrays of other libraries carry beside their numbers: units, masks, labels and names."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from polycv.core.arrays import Flags
 from polycv.errors import InputError, InputTypeError
@@ -57,7 +58,7 @@ def shared_index(columns: Mapping[str, object]) -> Any:
 
 def column_names(frame: object) -> tuple[Hashable, ...]:
     """Return the names of a frame's columns, or none for anything else."""
-    native = read_native(frame)
+    native = read_native(frame) if hasattr(frame, "columns") else None
     return native.names if isinstance(native, Frame) else ()
 
 
@@ -65,3 +66,14 @@ def name_of(column: object) -> str:
     """Return the name of a series or of a frame's only column, if that is text."""
     names = column_names(column) if hasattr(column, "columns") else [getattr(column, "name", "")]
     return names[0] if len(names) == 1 and isinstance(names[0], str) else ""
+
+
+def index_columns(index: Any, taken: Collection[str]) -> dict[str, NDArray[Any]]:
+    """Return each level of a pandas `index` as a column, under a name that is not `taken`."""
+    columns = {}
+    for level, name in enumerate(() if index is None else index.names):
+        if name is None:
+            name = "index" if index.nlevels == 1 else f"level_{level}"
+        key = f"{name}_index" if name in taken else str(name)
+        columns[key] = index.get_level_values(level).to_numpy(copy=True)
+    return columns

@@ -63,7 +63,7 @@ def read_points(
 ) -> Points:
     """Read the data of one fit. `blank` marks rows that lack something else, such as a group."""
     values, axis = read_x(x, "x", through_origin)
-    return assemble(values, read_column(y, "y"), axis, (x, y, sigma), missing, blank)[1]
+    return assemble(values, read_column(y, "y"), axis, (x, y, sigma), missing, blank)
 
 
 def assemble(
@@ -74,19 +74,17 @@ def assemble(
     missing: Missing,
     blank: Flags | None,
     first_row: int = 0,
-) -> tuple[Floats, Points]:
+) -> Points:
     """Line up `x` and `y`, which were read from the first two `originals`, with the sigma.
 
-    Rows run along the last axis. If `x` has several columns, the dataset gets the first, and all
-    of them are returned beside it.
+    Rows run along the last axis.
     """
     count = x.shape[-1]
     columns = {"x": x, "y": y, **read_sigma(originals[2], count)}
     index = shared_index(dict(zip(("x", "y", "sigma"), originals, strict=True)))
     columns, kept = complete_rows(columns, missing, blank, first_row)
-    x = columns.pop("x")
-    data = Dataset(x if x.ndim == 1 else x[0], *columns.values())
-    return x, Points(data, axis, RowMap(count, kept, index), names_of(*originals[:2]))
+    data = Dataset(*columns.values())
+    return Points(data, axis, RowMap(count, kept, index), names_of(*originals[:2]))
 
 
 def read_pairs(xs: object, ys: object) -> tuple[Dataset, int]:
@@ -102,8 +100,11 @@ def read_x(
 ) -> tuple[Floats, Axis]:
     """Return one column of x as floats, and the axis that they are on, unless that is given."""
     raw = one_column(read_array(x, name))
-    if axis is not None:
-        return axis.encode(raw), axis
+    return encode_x(raw, through_origin, times) if axis is None else (axis.encode(raw), axis)
+
+
+def encode_x(raw: RawArray, through_origin: bool, times: bool = True) -> tuple[Floats, Axis]:
+    """Return one column of x as floats, on the axis where it loses least."""
     if raw.values.dtype.kind == "f" or (raw.kind != "numbers" and not times):
         return raw.floats(), Axis()
     axis = Axis.of(raw, through_origin)

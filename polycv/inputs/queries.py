@@ -1,15 +1,17 @@
 """What a fitted model is asked about: single values, or arrays of any shape."""
 
 import reprlib
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, all_finite
+from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError
 from polycv.inputs.arrays import RawArray, read_array
 from polycv.inputs.axis import Axis
+from polycv.inputs.points import RowMap
 
 Shape = tuple[int, ...]
 
@@ -76,3 +78,28 @@ def _flat(raw: RawArray) -> RawArray:
         return raw
     gaps = None if raw.gaps is None else np.ravel(raw.gaps)
     return RawArray(raw.name, raw.values.ravel(), raw.kind, gaps)
+
+
+def read_readings(readings: object, lenient: bool) -> tuple[Floats, Shape]:
+    """Return readings as a flat array, and their shape. Unless `lenient`, all must be finite."""
+    if not lenient:
+        try:
+            return read_query(readings, "readings")
+        except InputError as error:
+            raise InputError(f'{error}, or mark such readings with outside="flag"') from None
+    raw = read_array(readings, "readings")
+    return _flat(raw).floats(borrow=True), raw.values.shape
+
+
+def check_scale(scale: Scale, values: Floats, name: str, rows: RowMap | None = None) -> None:
+    """Refuse `values` that a scale cannot take. `rows` gives their numbers among the caller's."""
+    if scale.is_linear or not (refused := scale.refuses(values)).any():
+        return
+    first = refused.nonzero()[-1][:1]
+    others = (Scale.for_values(other, values) for other in get_args(ScaleName))
+    able = [repr(other.name) for other in others if not other.refuses(values).any()]
+    raise InputError(
+        f"{name} at row {(first if rows is None else rows.numbers(first)).item()} is "
+        f"{values[refused][0]:g}, which the scale {scale.name!r} cannot take; these values allow "
+        f"{name}_scale={' or '.join(able)}"
+    )

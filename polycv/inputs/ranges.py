@@ -26,6 +26,19 @@ def check_callable(f: object) -> None:
         raise InputTypeError(f"f must be a function, not {reprlib.repr(f)}")
 
 
+def keys_of(values: Any) -> list[str]:
+    """Return the names in a mapping or a pandas Series, or none if `values` go by position."""
+    keys = list(values.keys()) if hasattr(values, "keys") else []
+    return keys if all(isinstance(key, str) for key in keys) else []
+
+
+def by_position(values: Any, names: Sequence[str], default: object = None) -> Any:
+    """Return `values` in the order of `names`, if they go by name."""
+    if unknown := [key for key in keys_of(values) if key not in names]:
+        raise InputError(f"no parameter is named {unknown[0]!r}; the names are {list(names)}")
+    return [values.get(name, default) for name in names] if keys_of(values) else values
+
+
 def read_point(point: object, name: str) -> Floats:
     """Return one finite number for each parameter."""
     values, shape = read_query(point, name)
@@ -34,7 +47,9 @@ def read_point(point: object, name: str) -> Floats:
     return values.copy()
 
 
-def read_ranges(ranges: object, name: str, names: Sequence[str] | None = None) -> Floats:
+def read_ranges(
+    ranges: object, name: str, names: Sequence[str] | None = None, allow_single: bool = False
+) -> Floats:
     """Return a row (low, high) for each parameter. An end that is None is infinite."""
     raw = read_array(ranges, name)
     ends = raw.floats()
@@ -46,7 +61,7 @@ def read_ranges(ranges: object, name: str, names: Sequence[str] | None = None) -
     if raw.gaps is not None:
         ends = open_ends(ends, ranges)
     for i, (low, high) in enumerate(ends.tolist()):
-        if not low < high:
+        if not (low < high or (allow_single and low == high and math.isfinite(low))):
             problem = "is reversed" if low > high else "is empty" if low == high else "holds NaN"
             raise InputError(
                 f"{name} for {_label(i, names)}, ({low:g}, {high:g}), {problem}; "
@@ -64,13 +79,18 @@ def read_bounds(
     ends = read_ranges(bounds, name, names)
     if len(ends) != len(start):
         raise InputError(f"start has {len(start)} parameters, but {name} has {len(ends)}")
-    for i, (value, (low, high)) in enumerate(zip(start, ends, strict=True)):
+    check_within(start, ends, name, names)
+    return ends
+
+
+def check_within(start: Floats, ends: Floats, name: str, names: Sequence[str] | None) -> None:
+    """Refuse a start that lies outside its bounds."""
+    for i, (value, (low, high)) in enumerate(zip(start.tolist(), ends.tolist(), strict=True)):
         if not low <= value <= high:
             raise InputError(
                 f"start for {_label(i, names)} is {value:g}, outside its {name} "
                 f"({low:g}, {high:g}); start inside them"
             )
-    return ends
 
 
 def read_steps(step: object, start: Floats, bounds: Floats) -> Floats:

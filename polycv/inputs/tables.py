@@ -64,7 +64,7 @@ def read_curves(
         blank = (
             blank if dead.all() or not dead.any() else dead | (False if blank is None else blank)
         )
-    _, shared = assemble(values, np.zeros(len(values)), axis, (x, table, sigma), missing, blank)
+    shared = assemble(values, np.zeros(len(values)), axis, (x, table, sigma), missing, blank)
     kept, spread = shared.rows.kept, shared.data.sigma
     usable = np.isfinite(y) if missing == "raise" else ~np.isinf(y)
     if len(faulty := np.flatnonzero(~usable.all(axis=1, where=True if kept is None else kept))):

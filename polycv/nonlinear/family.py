@@ -2,18 +2,31 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Floats, Indexes, all_finite
 from polycv.core.crossval.joined import CandidateFailed
 from polycv.core.crossval.scores import InSample, Scores
+from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
-from polycv.nonlinear.fit import CurveSpec, Estimate, estimate
-from polycv.nonlinear.formula import Sample
+from polycv.core.lstsq.uncertainty import unit_errors
+from polycv.nonlinear.estimate import Estimate, Findings, fit_formula
+from polycv.nonlinear.ladder import CurveSpec
+from polycv.nonlinear.local import EXACT_RESIDUAL
+
+
+@attrs.frozen(eq=False)
+class FormulaFit:
+    """A formula's fit to all the rows, in the form that the driver takes: one row per curve."""
+
+    estimate: Estimate
+    findings: Findings
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.estimate(x)[None]
 
 
 @attrs.frozen(eq=False)
@@ -21,54 +34,67 @@ class Refitted:
     """The family whose one candidate is the formula of `spec`."""
 
     spec: CurveSpec
-    sample: Sample
+    data: Dataset
 
     @np.errstate(all="ignore")
     def score(self, split: Split) -> Scores:
         """Return the formula's held-out errors."""
-        errors = [self._held_out(fold, *rows) for fold, rows in enumerate(split.pairs())]
-        by_fold, unit = np.array([[errors]]), np.array([self.sample.unit])
-        widths = (len(self.estimate.point),)
+        folds = [self._held_out(fold, *rows) for fold, rows in enumerate(split.pairs())]
+        errors, leverages = np.transpose(folds)
+        tested = leverages[split.inner(len(folds))]
         return Scores(
-            (0,), widths, by_fold.mean(axis=2), np.zeros((1, 1)), by_fold, unit, np.zeros((1, 1))
+            (0,),
+            (self._whole.estimate.width,),
+            errors.mean().reshape(1, 1),
+            np.full((1, 1), EXACT_RESIDUAL**2),
+            errors[None, None],
+            np.array([self._unit]),
+            np.full((1, 1), tested.sum() / max(len(tested), 1)),
         )
 
+    @np.errstate(all="ignore")
     def in_sample(self, scores: Scores, levels: Levels) -> InSample:
         """Describe the fit to all the rows."""
-        squares = np.array([[(self.estimate.residual_norm / self.sample.unit) ** 2]])
+        estimate, (x, weights) = self._whole.estimate, levels.probes()
+        leverage = np.square(unit_errors(estimate, x, None)[1] / self.data.extent.least_sigma)
         return InSample(
-            levels, squares, np.zeros((1, 1)), np.zeros((1, 1)), np.zeros(1, dtype=bool)
+            levels,
+            np.full((1, 1), (estimate.residual_norm / self._unit) ** 2),
+            np.full((1, 1), np.nansum(leverage * weights)),
+            levels.overshoot(estimate(levels.gap_points())[None, None] / levels.unit),
+            np.zeros(1, dtype=bool),
         )
 
-    def fit(self, labels: Sequence[int], scores: Scores) -> "Self":
+    def fit(self, labels: Sequence[int], scores: Scores) -> FormulaFit:
         """Return the fit to all the rows."""
-        return self
+        return self._whole
 
-    def __call__(self, x: Floats) -> Floats:
-        """Return the fitted values at the levels."""
-        if self.sample.columns > 1:
-            return np.full((1, len(x)), np.nan)
-        return self.spec.formula(x, self.estimate.point, len(x))[None]
+    @property
+    def _unit(self) -> float:
+        return self.data.extent.unit.item() / self.data.extent.least_sigma
 
     @cached_property
-    def estimate(self) -> Estimate:
-        return self._converged(self.sample, "all the rows")
+    def _whole(self) -> FormulaFit:
+        estimate, findings = fit_formula(self.spec, self.data)
+        if not findings.converged:
+            raise CandidateFailed(f"on all the rows, {findings.reason}")
+        return FormulaFit(estimate, findings)
 
-    def _held_out(self, fold: int, train: Indexes, test: Indexes) -> float:
-        """Each fold's search starts afresh, so its test rows cannot steer it."""
-        found = self._converged(self.sample.take(np.sort(train)), f"fold {fold}")
-        held = self.sample.take(test)
-        residuals = self.spec.formula(held.x, found.point, len(test)) - held.data.y[0]
-        if not np.isfinite(residuals).all():
+    def _held_out(self, fold: int, train: Indexes, test: Indexes) -> tuple[float, float]:
+        """Return the mean squared error and the mean leverage of a fold's test rows.
+
+        The search starts afresh. Lest it strand, it also descends from the fit to all the rows,
+        and the training rows alone decide between the two.
+        """
+        whole, held = self._whole.estimate, self.data.take(test)
+        if len(train) < whole.width:
+            raise CandidateFailed(f"on fold {fold}, there are fewer points than parameters")
+        estimate, _ = fit_formula(self.spec, self.data.take(np.sort(train)), hint=whole.point)
+        values, errors = unit_errors(estimate, held.x, None)
+        if not all_finite(values):
             raise CandidateFailed(
                 f"on fold {fold}, it predicts NaN or infinity for a held-out point"
             )
-        sigma = 1.0 if held.data.sigma is None else held.data.sigma
-        return float(np.mean((residuals / sigma / self.sample.unit) ** 2))
-
-    def _converged(self, sample: Sample, where: str) -> Estimate:
-        if len(sample.data) < len(self.spec.bounds):
-            raise CandidateFailed(f"on {where}, there are fewer points than parameters")
-        if not (found := estimate(self.spec, sample)).converged:
-            raise CandidateFailed(f"on {where}, {found.reason}")
-        return found
+        sigma = 1.0 if held.sigma is None else held.sigma
+        residuals = (values - held.y[0]) / sigma / self._unit
+        return float(np.mean(residuals**2)), float(np.mean(np.nan_to_num(errors / sigma) ** 2))

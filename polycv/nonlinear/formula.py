@@ -1,17 +1,53 @@
-"""A caller's formula, and the data that it is fitted to."""
+"""A model `f(x, a, b, ...)`, called in the way that its author wrote it."""
 
 import math
 import reprlib
 from collections.abc import Callable, Hashable
-from typing import Any, Self
+from typing import Any
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes, dot
-from polycv.core.dataset import Dataset
-from polycv.core.record import Record, read_only
+from polycv.core.arrays import Floats
 from polycv.errors import InputError
+
+
+class NamedColumns(np.ndarray[Any, Any]):
+    """An array (points, columns) whose columns can also be read by name, as a frame's can."""
+
+    names: tuple[Hashable, ...] = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        plain = self.view(np.ndarray)
+        if isinstance(key, str):
+            if key not in self.names:
+                raise KeyError(f"x has no column {key!r}, only {self.names}")
+            return plain[:, self.names.index(key)]
+        return plain[key]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.names:
+            raise AttributeError(f"x has no column or attribute {name!r}")
+        return self[name]
+
+
+@attrs.frozen
+class Layout:
+    """How the caller's x was laid out: its dimensions, the axis of its points, and its names."""
+
+    ndim: int = 1
+    axis: int = 0
+    columns: int = 1
+    names: tuple[Hashable, ...] = ()
+
+    def lay_out(self, x: Floats) -> Floats:
+        """Return a dataset's x, which has its points last, read-only and as the caller had it."""
+        laid_out = x.view() if self.ndim == 1 else np.moveaxis(np.atleast_2d(x), 1, self.axis)
+        if self.names:
+            laid_out = laid_out.view(NamedColumns)
+            laid_out.names = self.names
+        laid_out.flags.writeable = False
+        return laid_out
 
 
 @attrs.frozen
@@ -21,67 +57,72 @@ class Formula:
     function: Callable[..., Any]
     names: tuple[str, ...]
     keywords: int = 0
+    layout: Layout = Layout()
 
-    def __call__(self, x: Floats, point: Floats, count: int) -> Floats:
-        """Return the model's `count` values at `x`."""
-        if self.keywords:
-            named = dict(zip(self.names[-self.keywords :], point[-self.keywords :], strict=True))
-            result = self.function(x, *point[: -self.keywords], **named)
-        else:
-            result = self.function(x, *point)
+    def __call__(self, x: Floats, point: Floats) -> Floats:
+        """Return the model's values at a dataset's `x`."""
+        if x.shape[-1] == 1:
+            # A function of single numbers would take an array of one, with a warning.
+            return self(x.repeat(2, axis=-1), point)[:1]
+        return self.at(self.layout.lay_out(x), point, x.shape[-1])
+
+    def at(self, x: Floats, point: Floats, count: int) -> Floats:
+        """Return the model's `count` values at x that is laid out already. They are read-only."""
+        try:
+            result = self._call(x, point)
+        except (ArithmeticError, TypeError, ValueError) as error:
+            if _is_out_of_domain(error):
+                return np.full(count, np.nan)
+            result = self._point_by_point(x, point, error)
         if type(result) is np.ndarray and result.shape == (count,) and result.dtype == float:
             return result
-        values = np.asarray(result)
-        fits = values.shape == (count,) or (values.shape == x.shape and x.size == count)
-        if not fits or values.dtype.kind not in "fiub":
-            raise InputError(
-                f"the model must return one real number for each of the {count} points, but "
-                f"returned {values.dtype} of shape {values.shape}: {reprlib.repr(result)}"
-            )
-        return np.where(np.ma.getmaskarray(result), np.nan, values).reshape(count)
+        return _as_values(result, x.shape, count)
+
+    def _call(self, x: Any, point: Floats) -> Any:
+        if not self.keywords:
+            return self.function(x, *point)
+        named = dict(zip(self.names[-self.keywords :], point[-self.keywords :], strict=True))
+        return self.function(x, *point[: -self.keywords], **named)
+
+    def _point_by_point(self, x: Floats, point: Floats, refusal: Exception) -> list[Any]:
+        """Serve a model that uses `math` or `if`, and so has refused a whole array."""
+        values = []
+        for one in np.moveaxis(x.view(np.ndarray), self.layout.axis, 0):
+            named = dict(zip(self.layout.names, one, strict=True)) if self.layout.names else None
+            try:
+                values.append(self._call(one if named is None else _Row(named, one), point))
+            except (ArithmeticError, TypeError, ValueError, IndexError) as error:
+                if not _is_out_of_domain(error):
+                    raise refusal from None
+                values.append(math.nan)
+        return values
 
 
 @attrs.frozen(eq=False)
-class Sample(Record):
-    """A dataset, with `x` laid out as the formula expects: its points run along `axis`.
+class _Row:
+    """One point of a frame, whose values go by name or by position."""
 
-    `names` are those of x's columns, if it was a frame.
-    """
+    by_name: dict[Hashable, float]
+    by_position: Floats
 
-    data: Dataset
-    x: Floats
-    axis: int = 0
-    names: tuple[Hashable, ...] = ()
+    def __getitem__(self, key: Any) -> Any:
+        return self.by_name[key] if isinstance(key, str) else self.by_position[key]
 
-    def take(self, rows: Indexes) -> Self:
-        """Return the given rows."""
-        return attrs.evolve(
-            self, data=self.data.take(rows), x=read_only(self.x.take(rows, self.axis))
+
+def _is_out_of_domain(error: Exception) -> bool:
+    """Whether `math` has raised where NumPy would give NaN or infinity."""
+    phrases = "math domain error", "expected a"  # before and since Python 3.14
+    is_domain = isinstance(error, ValueError) and str(error).startswith(phrases)
+    return is_domain or isinstance(error, ArithmeticError)
+
+
+def _as_values(result: Any, shape: tuple[int, ...], count: int) -> Floats:
+    values = np.asarray(result)
+    fits = values.shape in ((), (count,)) or (values.shape == shape and values.size == count)
+    if not fits or values.dtype.kind not in "fiub":
+        raise InputError(
+            f"the model must return one real number for each of the {count} points, but "
+            f"returned {values.dtype} of shape {values.shape}: {reprlib.repr(result)}"
         )
-
-    @property
-    def columns(self) -> int:
-        """How many columns x has."""
-        return self.x.size // len(self.data)
-
-    @property
-    def unit(self) -> float:
-        """The unit of `residuals`, in which their squares neither overflow nor underflow."""
-        return float(self.data.extent.unit.item() / self.data.extent.least_sigma)
-
-    @property
-    def weights(self) -> Floats | float:
-        """What turns y into that unit."""
-        extent, sigma = self.data.extent, self.data.sigma
-        return (1.0 if sigma is None else extent.least_sigma / sigma) / float(extent.unit.item())
-
-    def squared_error(self, formula: Formula) -> Callable[[Floats], float]:
-        """Return the objective: the sum of squared residuals over sigma, in `unit`s."""
-        x, y, weights = self.x, self.data.y[0], self.weights
-
-        def objective(point: Floats) -> float:
-            residuals = formula(x, point, len(y)) - y
-            residuals *= weights
-            return total if (total := dot(residuals, residuals)) < math.inf else math.inf
-
-        return objective
+    values = np.where(np.ma.getmaskarray(result), np.nan, values.astype(np.float64))
+    return np.broadcast_to(values.reshape(-1), count)

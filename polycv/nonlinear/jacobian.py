@@ -1,91 +1,136 @@
-"""How well the data pins down each parameter, from the model's derivatives."""
+"""A model's derivatives by differences, with a step for each parameter that suits its effect."""
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Floats
-from polycv.core.record import Record
+from polycv.core.arrays import EPSILON, Floats, all_finite, dot
+from polycv.nonlinear.problem import Problem
 
-Model: TypeAlias = Callable[[Floats], Floats]
-
-# Difference quotients start from this share of the parameter, or from further out until the model
-# changes by the share `CLEAR`. The step then falls tenfold, at most `RUNGS` times.
+# The quick difference steps by this share of a parameter, near the cube root of the rounding.
+QUICK_STEP = 2e-5
+# It is accepted if the model bends by less than this share of its move, for an error near 1e-7.
+MAX_QUICK_BEND = 1e-3
+# The model must also move by this share of its size, or rounding would spoil that accuracy.
+MIN_QUICK_MOVE = 1e-8
+# The relative error that an accepted quick difference is taken to have.
+QUICK_ERROR = 1e-7
+# A one-sided difference is as accurate over this share of the linear range.
+ONE_SIDED_REACH = 1e-7
+# A careful difference starts from this share of the parameter.
 FIRST_STEP = 0.03
-CLEAR = 1e-4
-RUNGS = 14
+# It starts further out if the model changes by less than this share.
+CLEAR_CHANGE = 1e-4
+# Its step then falls tenfold at most this many times.
+MAX_REDUCTIONS = 14
 # A change below this share of the model is rounding.
 NO_CHANGE = 1e-13
-# Two quotients that agree this well end the descent, and two that agree no better are useless.
+# Two quotients that agree this well end the descent.
 AGREED = 1e-8
+# Two that agree no better than this are useless.
 USELESS = 0.1
-# An effect must be this many times the quotients' error to be believed.
-MARGIN = 10
 
 
 @attrs.frozen(eq=False)
-class Sensitivity(Record):
-    """Standard errors for unit noise, and the distances over which the model is near linear."""
+class Derivative:
+    """One column of the Jacobian, its relative `error`, and the `step` that gave it.
 
-    errors: Floats
-    linear_range: Floats
-
-
-def sensitivity(model: Model, point: Floats, bounds: Floats) -> Sensitivity:
-    """Linearise `model` at `point`, evaluating it only within `bounds`."""
-    found = [_derivative(model, point, i, low, high) for i, (low, high) in enumerate(bounds)]
-    columns, doubts, reaches = zip(*found, strict=True)
-    peaks = np.abs(columns).max(axis=1)
-    jacobian = np.array(columns) / np.where(peaks, peaks, 1.0)[:, None]
-    directions, strengths, _ = np.linalg.svd(jacobian, full_matrices=False)
-    blur = MARGIN * max(*doubts, EPSILON) * strengths[0]
-    firm = strengths > min(blur, strengths[0] / 2)
-    errors = np.linalg.norm(directions[:, firm] / strengths[firm], axis=1) / peaks
-    # The quotients' error tilts the firm directions a little. A larger share in the others is real.
-    tilt = min(MARGIN * blur / strengths[firm].min(initial=math.inf), USELESS)
-    errors[np.linalg.norm(directions[:, ~firm], axis=1) > tilt] = math.inf
-    return Sensitivity(errors, np.array(reaches))
-
-
-def _derivative(
-    model: Model, point: Floats, i: int, low: float, high: float
-) -> tuple[Floats, float, float]:
-    """Return one column of the Jacobian, its relative error, and the parameter's linear range.
-
-    A long step errs by the model's bend, and a short one by its rounding, or by the noise of an
-    integrator. The best is the one whose quotient agrees most closely with the one before.
+    `reach` is the distance over which the model is near linear in this parameter.
     """
-    here, size = point[i], np.linalg.norm(values := model(point))
+
+    slope: Floats
+    error: float
+    step: float
+    reach: float
+
+
+def difference(
+    model: Callable[[Floats], Floats],
+    point: Floats,
+    values: Floats,
+    i: int,
+    step: float,
+    bounds: Floats,
+) -> tuple[Floats, Floats, Floats]:
+    """Return a model's slope in parameter `i`, with its move and its bend over one step.
+
+    `values` are the model's at `point`. Next to a bound, both other points lie on the open side.
+    """
+    here, (low, high) = point[i], bounds[i]
+    step = (here + step) - here
+
+    def at(steps: int) -> Floats:
+        trial = point.copy()
+        trial[i] += steps * step
+        return model(trial) if steps else values
+
+    side = 1 if here - step < low else -1 if here + step > high else 0
+    before, middle, after = at(side - 1), at(side), at(side + 1)
+    move, bend = (after - before) / 2, (after - middle) + (before - middle)
+    return (move - side * bend if side else move) / step, move, bend
+
+
+def differentiate_in(
+    problem: Problem, point: Floats, values: Floats, i: int, careful: bool
+) -> Derivative:
+    """Return the derivative in parameter `i`. Unless `careful`, a quick one is tried first."""
+    size, here = math.sqrt(dot(values, values)), abs(point.item(i))
+    room = (problem.bounds.item(i, 1) - problem.bounds.item(i, 0)) / 4
 
     def quotient(step: float) -> tuple[Floats, float, float]:
-        """Return the slope from three points, with how far the model moved and how far it bent."""
-        step = (here + step) - here
-        # Next to a bound, all three points lie on the open side.
-        side = 1 if here - step < low else -1 if here + step > high else 0
-        trials = np.tile(point, (3, 1))
-        trials[:, i] += step * (side + np.arange(-1, 2))
-        before, middle, after = [model(trial) for trial in trials]
-        first, second = (after - before) / 2, after - 2 * middle + before
-        move, bend = np.linalg.norm((first, second), axis=1)
-        return (first - side * second) / step, move, bend
+        slope, move, bend = difference(problem.values, point, values, i, step, problem.bounds)
+        return slope, math.sqrt(dot(move, move)), math.sqrt(dot(bend, bend))
 
-    widest = min(max(abs(here), 1.0), (high - low) / 4)
-    slope, move, bend = quotient(step := min(FIRST_STEP * (abs(here) or 1.0), widest))
-    while move + bend < CLEAR * size and step < widest:
+    if here and not careful:
+        slope, move, bend = quotient(step := min(QUICK_STEP * here, room))
+        if bend <= MAX_QUICK_BEND * move and move > MIN_QUICK_MOVE * size:
+            return Derivative(slope, QUICK_ERROR, step, step * move / max(bend, EPSILON * move))
+    widest = min(max(here, 1.0), room)
+    slope, move, bend = quotient(step := min(FIRST_STEP * (here or 1.0), widest))
+    while move + bend < CLEAR_CHANGE * size and step < widest:
         slope, move, bend = quotient(step := min(step * 30, widest))
-    best, least, reach = np.zeros(len(values)), USELESS, 0.0
-    for _ in range(RUNGS):
+    if bend <= NO_CHANGE * move and move:  # the model is linear in this parameter
+        return Derivative(slope, max(bend / move, EPSILON), step, math.inf)
+    return _descend(quotient, step, (slope, move, bend), size)
+
+
+def one_sided(
+    problem: Problem, point: Floats, values: Floats, i: int, step: float, reach: float
+) -> Derivative:
+    """Return the derivative from one evaluation, given the `step` of a two-sided difference."""
+    trial, short = point.copy(), min(step, ONE_SIDED_REACH * reach)
+    trial[i] += short if point[i] + short <= problem.bounds[i, 1] else -short
+    slope = problem.values(trial) - values
+    slope /= trial[i] - point[i]
+    if not all_finite(slope):
+        return differentiate_in(problem, point, values, i, careful=False)
+    return Derivative(slope, QUICK_ERROR, step, reach)
+
+
+def _descend(
+    quotient: Callable[[float], tuple[Floats, float, float]],
+    step: float,
+    first: tuple[Floats, float, float],
+    size: float,
+) -> Derivative:
+    """Shorten the step until two quotients agree, and return the one that agreed best.
+
+    A long step errs by the model's bend, and a short one by its rounding, or by the noise of an
+    integrator.
+    """
+    slope, move, bend = first
+    best, least, best_step, reach = np.zeros(len(slope)), USELESS, step, 0.0
+    for _ in range(MAX_REDUCTIONS):
         if not reach and bend < move:
-            reach = step * move / bend
+            reach = step * move / bend if bend else math.inf
         coarse = slope
         slope, move, bend = quotient(step := step / 10)
         if move + bend <= NO_CHANGE * size:
             break
-        if (doubt := np.abs(slope - coarse).max() / np.abs(slope).max()) < least:
-            best, least = slope, doubt
+        if (error := np.abs(slope - coarse).max() / np.abs(slope).max()) < least:
+            best, least, best_step = slope, error, step
         if least < AGREED:
             break
-    return best, least if best.any() else 0.0, reach
+    return Derivative(best, least if best.any() else 0.0, best_step, reach)

@@ -19,9 +19,8 @@ from polycv.core.noise.loss import Reweighted, robust_solutions
 from polycv.errors import InputError, NumericalError
 from polycv.notes.note import Note
 from polycv.plans.arrangement import Arrangement
+from polycv.report.report import name_rows
 
-# A note names this many rows, and counts the rest.
-MAX_NAMED_ROWS = 8
 # The robust fit that confirms outliers looks at this many rows at most.
 MAX_ROBUST_ROWS = 2000
 # It only has to tell outliers from the rest, so it may stop this many scales short.
@@ -104,14 +103,6 @@ def _far_in_x(levels: Levels, ordered: Ordered, curve: int) -> Indexes:
     rows = ordered.rows_of(curve)
     above = rows[ordered.starts[-high] :] if high else rows[:0]
     return np.concatenate((rows[: ordered.starts[low]], above))
-
-
-def name_rows(rows: Indexes) -> str:
-    """Write row numbers for a message."""
-    named = ", ".join(map(str, np.sort(rows)[:MAX_NAMED_ROWS]))
-    if len(rows) > MAX_NAMED_ROWS:
-        return f"rows {named} and {len(rows) - MAX_NAMED_ROWS:,} more"
-    return f"row {named}" if len(rows) == 1 else f"rows {named}"
 
 
 def _describe_noise(along_y: float, along_x: float) -> str | None:

@@ -13,6 +13,8 @@ NoteKind: TypeAlias = Literal[
     "uneven-noise",
     "scale",
     "on-bound",
+    "pole",
+    "no-better-than-mean",
     "undetermined",
     "not-converged",
 ]

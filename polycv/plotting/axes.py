@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Floats, Indexes
-from polycv.core.polynomial.basis import subdivide
+from polycv.core.arrays import Floats, Indexes, subdivide
 from polycv.plotting.scales import readable_ticks
 
 POINTS, CURVE, CHOSEN = "0.45", "C0", "C3"

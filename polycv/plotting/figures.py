@@ -157,6 +157,10 @@ def _minimum(result: Minimum) -> Panels:
         if result.trace:
             draw_path(axes, np.array([step.simplex for step in result.trace]))
         axes.plot(*result.point, "*", color=CHOSEN, ms=12, clip_on=False)
-        label(axes, f"Lowest value {result.value:.4g}", "parameter 0", "parameter 1")
+        label(
+            axes,
+            f"Lowest value {result.value:.4g}",
+            *(result.names or ("parameter 0", "parameter 1")),
+        )
 
     return {"search": search}

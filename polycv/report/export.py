@@ -1,130 +1,123 @@
-"""A fit as source code, in its own nested Newton form, since powers of x can cancel."""
+"""A model as source code. A polynomial keeps its own nested form, since powers of x can cancel."""
 
-import keyword
 import math
 import re
-import reprlib
-from collections.abc import Callable
-from typing import Literal, TypeAlias
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any, Literal, TypeAlias, cast
 
+import attrs
 import numpy as np
 
-from polycv.core.polynomial.basis import subdivide
-from polycv.core.polynomial.fit import Fit
+from polycv.core.arithmetic import Node, apply, evaluate, map_leaves, substitute
+from polycv.core.arrays import Floats
 from polycv.errors import InputError, NumericalError
+from polycv.inputs.axis import Axis
+from polycv.report.dialects import C_DIALECTS, EXCEL, PYTHON
+from polycv.report.names import check_cell, check_identifier
 
 Language: TypeAlias = Literal["c", "python", "excel"]
 CType: TypeAlias = Literal["double", "float"]
+# A variable, and its new value.
+Assignment: TypeAlias = tuple[str, Node]
 
-C_RESERVED = re.compile(
-    "alignas|alignof|asm|auto|bool|break|case|char|const|constexpr|continue|default|do|double|"
-    "else|enum|extern|false|float|for|goto|if|inline|int|long|main|nullptr|register|restrict|"
-    "return|short|signed|sizeof|static|static_assert|struct|switch|thread_local|true|typedef|"
-    "typeof|typeof_unqual|union|unsigned|void|volatile|while|_[A-Z_].*"
-)
-# A sheet's name, which needs quotes unless it is one word.
-EXCEL_SHEET = r"(?:[^\W\d][\w.]*|'(?:[^'\[\]*?:/\\\x00-\x1f]|'')+')!"
-# A cell or a defined name, perhaps on another sheet.
-EXCEL_NAME = re.compile(rf"(?:{EXCEL_SHEET})?(\$?[A-Za-z]{{1,3}}\$?[1-9][0-9]*|[^\W\d][\w.]*)")
-# What Excel would read as a truth value, or as a reference in the R1C1 style.
-EXCEL_RESERVED = re.compile(r"TRUE|FALSE|R|C|R[0-9]*C|R[0-9]+C[0-9]+", re.IGNORECASE)
-# Spreadsheets nest only so many brackets, and hold only so many characters.
-EXCEL_DEGREE = 60
-EXCEL_LENGTH = 8192
-# A prime, so that the points between round nodes are not themselves exact in float32.
-FLOAT_PROBES = 4099
+# Spreadsheets nest only so many brackets.
+MAX_EXCEL_NESTING = 64
+# They hold only so many characters.
+MAX_EXCEL_LENGTH = 8192
 
 
-def c_source(fit: Fit, name: str, shift: int, scope: str, c_type: CType) -> str:
-    """Return a C function. `scope` says what x means and where the fit holds."""
-    _check_name(name, "C", C_RESERVED.fullmatch(str(name)) is not None)
-    single = c_type == "float"
-    if single:
-        scope += f" In float, the worst error there is {_float_error(fit):.2g}."
-    # An origin for huge integers is subtracted before they are rounded.
-    whole = "long long" if shift < 2**63 else "unsigned long long"
-    is_whole = 0 < abs(shift) < 2**64 and shift > -(2**63)
-    body = _statements(
-        fit, 0 if is_whole else float(shift), lambda v: _c_float(v) if single else repr(v)
+@attrs.frozen(eq=False)
+class Program:
+    """Steps that leave a model's value in `y`. Each of its `inputs` is given on an axis.
+
+    `probes` has a row of values for each input, at which rounding is measured.
+    """
+
+    inputs: Mapping[str, Axis]
+    steps: Sequence[Assignment]
+    probes: Floats
+
+    @np.errstate(all="ignore")
+    def run(self, kind: type[np.floating[Any]]) -> Floats:
+        """Return the values at the probes, with every number rounded to `kind`."""
+        values = dict(zip(self.inputs, self.probes.astype(kind), strict=True))
+        for name, node in self.steps:
+            rounded = map_leaves(node, lambda v: v if isinstance(v, str) else cast(float, kind(v)))
+            values[name] = evaluate(rounded, values)
+        return np.asarray(values["y"], dtype=np.float64)
+
+
+def c_source(program: Program, name: str, about: str, c_type: str) -> str:
+    """Return a C function."""
+    check_identifier(name, "C")
+    if c_type == "float":
+        about += f" Apart from that, float rounding adds at most {_float_error(program):.2g}."
+    arguments, lines = [], []
+    for variable, axis in program.inputs.items():
+        argument, conversion = _c_argument(variable, axis.shift, c_type)
+        arguments.append(argument)
+        lines += conversion
+    declared = set(program.inputs)
+    for variable, node in program.steps:
+        declaration = "" if variable in declared else f"{c_type} "
+        lines.append(f"{declaration}{variable} = {C_DIALECTS[c_type].write(node)}")
+        declared.add(variable)
+    body = "".join(f"    {line};\n" for line in (*lines, "return y"))
+    header = "#include <math.h>\n\n" if re.search(r"\w\(", body) else ""
+    return f"{header}/* {about} */\n{c_type} {name}({', '.join(arguments)})\n{{\n{body}}}\n"
+
+
+def _c_argument(variable: str, shift: int, c_type: str) -> tuple[str, list[str]]:
+    """Declare an argument. Huge integers stay whole until their origin is subtracted."""
+    if not shift:
+        return f"{c_type} {variable}", []
+    if not -(2**63) < shift < 2**64:
+        return "double stamp", [f"{c_type} {variable} = stamp - {float(shift)!r}"]
+    whole, origin = (
+        ("long long", f"{shift}LL") if shift < 2**63 else ("unsigned long long", f"{shift}ULL")
     )
-    lines = "".join(f"    {line};\n" for line in body).replace("y =", f"{c_type} y =", 1)
-    if is_whole:
-        origin = f"{shift}{'LL' if shift < 2**63 else 'ULL'}"
-        difference = (
-            f"stamp < {origin} ? -({c_type})({origin} - stamp) : ({c_type})(stamp - {origin})"
-        )
-        lines = f"    {c_type} x = {difference};\n{lines}"
-    argument = f"{whole} stamp" if is_whole else f"{c_type} x"
-    return f"/* {scope} */\n{c_type} {name}({argument})\n{{\n{lines}}}\n"
+    below, above = f"-({c_type})({origin} - stamp)", f"({c_type})(stamp - {origin})"
+    return f"{whole} stamp", [f"{c_type} {variable} = stamp < {origin} ? {below} : {above}"]
 
 
-def _c_float(value: float) -> str:
-    """Write the fewest digits that give this float32, whatever NumPy's print options."""
-    return f"{float(np.format_float_scientific(np.float32(value), unique=True))!r}f"
-
-
-def python_source(fit: Fit, name: str, shift: int, scope: str) -> str:
-    """Return a Python function that needs no imports, and also works on NumPy arrays."""
-    _check_name(name, "Python", keyword.iskeyword(str(name)) or name == "__debug__")
-    lines = "".join(f"    {line}\n" for line in _statements(fit, shift, repr))
-    return f'def {name}(x):\n    """{scope}"""\n{lines}'
-
-
-def excel_formula(fit: Fit, name: str, origin: float, stretch: float) -> str:
-    """Return a formula of the cell or defined name `name`, for x = (name - origin) * stretch."""
-    match = EXCEL_NAME.fullmatch(name) if isinstance(name, str) else None
-    if match is None or EXCEL_RESERVED.fullmatch(match[1]):
-        raise InputError(
-            "name must be a cell such as B2 or 'Sheet 1'!$B$2, or an identifier that Excel can "
-            f"define; {reprlib.repr(name)} is not"
-        )
-    x = _excel_less(name, origin) + (f"*{stretch:.15G}" if stretch != 1 else "")
-    last, brackets = fit.form.brackets()
-    text = f"{last:.15G}"
-    for node, scale, coefficient in brackets:
-        text = f"{coefficient:.15G}+{_excel_less(x, node)}*2^({math.log2(scale):.0f})*({text})"
-    if len(text) >= EXCEL_LENGTH or len(brackets) > EXCEL_DEGREE:
-        raise InputError(f"degree {len(brackets)} makes too long a formula for Excel; lower it")
-    return f"={text}"
-
-
-def _excel_less(x: str, value: float) -> str:
-    # Excel reads 15 digits of a number, and a node needs all 17.
-    rest = value - float(f"{value:.15G}")
-    return f"({x}{-value:+.15G}{f'{-rest:+.15G}' if rest else ''})" if value else x
-
-
-def _statements(fit: Fit, shift: float, literal: Callable[[float], str]) -> list[str]:
-    def plus(value: float) -> str:
-        return f"{'-' if value < 0 else '+'} {literal(abs(value))}"
-
-    last, brackets = fit.form.brackets()
-    return [
-        *([f"x = x {plus(-shift)}"] if shift else []),
-        # A constant still uses x, to keep an array's shape and a compiler quiet.
-        f"y = {literal(last)}" + ("" if brackets else f" + {literal(0.0)} * x"),
-        *(f"y = y * ((x {plus(-z)}) * {literal(s)}) {plus(c)}" for z, s, c in brackets),
-        "return y",
-    ]
-
-
-@np.errstate(all="ignore")
-def _float_error(fit: Fit) -> float:
-    """Run the C code's own steps in float32, from the rounding of x on."""
-    x = subdivide(fit.form.basis.landmarks(fit.low, fit.high), FLOAT_PROBES)
-    single = x.astype(np.float32)
-    last, brackets = fit.form.brackets()
-    y = np.full_like(single, last)
-    for node, scale, coefficient in np.array(brackets, dtype=np.float32):
-        y = y * ((single - node) * scale) + coefficient
-    if not math.isfinite(error := np.abs(y - fit.form(x)).max()):
+def _float_error(program: Program) -> float:
+    single, double = program.run(np.float32), program.run(np.float64)
+    error = np.abs(single - double).max(where=np.isfinite(double), initial=0.0)
+    if not math.isfinite(error):
         raise NumericalError('this fit overflows a C float; use c_type="double", or rescale')
     return float(error)
 
 
-def _check_name(name: object, language: str, reserved: bool) -> None:
-    if reserved or not (isinstance(name, str) and name.isascii() and name.isidentifier()):
-        raise InputError(
-            f"name must be a valid {language} identifier of ASCII letters, digits and "
-            f"underscores, and not a reserved word; {reprlib.repr(name)} is not"
-        )
+def python_source(program: Program, name: str, about: str) -> str:
+    """Return a Python function that also takes arrays. It imports NumPy only if it must."""
+    check_identifier(name, "Python")
+    lines = [f"{variable} = {PYTHON.write(node)}" for variable, node in program.steps]
+    if any(re.search(r"numpy|\*\*|/", line) for line in lines):
+        # Python's own floats raise, or turn complex, where the model gives infinity or NaN.
+        lines[:0] = "import numpy", *(f"{x} = numpy.asarray({x}, float)" for x in program.inputs)
+    lines[:0] = (f"{x} = {x} - {axis.shift}" for x, axis in program.inputs.items() if axis.shift)
+    body = "".join(f"    {line}\n" for line in (f'"""{about}"""', *lines, "return y"))
+    return f"def {name}({', '.join(program.inputs)}):\n{body}"
+
+
+def excel_formula(program: Program, cells: str | Sequence[str]) -> str:
+    """Return one formula of `cells`, which has a cell or a defined name for each input."""
+    names = [cells] if isinstance(cells, str) or not np.iterable(cells) else list(cells)
+    if len(names) != len(program.inputs):
+        raise InputError(f"name must list {len(program.inputs)} cells, one for each column of x")
+    values: dict[str, Node] = {}
+    for (variable, axis), cell in zip(program.inputs.items(), names, strict=True):
+        check_cell(cell)
+        origin, stretch = axis.spreadsheet
+        moved = apply("-", cell, origin) if origin else cell
+        values[variable] = moved if stretch == 1 else apply("*", moved, stretch)
+    for variable, node in program.steps:
+        values[variable] = substitute(node, values)
+        text = EXCEL.write(values[variable])
+        nesting = max(accumulate({"(": 1, ")": -1}.get(letter, 0) for letter in text))
+        if len(text) >= MAX_EXCEL_LENGTH or nesting > MAX_EXCEL_NESTING:
+            raise InputError(
+                "this model makes too long a formula for Excel; export it as C or Python"
+            )
+    return f"={text}"

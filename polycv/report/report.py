@@ -7,12 +7,20 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import attrs
+import numpy as np
 from numpy.typing import NDArray
+
+from polycv.core.arrays import Indexes
 
 # What `table()` returns: equally long columns, from which pandas and polars both make a frame.
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
+# Text is wrapped to this many characters.
 WIDTH = 88
+# A printed table stops after this many rows.
+MAX_ROWS_SHOWN = 60
+# A message names this many rows, and counts the rest.
+MAX_NAMED_ROWS = 8
 
 
 @attrs.frozen
@@ -70,3 +78,31 @@ def _element(tag: str, text: str) -> str:
 def show_error(error: float) -> str:
     """Write a standard error, or nothing if there is none."""
     return "" if math.isnan(error) else f"{error:.2g}"
+
+
+def name_rows(rows: Indexes) -> str:
+    """Write row numbers for a message."""
+    named = ", ".join(map(str, np.sort(rows)[:MAX_NAMED_ROWS]))
+    if len(rows) > MAX_NAMED_ROWS:
+        return f"rows {named} and {len(rows) - MAX_NAMED_ROWS:,} more"
+    return f"row {named}" if len(rows) == 1 else f"rows {named}"
+
+
+def show_columns(columns: Columns) -> list[Sequence[str]]:
+    """Return the headings and the first rows of `columns` as text."""
+    cells = [
+        [
+            f"{value:.6g}" if isinstance(value, float) else str(value)
+            for value in column[:MAX_ROWS_SHOWN]
+        ]
+        for column in columns.values()
+    ]
+    rows: list[Sequence[str]] = [list(columns), *zip(*cells, strict=True)]
+    is_cut = len(next(iter(columns.values()))) > MAX_ROWS_SHOWN
+    return [*rows, ["..."] * len(columns)] if is_cut else rows
+
+
+def show_estimate(name: str, value: float, error: float | None) -> tuple[str, str, str]:
+    """Return a table's row, with enough digits of the value to reach into its standard error."""
+    certain = math.log10(min(max(abs(value) / error, 1.0), 1e13)) if error else 0.0
+    return name, f"{value:.{max(8, int(certain) + 3)}g}", "" if error is None else f"{error:.3g}"

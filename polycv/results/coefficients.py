@@ -5,8 +5,7 @@ import warnings
 
 import numpy as np
 
-from polycv.core.arrays import EPSILON
-from polycv.core.polynomial.basis import subdivide
+from polycv.core.arrays import EPSILON, subdivide
 from polycv.core.polynomial.fit import Fit
 from polycv.core.polynomial.newton import cancellation_ratio, round_powers
 from polycv.core.polynomial.powers import rounded

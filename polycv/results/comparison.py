@@ -9,11 +9,11 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.crossval.select import Selected
-from polycv.core.dataset import Dataset
 from polycv.core.record import Record
+from polycv.inputs.points import Points
 from polycv.notes.note import Note
 from polycv.report.reason import explain_choice
-from polycv.report.report import Report, Reported, show_error
+from polycv.report.report import Columns, Report, Reported, show_error
 from polycv.results.curve_fit import CurveFit
 from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
@@ -42,7 +42,7 @@ class Comparison(Record, Reported):
     _difference_errors: Floats
     _fold_scores: Floats
     _source: str
-    _data: Dataset
+    _points: Points
 
     @classmethod
     def of(
@@ -51,7 +51,7 @@ class Comparison(Record, Reported):
         names: Sequence[str],
         models: dict[str, Polynomial | CurveFit],
         notes: Iterable[Note],
-        data: Dataset,
+        points: Points,
         info: DataInfo,
     ) -> Self:
         """Put what the driver found in the caller's units and order of models."""
@@ -74,13 +74,26 @@ class Comparison(Record, Reported):
             arranged(evidence.excess),
             arranged(evidence.paired_errors),
             arranged(scores.folds),
-            f"{info.count_points(len(data))} with {evidence.split.description}",
-            data,
+            f"{info.count_points(len(points.data))} with {evidence.split.description}",
+            points,
         )
+
+    def table(self) -> Columns:
+        """Return each model's score and its difference from the lowest, with their errors."""
+        return {
+            "model": np.array(self.names),
+            "score": self._scores.copy(),
+            "standard_error": self._errors.copy(),
+            "difference": self._differences.copy(),
+            "difference_error": self._difference_errors.copy(),
+        }
 
     def view(self) -> dict[str, ModelView]:
         """Return what a plot needs of each model that did not fail."""
-        return {name: model.view().with_points(self._data) for name, model in self._models}
+        return {
+            name: model.view().with_points(self._points, model.outliers)
+            for name, model in self._models
+        }
 
     @property
     def scores(self) -> dict[str, float]:

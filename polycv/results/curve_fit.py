@@ -3,128 +3,152 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Self, overload
+from collections.abc import Callable
+from typing import Any, Self
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike
 
-from polycv.core.arrays import Floats
+from polycv.core.arithmetic import substitute
+from polycv.core.arrays import Floats, Indexes
+from polycv.core.inversion import Invertible
 from polycv.core.lstsq.uncertainty import Allowance
+from polycv.core.record import read_only
 from polycv.errors import InputError
-from polycv.inputs.arrays import Scalar, Table, Time, Values
-from polycv.inputs.metadata import column_names
-from polycv.inputs.queries import read_query, shaped
-from polycv.nonlinear.fit import Estimate
-from polycv.nonlinear.formula import Formula, Sample
-from polycv.notes.curve import search_notes
+from polycv.inputs.curves import read_laid_out
+from polycv.inputs.formulas import read_formula
+from polycv.inputs.points import Points
+from polycv.inputs.queries import Shape, check_scale
+from polycv.nonlinear.estimate import Estimate
+from polycv.nonlinear.formula import Formula
+from polycv.nonlinear.text import Expression
 from polycv.notes.note import Note
-from polycv.report.report import Report
+from polycv.report.export import Assignment
+from polycv.report.report import Columns, Report, show_estimate
+from polycv.results import storage
+from polycv.results.calibration import Calibration
 from polycv.results.info import DataInfo
-from polycv.results.model import FittedModel
+from polycv.results.storage import Body
+from polycv.results.stored_parts import read_estimate, read_info, read_remarks, write_estimate
 from polycv.results.view import ModelView
 
 
 @attrs.frozen(eq=False, repr=False)
-class CurveFit(FittedModel):
-    """The result of `fit_curve`. Call it to predict."""
+class CurveFit(Calibration):
+    """The result of `fit_curve`. Call it to predict.
+
+    `evaluations` counts those of the model, and `converged` says that a test of the minimum passed.
+    """
 
     _fit: Estimate
     _info: DataInfo
     _allowance: Allowance
     notes: tuple[Note, ...]
-    _formula: Formula
-    _sample: Sample
-
-    @classmethod
-    def of(cls, found: Estimate, info: DataInfo, formula: Formula, sample: Sample) -> Self:
-        """Return the model of a search's end, with the notes on that search."""
-        notes = tuple(search_notes(found, formula.names))
-        return cls(found, info, Allowance(), notes, formula, sample)
-
-    @overload
-    def __call__(self, x: Scalar | Time) -> float: ...
-    @overload
-    def __call__(self, x: Values | Table | ArrayLike) -> Floats: ...
-    def __call__(self, x: object) -> Any:
-        """Return the curve's values. Several columns of x are laid out as they were for the fit."""
-        points, shape = read_query(x, "x", self._info.axis, gaps=True)
-        columns, axis = self._sample.columns, self._sample.axis
-        if columns > 1:
-            if (given := column_names(x)) and self._sample.names not in ((), given):
-                raise InputError(
-                    f"x has the columns {given}; pass {self._sample.names}, in that order"
-                )
-            if len(shape) not in (1, 2) or shape[1 - axis if len(shape) == 2 else 0] != columns:
-                raise InputError(
-                    f"x has shape {shape}, but the curve was fitted to {columns} columns"
-                )
-            shape = shape[axis : axis + 1] if len(shape) == 2 else ()
-        elif self._sample.x.ndim == len(shape) == 2:
-            shape = (len(points),)
-        values = self._predict(points)
-        values[
-            np.isnan(points).reshape(-1, columns).any(axis=1)
-            if axis == 0
-            else np.isnan(points).reshape(columns, -1).any(axis=0)
-        ] = np.nan
-        return shaped(values, shape)
-
-    @np.errstate(all="ignore")
-    def _predict(self, points: Floats) -> Floats:
-        layout = list(self._sample.x.shape)
-        layout[self._sample.axis] = count = len(points) // self._sample.columns
-        # Copies, since the model may write to its argument or return it.
-        return self._formula(points.reshape(layout).copy(), self._fit.point, count).copy()
+    outliers: Indexes
+    evaluations: int
+    converged: bool
+    _points: Points | None = attrs.field(default=None, eq=False)
 
     @property
     def parameters(self) -> dict[str, float]:
-        """The fitted values, by name, in the order of the function's signature."""
-        return dict(zip(self._formula.names, self._fit.point.tolist(), strict=True))
+        """The fitted values, by name, in the order of the function's signature or of the text."""
+        return dict(zip(self._fit.formula.names, self._fit.point.tolist(), strict=True))
 
     @property
     def stderr(self) -> dict[str, float]:
         """The parameters' standard errors. One that the data cannot determine is infinite."""
         noise = self._coefficient_noise
         errors = [e * noise if e < math.inf else e for e in self._fit.errors.tolist()]
-        return dict(zip(self._formula.names, errors, strict=True))
+        return dict(zip(self._fit.formula.names, errors, strict=True))
 
     @property
-    def evaluations(self) -> int:
-        """How many times the search evaluated the model."""
-        return self._fit.evaluations
+    def covariance(self) -> Floats:
+        """The covariance matrix of `parameters`. An undetermined one has infinite entries."""
+        root, is_lost = self._fit.root * self._coefficient_noise, np.isinf(self._fit.errors)
+        return read_only(np.where(is_lost | is_lost[:, None], np.inf, root @ root.T))
 
     @property
-    def converged(self) -> bool:
-        """Whether the search found a minimum."""
-        return self._fit.converged
+    def formula(self) -> str | None:
+        """The formula's text, or None if it is a Python function."""
+        function = self._fit.formula.function
+        return function.text if isinstance(function, Expression) else None
 
-    def _view(self) -> ModelView:
-        data, fitted = self._sample.data, self._predict(self._sample.x.ravel())
-        marks = np.quantile(data.x, np.linspace(0, 1, 9)) if self._sample.columns == 1 else None
-        return ModelView(
-            self._info, marks, self._predict, lambda x, kind: None, self.notes, data, fitted
-        )
+    def table(self) -> Columns:
+        """Return each parameter, with its standard error and its 95% interval."""
+        errors = np.array(list(self.stderr.values()))
+        return self._coefficient_table(self._fit.formula.names, self._fit.point, errors)
+
+    def to_json(self) -> str:
+        """Return text from which `from_json` rebuilds this model. It holds no Python function."""
+        search = {"evaluations": self.evaluations, "converged": self.converged}
+        return storage.dump("CurveFit", self._stored() | write_estimate(self._fit) | search)
+
+    @classmethod
+    def from_json(cls, text: str | bytes, f: Callable[..., Any] | None = None) -> Self:
+        """Rebuild a model from the text of `to_json`. Pass `f` if it was a Python function."""
+
+        def parts(body: Body) -> tuple[Any, ...]:
+            estimate = read_estimate(body, _stored_formula(body["formula"], body["parameters"], f))
+            search = int(body["evaluations"]), body["converged"]
+            return estimate, read_info(body), *read_remarks(body), *search
+
+        return cls(*storage.load(text, "CurveFit", parts))
+
+    def view(self, x: object = None, y: object = None) -> ModelView:
+        """Return what a plot needs, with the points `x` and `y` or else those of the fit."""
+        view = super().view(x, y)
+        return view.with_points(self._points, self.outliers) if x is None else view
 
     def __repr__(self) -> str:
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"
 
     def _report(self) -> Report:
-        errors = self.stderr if self._knows_noise else {}
-        rows = [_row(name, value, errors.get(name)) for name, value in self.parameters.items()]
-        axis = self._info.axis
+        errors, info = self.stderr if self._knows_noise else {}, self._info
+        rows = [
+            show_estimate(name, value, errors.get(name)) for name, value in self.parameters.items()
+        ]
+        terms = [f"y = {self.formula}"] if self.formula else []
+        if info.axis.unit:
+            terms.append(f"x is in {info.axis}")
+        for name, scale in (("x", info.x_scale), ("y", info.y_scale)):
+            if not scale.is_linear:
+                terms.append(f"{name} stands for {scale.spell(name)}")
         return Report(
-            f"Curve fitted to {self._info.count_points(len(self._sample.data))}",
+            f"Curve fitted to {info.count_points(self._fit.count)}",
             [("parameter", "value", "standard error"), *rows],
-            [
-                f"SSE {self.sse:.6g}, {self.dof:,} degrees of freedom"
-                + f", with x in {axis}" * bool(axis.unit),
-                *map(str, self.notes),
-            ],
+            [*(["; ".join(terms)] if terms else []), *self._summary()],
         )
 
+    @property
+    def _marks(self) -> Floats | None:
+        is_single = self._fit.formula.layout.columns == 1
+        return np.sort(self._info.x_scale.back(self._fit.marks)) if is_single else None
 
-def _row(name: str, value: float, error: float | None) -> tuple[str, str, str]:
-    """Show enough digits of the value to reach into its standard error."""
-    certain = math.log10(min(max(abs(value) / error, 1.0), 1e13)) if error else 0.0
-    return name, f"{value:.{max(8, int(certain) + 3)}g}", "" if error is None else f"{error:.3g}"
+    @property
+    def _invertible(self) -> Invertible:
+        if self._marks is None:
+            raise InputError("a model of several x cannot be read backwards")
+        return self._fit
+
+    def _read_x(self, x: object) -> tuple[Floats, Shape]:
+        points, shape = read_laid_out(x, self._fit.formula.layout, self._info.axis)
+        check_scale(self._info.x_scale, points, "x")
+        return points, shape
+
+    def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
+        if not isinstance(expression := self._fit.formula.function, Expression):
+            raise InputError("a Python function cannot be exported; fit the formula as text")
+        return "A formula", "curve", [("y", substitute(expression.tree, self.parameters))]
+
+
+def _stored_formula(text: str | None, names: list[str], f: Callable[..., Any] | None) -> Formula:
+    if (text is None) == (f is None):
+        raise InputError(
+            "this model was a Python function, which JSON does not hold; pass it as f"
+            if text is None
+            else "this model holds its formula as text; leave f out"
+        )
+    formula = read_formula(f if text is None else text, dict.fromkeys(names))
+    if list(formula.names) != names:
+        raise InputError(f"the stored parameters are {names}, but f has {list(formula.names)}")
+    return formula

@@ -5,19 +5,29 @@ from typing import Self
 import attrs
 import numpy as np
 
+from polycv.core.noise.loss import Loss
+from polycv.core.noise.weighting import NoiseModel
+from polycv.core.scales import LINEAR, Scale
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import Points
 
 
 @attrs.frozen
 class DataInfo:
-    """The x axis, the columns' names, how sigma was given, and how many rows were dropped."""
+    """The x axis, the columns' names, how sigma was given, and how many rows were dropped.
+
+    The rest is how the data was treated. A `noise` model stands in for a sigma of the caller's.
+    """
 
     axis: Axis
     names: tuple[str, str]
     weighted: bool
     absolute_sigma: bool
     dropped: int
+    x_scale: Scale = LINEAR
+    y_scale: Scale = LINEAR
+    noise: NoiseModel | None = None
+    loss: Loss = "squared"
 
     @classmethod
     def of(cls, points: Points, absolute_sigma: bool) -> Self:

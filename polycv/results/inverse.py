@@ -1,16 +1,30 @@
 """From readings back to x."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats
-from polycv.core.polynomial.newton import NewtonForm
-from polycv.core.polynomial.roots import Branch, solve_branch
+from polycv.core.arrays import Flags, Floats, Indexes, blocks
+from polycv.core.branches import Branch, solve_branch
+from polycv.core.inversion import (
+    ABOVE,
+    BELOW,
+    NONE,
+    OK,
+    STATUSES,
+    Invertible,
+    Misfit,
+    distance_to_edge,
+    extrapolate,
+    solve_readings,
+)
 from polycv.core.record import Record
+from polycv.core.scaled import ScaledFit
 from polycv.errors import InputError
+from polycv.inputs.metadata import index_columns
+from polycv.report.report import Columns, Report, Reported, show_columns
 from polycv.results.info import DataInfo
 
 if TYPE_CHECKING:
@@ -22,56 +36,134 @@ else:
 
     Value = TypeVar("Value", covariant=True)
 
+InverseMethod: TypeAlias = Literal["inversion", "wald"]
+Outside: TypeAlias = Literal["raise", "flag"]
+
 
 @attrs.frozen(eq=False)
-class Inverse(Record, Generic[Value]):
-    """The `x` of each reading, its standard error, and a Wald interval from `lower` to `upper`.
+class Inverse(Record, Reported, Generic[Value]):
+    """The `x` of each reading, its standard error, and an interval from `lower` to `upper`.
 
-    Each has the shape of the readings. For a model of time they are NumPy dates and durations.
+    Each has the shape of the readings. For a model of time they are dates and durations. `status`
+    is "ok", or under `outside="flag"` "below", "above", "ambiguous", "none" or "missing".
     """
 
     x: Value
     stderr: Value
     lower: Value
     upper: Value
+    _status: Indexes
+    _readings: Floats
+    _index: Any = attrs.field(default=None, eq=False, repr=False)
 
+    @property
+    def status(self) -> Any:
+        """Whether each reading is within the calibrated range, and if not, why."""
+        status = np.array(STATUSES)[self._status]
+        return status if status.ndim else str(status)
 
-def only_solutions(
-    form: NewtonForm,
-    branches: Sequence[Branch],
-    readings: Floats,
-    within: tuple[float, float],
-    info: DataInfo,
-) -> Floats:
-    """Return the one x of each reading. None, or several, is an error."""
-    covered = [branch.covers(readings) for branch in branches]
-    if (unclear := np.add.reduce(covered, dtype=np.int8) != 1).any():
-        row = int(unclear.argmax())
-        reading = readings[row : row + 1]
-        found = [
-            solve_branch(form, branch, reading).item()
-            for branch in branches
-            if branch.covers(reading)[0]
-        ]
-        which = f"the reading {reading[0]:.12g}" + (
-            f" at position {row}" if len(readings) > 1 else ""
+    def table(self) -> Columns:
+        """Return a row for each reading, led by its pandas index if it had one."""
+        values: tuple[Any, ...] = (
+            self._readings,
+            self.x,
+            self.stderr,
+            self.lower,
+            self.upper,
+            self.status,
         )
-        where = "for x from {} to {}".format(*map(info.show_x, within))
-        if found:
-            problem = f"{len(found)} solutions {where}: {', '.join(map(info.show_x, found))}"
+        names = "reading", "x", "stderr", "lower", "upper", "status"
+        columns = {name: np.ravel(value).copy() for name, value in zip(names, values, strict=True)}
+        return index_columns(self._index, columns) | columns
+
+    def _report(self) -> Report:
+        return Report("Readings, read back to x", show_columns(self.table()))
+
+
+@attrs.frozen(eq=False)
+class Readback:
+    """Reads a curve backwards, between `ends` on its scale of x."""
+
+    scaled: ScaledFit
+    curve: Invertible
+    ends: tuple[float, float]
+    info: DataInfo
+
+    @np.errstate(all="ignore")
+    def solve(self, readings: Floats, outside: str) -> tuple[Floats, Indexes]:
+        """Return each reading's x on its scale, and its place in `STATUSES`."""
+        y_scale = self.scaled.y_scale
+        y = np.where(y_scale.refuses(readings), np.inf, y_scale.forward(readings))
+        branches = self.curve.branches(*self.ends, y[np.isfinite(y)])
+        u, status = solve_readings(self.curve, branches, y)
+        if not (unclear := status != OK).any():
+            return u, status
+        if outside == "raise":
+            raise self._refusal(branches, readings, y, unclear)
+        if len(beyond := np.flatnonzero((status == NONE) & np.isfinite(y))):
+            domain = self.scaled.x_scale.domain
+            u[beyond], status[beyond] = extrapolate(
+                self.curve, branches, self.ends, domain, y[beyond]
+            )
+        if self.scaled.x_scale.is_reversed:
+            status = np.select([status == BELOW, status == ABOVE], [ABOVE, BELOW], status)
+        return u, status
+
+    @np.errstate(all="ignore")
+    def limits(
+        self, u: Floats, noise: float, quantile: float, new: Floats | None, method: str
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return the standard errors of the solutions `u`, and how far down and up they may be."""
+        y, errors = self.scaled.errors(u, noise, new)
+        errors /= np.abs(self.curve.with_slope(u)[1])
+        # An exact fit's zero error over a zero slope: at a turning point, x is not pinned down.
+        errors[np.isnan(errors) & ~np.isnan(u)] = np.inf
+        if method == "wald":
+            return errors, quantile * errors, quantile * errors
+        guess = np.minimum(quantile * errors, np.ptp(self.curve.span) or 1.0)
+        down, up = np.empty((2, len(u)))
+        for block in blocks(len(u)):
+            for side, distances in ((-1, down), (1, up)):
+                own = None if new is None else new[block]
+                misfit = self._misfit(u[block], y[block], own, side, noise, quantile)
+                distances[block] = distance_to_edge(misfit, guess[block])
+        return errors, down, up
+
+    def _misfit(
+        self, u: Floats, y: Floats, new: Floats | None, side: int, noise: float, quantile: float
+    ) -> Misfit:
+        """Return how far the readings `y` are from the curve, in half-widths of its band."""
+
+        def misfit(distances: Floats, rows: Indexes | slice) -> Floats:
+            own = None if new is None else new[rows]
+            values, errors = self.scaled.errors(u[rows] + side * distances, noise, own)
+            # Where the model has no value, no reading can have come from.
+            return np.where(
+                np.isinf(errors), np.inf, np.abs(values - y[rows]) / (quantile * errors)
+            )
+
+        return misfit
+
+    def _refusal(
+        self, branches: Sequence[Branch], readings: Floats, y: Floats, unclear: Flags
+    ) -> InputError:
+        row = int(unclear.argmax())
+        which = f"the reading {readings[row]:.12g}" + (f" at position {row}" if len(y) > 1 else "")
+        where = "for x from {} to {}".format(*self._show_x(self.ends))
+        own = y[row : row + 1]
+        if found := [solve_branch(self.curve, b, own).item() for b in branches if b.covers(own)[0]]:
+            problem = f"{len(found)} solutions {where}: {', '.join(self._show_x(found))}"
             remedy = "choose one with within=(low, high)"
         else:
-            least, most = (
-                min(branch.y[0] for branch in branches),
-                max(branch.y[-1] for branch in branches),
-            )
-            problem = f"no solution {where}, where the curve runs from {least:.12g} to {most:.12g}"
+            reached = self.scaled.y_scale.back(np.concatenate([b.y for b in branches] or [own]))
+            span = f"from {reached.min():.12g} to {reached.max():.12g}"
+            problem = f"no solution {where}, where the curve runs {span}"
             remedy = "to extrapolate, widen the range with within=(low, high)"
-        others = f" ({unclear.sum() - 1:,} more readings have none or several)" * int(
-            unclear.sum() > 1
+        count = np.count_nonzero(unclear) - 1
+        others = f" ({count:,} more readings have none or several)" if count else ""
+        return InputError(
+            f'{which} has {problem}; {remedy}, or mark such readings with outside="flag"{others}'
         )
-        raise InputError(f"{which} has {problem}; {remedy}{others}")
-    x = np.empty(len(readings))
-    for branch, rows in zip(branches, covered, strict=True):
-        x[rows] = solve_branch(form, branch, readings[rows])
-    return x
+
+    def _show_x(self, u: Sequence[float]) -> list[str]:
+        return list(map(self.info.show_x, np.sort(self.scaled.x_scale.back(np.array(u))).tolist()))

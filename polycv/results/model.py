@@ -1,32 +1,47 @@
-"""What all fitted models share."""
+"""What all fitted models share: their statistics, their predictions and their intervals."""
 
 from __future__ import annotations
 
 import math
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, get_args
 
 import attrs
 import numpy as np
 
-from polycv.core.lstsq.uncertainty import Allowance, quantile
+from polycv.core.arrays import Floats, Indexes
+from polycv.core.lstsq.uncertainty import Allowance, LeastSquares, quantile
+from polycv.core.noise.weighting import Weighting
 from polycv.core.record import Record
+from polycv.core.scaled import ScaledFit
+from polycv.core.scales import ScaleName
 from polycv.errors import InputError, NumericalError
-from polycv.inputs.options import read_fraction
-from polycv.inputs.points import assemble, read_column, read_x
+from polycv.inputs.metadata import shared_index
+from polycv.inputs.options import check_choice, read_fraction
+from polycv.inputs.points import assemble, read_column
+from polycv.inputs.queries import Shape, read_positive, shaped
 from polycv.notes.note import Note
-from polycv.report.report import Reported
+from polycv.report.export import CType, Language, Program, c_source, excel_formula, python_source
+from polycv.report.report import Columns, Reported, name_rows
 from polycv.results.info import DataInfo
-from polycv.results.view import ModelView
+from polycv.results.storage import Body
+from polycv.results.stored_parts import write_info, write_remarks
+from polycv.results.view import IntervalKind, ModelView
 
 
 @attrs.frozen(eq=False, repr=False)
 class FittedModel(Record, Reported):
-    """The statistics of a fit, and what it remembers of the caller's data."""
+    """The base of `Polynomial`, `CurveFit` and `Surface`.
 
-    _fit: Residuals
+    `outliers` lists the caller's rows that a robust loss set aside.
+    """
+
+    _fit: LeastSquares
     _info: DataInfo
-    _allowance: Allowance = attrs.field(factory=Allowance)
-    notes: tuple[Note, ...] = ()
+    _allowance: Allowance
+    notes: tuple[Note, ...]
+    outliers: Indexes
 
     @property
     def dof(self) -> int:
@@ -40,39 +55,126 @@ class FittedModel(Record, Reported):
 
     @property
     def residual_sd(self) -> float:
-        """The square root of `sse / dof`."""
+        """The square root of `sse / dof`. Under a robust loss, it is the robust scale."""
         if not self.dof:
             raise InputError(
                 "the fit has no residual degrees of freedom, so the noise is unknown; add points, "
                 "fit fewer terms, or pass sigma with absolute_sigma=True"
             )
-        return checked_norm(self._fit.residual_norm) / math.sqrt(self.dof)
+        return _checked_norm(self._fit.residual_norm) / math.sqrt(self.dof)
 
     @property
-    def origin(self) -> np.datetime64 | None:
-        """The date at which x is zero, in UTC if the dates had a zone, or None for other x."""
-        return self._info.axis.start
-
-    @property
-    def unit(self) -> str | None:
-        """What x counts, such as "days", or None if x is a plain number."""
-        return self._info.axis.unit or None
+    def r_squared(self) -> float:
+        """The share of y's variation that is explained: about its mean, or 0 through the origin."""
+        total = _checked_norm(self._fit.total_norm)
+        return max(1 - (self._fit.residual_norm / total) ** 2, 0.0) if total else 1.0
 
     @property
     def dropped(self) -> int:
         """How many incomplete rows were left out."""
         return self._info.dropped
 
+    @property
+    def y_scale(self) -> ScaleName:
+        """The scale on which y was fitted."""
+        return self._info.y_scale.name
+
+    @property
+    def weighting(self) -> Weighting | None:
+        """The model of the noise. It is None also if "auto" found the noise to be even."""
+        return None if self._info.noise is None else self._info.noise.weighting
+
     def view(self, x: object = None, y: object = None) -> ModelView:
         """Return what a plot needs, perhaps with the points `x` and `y`."""
+        view = ModelView(self._info, self._marks, self._scaled, self._band_to_draw, self.notes)
         if x is None:
-            return self._view()
-        values, axis = read_x(x, "x", axis=self._info.axis)
-        data = assemble(values, read_column(y, "y"), axis, (x, y, None), "drop", None)[1].data
-        return attrs.evolve(self._view(), data=None).with_points(data)
+            return view
+        values, _ = self._read_x(x)
+        points = assemble(values, read_column(y, "y"), self._info.axis, (x, y, None), "drop", None)
+        is_own_data = points.rows.count == self._fit.count + self.dropped
+        return view.with_points(points, self.outliers if is_own_data else None)
 
-    def _view(self) -> ModelView:
+    @property
+    def _scaled(self) -> ScaledFit:
+        info = self._info
+        return ScaledFit(self._fit, self._allowance, info.x_scale, info.y_scale, info.noise)
+
+    @property
+    def _marks(self) -> Floats | None:
+        """Points over the range of x, or None if there are several x."""
         raise NotImplementedError
+
+    def _read_x(self, x: object) -> tuple[Floats, Shape]:
+        """Return the x of a question as a dataset would hold it, and the shape of the answer."""
+        raise NotImplementedError
+
+    def _predict(self, x: object) -> Any:
+        points, shape = self._read_x(x)
+        return shaped(self._scaled(points), shape)
+
+    def _interval(self, x: object, kind: str, level: float, sigma: object) -> tuple[Any, Any]:
+        check_choice(kind, "kind", get_args(IntervalKind))
+        points, shape = self._read_x(x)
+        shared_index({"x": x, "sigma": sigma})
+        scaled, new = self._scaled, None
+        if kind == "prediction":
+            new = self._new_sigma(sigma, shape, lambda: scaled(points))
+        lower, upper = scaled.band(points, self._noise, self._quantile(level), new)
+        return shaped(lower, shape), shaped(upper, shape)
+
+    def _band_to_draw(self, x: Floats, kind: IntervalKind) -> tuple[Floats, Floats] | None:
+        with suppress(InputError):  # a band that needs what the model does not know is left out
+            new = self._new_sigma(None, x.shape, lambda: x) if kind == "prediction" else None
+            return self._scaled.band(x, self._noise, self._quantile(0.95), new)
+        return None
+
+    def _new_sigma(self, sigma: object, shape: Shape, y: Callable[[], Floats]) -> Floats:
+        """Return the sigma of new measurements of `y`, on its scale and less any noise model."""
+        if self._info.weighted and sigma is None:
+            raise InputError(
+                "the fit is weighted, so the noise of a new measurement is unknown; "
+                "pass its sigma, on the same scale as the fit's"
+            )
+        if sigma is None:
+            return np.broadcast_to(1.0, math.prod(shape))
+        if not self._info.weighted:
+            raise InputError(
+                "the fit had no sigma, so it knows the noise of a new measurement; "
+                "leave sigma out, or fit with sigma too"
+            )
+        given, scale = read_positive(sigma, "sigma", shape), self._info.y_scale
+        return given if scale.is_linear else given * np.abs(scale.slope(y()))
+
+    def _coefficient_table(self, terms: Sequence[str], values: Floats, errors: Floats) -> Columns:
+        half = self._quantile(0.95) * errors
+        return {
+            "term": np.array(terms),
+            "value": values.copy(),
+            "standard_error": errors.copy(),
+            "lower": values - half,
+            "upper": values + half,
+        }
+
+    def _summary(self) -> list[str]:
+        """Return the paragraphs that every model's report ends with."""
+        info, unexplained = self._info, 1 - self.r_squared
+        # Enough digits to tell R² from 1.
+        digits = min(max(6, 2 - math.floor(math.log10(unexplained or 1))), 15)
+        quality = f"R^2 {self.r_squared:.{digits}g}, {self.dof:,} degrees of freedom"
+        lines = [f"{quality}, {self._describe_noise()}" if self.dof else quality]
+        if info.loss != "squared":
+            aside = name_rows(self.outliers) if len(self.outliers) else "no rows"
+            lines.append(f"The {info.loss} loss set {aside} aside.")
+        return [*lines, *map(str, self.notes)]
+
+    def _describe_noise(self) -> str:
+        """Give the residual SD, in words that hold none of the caller's."""
+        info, sd = self._info, self.residual_sd
+        times = " sigmas" if info.weighted else ""
+        if info.noise is not None:
+            times = f" times {info.noise.describe()}"
+        where = "" if info.y_scale.is_linear else f" in {info.y_scale.spell('y')}"
+        return f"residual SD {sd:.4g}{times}{where}"
 
     @property
     def _knows_noise(self) -> bool:
@@ -89,24 +191,32 @@ class FittedModel(Record, Reported):
         return self._noise * math.sqrt(self._allowance.inflation)
 
     def _quantile(self, level: float) -> float:
-        dof = self._allowance.dof or self.dof
         is_known = self._info.absolute_sigma and self._allowance.inflation == 1
-        return quantile(read_fraction(level, "level"), None if is_known else dof)
+        dof = None if is_known else self._allowance.dof or self.dof
+        return quantile(read_fraction(level, "level"), dof)
+
+    def _stored(self, omitted: Body | None = None) -> Body:
+        remarks = write_remarks(self._allowance, omitted, self.notes, self.outliers)
+        return write_info(self._info) | remarks
+
+    def _export(self, program: Program, language: str, name: str, c_type: str, about: str) -> str:
+        """Write `program`, with a comment that says what it is `about` and how well it fits."""
+        check_choice(language, "language", get_args(Language))
+        check_choice(c_type, "c_type", get_args(CType) if language == "c" else ["double"])
+        if self.dof:
+            about += f" The fit has a {self._describe_noise()}."
+        if language == "python":
+            return python_source(program, name, about)
+        return (
+            c_source(program, name, about, c_type)
+            if language == "c"
+            else excel_formula(program, name)
+        )
 
 
-def checked_norm(norm: float) -> float:
+def _checked_norm(norm: float) -> float:
     """Return a norm of y over sigma, unless it has overflowed or underflowed."""
-    if norm == math.ulp(0.0):
-        raise NumericalError("y over sigma is too small for float64; rescale y or sigma")
-    if norm == math.inf:
-        raise NumericalError("y over sigma is too large for float64; rescale y or sigma")
+    if norm in (math.ulp(0.0), math.inf):
+        size = "large" if norm > 1 else "small"
+        raise NumericalError(f"y over sigma is too {size} for float64; rescale y or sigma")
     return norm
-
-
-class Residuals(Protocol):
-    @property
-    def residual_norm(self) -> float: ...
-    @property
-    def count(self) -> int: ...
-    @property
-    def dof(self) -> int: ...

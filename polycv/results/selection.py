@@ -97,7 +97,7 @@ class Selection(Record, Reported):
 
     def view(self) -> ModelView:
         """Return what a plot needs of the chosen model and its points."""
-        return self.model.view().with_points(None if self._points is None else self._points.data)
+        return self.model.view().with_points(self._points, self.model.outliers)
 
     def _rows_in_memory(self) -> Points:
         if self._points is None:

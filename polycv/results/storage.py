@@ -96,6 +96,9 @@ def _plain_format_1(stored: Body) -> Body:
 
 
 def _from_format_1(body: Body) -> Body:
-    """Format 1 held only polynomials, with their textbook uncertainty."""
+    """Format 1 held only polynomials, by plain least squares and with textbook uncertainty."""
     allowance = {"omitted": None, "inflation": 1.0, "dof": None, "shared": 0.0}
-    return body | {"model": "Polynomial", "allowance": allowance, "notes": []}
+    linear = {"name": "linear", "sign": 1.0}
+    treatment = {"x_scale": linear, "y_scale": linear, "noise": None, "loss": "squared"}
+    remarks = {"allowance": allowance, "notes": [], "outliers": []}
+    return body | treatment | remarks | {"model": "Polynomial"}

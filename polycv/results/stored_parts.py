@@ -1,17 +1,23 @@
 """The parts of a model as the values of a JSON object, and back."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Floats, Indexes
 from polycv.core.lstsq.uncertainty import Allowance
+from polycv.core.noise.weighting import NoiseModel
 from polycv.core.polynomial.basis import NewtonBasis
 from polycv.core.polynomial.fit import Fit
 from polycv.core.polynomial.newton import NewtonForm
+from polycv.core.scales import Scale, ScaleName
 from polycv.inputs.axis import Axis
+from polycv.inputs.options import check_choice
+from polycv.nonlinear.estimate import Estimate
+from polycv.nonlinear.formula import Formula, Layout
+from polycv.nonlinear.text import Expression
 from polycv.notes.note import Note
 from polycv.results.info import DataInfo
 from polycv.results.storage import Body
@@ -32,6 +38,10 @@ def write_info(info: DataInfo) -> Body:
         "dropped": info.dropped,
         "weighted": info.weighted,
         "absolute_sigma": info.absolute_sigma,
+        "x_scale": attrs.asdict(info.x_scale),
+        "y_scale": attrs.asdict(info.y_scale),
+        "noise": None if info.noise is None else attrs.asdict(info.noise),
+        "loss": info.loss,
     }
 
 
@@ -39,23 +49,30 @@ def read_info(body: Body) -> DataInfo:
     """Undo `write_info`."""
     axis = Axis(body["x_kind"], int(body["x_origin"]), body["x_unit"])
     x, y = body["names"]
-    return DataInfo(axis, (x, y), body["weighted"], body["absolute_sigma"], body["dropped"])
+    scales = Scale(**body["x_scale"]), Scale(**body["y_scale"])
+    for scale in scales:
+        check_choice(scale.name, "a stored scale", get_args(ScaleName))
+    noise = body["noise"] and NoiseModel(**body["noise"])
+    sigma = body["weighted"], body["absolute_sigma"]
+    return DataInfo(axis, (x, y), *sigma, body["dropped"], *scales, noise, body["loss"])
 
 
-def write_remarks(allowance: Allowance, omitted: Body | None, notes: Sequence[Note]) -> Body:
-    """Store a model's allowance, whose `omitted` terms are stored already, and its notes."""
+def write_remarks(
+    allowance: Allowance, omitted: Body | None, notes: Sequence[Note], outliers: Indexes
+) -> Body:
+    """Store a model's notes, outliers and allowance, whose `omitted` terms are stored already."""
     figures = attrs.asdict(allowance, recurse=False) | {"omitted": omitted}
-    return {"allowance": figures, "notes": list(map(attrs.asdict, notes))}
+    return {"allowance": figures, "notes": list(map(attrs.asdict, notes)), "outliers": outliers}
 
 
 def read_remarks(
-    body: Body, read_omitted: Callable[[Body], Callable[[Floats], Floats]]
-) -> tuple[Allowance, tuple[Note, ...]]:
+    body: Body, read_omitted: Callable[[Body], Callable[[Floats], Floats]] | None = None
+) -> tuple[Allowance, tuple[Note, ...], Indexes]:
     """Undo `write_remarks`."""
     figures = body["allowance"]
-    omitted = figures["omitted"] and read_omitted(figures["omitted"])
+    omitted = figures["omitted"] and read_omitted and read_omitted(figures["omitted"])
     notes = tuple(Note(**note) for note in body["notes"])
-    return Allowance(**(figures | {"omitted": omitted})), notes
+    return Allowance(**(figures | {"omitted": omitted})), notes, np.array(body["outliers"], np.intp)
 
 
 def write_polynomial(fit: Fit) -> Body:
@@ -80,3 +97,46 @@ def read_polynomial(body: Body) -> Fit:
     norms = float(body["residual_norm"]), float(body["total_norm"])
     low, high = body["x_range"]
     return Fit(form, floats(body["covariance_root"]), *norms, int(body["points"]), low, high)
+
+
+def write_estimate(estimate: Estimate) -> Body:
+    """Store a formula's fit, with the formula if that is text."""
+    formula = estimate.formula
+    layout = attrs.asdict(formula.layout)
+    layout["names"] = [
+        name if isinstance(name, str | int) else str(name) for name in layout["names"]
+    ]
+    return {
+        "formula": formula.function.text if isinstance(formula.function, Expression) else None,
+        "parameters": formula.names,
+        "layout": layout,
+        "values": estimate.point,
+        "ranges": estimate.ranges,
+        "covariance_root": estimate.root,
+        "errors": estimate.errors,
+        "steps": estimate.steps,
+        "residual_norm": estimate.residual_norm,
+        "total_norm": estimate.total_norm,
+        "points": estimate.count,
+        "x_marks": estimate.marks,
+    }
+
+
+def read_estimate(body: Body, formula: Formula) -> Estimate:
+    """Undo `write_estimate`."""
+    shape = body["layout"]
+    layout = Layout(
+        int(shape["ndim"]), int(shape["axis"]), int(shape["columns"]), tuple(shape["names"])
+    )
+    return Estimate(
+        attrs.evolve(formula, layout=layout),
+        floats(body["values"]),
+        floats(body["ranges"]),
+        floats(body["covariance_root"]),
+        floats(body["errors"]),
+        floats(body["steps"]),
+        float(body["residual_norm"]),
+        float(body["total_norm"]),
+        body["points"],
+        floats(body["x_marks"]),
+    )

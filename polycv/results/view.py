@@ -8,6 +8,8 @@ import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.dataset import Dataset
+from polycv.core.record import NO_ROWS
+from polycv.inputs.points import Points
 from polycv.notes.note import Note
 from polycv.results.info import DataInfo
 
@@ -29,10 +31,15 @@ class ModelView:
     notes: tuple[Note, ...] = ()
     data: Dataset | None = None
     fitted: Floats | None = None
-    outliers: Indexes = attrs.field(factory=lambda: np.zeros(0, dtype=np.intp))
+    outliers: Indexes = NO_ROWS
 
-    def with_points(self, data: Dataset | None) -> "ModelView":
-        """Return the view with the points of `data`, unless it has its own."""
-        if data is None or self.data is not None:
+    def with_points(self, points: Points | None, outliers: Indexes | None) -> "ModelView":
+        """Return the view with `points`, of which the caller's rows `outliers` were set aside."""
+        if points is None:
             return self
-        return attrs.evolve(self, data=data, fitted=self.predict(data.x))
+        data, rows = points.data, NO_ROWS if outliers is None else outliers
+        fitted = self.predict(data.x)
+        if self.info.noise is not None:
+            data = attrs.evolve(data, sigma=self.info.noise.sigma(data.x, fitted))
+        places = np.flatnonzero(np.isin(points.rows.numbers(np.arange(len(data))), rows))
+        return attrs.evolve(self, data=data, fitted=fitted, outliers=places)

@@ -61,7 +61,7 @@ class Grid:
         return np.array(list(map(Span.at, self.spans, self.places(numbers))))
 
 
-def sweep(
+def lowest_points(
     f: Callable[[Floats], Any],
     grid: Grid,
     keep: int = 1,
@@ -91,7 +91,7 @@ def search_grid(
     advance: Callable[[int], object] | None,
 ) -> Minimum:
     """Evaluate `f` once at every point of `grid`."""
-    best, lowest = sweep(f, grid, 1, vectorized, advance)
+    best, lowest = lowest_points(f, grid, 1, vectorized, advance)
     if not len(best):
         raise InputError(
             f"f is NaN or infinite at all {grid.size:,} points of the grid; check f and the ranges"
@@ -103,7 +103,7 @@ def search_grid(
     reason = "every point of the grid was evaluated"
     point = grid.points(best)[:, 0]
     view = SearchView(single, box, tuple(span.log for span in grid.spans))
-    return Minimum(point, lowest.item(), grid.size, True, reason, edges, (), view)
+    return Minimum(point, lowest.item(), grid.size, True, reason, edges, view=view)
 
 
 def _one_by_one(f: Objective, points: Floats) -> Floats:

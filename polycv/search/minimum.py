@@ -23,8 +23,14 @@ class Step(Record):
     """A move, and the simplex after it: one vertex to a row, best first, with their `values`."""
 
     move: Move
-    simplex: Floats
+    # Steps share the vertices that they have in common, which are all but one as a rule.
+    _vertices: tuple[tuple[float, ...], ...] = attrs.field(repr=False)
     values: Floats
+
+    @property
+    def simplex(self) -> Floats:
+        """The vertices."""
+        return np.array(self._vertices)
 
 
 @attrs.frozen(eq=False)
@@ -41,7 +47,8 @@ class Minimum(Record):
     """The lowest point that a search evaluated.
 
     `reason` says why the search ended. `on_edge` marks the parameters that rest on an end of their
-    range or on a bound, beyond which there may be a lower point.
+    range or on a bound, beyond which there may be a lower point. `names` are the parameters', if
+    they were given by name.
     """
 
     point: Floats
@@ -51,6 +58,7 @@ class Minimum(Record):
     reason: str
     on_edge: tuple[bool, ...]
     trace: tuple[Step, ...] = attrs.field(default=(), repr=False)
+    names: tuple[str, ...] = attrs.field(default=(), repr=False)
     # It holds the caller's function, so it is neither compared nor pickled.
     _view: SearchView | None = attrs.field(default=None, repr=False, eq=False)
 

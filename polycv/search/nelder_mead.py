@@ -1,6 +1,7 @@
 """Nelder-Mead that can be believed: it restarts until a fresh simplex gains nothing."""
 
 import math
+from collections import deque
 from contextlib import suppress
 
 import attrs
@@ -9,7 +10,7 @@ import numpy as np
 from polycv.core.arrays import EPSILON, Floats
 from polycv.search.minimum import Minimum, Move, Objective, SearchView, Step, as_value
 from polycv.search.probing import RUNAWAY, probe_simplex
-from polycv.search.simplex import Point, descend, ranked
+from polycv.search.simplex import Point, ranked, run_simplex
 
 # A smooth minimum is located to about 1e-8 at best, so edges this short lose nothing.
 TOLERANCE = 1e-10
@@ -31,6 +32,26 @@ CORNER = 0.85
 SMALLEST_SCALE = 1e-8
 # A parameter within this share of its size from a bound or a wall may be resting on it.
 NEAR = 1e-6
+# A simplex at random angles has edges of these shares of the scales, in turn.
+ASKEW_STEPS = (0.1, 0.01, 1.0)
+# Along a ridge such runs gain a little for ever, so only a gain of this share counts.
+ASKEW_GAIN = 1e-7
+# On a ridge, this many of them for each parameter must gain nothing before the search ends.
+RIDGE_TRIES = 3
+# The shape of a valley is taken from this many of the latest best points.
+MAX_PATH = 200
+# This share of a random simplex is added to that shape, so that it cannot be flat.
+TRAIL_BLUR = 0.01
+# The sharpness of a minimum is measured between these distances from it, in scales.
+RISE_DISTANCES = 1e-6, 1e-3
+# A rise below this share of the value is rounding.
+NOTICED_RISE = 1e-13
+# A value that rises by a lower power of the distance than this lies on a ridge.
+MAX_RIDGE_ORDER = 1.5
+# One that rises by a lower power than this lies in a pit like a logarithm's.
+MAX_PIT_ORDER = 0.15
+# Nearer to zero, a bottomless objective still falls by this share of all that it has fallen.
+BOTTOMLESS_GAIN = 1e-3
 
 
 class _Stop(Exception):
@@ -51,6 +72,8 @@ class _Search:
     value: float = math.inf
     count: int = 0
     at_wall: bool = False
+    first_value: float = math.inf
+    path: deque[Floats] = attrs.field(factory=lambda: deque(maxlen=MAX_PATH))
 
     def evaluate(self, scaled: Point) -> float:
         if self.count == self.limit:
@@ -58,6 +81,10 @@ class _Search:
         self.count += 1
         value = as_value(self.f(self.scales * scaled))
         if value < self.value:
+            if self.value == math.inf:
+                self.first_value = value
+            if value < self.value - ASKEW_GAIN * abs(value):
+                self.path.append(self.point)
             self.value, self.point = value, self.scales * scaled
             if value < -RUNAWAY or math.hypot(*scaled) > RUNAWAY**0.5:
                 raise _Stop("the objective keeps falling without limit; add bounds")
@@ -94,6 +121,61 @@ class _Search:
         moved = (np.abs(self.point - before) > MOVED * self.tolerance * self.scales).any()
         return bool(moved) and self.value < value - GAIN * abs(value)
 
+    def restart_askew(self, turn: int) -> bool:
+        """Run again on a simplex at random angles, and say whether that gained much.
+
+        A simplex stalls on a ridge that none of its edges runs along. Each `turn` gives it another
+        size, and every other one the shape of the valley that the best points have followed.
+        """
+        before, value, count = self.point, self.value, len(self.point)
+        random = np.random.default_rng(self.count)
+        edges = np.linalg.qr(random.normal(size=(count, count)))[0] * self.scales
+        edges *= ASKEW_STEPS[turn // 2 % len(ASKEW_STEPS)]
+        if turn % 2 and len(self.path) > 2 * count:
+            trail = np.array(self.path)[random.choice(len(self.path), count, replace=False)]
+            edges = TRAIL_BLUR * edges + (trail - before)
+        self.scales = np.ones(count)
+        vertices = (before + edges).clip(*self.bounds.T).tolist()
+        self._run("restart", before, value, vertices, list(map(self.evaluate, vertices)))
+        return self.value < value - ASKEW_GAIN * abs(value) - GAIN * self.descent
+
+    @property
+    def descent(self) -> float:
+        """How far the value has fallen since it was first finite."""
+        return self.first_value - self.value
+
+    def rise_order(self, near: float, far: float) -> float:
+        """Return the power by which the value rises from the best point, along its sharpest axis.
+
+        That is 2 in a smooth valley, 1 on a ridge, and 0 in a pit without a bottom. `near` and
+        `far` are the two distances that it is measured at, in scales.
+        """
+        centre, value, orders = self.point / self.scales, self.value, [2.0]
+        with np.errstate(over="ignore"):
+            low, high = self.bounds.T / self.scales
+        for axis in np.eye(len(centre)):
+            rises = []
+            for distance in (near, far):
+                sides = [(centre + side * axis).clip(low, high) for side in (distance, -distance)]
+                values = [self.evaluate(side.tolist()) for side in sides if (side != centre).any()]
+                rises.append(sum(other - value for other in values if other < math.inf))
+            if rises[0] > NOTICED_RISE * abs(value) and rises[1] > 0:
+                orders.append(math.log(rises[1] / rises[0]) / math.log(far / near))
+        return min(orders)
+
+    def check_bottom(self, first_sizes: Floats) -> None:
+        """Refuse a point that has only followed the objective down to a singularity."""
+        value, noticed = self.value, BOTTOMLESS_GAIN * (abs(self.value) + self.descent)
+        is_collapsed = np.abs(self.point) < SMALLEST_SCALE * first_sizes
+        nearer = np.where(is_collapsed, self.point * SMALLEST_SCALE, self.point).clip(
+            *self.bounds.T
+        )
+        is_falling = (
+            is_collapsed.any() and self.evaluate((nearer / self.scales).tolist()) < value - noticed
+        )
+        if is_falling or (self.at_wall and self.rise_order(*RISE_DISTANCES) < MAX_PIT_ORDER):
+            raise _Stop("the objective keeps falling toward a point where it is not finite")
+
     def settle_on_bounds(self, sizes: Floats) -> tuple[bool, ...]:
         """Put parameters on their bounds where that costs only rounding, and mark them."""
         reach, self.scales = MOVED * self.tolerance * self.scales, np.ones(len(sizes))
@@ -113,9 +195,17 @@ class _Search:
     def _run(
         self, first: Move, centre: Floats, value: float, vertices: list[Point], values: list[float]
     ) -> None:
+        recorded: dict[int, tuple[Point, tuple[float, ...]]] = {}
+
         def record(move: Move) -> None:
             if self.trace is not None:
-                self.trace.append(Step(move, self.scales * vertices, np.array(values)))
+                for vertex in vertices:
+                    if id(vertex) not in recorded:
+                        recorded[id(vertex)] = vertex, tuple((self.scales * vertex).tolist())
+                shared = tuple(recorded[id(vertex)][1] for vertex in vertices)
+                for gone in recorded.keys() - set(map(id, vertices)):
+                    del recorded[gone]
+                self.trace.append(Step(move, shared, np.array(values)))
 
         with np.errstate(all="ignore"):
             steps = np.abs(vertices - centre).max(axis=0)
@@ -128,7 +218,31 @@ class _Search:
         vertices, values = ranked(simplex, [value, *values])
         record(first)
         box = (low, high) if np.isfinite(self.bounds).any() else None
-        descend(self.evaluate, vertices, values, box, self.tolerance, record)
+        run_simplex(self.evaluate, vertices, values, box, self.tolerance, record)
+
+
+def _restart(search: _Search, first_sizes: Floats, widths: Floats) -> bool:
+    """Run again along the axes, backing off from any wall, and say whether that gained."""
+    sizes = np.maximum(np.abs(search.point), SMALLEST_SCALE * first_sizes)
+    sizes = np.minimum(np.where(search.point, sizes, first_sizes), widths)
+    search.at_wall = False
+    if search.restart(sizes * STEP):
+        return True
+    return search.at_wall and any(search.restart(sizes * step, True) for step in BACK_OFF)
+
+
+def _restart_askew(search: _Search) -> bool:
+    """Run again in new directions, many times on a ridge, and say whether that gained."""
+    count, scales = len(search.point), search.scales
+    if count == 1:
+        return False
+    is_ridge = search.rise_order(*RISE_DISTANCES) < MAX_RIDGE_ORDER
+    for turn in range(RIDGE_TRIES * count if is_ridge else 1):
+        search.scales = scales
+        if search.restart_askew(turn):
+            return True
+    search.scales = scales
+    return False
 
 
 def minimise(
@@ -152,23 +266,20 @@ def minimise(
     first_sizes = np.minimum(np.where(start, np.abs(start), 1.0), widths)
     try:
         search.begin(first_sizes, steps)
-        while True:
-            sizes = np.maximum(np.abs(search.point), SMALLEST_SCALE * first_sizes)
-            sizes = np.minimum(np.where(search.point, sizes, first_sizes), widths)
-            search.at_wall = False
-            if not search.restart(sizes * STEP) and not (
-                search.at_wall and any(search.restart(sizes * step, True) for step in BACK_OFF)
-            ):
-                break
+        while _restart(search, first_sizes, widths) or _restart_askew(search):
+            pass
+        search.check_bottom(first_sizes)
         converged, reason = True, "a restart from the best point gained nothing"
     except _Stop as stop:
         converged, reason = False, str(stop)
     margin, trace = search.scales / 8, tuple(search.trace or ())
     edges = search.settle_on_bounds(np.maximum(first_sizes, search.scales))
-    seen = np.vstack((start, search.point, *(step.simplex for step in trace)))
+    # Only a search of two parameters is ever drawn with its path.
+    path = [step.simplex for step in trace] if len(start) == 2 else []
+    seen = np.vstack((start, search.point, *path))
     margin += np.ptp(seen, axis=0) / 8
     box = np.clip((seen.min(axis=0) - margin, seen.max(axis=0) + margin), *bounds.T).T
     found = search.point, search.value, search.count
     return Minimum(
-        *found, converged, reason, edges, trace, SearchView(f, box, (False,) * len(start))
+        *found, converged, reason, edges, trace, view=SearchView(f, box, (False,) * len(start))
     )

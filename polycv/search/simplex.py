@@ -11,7 +11,7 @@ from polycv.search.minimum import Move
 Point: TypeAlias = list[float]
 
 
-def descend(
+def run_simplex(
     f: Callable[[Point], float],
     vertices: list[Point],
     values: list[float],

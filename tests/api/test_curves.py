@@ -50,8 +50,8 @@ def test_nist_from_both_starts():
                 # Sorted, because a sum of like terms may come out in another order.
                 assert_allclose(sorted(found.stderr.values()), sorted(problem.sd), rtol=5e-4)
                 assert found.notes == ()
-    assert len(missed) <= 2, missed
-    assert evaluations <= 250_000
+    assert missed == []
+    assert evaluations <= 40_000
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_errors_of_a_zero_and_of_a_far_centre():
     x = np.linspace(-1, 1, 21)
     found = fit_curve(line, x, 5 + np.cos(9 * x), start=[1, 1])
     assert_allclose(list(found.stderr.values()), fit(x, 5 + np.cos(9 * x), 1).stderr, rtol=1e-6)
-    assert found.notes == ()
+    assert kinds(found) == ["no-better-than-mean"]
     y = np.exp(-9 * x * x) + 0.01 * np.sin(40 * x)
     near, far = (
         fit_curve(
@@ -170,17 +170,15 @@ def test_failure_to_converge():
 @pytest.mark.parametrize(
     ("f", "where", "message"),
     [
-        (power, {}, "start, ranges or both"),
+        (lambda t, *p: t, {}, "pass start or ranges"),
         (power, {"start": [1]}, "parameters a, b, but 1"),
         (power, {"start": [1, 1, 1]}, "but 3"),
         (power, {"start": {"a": 1}}, "lacks b"),
         (power, {"start": {"a": 1, "b": 1, "z": 1}}, "no parameter 'z'"),
-        (power, {"ranges": {"a": (0, 1)}}, "b needs a finite range"),
         (power, {"ranges": [(0, 1), (2, 1)]}, "for b.*reversed"),
         (power, {"start": [1, 5], "ranges": [(0, 2), (0, 2)]}, "start for b is 5"),
         (lambda t: t, {"start": [1]}, "no parameters"),
         (lambda t, a: a * t[:, None], {"start": [1]}, r"shape \(24, 1\)"),
-        (lambda t, a: a, {"start": [1]}, r"shape \(\)"),
         (lambda t, a: a * t * 1j, {"start": [1]}, "complex"),
     ],
 )
@@ -232,7 +230,7 @@ def test_failed_models_cannot_win():
     [
         ({}, "empty"),
         ([1, 2], "map names"),
-        ({"f": power}, "Curve"),
+        ({"f": 1.5}, "Curve"),
         ({"p": 30}, "every model failed"),
     ],
 )
@@ -325,7 +323,7 @@ def test_a_vectorized_function_keeps_its_parameters_names():
 
 
 def test_a_point_where_the_model_is_infinite_is_named():
-    assert "not finite at x = 0" in fit_curve(power, T - 1, Y, start=[1, 1]).notes[0].message
+    assert "not finite at x = 0" in str(fit_curve(power, T - 1, Y, start=[1, 1]).notes)
     with pytest.raises(ConvergenceError, match="not finite at x = 0"):
         fit_curve(lambda t, a, b: a + b * np.log(t), T - 1, Y, start=[1, 1])
 

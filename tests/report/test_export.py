@@ -33,7 +33,9 @@ def run_c(source, x, folder):
     if not shutil.which("cc"):
         pytest.skip("there is no C compiler")
     (folder / "curve.c").write_text(source + DRIVER)
-    subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", "-O2", "curve.c"], cwd=folder, check=True)
+    subprocess.run(
+        ["cc", "-Wall", "-Wextra", "-Werror", "-O2", "curve.c", "-lm"], cwd=folder, check=True
+    )
     numbers = " ".join(map(repr, x.tolist()))
     return np.array(
         subprocess.check_output(folder / "a.out", input=numbers, text=True).split(), float
@@ -51,7 +53,7 @@ def test_c_in_float_reports_its_error(spread, tmp_path):
     model = fit(x, y, 5)
     source = model.to_source("c", "curve", c_type="float")
     x = np.random.default_rng(0).uniform(x.min(), x.max(), 5000)
-    claimed = float(re.search(r"worst error there is (\S+)\. ", source)[1])
+    claimed = float(re.search(r"rounding adds at most (\S+)\. ", source)[1])
     assert claimed / 5 < np.abs(run_c(source, x, tmp_path) - model(x)).max() < claimed * 1.2
 
 
@@ -139,7 +141,11 @@ def test_damaged_and_newer_json():
     spoiled = [text[:-20], "", "[]", "{}", None]
     for key in stored:
         spoiled.append(json.dumps({k: v for k, v in stored.items() if k != key}))
-        spoiled += [json.dumps(stored | {key: value}) for value in (None, "x", [7.5], -1)]
+        spoiled += [
+            json.dumps(stored | {key: value})
+            for value in (None, "x", [7.5], -1)
+            if value != stored[key]
+        ]
     for bad in spoiled:
         with pytest.raises(PolycvError, match=r"damaged|JSON itself"):
             Polynomial.from_json(bad)

@@ -54,11 +54,11 @@ def test_gum_thermometer():
 def test_massart_and_din():
     model = fit(*reference.columns("real/massart97ex1.csv"), 1)
     for case in published("massart97ex1")["inverse"]:
-        guess = model.invert(float(case["y"][0]), replicates=len(case["y"]))
+        guess = model.invert(float(case["y"][0]), replicates=len(case["y"]), method="wald")
         assert [guess.x, guess.stderr, guess.upper - guess.x] == list(
             map(as_printed, case["chemcal"])
         )
-    guess = fit(*reference.columns("real/din32645.csv"), 1).invert(3500, level=0.99)
+    guess = fit(*reference.columns("real/din32645.csv"), 1).invert(3500, level=0.99, method="wald")
     assert guess.x - guess.lower == as_printed(published("din32645")["inverse"][0]["half_width"])
 
 

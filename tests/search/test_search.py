@@ -8,8 +8,9 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import rosen
+from scipy.optimize import linprog, rosen
 
+import polycv
 from polycv import InputError, PolycvError, fit_poly, grid_search, nelder_mead
 
 
@@ -245,3 +246,37 @@ def test_a_wall_of_infinity_and_bounds_that_are_as_good_as_none():
         lambda p: (p[0] - 1) ** 2 + p[1] ** 2, [3, 0.01], bounds=[(-1e308, 1e308)] * 2
     )
     assert_allclose(result.point, [1, 0], atol=1e-9)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("total", [np.sum, np.max])
+def test_ridges_do_not_pass_for_a_minimum(total, seed):
+    random = np.random.default_rng(seed)
+    a = np.vander(np.linspace(-1, 1, 40), 5)
+    y = a @ random.normal(size=5) + random.normal(0, 0.2, 40)
+    slack = np.eye(40) if total is np.sum else np.ones((40, 1))
+    costs = np.append(np.zeros(5), np.ones(slack.shape[1]))
+    best = linprog(costs, np.block([[a, -slack], [-a, -slack]]), [*y, *-y], bounds=(None, None))
+    found = nelder_mead(lambda c: total(np.abs(a @ c - y)), np.zeros(5))
+    assert found.value == pytest.approx(best.fun, rel=1e-3)
+
+
+@pytest.mark.parametrize("wall", [0, 0.5])
+def test_a_pit_without_a_bottom_is_no_minimum(wall):
+    with np.errstate(all="ignore"):
+        assert not nelder_mead(lambda p: np.log(p[0] - wall), [1]).converged
+
+
+def test_steps_of_a_trace_share_their_vertices():
+    tracemalloc.start()
+    found = nelder_mead(lambda p: p @ p, np.ones(50), trace=True, max_evaluations=1500)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < sum(step.simplex.nbytes for step in found.trace) / 3
+
+
+def test_parameters_by_name():
+    found = nelder_mead(lambda p: p @ p, {"a": 2, "b": 3}, bounds={"b": (1, None)})
+    assert (found.names, found.on_edge) == (("a", "b"), (False, True))
+    assert polycv.plot(found).axes[0].get_ylabel() == "b"

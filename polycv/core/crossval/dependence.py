@@ -55,7 +55,7 @@ class Dependence:
             shared = np.where(is_shared, 1 - own / variance, 0.0)
             inflation = np.where(is_shared, between / spare / variance, 1.0)
             dof = np.where(is_shared, spare, dof)
-        correlation = lag_correlation(residuals, widths)
+        correlation = lag_correlation(residuals, widths) if levels.has_order else 0 * shared
         run = np.ones(len(widths))
         if correlation.any():
             # In a sample of the levels, each stands for its unseen neighbours.

@@ -85,7 +85,13 @@ def split_mix(state: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
 
 
 def x_order(x: Floats) -> Indexes:
-    """Return `x.argsort(kind="stable")`, by NumPy's much faster unstable sorts."""
+    """Return `x.argsort(kind="stable")`, by NumPy's much faster unstable sorts.
+
+    Several columns are ordered by the first, and its ties by the next.
+    """
+    if x.ndim > 1:
+        order = x_order(x[0])
+        return np.lexsort(x[::-1]) if (np.diff(x[0, order]) == 0).any() else order
     if (x[1:] >= x[:-1]).all():
         return read_only(np.arange(len(x)))
     order = x.argsort()

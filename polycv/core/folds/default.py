@@ -28,26 +28,36 @@ def default_split(levels: Levels) -> Split:
     if levels.rows < 3:
         return Split((single_folds(levels.rows),), "one fold for each point")
     sizes = np.ones(levels.rows, dtype=np.int8) if levels.by_rows else levels.sizes
-    labels, k = level_labels(len(sizes))
+    labels, k = _deal_inner(len(sizes), _ends(levels))
     dealt = labelled_folds(labels if len(sizes) == levels.rows else labels.repeat(sizes), k + 1)
-    # The last label is that of the two ends, which thereby stay in training.
-    folds = Folds(dealt.order, dealt.edges[:-1])
+    # The last label is that of the ends, which thereby stay in training.
+    folds = Folds(dealt.order, dealt.edges[: k + 1])
     if levels.by_rows:
         return Split((folds,), f"{count_folds(k)} of single replicates, as x has few values")
+    can_stretch = levels.has_order and levels.count >= MIN_SERIAL_LEVELS
     return Split(
         (folds,),
         describe_levels(k, levels.count < levels.rows),
         keeps_replicates=levels.count < levels.rows,
-        training_levels=levels.count - ceil_div(levels.count - 2, k),
-        stretches=partial(_stretches, sizes) if levels.count >= MIN_SERIAL_LEVELS else None,
+        training_levels=levels.count - ceil_div(int(np.count_nonzero(labels < k)), k),
+        stretches=partial(_stretches, sizes) if can_stretch else None,
     )
 
 
-def level_labels(count: int) -> tuple[Indexes, int]:
-    """Deal all but the two outer of `count` levels into `k` folds. The outer ones get label `k`."""
-    k = min(DEFAULT_FOLDS, count - 2)
-    labels = np.full(count, k, dtype=np.uint8)
-    labels[1:-1] = hashed_labels(0, count - 2, k, seed=0)
+def _ends(levels: Levels) -> list[int]:
+    """Return a level at each end of each column, unless that would leave too few to hold out."""
+    if levels.has_order or levels.by_rows:
+        return [0, levels.units - 1]
+    ends = sorted({*levels.x.argmin(axis=1).tolist(), *levels.x.argmax(axis=1).tolist()})
+    return ends if levels.count - len(ends) >= max(2, len(ends) / 2) else []
+
+
+def _deal_inner(count: int, ends: list[int]) -> tuple[Indexes, int]:
+    """Deal all but the `ends` of `count` levels into `k` folds. The ends get the label `k`."""
+    k = min(DEFAULT_FOLDS, count - len(ends))
+    labels, is_inner = np.full(count, k, dtype=np.uint8), np.ones(count, dtype=bool)
+    is_inner[ends] = False
+    labels[is_inner] = hashed_labels(0, count - len(ends), k, seed=0)
     return labels, k
 
 
@@ -60,7 +70,7 @@ def stretch_edges(count: int) -> Indexes:
 def describe_levels(k: int, replicated: bool) -> str:
     """Name `k` folds of whole levels for a report."""
     together = ", with replicates kept together" if replicated else ""
-    return f"{count_folds(k)} of the x values between the two ends{together}"
+    return f"{count_folds(k)} of the x values between the ends{together}"
 
 
 def _stretches(sizes: Indexes) -> Split:

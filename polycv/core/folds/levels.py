@@ -45,6 +45,11 @@ class Levels:
     run_length: Floats = attrs.field(factory=lambda: np.ones(1))
 
     @property
+    def has_order(self) -> bool:
+        """Whether x is a single column, so that levels have neighbours."""
+        return self.x.ndim == 1
+
+    @property
     def by_rows(self) -> bool:
         """Whether there are replicates at so few x that each row must count as a level."""
         return self.count < min(MIN_LEVELS, self.rows)
@@ -63,6 +68,8 @@ class Levels:
     @cached_property
     def is_monotone(self) -> Flags:
         """Marks the curves whose means only rise or only fall."""
+        if not self.has_order:
+            return np.zeros(len(self.means), dtype=bool)
         steps = self.means[:, 1:] - self.means[:, :-1]
         return np.asarray((steps > 0).all(axis=1) | (steps < 0).all(axis=1))
 
@@ -75,6 +82,8 @@ class Levels:
 
     def gap_points(self) -> Floats:
         """Return a few x in the widest and the outer gaps between levels, where a curve swings."""
+        if not self.has_order:
+            return self.x[:, :0]
         ends = np.arange(len(self.x) - 1)[:: max(len(self.x) - 2, 1)]
         widest = np.concatenate((self._widest_gaps[:MAX_SWING_GAPS], ends))
         before, after = self.x[widest, None], self.x[widest + 1, None]
@@ -108,8 +117,9 @@ class Levels:
         Each weight includes that of a typical row there.
         """
         weight, count = self.weights / self.sizes, self.x.shape[-1]
-        if count == 1:
-            return self.x, weight
+        if count == 1 or not self.has_order:
+            some = thinned(count, MAX_PROBES)
+            return self.x[..., some], weight[some] / len(weight[some])
         before, shares = np.arange(count - 1), np.ones(count - 1)
         if count > 2 * MAX_PROBES:
             # The widest gaps speak for themselves, and a few others for all the rest.
@@ -142,12 +152,13 @@ class Ordered:
         order = x_order(data.x)
         ordered = data if (order[1:] > order[:-1]).all() else data.take(order)
         is_first = np.ones(len(data), dtype=bool)
-        np.not_equal(ordered.x[1:], ordered.x[:-1], out=is_first[1:])
+        columns = np.atleast_2d(ordered.x)
+        np.logical_or.reduce(columns[:, 1:] != columns[:, :-1], out=is_first[1:])
         starts = is_first.nonzero()[0]
         is_short = len(data) <= MAX_FULLY_SORTED_ROWS
         if len(starts) == len(data) or not (is_short or len(starts) < MIN_LEVELS):
             return cls(ordered, order[None], starts)
-        keys = [key for key in (ordered.y, ordered.sigma, ordered.x) if key is not None]
+        keys = [key for key in (ordered.y, ordered.sigma, is_first.cumsum()) if key is not None]
         ties = np.lexsort(np.broadcast_arrays(*keys))
         sigma = None if ordered.sigma is None else ordered.sigma[ties[0]]
         ordered = Dataset(ordered.x, read_only(np.take_along_axis(ordered.y, ties, 1)), sigma)

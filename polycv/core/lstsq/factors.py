@@ -22,7 +22,7 @@ MAX_UNBLOCKED_COLUMNS = 32
 PANEL_WIDTH = 8
 # Equal rows round the same way, so a long sum of them drifts by many roundings. That shows only if
 # y, whose unit is its peak, fits to within this.
-EXACT_RESIDUAL = 1e-10
+MAX_EXACT_RESIDUAL = 1e-10
 # So many rows that fit exactly are reduced at a time, which keeps that drift to a few roundings.
 EXACT_PIECE_ROWS = 128
 # Up to this many factors, stacking them all for each fold costs less than a tree.
@@ -45,7 +45,7 @@ def reduce(stack: Floats, width: int) -> Floats:
 
 def _fits_exactly(stack: Floats, width: int) -> bool:
     residual_norms = _reduce_whole(stack.copy(), width)[0, -1, width:]
-    return bool(min(map(abs, residual_norms.tolist())) < EXACT_RESIDUAL)
+    return bool(min(map(abs, residual_norms.tolist())) < MAX_EXACT_RESIDUAL)
 
 
 def _reduce_pieces(stack: Floats, width: int, height: int) -> Floats:

@@ -12,24 +12,11 @@ from polycv.core.record import Record
 
 
 class Linearised(Protocol):
-    """A fit to `count` rows, seen as linear in its coefficients: all that intervals need.
-
-    The coefficients have covariance `root @ root.T` if the residuals over sigma have unit
-    variance. `residual_norm` is the norm of those residuals.
-    """
+    """A fit seen as linear in its coefficients, which is all that intervals need."""
 
     @property
-    def root(self) -> Floats: ...
-
-    @property
-    def residual_norm(self) -> float: ...
-
-    @property
-    def count(self) -> int: ...
-
-    @property
-    def dof(self) -> int:
-        """The residual degrees of freedom."""
+    def root(self) -> Floats:
+        """`root @ root.T` is their covariance, if the residuals over sigma have unit variance."""
 
     def __call__(self, x: Floats) -> Floats:
         """Return the fitted values."""
@@ -38,13 +25,30 @@ class Linearised(Protocol):
         """Return the fitted values, and their gradient as an array (coefficients, points)."""
 
 
+class LeastSquares(Linearised, Protocol):
+    """A fit to `count` rows. The norms are those of y over sigma, about the fit and its mean."""
+
+    @property
+    def residual_norm(self) -> float: ...
+
+    @property
+    def total_norm(self) -> float: ...
+
+    @property
+    def count(self) -> int: ...
+
+    @property
+    def dof(self) -> int:
+        """The residual degrees of freedom."""
+
+
 @attrs.frozen(eq=False)
 class Allowance(Record):
     """What a fit's textbook uncertainty leaves out.
 
-    `omitted` gives the size at any x of the terms that a choice passed over, in the units
-    of y. `inflation` multiplies the variance of the coefficients, whose degrees of freedom are `dof`
-    if that is given. `shared` is the part of a measurement's variance that its replicates share.
+    `omitted` gives the size at any x of the terms that a choice passed over, in the units of y.
+    `inflation` multiplies the variance of the coefficients, whose degrees of freedom are `dof` if
+    that is given. `shared` is the part of a measurement's variance that its replicates share.
     """
 
     omitted: Callable[[Floats], Floats] | None = None
@@ -87,9 +91,9 @@ def unit_errors(fit: Linearised, x: Floats, sigma: Floats | None) -> tuple[Float
     """Return the fitted values, and their textbook standard errors for unit noise."""
     values, errors = np.empty((2, x.shape[-1]))
     # Squares are taken in this unit, so that they neither overflow nor underflow.
-    size = np.abs(fit.root).max() or 1.0
+    size = np.abs(fit.root).max(initial=0.0) or 1.0
     root = fit.root.T / size
-    for block in blocks(len(values), product_rows(root.size)):
+    for block in blocks(len(values), product_rows(max(root.size, 1))):
         values[block], gradient = fit.linearise(x[..., block])
         parts = root @ gradient
         variance = np.einsum("cr,cr->r", parts, parts)

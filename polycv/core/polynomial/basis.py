@@ -103,9 +103,3 @@ def in_newton_basis(basis: Basis, *arrays: Floats) -> tuple[NewtonBasis, tuple[F
         return basis.newton, tuple(np.insert(array, 0, 0.0, axis=0) for array in arrays)
     assert isinstance(basis, NewtonBasis)
     return basis, arrays
-
-
-def subdivide(points: Floats, steps: int) -> Floats:
-    """Cut each stretch between ascending `points` into equal `steps`."""
-    inner = np.linspace(points[:-1], points[1:], steps, endpoint=False, axis=1)
-    return np.append(inner, points[-1])

@@ -1,17 +1,20 @@
 """A fitted polynomial in the caller's units of y, made from the solver's answer."""
 
 import math
+from functools import cached_property
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, all_finite
+from polycv.core.branches import Branch
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.fit import Solutions
 from polycv.core.polynomial.basis import in_newton_basis
-from polycv.core.polynomial.newton import NewtonForm
+from polycv.core.polynomial.newton import NewtonForm, check_slope
 from polycv.core.polynomial.powers import aligned, power_errors
 from polycv.core.polynomial.refine import Refinement, refine
+from polycv.core.polynomial.roots import monotone_branches, narrow
 from polycv.core.record import Record
 from polycv.errors import NumericalError
 
@@ -54,6 +57,28 @@ class Fit(Record):
     def __call__(self, x: Floats) -> Floats:
         """Return the fitted values."""
         return self.form(x)
+
+    def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return the fitted values and their derivatives."""
+        return self.form.with_slope(x)
+
+    def branches(self, low: float, high: float, readings: Floats) -> list[Branch]:
+        """Cut `low..high` where the slope changes sign, leaving out what no reading can reach."""
+        if not self.form.variation:
+            return []
+        check_slope(self.form)
+        if (low, high) == self.span:
+            return self._own_branches
+        return monotone_branches(self.form, *narrow(self.form, readings, low, high))
+
+    @cached_property
+    def _own_branches(self) -> list[Branch]:
+        return monotone_branches(self.form, *self.span)
+
+    @property
+    def marks(self) -> Floats:
+        """Points over the range of x, which crowd where it does."""
+        return self.form.basis.landmarks(self.low, self.high)
 
     def linearise(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the fitted values, and the columns that they are made of."""

@@ -1,5 +1,7 @@
 """A polynomial in Newton form, and its conversion to powers of x."""
 
+import sys
+
 import attrs
 import numpy as np
 
@@ -7,6 +9,7 @@ from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
 from polycv.core.polynomial.basis import NewtonBasis
 from polycv.core.polynomial.powers import Dyadic, dyadic, exact_sum, expand, rounded, to_floats
 from polycv.core.record import Record
+from polycv.errors import NumericalError
 
 # Evaluating a polynomial rounds its constant term a few times over.
 LEVEL_ROUNDING = 8 * EPSILON
@@ -101,3 +104,11 @@ def cancellation_ratio(
     terms = np.polyval(sizes[::-1], reach / (reach.max() or 1.0))
     allowed = np.maximum(form.tolerance(share), share * np.abs(form(x) - form.coefficients[0]))
     return float(np.fmin(terms / allowed, np.inf).max())
+
+
+def check_slope(form: NewtonForm) -> None:
+    """Refuse a polynomial whose typical slope float64 cannot hold."""
+    if variation := form.variation:
+        slope = variation * form.basis.scales.item(0)
+        if not sys.float_info.min < slope < sys.float_info.max:
+            raise NumericalError("the slope is beyond the range of float64; rescale x or y")

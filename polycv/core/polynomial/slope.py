@@ -1,25 +1,18 @@
 """The derivative of a fitted polynomial."""
 
-import sys
-
 import attrs
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from polycv.core.arrays import all_finite
+from polycv.core.arrays import Floats, all_finite
 from polycv.core.lstsq.design import TOO_UNEVEN
 from polycv.core.polynomial.fit import Fit
-from polycv.core.polynomial.newton import NewtonForm
+from polycv.core.polynomial.newton import NewtonForm, check_slope
 from polycv.core.polynomial.nodes import leja
+from polycv.core.polynomial.omitted import NextTerms
+from polycv.core.sampled import Sampled
+from polycv.core.scales import Scale
 from polycv.errors import NumericalError
-
-
-def check_slope(fit: Fit) -> None:
-    """Refuse a fit whose typical slope float64 cannot hold."""
-    if variation := fit.form.variation:
-        slope = variation * fit.form.basis.scales.item(0)
-        if not sys.float_info.min < slope < sys.float_info.max:
-            raise NumericalError("the slope is beyond the range of float64; rescale x or y")
 
 
 @np.errstate(all="ignore")
@@ -29,7 +22,7 @@ def differentiate(fit: Fit) -> Fit:
     A slope can differ by many orders of magnitude between nodes. Weighting the choice of new nodes
     by its size keeps it accurate where it is small.
     """
-    check_slope(fit)
+    check_slope(fit.form)
     basis = fit.form.basis
     x = basis.landmarks(fit.low, fit.high) if basis.degree < 2 else basis.nodes
     slopes = basis.slopes(x)
@@ -44,3 +37,45 @@ def differentiate(fit: Fit) -> Fit:
         raise NumericalError("the slope is too large for float64; rescale x or y")
     form = NewtonForm(lower, solved[:, 0], np.zeros(len(picks)))
     return attrs.evolve(fit, form=form, root=solved[:, 1:])
+
+
+@attrs.frozen(eq=False)
+class ScaledSlope(Sampled):
+    """dy/dx in the caller's units, of a polynomial `fit` on scales. That is no polynomial."""
+
+    fit: Fit
+    x_scale: Scale
+    y_scale: Scale
+    marks: Floats
+    next_terms: NextTerms | None
+
+    @property
+    def root(self) -> Floats:
+        """The covariance root of the polynomial's coefficients."""
+        return self.fit.root
+
+    def __call__(self, x: Floats) -> Floats:
+        """Return the slopes."""
+        return self.linearise(x)[0]
+
+    @np.errstate(all="ignore")
+    def linearise(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return the slopes and their gradient in the coefficients, by the chain rule."""
+        u, basis = self.x_scale.forward(x), self.fit.form.basis
+        fitted, slope = self.fit.with_slope(u)
+        y, stretch = self.y_scale.back(fitted), self._stretch(x, fitted)
+        # A change in the fitted value also changes how much y's scale stretches the slope.
+        restretch = self.y_scale.bend / (y * self.y_scale.slope(y)) if self.y_scale.bend else 0.0
+        return slope * stretch, (basis.slopes(u) + basis.columns(u) * slope * restretch) * stretch
+
+    def omitted(self, x: Floats) -> Floats:
+        """Return the size of the slopes of the terms that a choice passed over."""
+        if self.next_terms is None:
+            return np.zeros(len(x))
+        u = self.x_scale.forward(x)
+        return NextTerms(differentiate(self.next_terms.terms))(u) * np.abs(
+            self._stretch(x, self.fit(u))
+        )
+
+    def _stretch(self, x: Floats, fitted: Floats) -> Floats:
+        return self.x_scale.slope(x) / self.y_scale.slope(self.y_scale.back(fitted))

@@ -1,0 +1,122 @@
+"""From readings back to x: each reading's one solution, and the interval around it."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, Protocol, TypeAlias, get_args
+
+import numpy as np
+
+from polycv.core.arrays import Floats, Indexes
+from polycv.core.branches import Branch, Sloped, solve_branch
+
+Status: TypeAlias = Literal["ok", "below", "above", "ambiguous", "none", "missing"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+OK, BELOW, ABOVE, AMBIGUOUS, NONE, MISSING = range(len(STATUSES))
+# Maps distances from some solutions, and their positions, to how far out of bounds those x are.
+Misfit: TypeAlias = Callable[[Floats, Indexes | slice], Floats]
+
+# A branch at an end of the range is calibrated if it spans this share of the widest one's y.
+MAIN_BRANCH_SHARE = 0.5
+# The secant method gets this many steps to find the end of an interval.
+SECANT_STEPS = 6
+# It has found it once a step is below this share of the distance, as the next would be far less.
+SECANT_SETTLED = 1e-7
+# The misfit must then be this close to 1, or the method has only stalled.
+MAX_EDGE_MISFIT = 1e-3
+# An end further than this factor from the first guess may not be the nearest one.
+MAX_SECANT_STRAY = 2.0
+# A scan for the nearest end starts at this share of the first guess.
+SCAN_START = 2.0**-10
+# It goes out by this factor at a time.
+SCAN_FACTOR = 2.0**0.25
+# After so many steps, which go 1e15 times as far as the guess, the interval has no end.
+SCAN_STEPS = 240
+# So many halvings then place the end to nine digits.
+SCAN_BISECTIONS = 32
+
+
+class Invertible(Sloped, Protocol):
+    """A curve of one x that can be read backwards."""
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The fitted range of x."""
+
+    def branches(self, low: float, high: float, readings: Floats) -> list[Branch]:
+        """Cut `low..high`, whose ends may be infinite, into branches in order of x."""
+
+
+def solve_readings(
+    curve: Sloped, branches: Sequence[Branch], readings: Floats
+) -> tuple[Floats, Indexes]:
+    """Return each reading's one solution, or else NaN, and its place in `STATUSES`."""
+    covered = [branch.covers(readings) for branch in branches]
+    solutions = np.add.reduce(covered, dtype=np.int16) if covered else np.zeros(len(readings), int)
+    x, is_single = np.full(len(readings), np.nan), solutions == 1
+    for branch, rows in zip(branches, covered, strict=True):
+        rows &= is_single
+        x[rows] = solve_branch(curve, branch, readings[rows])
+    status = np.array([NONE, OK, AMBIGUOUS], dtype=np.int8).take(solutions, mode="clip")
+    status[np.isnan(readings)] = MISSING
+    return x, status
+
+
+def extrapolate(
+    curve: Invertible,
+    branches: Sequence[Branch],
+    ends: tuple[float, float],
+    domain: tuple[float, float],
+    readings: Floats,
+) -> tuple[Floats, Indexes]:
+    """Solve finite `readings` where the calibrated `branches` go on beyond their `ends`."""
+    onward = []
+    widest = max((np.ptp(branch.y) for branch in branches), default=0.0)
+    for side, low, high in ((0, domain[0], ends[0]), (-1, ends[1], domain[1])):
+        if branches and low < high and np.ptp(branches[side].y) >= MAIN_BRANCH_SHARE * widest:
+            beyond = curve.branches(low, high, readings)
+            adjoining = beyond[-1:] if side == 0 else beyond[:1]
+            onward += [branch for branch in adjoining if branch.rises == branches[side].rises]
+    x, status = solve_readings(curve, onward, readings)
+    status[status == OK] = np.where(x[status == OK] <= ends[0], BELOW, ABOVE)
+    return x, status
+
+
+@np.errstate(all="ignore")
+def distance_to_edge(misfit: Misfit, guess: Floats) -> Floats:
+    """Return the least positive distance at which each `misfit` reaches 1, or infinity.
+
+    It is 0 at no distance, and would reach 1 at `guess` if the curve were straight.
+    """
+    near, near_misfit = np.zeros(len(guess)), np.zeros(len(guess))
+    far = guess
+    for _ in range(SECANT_STEPS):
+        far_misfit = misfit(far, slice(None))
+        step = (1 - far_misfit) * (far - near) / (far_misfit - near_misfit)
+        step[far_misfit == near_misfit] = 0.0
+        near, near_misfit, far = far, far_misfit, far + step
+        if not (np.abs(step) > SECANT_SETTLED * far).any():
+            break
+    is_found = (np.abs(step) <= SECANT_SETTLED * far) & (np.abs(near_misfit - 1) < MAX_EDGE_MISFIT)
+    is_found &= (far < MAX_SECANT_STRAY * guess) & (guess < MAX_SECANT_STRAY * far)
+    if len(rest := np.flatnonzero(~is_found & (guess > 0))):
+        far[rest] = scan_to_edge(misfit, guess[rest], rest)
+    return np.where(guess > 0, far, guess)
+
+
+@np.errstate(all="ignore")
+def scan_to_edge(misfit: Misfit, guess: Floats, rows: Indexes) -> Floats:
+    """Find those distances for `rows` the sure way: go outwards, and then bisect."""
+    inner, outer = np.zeros(len(rows)), np.full(len(rows), np.inf)
+    distance, pending = guess * SCAN_START, np.arange(len(rows))
+    for _ in range(SCAN_STEPS):
+        is_inside = misfit(distance[pending], rows[pending]) < 1
+        outer[pending[~is_inside]] = distance[pending[~is_inside]]
+        if not len(pending := pending[is_inside]):
+            break
+        inner[pending] = distance[pending]
+        distance *= SCAN_FACTOR
+    (ended,) = np.isfinite(outer).nonzero()
+    for _ in range(SCAN_BISECTIONS if len(ended) else 0):
+        middle = inner[ended] / 2 + outer[ended] / 2
+        is_inside = misfit(middle, rows[ended]) < 1
+        inner[ended[is_inside]], outer[ended[~is_inside]] = middle[is_inside], middle[~is_inside]
+    return outer

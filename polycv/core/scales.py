@@ -1,0 +1,102 @@
+"""The scales on which x and y can be fitted."""
+
+import math
+from typing import Literal, Self, TypeAlias
+
+import attrs
+import numpy as np
+
+from polycv.core.arithmetic import Node, apply, evaluate
+from polycv.core.arrays import Flags, Floats
+
+ScaleName: TypeAlias = Literal["linear", "log", "sqrt", "reciprocal"]
+
+
+@attrs.frozen
+class Scale:
+    """A monotone change of variable. A reciprocal serves only values of one `sign`."""
+
+    name: ScaleName = "linear"
+    sign: float = 1.0
+
+    @classmethod
+    def for_values(cls, name: ScaleName, values: Floats) -> Self:
+        """Return the scale `name`, on the side of zero that most of `values` are."""
+        return cls(name, -1.0 if name == "reciprocal" and np.sign(values).sum() < 0 else 1.0)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether it changes nothing."""
+        return self.name == "linear"
+
+    @property
+    def is_reversed(self) -> bool:
+        """Whether it puts values in the opposite order."""
+        return self.name == "reciprocal"
+
+    def refuses(self, values: Floats) -> Flags:
+        """Mark the values that it cannot take."""
+        if self.is_linear:
+            return np.zeros(values.shape, dtype=bool)
+        return values < 0 if self.name == "sqrt" else self.sign * values <= 0
+
+    @np.errstate(all="ignore")
+    def forward(self, values: Floats) -> Floats:
+        """Return `values` on this scale. Those that it cannot take go to its nearer end."""
+        if self.is_linear:
+            return values
+        scaled: Floats = evaluate(self.forward_of("v"), {"v": self._on_its_side(values)})
+        return scaled
+
+    @np.errstate(all="ignore")
+    def back(self, scaled: Floats) -> Floats:
+        """Undo `forward`. What lies beyond the end of the scale goes to that end."""
+        within = scaled if self.name in ("linear", "log") else self._on_its_side(scaled)
+        values: Floats = evaluate(self.back_of("v"), {"v": within})
+        return values
+
+    @np.errstate(all="ignore")
+    def slope(self, values: Floats) -> Floats:
+        """Return the derivative of `forward`."""
+        match self.name:
+            case "linear":
+                return np.ones_like(values)
+            case "log":
+                return 1 / values
+            case "sqrt":
+                return 0.5 / np.sqrt(values)
+        return -1 / values / values
+
+    @property
+    def bend(self) -> float:
+        """The second derivative of `forward` over its first, times minus the value."""
+        return {"linear": 0.0, "log": 1.0, "sqrt": 0.5, "reciprocal": 2.0}[self.name]
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        """The lowest and the highest that a value can be on this scale."""
+        if self.name in ("linear", "log"):
+            return -math.inf, math.inf
+        return (0.0, math.inf) if self.sign > 0 else (-math.inf, 0.0)
+
+    def forward_of(self, node: Node) -> Node:
+        """Return `forward` as arithmetic."""
+        if self.name == "reciprocal":
+            return apply("/", 1.0, node)
+        return node if self.is_linear else apply(self.name, node)
+
+    def back_of(self, node: Node) -> Node:
+        """Return `back` as arithmetic."""
+        if self.name == "sqrt":
+            return apply("^", apply("max", node, 0.0), 2.0)
+        return apply("exp", node) if self.name == "log" else self.forward_of(node)
+
+    def spell(self, name: str) -> str:
+        """Write the variable `name` on this scale."""
+        return {"linear": name, "reciprocal": f"(1/{name})"}.get(self.name, f"{self.name}({name})")
+
+    def _on_its_side(self, values: Floats) -> Floats:
+        return self.sign * np.abs(np.maximum(self.sign * values, 0.0))
+
+
+LINEAR = Scale()

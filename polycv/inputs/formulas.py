@@ -1,0 +1,74 @@
+"""A caller's model, as a function or as text, and the names of its parameters."""
+
+import operator
+import re
+import reprlib
+from collections.abc import Callable, Sequence
+from inspect import Parameter, signature
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from polycv.errors import InputError, InputTypeError
+from polycv.inputs.options import check_choice
+from polycv.inputs.ranges import keys_of
+from polycv.nonlinear.formula import Formula
+from polycv.nonlinear.library import FORMULAS
+from polycv.nonlinear.text import Expression, parse
+
+
+def read_formula(f: Any, start: Any = None, ranges: Any = None) -> Formula:
+    """Return the model, with the parameters that are to be fitted."""
+    named = list(dict.fromkeys((*keys_of(start), *keys_of(ranges))))
+    if isinstance(f, str):
+        expression = _read_text(f)
+        _refuse_unknown(named, expression.names)
+        return Formula(expression, expression.names)
+    if not callable(f):
+        raise InputTypeError(f"f must be a function or a formula as text, not {reprlib.repr(f)}")
+    count = max(
+        0 if values is None else operator.length_hint(values, 1) for values in (start, ranges)
+    )
+    return _read_signature(f, named, count)
+
+
+def _read_text(text: str) -> Expression:
+    if re.fullmatch(r"[\w-]{1,40}", text) and "x" not in text.split("-") and text not in FORMULAS:
+        check_choice(text, "f, unless it is a formula in x,", FORMULAS)
+    return parse(FORMULAS.get(text, text))
+
+
+def _read_signature(f: Callable[..., Any], named: list[str], count: int) -> Formula:
+    """Fit the parameters after x that have no default, those `named`, and others up to `count`."""
+    everything = list(signature(f.pyfunc if isinstance(f, np.vectorize) else f).parameters.values())
+    single = [p for p in everything[1:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    positional = [p.name for p in single if p.kind != p.KEYWORD_ONLY]
+    if any(p.kind == p.VAR_POSITIONAL for p in everything):
+        return Formula(f, _with_starred(positional, named, count))
+    _refuse_unknown(named, [p.name for p in single])
+    names = _fitted_names(single, named, count)
+    # After the first parameter that is left at its default, the others must go by name.
+    leading = sum(1 for _ in takewhile(names.__contains__, positional))
+    return Formula(f, names, len(names) - leading)
+
+
+def _with_starred(positional: list[str], named: list[str], count: int) -> tuple[str, ...]:
+    if not count:
+        raise InputError("f takes *args, so its parameters cannot be counted; pass start or ranges")
+    extra = [name for name in named if name not in positional]
+    return *positional, *(extra or (f"p{i}" for i in range(len(positional), count)))
+
+
+def _fitted_names(parameters: list[Parameter], named: list[str], count: int) -> tuple[str, ...]:
+    optional = [p.name for p in parameters if p.default is not p.empty and p.name not in named]
+    required = len(parameters) - len(optional)
+    left_alone = optional[max(count - required, 0) :]
+    if not (names := tuple(p.name for p in parameters if p.name not in left_alone)):
+        raise InputError("f has no parameters to fit; write it as f(x, a, b, ...)")
+    return names
+
+
+def _refuse_unknown(named: Sequence[str], known: Sequence[str]) -> None:
+    if unknown := [name for name in named if name not in known]:
+        raise InputError(f"f has no parameter {unknown[0]!r}; after x it takes {', '.join(known)}")

@@ -1,0 +1,77 @@
+"""Reasons to think that a minimum is not the best one."""
+
+import math
+
+import numpy as np
+
+from polycv.core.arrays import EPSILON, Flags, Floats, dot, subdivide
+from polycv.errors import InputError
+from polycv.nonlinear.local import Valley
+from polycv.nonlinear.problem import Problem
+
+# With unit columns, a singular value below this means a plateau or a curve that is running away.
+MIN_STRENGTH = 1e-6
+# A parameter is undetermined if its standard error is this many times its linear range.
+MAX_ERROR_REACHES = 100
+# The noise is taken to be at least this share of the largest y, so an exact fit is judged too.
+LEAST_NOISE = 1e-13
+# Residuals that are more correlated than this follow a pattern that the fit has missed.
+MAX_CORRELATION = 0.3
+# On few points chance gives more, up to this many standard errors.
+MAX_CORRELATION_Z = 2.4
+# A fit that leaves more than this share of y's variance may have missed the signal altogether.
+MAX_UNEXPLAINED = 0.5
+# Poles are sought in this many steps between the marks of x.
+POLE_STEPS = 16
+# Each closer look cuts the stretch around a suspected pole into this many steps.
+ZOOM_STEPS = 64
+# A model is suspected of a pole if it strays this many ranges of y from their middle.
+SUSPECT_EXCURSION = 1.0
+# A true pole takes it this many ranges away after three closer looks.
+POLE_EXCURSION = 1e3
+
+
+def undetermined(valley: Valley) -> Flags:
+    """Mark the parameters that have next to no effect, or that others can make up for."""
+    if (tangent := valley.tangent) is None:
+        return np.zeros(len(valley.point), dtype=bool)
+    spare = max(len(valley.residuals) - len(valley.point), 1)
+    noise = max(math.sqrt(valley.sse / spare), LEAST_NOISE)
+    return tangent.is_lost | ~(tangent.errors * noise <= MAX_ERROR_REACHES * tangent.reaches)
+
+
+def is_determined(valley: Valley) -> bool:
+    """Whether the data pins down every parameter."""
+    is_weak = valley.tangent is not None and valley.tangent.weakest < MIN_STRENGTH
+    return not (is_weak or undetermined(valley).any())
+
+
+def has_pattern(problem: Problem, valley: Valley) -> bool:
+    """Whether the residuals still hold a curve, or most of y."""
+    residuals = valley.residuals[problem.order]
+    limit = max(MAX_CORRELATION, MAX_CORRELATION_Z / math.sqrt(len(residuals)))
+    is_correlated = abs(dot(residuals[1:], residuals[:-1])) > limit * dot(residuals, residuals)
+    return is_correlated or valley.sse > MAX_UNEXPLAINED * problem.sse_of_mean
+
+
+def find_pole(problem: Problem, point: Floats) -> float | None:
+    """Return an x between the points at which the model is infinite, if there seems to be one."""
+    data = problem.data
+    if data.x.ndim > 1:
+        return None
+    x = subdivide(problem.marks, POLE_STEPS)
+    low, high = data.y.item(data.y.argmin()), data.y.item(data.y.argmax())
+    middle = low / 2 + high / 2
+    for limit in (SUSPECT_EXCURSION, SUSPECT_EXCURSION, SUSPECT_EXCURSION, POLE_EXCURSION):
+        problem.count()
+        try:
+            values = problem.formula(x, problem.whole(point))
+        except (InputError, ValueError, IndexError):  # the model serves only its own rows
+            return None
+        excursions = np.fmax(np.abs(values - middle), 0.0)
+        worst = int(excursions.argmax())
+        if not excursions[worst] > limit * max(high - low, EPSILON * abs(high)):
+            return None
+        pole = x.item(worst)
+        x = np.linspace(x[max(worst - 1, 0)], x[min(worst + 1, len(x) - 1)], ZOOM_STEPS + 1)
+    return pole

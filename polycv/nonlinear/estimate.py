@@ -1,0 +1,172 @@
+"""A fitted formula: what the search found, and the model's slopes around it."""
+
+import math
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.core.arrays import Flags, Floats
+from polycv.core.dataset import Dataset
+from polycv.core.record import Record, read_only
+from polycv.core.sampled import Sampled
+from polycv.nonlinear.doubts import undetermined
+from polycv.nonlinear.formula import Formula
+from polycv.nonlinear.jacobian import difference
+from polycv.nonlinear.ladder import CurveSpec, search
+from polycv.nonlinear.local import Valley, descend
+from polycv.nonlinear.problem import Budget, OutOfEvaluations, Problem
+from polycv.nonlinear.valleys import SAME_SSE, Best
+
+# An obstacle is sought within this share of each parameter, or of 1 if that is more.
+NEARBY = 1e-4
+
+
+@attrs.frozen(eq=False)
+class Findings(Record):
+    """How a search went. `reason` says why it did not converge, if it did not.
+
+    `obstacle` names a point of the data at which the model is not finite there or close by, and
+    `pole` is an x between the points at which it is infinite.
+    """
+
+    evaluations: int
+    converged: bool
+    reason: str
+    undetermined: Flags
+    obstacle: str = ""
+    pole: float | None = None
+
+
+@attrs.frozen(eq=False)
+class Estimate(Record, Sampled):
+    """A formula's parameters, fitted to `count` rows.
+
+    `root @ root.T` is their covariance for unit noise, except that `errors` is infinite for those
+    that the data cannot determine. `steps` suit differences in them. `residual_norm` and
+    `total_norm` are those of y over sigma, about the fit and about its mean. `marks` are quantiles
+    of x, or of its first column.
+    """
+
+    formula: Formula
+    point: Floats
+    ranges: Floats
+    root: Floats
+    errors: Floats
+    steps: Floats
+    residual_norm: float
+    total_norm: float
+    count: int
+    marks: Floats
+
+    @property
+    def dof(self) -> int:
+        """The residual degrees of freedom."""
+        return self.count - self.width
+
+    @property
+    def width(self) -> int:
+        """How many parameters were free."""
+        return sum(1 for low, high in self.ranges.tolist() if low < high)
+
+    @np.errstate(all="ignore")
+    def __call__(self, x: Floats) -> Floats:
+        """Return the fitted values."""
+        if not x.size:
+            return np.zeros(0)
+        return np.where(np.isnan(np.atleast_2d(x)).any(axis=0), np.nan, self.formula(x, self.point))
+
+    @np.errstate(all="ignore")
+    def linearise(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return the fitted values, and their gradient in the parameters."""
+        values, model = self(x), partial(self.formula, x)
+        gradient = np.zeros((len(self.point), len(values)))
+        for i in self.steps.nonzero()[0].tolist():
+            gradient[i] = difference(model, self.point, values, i, self.steps[i], self.ranges)[0]
+        return values, gradient
+
+
+@np.errstate(all="ignore")
+def fit_formula(
+    spec: CurveSpec, data: Dataset, hint: Floats | None = None
+) -> tuple[Estimate, Findings]:
+    """Find the least squares of a formula. A `hint` is one more point to descend from."""
+    best = Best(problem := Problem(spec.formula, data, spec.ranges, Budget(spec.limit)))
+    reason, obstacle = "no point passed the test of a minimum", ""
+    try:
+        search(best, spec)
+        if hint is not None:
+            best.offer(descend(problem, hint[problem.is_free]))
+        if best.valley is None or not best.is_plausible:
+            obstacle = _find_obstacle(problem, _best_point(best, spec))
+    except OutOfEvaluations:
+        reason = f"the limit of {spec.limit:,} evaluations was reached"
+    valley = best.valley
+    if valley is None or (
+        not valley.is_minimum and problem.lowest_sse < valley.sse * (1 - SAME_SSE)
+    ):
+        valley = Valley(_best_point(best, spec), problem.y, problem.lowest_sse, None, False)
+    if valley.sse == math.inf and problem.budget.spent != spec.limit:
+        reason = "the model is NaN or infinite wherever it was tried"
+    findings = Findings(
+        problem.budget.spent,
+        valley.is_minimum,
+        f"{reason} ({obstacle})" if obstacle else reason,
+        _among_all(problem, undetermined(valley)),
+        obstacle,
+        best.pole,
+    )
+    return _in_callers_units(problem, valley), findings
+
+
+def _best_point(best: Best, spec: CurveSpec) -> Floats:
+    problem = best.problem
+    if problem.lowest is not None:
+        return problem.lowest
+    return (
+        problem.clip(np.ones(len(problem.bounds)))
+        if spec.start is None
+        else spec.start[problem.is_free]
+    )
+
+
+def _find_obstacle(problem: Problem, point: Floats) -> str:
+    """Name a row at which the model alone is not finite, at `point` or a little way from it."""
+    is_finite = np.isfinite(problem.values(point))
+    for step in np.diag(np.maximum(np.abs(point), 1.0) * NEARBY):
+        for near in (point - step, point + step):
+            is_finite &= np.isfinite(problem.values(problem.clip(near)))
+    if is_finite.all() or not is_finite.any():
+        return ""
+    x = np.atleast_2d(problem.data.x)[:, is_finite.argmin()]
+    return f"the model is not finite at x = {', '.join(f'{value:g}' for value in x)}"
+
+
+def _among_all(problem: Problem, values: NDArray[Any]) -> NDArray[Any]:
+    """Return a row of `values` for every parameter, given those of the free ones."""
+    if len(values) == len(problem.ranges):
+        return read_only(values)
+    whole = np.zeros((len(problem.ranges), *values.shape[1:]), dtype=values.dtype)
+    whole[problem.is_free] = values
+    return read_only(whole)
+
+
+def _in_callers_units(problem: Problem, valley: Valley) -> Estimate:
+    count, tangent, data = len(valley.point), valley.tangent, problem.data
+    root = np.zeros((count, 0)) if tangent is None else tangent.root
+    errors = np.full(count, np.inf) if tangent is None else tangent.errors
+    steps = np.zeros(count) if tangent is None else tangent.steps
+    return Estimate(
+        problem.formula,
+        problem.whole(valley.point),
+        problem.ranges,
+        _among_all(problem, root / problem.unit),
+        _among_all(problem, errors / problem.unit),
+        _among_all(problem, steps),
+        math.sqrt(valley.sse) * problem.unit,
+        math.sqrt(problem.sse_of_mean) * problem.unit,
+        len(data),
+        problem.marks,
+    )

@@ -1,0 +1,100 @@
+"""The search of the whole space: rounds of guesses, of which the best few are followed down."""
+
+import itertools
+import math
+
+import numpy as np
+
+from polycv.core.arrays import Floats
+from polycv.nonlinear.guesses import Guesser
+from polycv.nonlinear.local import Valley, descend, examine
+from polycv.nonlinear.separable import Separable
+from polycv.nonlinear.valleys import NEAR_SSE, Best
+
+# A round scores this many guesses for each parameter that must be searched.
+GUESSES_PER_PARAMETER = 28
+# It scores no more than this many.
+MAX_GUESSES = 128
+# So many of them are followed down.
+FOLLOWED = 4
+# Each is followed for this many iterations, which shows whether its valley is a better one.
+SHORT_DESCENT = 12
+# Such a descent may stop this far from its minimum.
+ROUGH_TOLERANCE = 1e-5
+# Guesses tie where a parameter has no effect. Closer than this share, one of them will do.
+TIED = 1e-9
+# This share of redrawn values is the x of the largest residual, where a missed peak would be.
+PEAK_SHARE = 0.12
+# This share is the residuals' strongest frequency.
+WAVE_SHARE = 0.12
+# However many parameters there are, no round begins after the sweep has made so many evaluations.
+MAX_EVALUATIONS = 60_000
+# If it only doubts a plausible fit from the caller's own start, it has this many per parameter.
+DOUBTING_EVALUATIONS = 1000
+
+
+def sweep(best: Best, separable: Separable, start: Floats | None) -> None:
+    """Offer `best` the valleys that guesses lead to, until it has been found often enough."""
+    problem, count = best.problem, len(separable.bounds)
+    guesser, began = Guesser(problem, separable.bounds), problem.budget.spent
+    size = min(GUESSES_PER_PARAMETER * count, MAX_GUESSES)
+    for rounds in itertools.count():
+        spent = problem.budget.spent - began
+        is_doubting = start is not None and best.is_plausible and rounds > 1
+        limit = DOUBTING_EVALUATIONS * count if is_doubting else MAX_EVALUATIONS
+        if spent > limit or _is_settled(best, count, rounds):
+            return
+        if rounds % 2 and best.valley is not None and best.sse < math.inf and count > 1:
+            guesses = _redrawn(guesser, best.valley, best.valley.point[~separable.linear], size)
+        else:
+            guesses = guesser.draw(size, problem.y)
+            if start is not None:
+                guesses[::2] = guesser.near(start[~separable.linear], len(guesses[::2]))
+        for guess in _most_promising(separable, guesses):
+            _follow(best, separable, guess)
+
+
+def _is_settled(best: Best, count: int, rounds: int) -> bool:
+    """Whether to stop, where `count` parameters are searched. More doubt needs more evidence."""
+    if best.is_sound and best.valley is not None and best.valley.is_exact:
+        return True
+    if best.is_sound:
+        return rounds > count and best.hits >= max(2, 2 * count - 2)
+    if best.is_plausible and rounds > count + 1 and best.hits >= 6 * count:
+        return True
+    return rounds >= 8 * count + 4
+
+
+def _redrawn(guesser: Guesser, valley: Valley, searched: Floats, size: int) -> Floats:
+    """Return copies of the best point, each with one or two of its values drawn afresh."""
+    random, shape = guesser.random, (size, len(searched))
+    x = guesser.problem.first_column
+    fresh, kind = guesser.draw(size, valley.residuals), random.random(shape)
+    fresh[kind < PEAK_SHARE] = x[np.abs(valley.residuals).argmax()]
+    fresh = np.where(kind > 1 - WAVE_SHARE, guesser.frequencies(valley.residuals, shape), fresh)
+    is_redrawn = random.random(shape).argsort(axis=1) < random.integers(1, 3, (size, 1))
+    return np.where(is_redrawn, guesser.within_bounds(fresh), searched)
+
+
+def _most_promising(separable: Separable, guesses: Floats) -> Floats:
+    scores = np.array([separable.residuals(guess)[1] for guess in guesses])
+    order = scores.argsort()
+    is_new = np.diff(scores[order], prepend=-1.0) > TIED * scores[order]
+    promising: Floats = guesses[order[is_new][:FOLLOWED]]
+    return promising
+
+
+def _follow(best: Best, separable: Separable, guess: Floats) -> None:
+    rough = {"iterations": SHORT_DESCENT, "ftol": ROUGH_TOLERANCE, "xtol": ROUGH_TOLERANCE}
+    searched, sse = separable.descend(guess, **rough)
+    if sse < best.sse * (1 - NEAR_SSE):
+        best.offer(settle(separable, searched))
+    else:
+        best.count(sse)
+
+
+def settle(separable: Separable, searched: Floats) -> Valley:
+    """Descend with the linear parameters solved for, and then in them all if that is not enough."""
+    point = separable.solve(separable.descend(searched)[0])[0]
+    valley = examine(separable.problem, point)
+    return valley if valley.is_minimum else descend(separable.problem, valley.point)

@@ -1,0 +1,45 @@
+"""Which names exported code may be given, so that a name stays a name."""
+
+import keyword
+import re
+import reprlib
+from typing import Literal
+
+from polycv.errors import InputError
+
+C_RESERVED = re.compile(
+    "alignas|alignof|asm|auto|bool|break|case|char|const|constexpr|continue|default|do|double|"
+    "else|enum|extern|false|float|for|goto|if|inline|int|long|main|nullptr|register|restrict|"
+    "return|short|signed|sizeof|static|static_assert|struct|switch|thread_local|true|typedef|"
+    "typeof|typeof_unqual|union|unsigned|void|volatile|while|_[A-Z_].*|"
+    "(exp|log|log10|log2|sqrt|fabs|a?sin|a?cos|a?tan|sinh|cosh|tanh|pow|fmin|fmax)f?"
+)
+# A sheet's name, which needs quotes unless it is one word.
+EXCEL_SHEET = r"(?:[^\W\d][\w.]*|'(?:[^'\[\]*?:/\\\x00-\x1f]|'')+')!"
+# A cell or a defined name, perhaps on another sheet.
+EXCEL_NAME = re.compile(rf"(?:{EXCEL_SHEET})?(\$?[A-Za-z]{{1,3}}\$?[1-9][0-9]*|[^\W\d][\w.]*)")
+# What Excel would read as a truth value, or as a reference in the R1C1 style.
+EXCEL_RESERVED = re.compile(r"TRUE|FALSE|R|C|R[0-9]*C|R[0-9]+C[0-9]+", re.IGNORECASE)
+
+
+def check_identifier(name: object, language: Literal["C", "Python"]) -> None:
+    """Refuse a `name` that cannot be that of a function."""
+    text = str(name)
+    is_reserved = keyword.iskeyword(text) or text in ("__debug__", "numpy")
+    if language == "C":
+        is_reserved = C_RESERVED.fullmatch(text) is not None
+    if is_reserved or not (isinstance(name, str) and name.isascii() and name.isidentifier()):
+        raise InputError(
+            f"name must be a valid {language} identifier of ASCII letters, digits and "
+            f"underscores, and not a reserved word; {reprlib.repr(name)} is not"
+        )
+
+
+def check_cell(name: object) -> None:
+    """Refuse a `name` that Excel would not read as one cell or one defined name."""
+    match = EXCEL_NAME.fullmatch(name) if isinstance(name, str) else None
+    if match is None or EXCEL_RESERVED.fullmatch(match[1]):
+        raise InputError(
+            "name must be a cell such as B2 or 'Sheet 1'!$B$2, or an identifier that Excel can "
+            f"define; {reprlib.repr(name)} is not"
+        )

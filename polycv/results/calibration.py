@@ -1,0 +1,206 @@
+"""What a model of one x can do as a calibration: be read backwards, checked, and exported."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias, get_args, overload
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from polycv.core.arrays import Floats, subdivide
+from polycv.core.inversion import Invertible
+from polycv.core.record import read_only
+from polycv.core.scales import ScaleName
+from polycv.errors import InputError
+from polycv.inputs.arrays import Scalar, Sigma, Table, Time, Values
+from polycv.inputs.metadata import shared_index
+from polycv.inputs.options import check_choice
+from polycv.inputs.queries import (
+    Shape,
+    check_scale,
+    read_positive,
+    read_query,
+    read_readings,
+    read_within,
+    shaped,
+)
+from polycv.report.export import Assignment, CType, Language, Program
+from polycv.results.inverse import Inverse, InverseMethod, Outside, Readback
+from polycv.results.model import FittedModel
+from polycv.results.view import IntervalKind
+
+Within: TypeAlias = Values
+
+# The rounding of exported code is measured at this many points between marks. It is a prime, so
+# that the points between round marks are not themselves exact in float32.
+FLOAT_PROBES = 4099
+
+
+@attrs.frozen(eq=False, repr=False)
+class Calibration(FittedModel):
+    """The base of `Polynomial` and `CurveFit`."""
+
+    @overload
+    def __call__(self, x: Scalar | Time) -> float: ...
+    @overload
+    def __call__(self, x: Values | Table | ArrayLike) -> Floats: ...
+    def __call__(self, x: object) -> Any:
+        """Return the value at one x, or at each of an array of them. A missing x gives NaN."""
+        return self._predict(x)
+
+    @overload
+    def interval(
+        self,
+        x: Scalar | Time,
+        kind: IntervalKind = ...,
+        level: float = ...,
+        sigma: Scalar | None = ...,
+    ) -> tuple[float, float]: ...
+    @overload
+    def interval(
+        self,
+        x: Values | Table | ArrayLike,
+        kind: IntervalKind = ...,
+        level: float = ...,
+        sigma: Sigma | None = ...,
+    ) -> tuple[Floats, Floats]: ...
+    def interval(
+        self,
+        x: object,
+        kind: IntervalKind = "confidence",
+        level: float = 0.95,
+        sigma: Sigma | None = None,
+    ) -> tuple[Any, Any]:
+        """Return `(lower, upper)` for the curve itself, or for a new measurement at `x`.
+
+        After a fit with `sigma`, a prediction interval needs that of the new measurement.
+        """
+        return self._interval(x, kind, level, sigma)
+
+    @overload
+    def invert(
+        self,
+        readings: Scalar | None,
+        *,
+        replicates: Scalar = ...,
+        within: Within | None = ...,
+        level: float = ...,
+        sigma: Scalar | None = ...,
+        method: InverseMethod = ...,
+        outside: Outside = ...,
+    ) -> Inverse[float]: ...
+    @overload
+    def invert(
+        self,
+        readings: Values | ArrayLike,
+        *,
+        replicates: Sigma = ...,
+        within: Within | None = ...,
+        level: float = ...,
+        sigma: Sigma | None = ...,
+        method: InverseMethod = ...,
+        outside: Outside = ...,
+    ) -> Inverse[NDArray[Any]]: ...
+    @np.errstate(all="ignore")
+    def invert(
+        self,
+        readings: object,
+        *,
+        replicates: Sigma = 1,
+        within: Within | None = None,
+        level: float = 0.95,
+        sigma: Sigma | None = None,
+        method: InverseMethod = "inversion",
+        outside: Outside = "raise",
+    ) -> Inverse[Any]:
+        """Return the x at which the curve gives each reading, with its uncertainty.
+
+        A reading is the mean of `replicates` measurements, each with uncertainty `sigma` if the
+        fit had one. The interval holds each nearby x whose prediction interval holds the reading;
+        "wald" gives a symmetric one. A reading without exactly one solution in the fitted range,
+        or in `within`, is an error, unless `outside` is "flag".
+        """
+        check_choice(method, "method", get_args(InverseMethod))
+        check_choice(outside, "outside", get_args(Outside))
+        y, shape = read_readings(readings, outside == "flag")
+        index = shared_index({"readings": readings, "replicates": replicates, "sigma": sigma})
+        new, readback = self._reading_sigma(y, shape, sigma, replicates), self._readback(within)
+        noise, factor = self._noise, self._quantile(level)
+        u, status = readback.solve(y, outside)
+        error, down, up = readback.limits(u, noise, factor, new, method)
+
+        scale, axis = readback.scaled.x_scale, self._info.axis
+        x, ends = scale.back(u), (scale.back(u - down), scale.back(u + up))
+        lower, upper = ends[::-1] if scale.is_reversed else ends
+        error /= np.abs(scale.slope(x))
+        parts = axis.answer(x), axis.lengths(error), axis.answer(lower), axis.answer(upper)
+        x, error, lower, upper = (shaped(read_only(part), shape) for part in parts)
+        index = index if len(shape) == 1 else None
+        return Inverse(x, error, lower, upper, status.reshape(shape), y.copy(), index)
+
+    @property
+    def x_scale(self) -> ScaleName:
+        """The scale on which x was fitted."""
+        return self._info.x_scale.name
+
+    @property
+    def origin(self) -> np.datetime64 | None:
+        """The date at which x is zero, in UTC if the dates had a zone, or None for other x."""
+        return self._info.axis.start
+
+    @property
+    def unit(self) -> str | None:
+        """What x counts, such as "days", or None if x is a plain number."""
+        return self._info.axis.unit or None
+
+    def to_source(
+        self, language: Language, name: str | None = None, *, c_type: CType = "double"
+    ) -> str:
+        """Return a C or Python function called `name`, or an Excel formula of the cell `name`.
+
+        The defaults are `polynomial` or `curve`, and `A1`. With `c_type="float"`, the comment gives
+        the worst rounding over the fitted range. For a model of time, the functions take `unit`s
+        from `origin`, and the formula takes spreadsheet dates, in UTC if the data had a zone.
+        """
+        info, (title, usual_name, steps), marks = self._info, self._arithmetic(), self._marks
+        assert marks is not None
+        if not info.x_scale.is_linear:
+            steps = [("x", info.x_scale.forward_of("x")), *steps]
+        if not info.y_scale.is_linear:
+            steps = [*steps, ("y", info.y_scale.back_of("y"))]
+        program = Program({"x": info.axis}, steps, subdivide(marks, FLOAT_PROBES)[None])
+        ends = " to ".join(f"{end + info.axis.shift:.15g}" for end in marks[[0, -1]].tolist())
+        about = f"{title}, fitted for x from {ends} {info.axis}".rstrip() + "."
+        usual_name = "A1" if language == "excel" else usual_name
+        return self._export(program, language, usual_name if name is None else name, c_type, about)
+
+    def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
+        """Return what the model is, a name for its function, and its steps on the scales."""
+        raise NotImplementedError
+
+    @property
+    def _invertible(self) -> Invertible:
+        raise NotImplementedError
+
+    def _read_x(self, x: object) -> tuple[Floats, Shape]:
+        points, shape = read_query(x, "x", self._info.axis, gaps=True)
+        check_scale(self._info.x_scale, points, "x")
+        return points, shape
+
+    def _readback(self, within: Within | None) -> Readback:
+        curve, scaled = self._invertible, self._scaled
+        if within is None:
+            return Readback(scaled, curve, curve.span, self._info)
+        low, high = np.sort(scaled.x_scale.forward(np.array(read_within(within, self._info.axis))))
+        return Readback(scaled, curve, (low, high), self._info)
+
+    def _reading_sigma(
+        self, y: Floats, shape: Shape, sigma: object, replicates: object
+    ) -> Floats | None:
+        """Return the sigma of readings that are each the mean of so many `replicates`."""
+        counts = read_positive(replicates, "replicates", shape if np.iterable(replicates) else ())
+        if (counts % 1 > 0).any():
+            raise InputError("replicates counts measurements, so it must be a whole number")
+        shared = self._allowance.shared
+        return self._new_sigma(sigma, shape, lambda: y) * np.sqrt(shared + (1 - shared) / counts)
