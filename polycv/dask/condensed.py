@@ -18,6 +18,11 @@ from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.core.lstsq.source import FoldFactors
 from polycv.dask.totals import LevelTotals
 
+# A level has up to five kinds of row: a single one below and above its mean, half the rest below
+# and above, and the only row of a level that has no replicates.
+SIDES = np.array([-1, 1, -1, 1, 0])
+IS_SINGLE = np.array([True, True, False, False, False])
+
 
 @attrs.frozen(eq=False)
 class Condensed:
@@ -69,15 +74,16 @@ def condense(totals: LevelTotals, extent: Extent, terms: Terms) -> tuple[Condens
     scatter = np.sqrt(totals.squares / totals.weights)[order] * extent.unit
     # With few levels single rows are held out, so each level also gets a pair of those.
     singles = np.where(levels.by_rows & (levels.sizes > 1), 1, 0)
-    shares = np.stack((singles, singles, *[levels.sizes / 2 - singles] * 2), axis=1)
-    shares[levels.sizes == 1, 2:] = 1, 0
-    level, place = shares.nonzero()
-    counts = shares[level, place]
-    y = levels.means[0, level] + np.where(place % 2, scatter[level], -scatter[level])
+    halves = np.where(levels.sizes > 1, levels.sizes / 2 - singles, 0)
+    lone = np.where(levels.sizes == 1, 1, 0)
+    shares = np.column_stack((singles, singles, halves, halves, lone))
+    level, kind = shares.nonzero()
+    counts = shares[level, kind]
+    y = levels.means[0, level] + SIDES[kind] * scatter[level]
     sigma = extent.least_sigma / np.sqrt(counts * (levels.weights / levels.sizes)[level])
     source = Condensed(Dataset(levels.x[level], y, sigma), counts, extent, terms)
     if not levels.by_rows:
         return source, default_split(attrs.evolve(levels, sizes=np.bincount(level), rows=len(y)))
     # Held out in turn, the pair of single rows scores as leaving out each replicate would.
-    folds = Folds((place >= 2).argsort(kind="stable"), np.arange(2 * singles.sum() + 1))
+    folds = Folds((~IS_SINGLE[kind]).argsort(kind="stable"), np.arange(2 * singles.sum() + 1))
     return source, Split((folds,), "each replicate held out in turn, as x has few values")

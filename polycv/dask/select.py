@@ -11,11 +11,14 @@ import numpy as np
 
 from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
-from polycv.core.crossval.adapt import select_adaptively
+from polycv.core.crossval.adapt import Outcome, select_adaptively
+from polycv.core.crossval.dependence import Dependence
 from polycv.core.crossval.rules import Rule
+from polycv.core.crossval.select import Family
 from polycv.core.folds.default import STRETCHES, describe_levels, with_extrapolating
 from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import Levels
+from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.source import Source
 from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.dask.columns import cut_alike
@@ -34,6 +37,8 @@ from polycv.results.selection import Selection
 
 # Every partition's result holds a factor for each fold.
 MAX_FOLDS = 10_000
+# Shared errors are worth another pass if they make the variance this many times larger.
+MIN_INFLATION = 1.2
 
 
 class Column(Protocol):
@@ -82,8 +87,26 @@ def select_degree(
     levels = partitioned.totals.levels.levels(extent)
     source, split = _split(partitioned, levels, plan)
     outcome = select_adaptively(lambda _: method.family(source), split, levels, rule)[-1]
+    is_sampled = levels.count > len(levels.x) and not outcome.selected.evidence.split.serial
+    if is_sampled and (cells := partitioned.totals.cell_levels(partitioned.top_design)):
+        outcome = _allow_for_near_neighbours(outcome, method.family(source), cells, plan is None)
     info = DataInfo(sample.axis, _names(x, y), reader.weighted, absolute_sigma, total - found.count)
     return Selection.of(Run(outcome, method, source), info, None)
+
+
+def _allow_for_near_neighbours(
+    outcome: Outcome[Solutions], family: Family[Solutions], cells: Levels, may_stretch: bool
+) -> Outcome[Solutions]:
+    """If the rows within a cell share their errors, allow for that and perhaps choose again."""
+    selected = outcome.selected
+    exact = selected.at_picks(selected.scores.exact)
+    dependence = Dependence.of(cells, selected.fitted(cells.x), selected.widths, exact)
+    if dependence.inflation[0] < MIN_INFLATION * outcome.dependence.inflation[0]:
+        return outcome
+    if not may_stretch:
+        return attrs.evolve(outcome, dependence=dependence)
+    stretches = Split((), STRETCHES, serial=True)
+    return select_adaptively(lambda _: family, stretches, cells, selected.rule)[-1]
 
 
 def _split(rows: Partitioned, levels: Levels, plan: Hashed | None) -> tuple[Source, Split]:

@@ -79,15 +79,19 @@ class Partitioned:
         return Powers(self.reader.through_origin)
 
     @cached_property
-    def totals(self) -> Totals:
-        """The totals in the design of the highest degree to be tried, or that the rows support."""
+    def top_design(self) -> Design:
+        """The design of the highest degree to be tried, or that the rows support."""
         try:
-            design = next(self.designs(self.reader.degree))
+            return next(self.designs(self.reader.degree))
         except TooFewDistinctX as shortage:
             if shortage.highest < self.terms.lowest_degree:
                 raise InputError(self.terms.explain(shortage, self.terms.lowest_degree)) from None
-            design = next(self.designs(shortage.highest))
-        return self._totals_in(design)
+            return next(self.designs(shortage.highest))
+
+    @property
+    def totals(self) -> Totals:
+        """The totals in that design."""
+        return self._totals_in(self.top_design)
 
     @cached_property
     def labels(self) -> Indexes:

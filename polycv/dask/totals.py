@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.folds.assign import labelled_folds
-from polycv.core.folds.levels import Levels, pool
+from polycv.core.folds.levels import Levels
+from polycv.core.folds.ordered import pool
 from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.factors import reduce
 from polycv.core.lstsq.segments import factor_segments
@@ -20,6 +21,10 @@ from polycv.dask.partitions import Reader
 
 # Up to this many distinct x are all kept. Of more, a sample of this size is.
 MAX_KEPT_LEVELS = 10_000
+# A sample cannot show that near neighbours share errors, but the means of this many cells do.
+CELLS = 2000
+# If fewer of them than this have rows, x is too uneven for a cell's mean to lie on the curve.
+MIN_USED_CELLS = 200
 
 
 @attrs.frozen(eq=False)
@@ -52,13 +57,32 @@ class LevelTotals:
 
 @attrs.frozen(eq=False)
 class Totals:
-    """Each label's factor, number of rows and range of x, and the levels."""
+    """Each label's factor, number of rows and range of x, and the levels.
+
+    `cells` holds sums over many equal parts of the range of x, in the `design` of the factors.
+    """
 
     factors: Floats
     sizes: Indexes
     lows: Floats
     highs: Floats
     levels: LevelTotals
+    cells: Floats
+
+    def cell_levels(self, design: Design) -> Levels | None:
+        """Return the cells as levels whose rows are replicates, if there are enough of them."""
+        extent, (sizes, weights, places, y, squares) = (
+            design.extent,
+            self.cells[:, self.cells[0] > 0],
+        )
+        if len(sizes) < MIN_USED_CELLS:
+            return None
+        x = extent.low + places / weights * (extent.high - extent.low)
+        means = (y / weights + design.centre)[None] * extent.unit
+        within = np.maximum(squares - y * y / weights, 0.0).sum(keepdims=True)
+        return Levels(
+            x, means, sizes.astype(np.intp), weights, within, extent.unit, len(x), extent.count
+        )
 
 
 def total_partition(
@@ -84,7 +108,31 @@ def _total_slab(
     factors[used] = factor_segments(data, design, folds.order, starts, sizes[used])
     lows, highs = np.full(count, np.inf), np.full(count, -np.inf)
     lows[used], highs[used] = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
-    return Totals(factors, sizes, lows, highs, _rows_as_levels(data, design.extent, kept))
+    return Totals(
+        factors,
+        sizes,
+        lows,
+        highs,
+        _rows_as_levels(data, design.extent, kept),
+        _cell_sums(data, design),
+    )
+
+
+def _cell_sums(data: Dataset, design: Design) -> Floats:
+    """Return each cell's rows, their weight, and their weighted sums of x, y and y²."""
+    extent = design.extent
+    place = (data.x - extent.low) / ((extent.high - extent.low) or 1.0)
+    cells = (place * (CELLS - 1)).astype(np.intp)
+    weights, y = _weights(data, extent), data.y[0] / extent.unit - design.centre
+    sums = None, weights, weights * place, weights * y, weights * y * y
+    return np.array([np.bincount(cells, values, CELLS) for values in sums], dtype=np.float64)
+
+
+def _weights(data: Dataset, extent: Extent) -> Floats:
+    if data.sigma is None:
+        return np.ones(len(data))
+    weights: Floats = np.maximum(np.square(extent.least_sigma / data.sigma), sys.float_info.min)
+    return weights
 
 
 def _rows_as_levels(data: Dataset, extent: Extent, kept: LevelTotals | None) -> LevelTotals:
@@ -94,9 +142,7 @@ def _rows_as_levels(data: Dataset, extent: Extent, kept: LevelTotals | None) -> 
     if kept is not None and len(kept.x) == MAX_KEPT_LEVELS:
         (rows,) = (hashes <= kept.hashes[-1]).nonzero()
         data, hashes = data.take(rows), hashes[rows]
-    ones = np.ones(len(data))
-    weights = ones if data.sigma is None else np.square(extent.least_sigma / data.sigma)
-    weights = np.maximum(weights, sys.float_info.min)
+    ones, weights = np.ones(len(data)), _weights(data, extent)
     y = data.y[0] / extent.unit
     return LevelTotals(hashes, data.x, ones.astype(np.intp), weights, y, 0 * ones)
 
@@ -114,6 +160,7 @@ def merge_totals(parts: Sequence[Totals | None]) -> Totals | None:
             np.min([part.lows for part in present], axis=0),
             np.max([part.highs for part in present], axis=0),
             _merge_levels([part.levels for part in present]),
+            np.sum([part.cells for part in present], axis=0),
         )
 
 

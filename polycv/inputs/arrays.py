@@ -84,6 +84,8 @@ def read_array(values: Any, name: str) -> RawArray:
     if isinstance(values, range) and values[MAX_ROWS:]:
         raise InputError(f"{name} has more rows than the limit of {MAX_ROWS}")
     refuse_units(values, name)
+    if hasattr(values, "data_vars"):
+        raise InputTypeError(f"{name} is a Dataset; pass one of its variables")
     if hasattr(values, "dims") and read_native(getattr(values, "data", None)):
         return read_array(values.data, name)
     array = np.asarray(as_python(values))

@@ -106,7 +106,10 @@ class Axis:
 
     def encode(self, raw: RawArray, borrow: bool = False) -> Floats:
         """Return `raw` as fitted x, with NaN in the gaps. `borrow` is as for `RawArray.floats`."""
-        if raw.kind != self.kind and raw.values.size > (0 if raw.gaps is None else raw.gaps.sum()):
+        if raw.kind != self.kind:
+            is_missing = raw.values != raw.values
+            if (is_missing if raw.gaps is None else is_missing | raw.gaps).all():
+                return np.full(raw.values.shape, np.nan)
             raise InputTypeError(
                 f"{raw.name} holds {raw.kind}, but the model was fitted to {self.kind}; "
                 f"pass {self.kind}"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Indexes
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.arrays import refuse_lazy
-from polycv.inputs.dataframes import Frame, read_native
+from polycv.inputs.dataframes import Frame, as_python, read_native
 from polycv.inputs.metadata import mask_of
 from polycv.inputs.objects import is_blank
 
@@ -28,7 +28,7 @@ def read_labels(labels: Any) -> Indexes:
     elif hasattr(labels, "__array__"):
         array, gaps = np.asarray(labels), mask_of(labels)
     elif isinstance(labels, list | tuple | range):
-        array, gaps = np.fromiter(labels, object, len(labels)), None
+        array, gaps = np.fromiter(map(as_python, labels), object, len(labels)), None
     else:
         raise InputTypeError(f"labels must be a list or an array, not {reprlib.repr(labels)}")
     if array.shape[1:] not in ((), (1,)) or not array.ndim:

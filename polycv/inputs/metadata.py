@@ -1,6 +1,7 @@
 """What arrays of other libraries carry beside their numbers: units, masks, labels and names."""
 
 from collections.abc import Collection, Hashable, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from polycv.inputs.dataframes import Frame, read_native
 
 def refuse_units(values: object, name: str) -> None:
     """Refuse a quantity, whose bare numbers would mean nothing beside those in another unit."""
-    # A labelled array keeps a quantity within it. A unit that is mere text converts nothing.
-    inner = getattr(values, "data", None) if hasattr(values, "dims") else values
-    for attribute in ("units", "unit"):
-        unit = getattr(inner, attribute, None)
+    # A labelled or masked array keeps a quantity within it. Mere text converts nothing.
+    is_wrapper = hasattr(values, "dims") or isinstance(values, np.ma.MaskedArray)
+    holders = (getattr(values, "data", None), values) if is_wrapper else (values,)
+    for holder, attribute in product(holders, ("units", "unit")):
+        unit = getattr(holder, attribute, None)
         if unit is not None and not isinstance(unit, str) and not hasattr(unit, "__len__"):
             raise InputTypeError(
                 f"{name} has the unit {str(unit)!r}, which polycv would lose; pass plain numbers, "
@@ -42,6 +44,7 @@ def row_labels(values: object) -> Any:
 
 def shared_index(columns: Mapping[str, object]) -> Any:
     """Return the one index that `columns` label their rows with, if any of them does."""
+    _check_coordinates(columns)
     first_name, first = "", None
     for name, column in columns.items():
         if type(column) is np.ndarray or (index := row_labels(column)) is None:
@@ -49,11 +52,27 @@ def shared_index(columns: Mapping[str, object]) -> Any:
         if first is None:
             first_name, first = name, index
         elif len(first) == len(index) and not first.equals(index):
-            raise InputError(
-                f"{first_name} and {name} have different pandas indexes or xarray coordinates; "
-                "take them from one frame, or pass .to_numpy() to pair them by position"
-            )
+            raise _mispaired(first_name, name)
     return first
+
+
+def _check_coordinates(columns: Mapping[str, object]) -> None:
+    """Refuse xarrays that differ in a coordinate of their rows, even one that is no index."""
+    seen: dict[Hashable, tuple[str, Any]] = {}
+    for name, column in columns.items():
+        dims = tuple(getattr(column, "dims", ()))
+        for key, own in getattr(column, "coords", {}).items() if dims else ():
+            if own.dims == dims[:1]:
+                first, other = seen.setdefault(key, (name, own.variable))
+                if other.shape == own.shape and not other.equals(own.variable):
+                    raise _mispaired(first, name)
+
+
+def _mispaired(first: str, other: str) -> InputError:
+    return InputError(
+        f"{first} and {other} have different pandas indexes or xarray coordinates; take them from "
+        "one frame, or pass .to_numpy() to pair them by position"
+    )
 
 
 def column_names(frame: object) -> tuple[Hashable, ...]:

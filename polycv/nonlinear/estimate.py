@@ -99,7 +99,7 @@ def fit_formula(
         search(best, spec)
         if hint is not None:
             best.offer(descend(problem, hint[problem.is_free]))
-        if best.valley is None or not best.is_plausible:
+        if not best.is_sound and (not best.is_plausible or best.sse > problem.sse_of_mean / 2):
             obstacle = _find_obstacle(problem, _best_point(best, spec))
     except OutOfEvaluations:
         reason = f"the limit of {spec.limit:,} evaluations was reached"

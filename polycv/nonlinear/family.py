@@ -56,12 +56,15 @@ class Refitted:
     def in_sample(self, scores: Scores, levels: Levels) -> InSample:
         """Describe the fit to all the rows."""
         estimate, (x, weights) = self._whole.estimate, levels.probes()
-        leverage = np.square(unit_errors(estimate, x, None)[1] / self.data.extent.least_sigma)
+        least_sigma = self.data.extent.least_sigma
+        leverage = np.square(unit_errors(estimate, x, None)[1] / least_sigma)
+        in_gaps, gap_errors = unit_errors(estimate, levels.gap_points(), None)
         return InSample(
             levels,
             np.full((1, 1), (estimate.residual_norm / self._unit) ** 2),
             np.full((1, 1), np.nansum(leverage * weights)),
-            levels.overshoot(estimate(levels.gap_points())[None, None] / levels.unit),
+            np.full((1, 1), (gap_errors.max(initial=0.0) / least_sigma) ** 2),
+            levels.overshoot(in_gaps[None, None] / levels.unit),
             np.zeros(1, dtype=bool),
         )
 

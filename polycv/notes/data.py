@@ -11,7 +11,8 @@ from polycv.core.checks.shape import better_scales
 from polycv.core.checks.spread import noise_ratios
 from polycv.core.crossval.adapt import Outcome
 from polycv.core.crossval.method import Method
-from polycv.core.folds.levels import Levels, Ordered
+from polycv.core.folds.levels import Levels
+from polycv.core.folds.ordered import Ordered
 from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
@@ -25,6 +26,12 @@ from polycv.report.report import name_rows
 MAX_ROBUST_ROWS = 2000
 # It only has to tell outliers from the rest, so it may stop this many scales short.
 ROUGH_FIT = 0.01
+# So few rows that differ from all the others are outliers, however coarse y is.
+FEW_OUTLIERS = 1
+# On long data so is this share of them.
+FEW_OUTLIERS_SHARE = 0.002
+# Otherwise an outlier is further from the trend than this many of y's smallest steps.
+MAX_ORDINARY_STEPS = 4.5
 # A larger ratio of noise than this comes from points that fit exactly, and its size means little.
 MAX_STATED_RATIO = 1e4
 
@@ -39,7 +46,7 @@ def data_notes(
     fitted = selected.fitted(levels.x)
     level_residuals = residuals = levels.residuals(fitted)
     if levels.count < levels.rows:
-        fitted = fitted.repeat(levels.sizes, axis=1)
+        fitted = selected.fitted(ordered.data.x)
         residuals = (ordered.data.y - fitted) / levels.unit[:, None] * np.sqrt(ordered.data.weights)
 
     along_y, along_x = noise_ratios(residuals, fitted)
@@ -90,6 +97,10 @@ def _confirm_outliers(
     residuals = (data.y[0] / data.extent.unit - fitted) * np.sqrt(data.weights)
     outliers = far_in_y(residuals, fitted, _width(robust))
     outliers &= np.abs(residuals) > ROUNDING
+    if np.count_nonzero(outliers) > max(FEW_OUTLIERS, FEW_OUTLIERS_SHARE * len(data)):
+        # Where most of y is tied, as counts and rounded readings are, a step or two is not far.
+        step = np.diff(np.unique(sample.y)).min(initial=np.inf)
+        outliers &= np.abs(data.y[0] - fitted * data.extent.unit) > MAX_ORDINARY_STEPS * step
     along_y, along_x = noise_ratios(residuals[None, ~outliers], fitted[None, ~outliers])
     return outliers, (along_y.item(), along_x.item())
 

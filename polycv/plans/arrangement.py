@@ -5,7 +5,8 @@ import attrs
 from polycv.core.dataset import Dataset
 from polycv.core.folds.default import default_split, with_extrapolating
 from polycv.core.folds.folds import Split
-from polycv.core.folds.levels import Levels, Ordered
+from polycv.core.folds.levels import Levels
+from polycv.core.folds.ordered import Ordered
 from polycv.inputs.points import RowMap
 from polycv.plans.plans import FoldPlan, check_enough
 

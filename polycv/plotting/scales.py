@@ -43,7 +43,10 @@ def _is_crowded(values: Floats, ratio: float) -> bool:
     if values.min() < 0 or not values.any():
         return False
     distinct = np.unique(values[thinned(len(values), MAX_SPREAD_VALUES)])
-    is_wide = values.max() >= ratio * values.min(where=values > 0, initial=np.inf)
+    positive = distinct[distinct > 0] if distinct.any() else values[values > 0]
+    # Without the outer tenths, since any random x has a few values near zero.
+    outer = len(positive) // 10
+    is_wide = positive[-1 - outer] >= ratio * positive[outer]
     return bool(is_wide and np.median(distinct) < CROWDED_SHARE * values.max())
 
 
@@ -78,5 +81,6 @@ def readable_ticks(axes: Axes, which: Literal["x", "y"]) -> None:
         axes.locator_params(which, nbins=MAX_TICKS)
         axes.ticklabel_format(axis=which, scilimits=(-4, 5), useMathText=True)
     else:
+        axis.get_major_locator().set_params(numticks=MAX_TICKS)  # type: ignore[call-arg]
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())

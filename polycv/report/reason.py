@@ -47,7 +47,9 @@ def _auto_departure(evidence: Evidence, curve: int, pick: int, lowest: int) -> s
     fits, split = evidence.in_sample, evidence.split
     if fits.is_constant[lowest] and evidence.risks[curve, lowest] == math.inf:
         return "y has a clear trend, and {chosen} follows it best"
-    if (swing := swing_factor(fits)[curve])[lowest] > MUCH_LOOSER * swing[pick]:
+    if (swing := swing_factor(fits, np.array(evidence.scores.widths))[curve])[
+        lowest
+    ] > MUCH_LOOSER * swing[pick]:
         return "it swings beyond the data between its points, and {chosen} is steadier"
     if pick > lowest and split.extrapolating:
         return "only through folds that extrapolate; within the range of x, {chosen} is better"

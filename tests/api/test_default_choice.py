@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
-from polycv import Blocked, Forward, Polynomial, compare, fit, make_wave, select_degree
+from polycv import Blocked, Forward, InputError, Polynomial, compare, fit, make_wave, select_degree
 from tests import oracle, panel, reference, simulate
 from tests.spreads import sample
 
@@ -175,3 +175,39 @@ def test_the_band_stays_in_proportion_in_a_wide_gap():
     table = reference.table("dnase").query("run == 1")
     lower, upper = select_degree(table.conc, table.density).model.interval(10)
     assert 1 < lower < 1.62 < upper < 2.2
+
+
+def test_a_degree_beyond_all_the_levels_is_refused():
+    with pytest.raises(InputError, match="the data has only 7; use degrees up to 6"):
+        select_degree(np.arange(20) // 3, np.cos(np.arange(20)), range(11))
+
+
+def test_a_degree_that_needs_every_level_can_be_the_only_one_or_win_by_aic():
+    x = np.repeat(np.arange(-2, 3), 4)
+    y = x**4 - 4 * x**2 + 0.01 * np.cos(np.arange(20))
+    assert select_degree(x, y, [4]).degree == select_degree(x, y, range(5), rule="aic").degree == 4
+
+
+def test_a_peak_among_few_levels_is_no_constant():
+    y = np.repeat([1, 2, 10, 3, 1], 10) + np.random.default_rng(0).normal(0, 0.1, 50)
+    assert select_degree(np.repeat(np.arange(5), 10), y).degree >= 2
+
+
+def test_an_arch_between_two_clusters_is_no_swing():
+    x = np.append(np.linspace(-3, -2.5, 20), np.linspace(2.5, 3, 20))
+    noises = np.random.default_rng(1).normal(0, 0.1, (20, 40))
+    assert sum(select_degree(x, x * x + noise).degree == 2 for noise in noises) >= 18
+
+
+def test_an_exact_line_through_two_levels():
+    assert select_degree([0, 1, 1], [1, 2, 2]).degree == 1
+
+
+@pytest.mark.parametrize("nominal", [np.arange(1.0, 9), 2.0 ** np.arange(8)])
+def test_weighed_standards_count_as_replicates(nominal):
+    random, found = np.random.default_rng(0), []
+    for _ in range(20):
+        x = nominal.repeat(5) * random.normal(1, 0.001, 40)
+        y = 2 * x + random.normal(0, 0.3, 8).repeat(5) + random.normal(0, 0.03, 40)
+        found.append(select_degree(x, y).degree)
+    assert found.count(1) >= 15

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
 import polycv.dask
 from polycv import Hashed, KFold, PolycvError, select_degree
@@ -267,3 +268,12 @@ if __name__ == "__main__":
 def test_lambdas_main_functions_merges_and_shuffles_on_other_processes(tmp_path):
     (script := tmp_path / "job.py").write_text(GRAPH)
     assert run(sys.executable, script, tmp_path, cwd=tmp_path, path=ROOT).count("degree 2") == 2
+
+
+@pytest.mark.slow
+def test_correlation_between_near_neighbours_among_many_levels():
+    x = np.linspace(0, 1, 400_000)
+    y = x + lfilter([0.1], [1, -0.8], np.random.default_rng(0).normal(size=len(x)))
+    result, expected = lazily(x, y, 100_000), select_degree(x, y)
+    assert result.degree == expected.degree == 1
+    assert_allclose(result.model.stderr, expected.model.stderr, rtol=0.1)

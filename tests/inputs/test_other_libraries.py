@@ -34,6 +34,7 @@ STAMPS = [17 * 10**17 + 100 * i for i in range(5)]
         list(X * unyt.mm),
         list(X * MM),
         Column(X, unit="mm"),
+        np.ma.array(X * u.mm, mask=GAP),
         xr.DataArray(X * MM),
         pd.Series(list(X * MM), dtype=object),
     ],
@@ -74,6 +75,12 @@ def test_coordinates_must_agree():
     x = xr.DataArray(X, coords={"site": list("abcde")})
     assert fit(x, 2 * x, 1) == LINE
     with pytest.raises(InputError, match="different pandas indexes or xarray coordinates"):
+        fit(x, 2 * x[::-1], 1)
+
+
+def test_coordinates_that_are_no_index_must_agree_too():
+    x = xr.DataArray(X, dims="row", coords={"site": ("row", list("abcde"))})
+    with pytest.raises(InputError, match="xarray coordinates"):
         fit(x, 2 * x[::-1], 1)
 
 

@@ -101,3 +101,15 @@ def test_clean_data_seldom_has_a_note(n, shift):
     random = RANDOM(0)
     clean = (simulate.polynomial(random, n) for _ in range(200))
     assert np.mean([bool(select_degree(x + shift, y).notes) for x, y, _ in clean]) <= 0.05
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.round(20 + RANDOM(0).normal(0, 0.04, 200), 1),
+        RANDOM(0).poisson(0.3, 200),
+        RANDOM(0).random(200) < 0.2,
+    ],
+)
+def test_coarse_y_has_no_outliers(y):
+    assert "outliers" not in kinds(select_degree(X, y))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from polycv.core.folds.folds import Folds
-from polycv.core.folds.levels import Ordered
+from polycv.core.folds.ordered import Ordered
 
 # Folds leak if they part more than this share of the neighbouring rows that share errors.
 MAX_PARTED_SHARE = 0.25

@@ -1,4 +1,4 @@
-"""Whether y plainly rises or falls with x."""
+"""Whether y plainly changes with x."""
 
 import math
 
@@ -12,6 +12,10 @@ from polycv.core.ranks import rank_scores
 MIN_TREND = 0.5
 # It must also be so many standard errors from zero, which is a p-value near 0.001.
 MIN_SIGNIFICANCE = 3.3
+# Fewer levels than this cannot show a peak or a dip to folds that hold one of them out.
+MAX_FEW_LEVELS = 9
+# Their means are plainly no constant if they range over this many SDs of their replicates.
+FAR_APART = 30.0
 # So many level means are enough to measure a trend.
 MAX_RANKED_LEVELS = 2000
 
@@ -39,6 +43,15 @@ def _row_correlation(levels: Levels) -> Floats:
     variance = dots(y * y, weights) + sampled * levels.within / levels.weights.sum(axis=-1)
     spread: Floats = np.sqrt(variance * dots(rank * rank, weights))
     return dots(y, rank * weights) / spread
+
+
+def are_far_apart(levels: Levels) -> Flags:
+    """Mark the curves whose few level means differ by far more than replicates could share."""
+    if not levels.count < min(levels.rows, MAX_FEW_LEVELS):
+        return np.zeros(len(levels.means), dtype=bool)
+    scatter = np.sqrt(levels.within / (levels.rows - levels.count))
+    are_far: Flags = np.ptp(levels.means, axis=1) / levels.unit > FAR_APART * scatter
+    return are_far
 
 
 def _is_clear(correlation: Floats, count: int) -> Flags:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.checks.trend import has_trend
+from polycv.core.checks.trend import are_far_apart, has_trend
 from polycv.core.crossval.scores import InSample, Scores
 from polycv.core.folds.default import DEFAULT_FOLDS
 from polycv.core.folds.folds import Split
@@ -22,6 +22,8 @@ CROWDING_FACTOR = 1000.0
 FREE_OVERSHOOT = 0.1
 # So much more doubles its risk.
 DOUBLING_OVERSHOOT = 0.25
+# At most so many of its standard errors there count as a swing.
+SWING_ERRORS = 5.0
 # If the level means only rise or only fall, none is free, and this much doubles it.
 MONOTONE_OVERSHOOT = 0.03
 # A fit explains little if it leaves more than this share of the simplest candidate's squares.
@@ -33,25 +35,36 @@ PLAIN_WAVE = 3.5
 @np.errstate(all="ignore")
 def risks(scores: Scores, fits: InSample, split: Split) -> Floats:
     """Return each curve's risk for each candidate. The lowest should be chosen."""
-    levels, widths = fits.levels, np.array(scores.widths)
-    complexity = _complexity_factor(widths, levels)
+    widths = np.array(scores.widths)
+    complexity = _complexity_factor(widths, fits.levels)
     if split.forward:
-        return np.fmin(scores.mean * complexity, np.inf)
+        return _settled(scores.mean * complexity, scores)
     between, within = _analytic_errors(fits, widths)
-    risk = analytic = between + within
-    if len(split.extrapolating) < scores.folds.shape[2]:
-        # No fold tests the ends of x, where a poor fit may be at its worst.
-        held_out = np.maximum(_inner_scores(scores, split), fits.squares / levels.rows)
-        risk = held_out * gap_factor(scores, fits)
-        if not split.serial:  # since theory assumes independent levels
-            risk = risk ** (1 - ANALYTIC_SHARE) * analytic**ANALYTIC_SHARE
+    error = _expected_error(scores, fits, split, analytic=between + within)
     # No candidate can change the scatter of replicates, so only the rest pays for complexity.
-    risk = risk * (1 + (complexity - 1) * between / analytic) * swing_factor(fits)
-    # NaN comes from a candidate that leaves no level to spare, or from an infinite score.
-    risk = np.fmin(risk, np.inf)
+    charge = 1 + (complexity - 1) * between / (between + within)
+    swing = swing_factor(fits, widths)
+    risk = _settled(error * charge * swing, scores)
     if split.serial:
-        risk = _with_plain_waves(risk, analytic * swing_factor(fits), fits)
-    return _without_false_constants(risk, fits)
+        risk = _with_plain_waves(risk, (between + within) * swing, fits)
+    return _without_false_constants(_without_blind_fits(risk, fits), fits)
+
+
+def _expected_error(scores: Scores, fits: InSample, split: Split, analytic: Floats) -> Floats:
+    """Blend what the folds measured with what theory expects, as far as each can be trusted."""
+    if len(split.extrapolating) == scores.folds.shape[2]:
+        return analytic
+    # No fold tests the ends of x, where a poor fit may be at its worst.
+    held_out = np.maximum(_inner_scores(scores, split), fits.squares / fits.levels.rows)
+    measured: Floats = held_out * gap_factor(scores, fits)
+    if split.serial:  # since theory assumes independent levels
+        return measured
+    return measured ** (1 - ANALYTIC_SHARE) * analytic**ANALYTIC_SHARE
+
+
+def _settled(risk: Floats, scores: Scores) -> Floats:
+    """An exact fit has no risk. NaN comes from an infinite score, or from no level to spare."""
+    return np.where(scores.exact, 0.0, np.fmin(risk, np.inf))
 
 
 def _inner_scores(scores: Scores, split: Split) -> Floats:
@@ -72,9 +85,12 @@ def gap_factor(scores: Scores, fits: InSample) -> Floats:
     return looseness
 
 
-def swing_factor(fits: InSample) -> Floats:
+def swing_factor(fits: InSample, widths: Indexes) -> Floats:
     """What each fit pays for swinging beyond the data between its points."""
-    loose = np.maximum(fits.overshoot - FREE_OVERSHOOT, 0.0) / DOUBLING_OVERSHOOT
+    # An arch that the data pins down, such as a parabola's between two clusters, is no swing.
+    noise = np.sqrt(fits.squares / (fits.levels.rows - widths) * fits.gap_leverage)
+    doubtful = np.fmin(fits.overshoot, SWING_ERRORS * noise / fits.levels.height[:, None])
+    loose = np.maximum(doubtful - FREE_OVERSHOOT, 0.0) / DOUBLING_OVERSHOOT
     strict = fits.overshoot / MONOTONE_OVERSHOOT
     is_strict = fits.levels.is_monotone & (fits.levels.count >= MIN_LEVELS)
     return 1 + np.square(np.where(is_strict[:, None], strict, loose))
@@ -110,6 +126,14 @@ def _with_plain_waves(risk: Floats, analytic: Floats, fits: InSample) -> Floats:
     explains_little = left > POOR_FIT * fits.squares[:, :1]
     capped_risk = np.where(risk < np.inf, np.fmin(risk, PLAIN_WAVE * analytic), risk)
     return np.where(explains_little, capped_risk, risk)
+
+
+def _without_blind_fits(risk: Floats, fits: InSample) -> Floats:
+    """Where a few levels plainly differ, rule out fits that explain little, if others do."""
+    explains_little = fits.squares > POOR_FIT * fits.squares[:, :1]
+    has_better = ((risk < np.inf) & ~explains_little).any(axis=1)
+    is_blind = explains_little & (has_better & are_far_apart(fits.levels))[:, None]
+    return np.where(is_blind & fits.is_constant[0], np.inf, risk)
 
 
 def _without_false_constants(risk: Floats, fits: InSample) -> Floats:

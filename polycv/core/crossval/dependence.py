@@ -44,31 +44,42 @@ class Dependence:
         """Test the residuals of fits with so many coefficients. An `exact` fit has no errors."""
         residuals = levels.residuals(fitted)
         residuals[exact] = 0.0
-        shared, inflation, dof = np.zeros(len(widths)), np.ones(len(widths)), levels.rows - widths
-        spare = levels.count - widths
-        if levels.count < levels.rows:
-            between = dots(residuals, residuals) * levels.count / residuals.shape[1]
-            lacking = lack_of_fit(between, spare, levels.within, levels.rows - levels.count)[1]
-            is_shared = lacking < LACK_OF_FIT_P
-            variance = (between + levels.within) / dof
-            own = levels.within / (levels.rows - levels.count)
-            shared = np.where(is_shared, 1 - own / variance, 0.0)
-            inflation = np.where(is_shared, between / spare / variance, 1.0)
-            dof = np.where(is_shared, spare, dof)
+        shared, inflation, dof = _of_replicates(levels, residuals, widths)
         correlation = lag_correlation(residuals, widths) if levels.has_order else 0 * shared
         run = np.ones(len(widths))
         if correlation.any():
             # In a sample of the levels, each stands for its unseen neighbours.
-            unseen = np.where(correlation > 0, levels.count / residuals.shape[1], 1.0)
-            run = _run_length(correlation, widths, residuals.shape[1]) * unseen
-            inflation = inflation * run
-            dof = np.where(correlation > 0, np.maximum(spare / run, MIN_SERIAL_DOF), dof)
-        return cls(correlation, run, shared, inflation, dof.astype(np.float64))
+            unseen = levels.count / residuals.shape[1]
+            is_serial = correlation > 0
+            run[is_serial] = (
+                unseen * _run_length(correlation, widths, residuals.shape[1])[is_serial]
+            )
+            dof[is_serial] = np.maximum((levels.count - widths) / run, MIN_SERIAL_DOF)[is_serial]
+        return cls(correlation, run, shared, inflation * run, dof)
 
     def allowance(self, curve: int, omitted: Callable[[Floats], Floats] | None = None) -> Allowance:
         """Return what one curve's intervals must allow for."""
         figures = self.inflation, self.dof, self.shared
         return Allowance(omitted, *(figure.item(curve) for figure in figures))
+
+
+def _of_replicates(
+    levels: Levels, residuals: Floats, widths: Indexes
+) -> tuple[Floats, Floats, Floats]:
+    """Return `shared`, `inflation` and `dof`. On a lack of fit, the level means set the noise."""
+    dof, spare = levels.rows - widths.astype(np.float64), levels.count - widths
+    if levels.count == levels.rows:
+        return np.zeros(len(dof)), np.ones(len(dof)), dof
+    between = dots(residuals, residuals) * levels.count / residuals.shape[1]
+    is_shared = (
+        lack_of_fit(between, spare, levels.within, levels.rows - levels.count)[1] < LACK_OF_FIT_P
+    )
+    variance, own = (between + levels.within) / dof, levels.within / (levels.rows - levels.count)
+    return (
+        np.where(is_shared, 1 - own / variance, 0.0),
+        np.where(is_shared, between / spare / variance, 1.0),
+        np.where(is_shared, spare, dof),
+    )
 
 
 def lack_of_fit(between: Any, between_dof: Any, within: Any, within_dof: int) -> tuple[Any, Any]:
@@ -98,5 +109,4 @@ def _run_length(correlation: Floats, widths: Indexes, count: int) -> Floats:
     # The fit absorbs the slowest part of the errors, and the more of it the more alike they are.
     rho = correlation * (1 + (widths + 2) / count)
     longest = count / widths
-    run = np.where(rho < 1, np.minimum((1 + rho) / (1 - rho), longest), longest)
-    return np.where(correlation > 0, run, 1.0)
+    return np.where(rho < 1, np.minimum((1 + rho) / (1 - rho), longest), longest)

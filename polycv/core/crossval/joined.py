@@ -58,6 +58,7 @@ class Joined(Generic[Member]):
             levels,
             np.hstack([part.squares for part in parts]),
             np.hstack([part.range_leverage for part in parts]),
+            np.hstack([part.gap_leverage for part in parts]),
             np.hstack([part.overshoot for part in parts]),
             np.hstack([part.is_constant for part in parts]),
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Floats, dots
 from polycv.core.crossval.by_downdating import score_by_downdating, suits_downdating
 from polycv.core.crossval.by_factors import FoldErrors, score_by_factors
 from polycv.core.crossval.scores import InSample, Scores
@@ -37,36 +37,49 @@ class Nested:
     @np.errstate(all="ignore")
     def score(self, split: Split) -> Scores:
         """Score the degrees. Given ones that some training set cannot support are an error."""
-        terms, parts = self.source.terms, self.source.folded(split)
+        terms = self.source.terms
         usable = split.training_levels or self.source.extent.count - 1
-        wanted = tried = self.degrees or terms.default_degrees(usable)
-        shortage = None
-        while tried:
+        wanted = self.degrees or tuple(terms.default_degrees(usable))
+        scores, shortages = self._score_supported(wanted, split)
+        if scores is None:
+            raise InputError(terms.explain(shortages[-1], wanted[-1 if self.degrees else 0]))
+        if shortages and self.degrees is not None:
+            if not split.keeps_replicates:
+                raise InputError(terms.explain(shortages[-1], wanted[-1]))
+            if shortages[0].fold is None:
+                raise InputError(terms.explain(shortages[0], wanted[-1]))
+            # The caller did not ask for folds that lack an x, so those are no cause to refuse.
+            scores = self._at_degrees(scores, wanted)
+        return self._with_full_factor(scores)
+
+    def _score_supported(
+        self, degrees: tuple[int, ...], split: Split
+    ) -> tuple[Scores | None, list[TooFewDistinctX]]:
+        """Score `degrees`, or else all that the poorest training set supports, and say why."""
+        parts = self.source.folded(split)
+        shortages: list[TooFewDistinctX] = []
+        while degrees:
             try:
-                scores = self._score_parts(parts, tuple(tried), split)
+                return self._score_parts(parts, degrees, split), shortages
             except TooFewDistinctX as found:
                 # Another fold may be poorer still, so only a run that succeeds shows the limit.
-                shortage, tried = found, range(terms.lowest_degree, found.highest + 1)
-                continue
-            if shortage is None or self.degrees is None:
-                return self._with_full_factor(scores)
-            if split.keeps_replicates and shortage.fold is not None and wanted[0] in tried:
-                # The caller did not ask for folds that lack an x, so the others are still scored.
-                return self._with_full_factor(self._at_degrees(scores, self.degrees))
-            break
-        assert shortage is not None
-        raise InputError(terms.explain(shortage, wanted[-1] if self.degrees else wanted[0]))
+                shortages.append(found)
+                degrees = tuple(range(self.source.terms.lowest_degree, found.highest + 1))
+        return None, shortages
 
     @np.errstate(all="ignore")
     def in_sample(self, scores: Scores, levels: Levels) -> InSample:
         """Describe each degree's fit to all the rows."""
         full, widths = scores.full, scores.widths
         assert full is not None
+        (probes, weights), gaps = levels.probes(), levels.gap_points()
+        leverage = full.leverage(np.concatenate((probes, gaps), axis=-1), widths)
         return InSample(
             levels,
             full.squares(widths),
-            full.mean_leverage(*levels.probes(), widths),
-            levels.overshoot(full.values(levels.gap_points(), widths)),
+            dots(leverage[..., : weights.shape[-1]], weights),
+            leverage[..., weights.shape[-1] :].max(axis=-1, initial=0.0),
+            levels.overshoot(full.values(gaps, widths)),
             np.equal(scores.labels, 0),
         )
 

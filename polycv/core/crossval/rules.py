@@ -41,8 +41,7 @@ class Evidence:
             rows = self.in_sample.levels.rows
             # The criterion's exponential, which is in the same order and is never negative.
             charge = np.exp(np.multiply(scores.widths, penalty(rule, rows) / rows))
-            criterion = self.in_sample.squares * charge
-            return scores.ties(np.where(scores.mean < np.inf, criterion, np.inf))
+            return scores.ties(self.in_sample.squares * charge)
         lowest = scores.ties(scores.mean)
         if rule == "min":
             return lowest

@@ -69,13 +69,14 @@ class InSample:
     """How each candidate does when it is fitted to all the rows, whose `levels` these are.
 
     `squares` is its sum of squared residuals, scaled as its scores are. `range_leverage` is its
-    mean leverage over the range of x, and `overshoot` how far it swings beyond the range of y in
-    the gaps of x. `is_constant` marks a candidate that ignores x.
+    mean leverage over the range of x, `gap_leverage` its highest in the gaps of x, and `overshoot`
+    how far it swings beyond the range of y there. `is_constant` marks a candidate that ignores x.
     """
 
     levels: Levels
     squares: Floats
     range_leverage: Floats
+    gap_leverage: Floats
     overshoot: Floats
     is_constant: Flags
 

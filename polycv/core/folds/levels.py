@@ -1,18 +1,12 @@
-"""The rows in order of x, gathered into levels. A level is the set of rows with one x."""
+"""What the rules know of the data: its levels. A level is the set of rows with one x."""
 
 from functools import cached_property
-from typing import Self
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes, thinned
-from polycv.core.dataset import Dataset
-from polycv.core.folds.assign import x_order
-from polycv.core.record import read_only
 
-# Up to this many rows, replicates are sorted too, so that not even rounding depends on their order.
-MAX_FULLY_SORTED_ROWS = 4096
 # Fewer levels than this cannot spare one to hold out, so their rows stand in for them.
 MIN_LEVELS = 5
 # The fit's leverage is averaged over at most this many levels, besides the widest gaps.
@@ -98,17 +92,24 @@ class Levels:
         widest = shortfalls.argpartition(MAX_PROBES)[:MAX_PROBES]
         return widest[shortfalls[widest].argsort()]
 
-    def overshoot(self, values: Floats) -> Floats:
-        """Return how far `values`, which are (curves, fits, points), leave the range of y.
-
-        That is the range of the means, widened by their replicates' scatter unless they are
-        monotone. The result is a share of it.
-        """
+    @cached_property
+    def _range(self) -> tuple[Floats, Floats]:
+        """The range of the means, widened by their replicates' scatter unless they are monotone."""
         scatter = np.where(self.is_monotone, 0.0, 2 * np.sqrt(self.within / self.rows))
-        low = (self.means.min(axis=1) / self.unit - scatter)[:, None]
-        high = (self.means.max(axis=1) / self.unit + scatter)[:, None]
-        above, below = values.max(2, initial=-np.inf) - high, low - values.min(2, initial=np.inf)
-        shares: Floats = np.fmax(np.maximum(above, below) / (high - low), 0.0)
+        low, high = self.means.min(axis=1) / self.unit, self.means.max(axis=1) / self.unit
+        return low - scatter, high + scatter
+
+    @property
+    def height(self) -> Floats:
+        """How far each curve's y ranges, in its unit."""
+        return self._range[1] - self._range[0]
+
+    def overshoot(self, values: Floats) -> Floats:
+        """Return by what share of its height `values` (curves, fits, points) leave y's range."""
+        low, high = self._range
+        above = values.max(axis=2, initial=-np.inf) - high[:, None]
+        below = low[:, None] - values.min(axis=2, initial=np.inf)
+        shares: Floats = np.fmax(np.maximum(above, below) / self.height[:, None], 0.0)
         return shares
 
     def probes(self) -> tuple[Floats, Floats]:
@@ -133,70 +134,3 @@ class Levels:
         between = np.sqrt(weight[before]) * np.sqrt(weight[after])
         weights = np.concatenate((weight[:1], weight[after] * shares, between * shares))
         return x, weights / (1 + 2 * shares.sum())
-
-
-@attrs.frozen(eq=False)
-class Ordered:
-    """A dataset in order of x. `order` gives its original row numbers, for each curve or for all.
-
-    `starts` are the first rows of the levels.
-    """
-
-    data: Dataset
-    order: Indexes
-    starts: Indexes
-
-    @classmethod
-    def of(cls, data: Dataset) -> Self:
-        """Sort `data`."""
-        order = x_order(data.x)
-        ordered = data if (order[1:] > order[:-1]).all() else data.take(order)
-        is_first = np.ones(len(data), dtype=bool)
-        columns = np.atleast_2d(ordered.x)
-        np.logical_or.reduce(columns[:, 1:] != columns[:, :-1], out=is_first[1:])
-        starts = is_first.nonzero()[0]
-        is_short = len(data) <= MAX_FULLY_SORTED_ROWS
-        if len(starts) == len(data) or not (is_short or len(starts) < MIN_LEVELS):
-            return cls(ordered, order[None], starts)
-        keys = [key for key in (ordered.y, ordered.sigma, is_first.cumsum()) if key is not None]
-        ties = np.lexsort(np.broadcast_arrays(*keys))
-        sigma = None if ordered.sigma is None else ordered.sigma[ties[0]]
-        ordered = Dataset(ordered.x, read_only(np.take_along_axis(ordered.y, ties, 1)), sigma)
-        return cls(ordered, order[ties], starts)
-
-    def only(self, curves: Indexes) -> "Ordered":
-        """Return some of the curves."""
-        order = self.order if len(self.order) == 1 else self.order[curves]
-        return Ordered(self.data.only(curves), order, self.starts)
-
-    def rows_of(self, curve: int) -> Indexes:
-        """Return the original numbers of one curve's rows."""
-        rows: Indexes = self.order[curve if len(self.order) > 1 else 0]
-        return rows
-
-    @np.errstate(all="ignore")
-    def levels(self) -> Levels:
-        """Return the weighted mean at each level."""
-        data, starts, count = self.data, self.starts, len(self.data)
-        unit, weights = data.extent.unit, data.weights
-        if len(starts) == count:
-            sizes = np.ones(count, dtype=np.int8)
-            return Levels(data.x, data.y, sizes, weights, np.zeros(len(unit)), unit, count, count)
-        totals, means, scatter = pool(data.y / unit[:, None], weights, starts)
-        sizes, within = np.diff(starts, append=count), scatter.sum(axis=1)
-        means *= unit[:, None]
-        return Levels(data.x[..., starts], means, sizes, totals, within, unit, len(starts), count)
-
-
-def pool(y: Floats, weights: Floats, starts: Indexes) -> tuple[Floats, Floats, Floats]:
-    """Return each level's total weight and weighted mean, and each row's weighted square about it.
-
-    The rows of a level are consecutive along the last axis, and begin at its entry of `starts`.
-    """
-    sizes, totals = np.diff(starts, append=y.shape[-1]), np.add.reduceat(weights, starts, axis=-1)
-    # Measured from the level's first row, equal values have exactly their own mean.
-    first = y[..., starts]
-    deviations = y - first.repeat(sizes, axis=-1)
-    offsets = np.add.reduceat(deviations * weights, starts, axis=-1) / totals
-    deviations -= offsets.repeat(sizes, axis=-1)
-    return totals, first + offsets, deviations * deviations * weights

@@ -53,9 +53,9 @@ class FullFactor:
         columns: Floats = self.stack.inverse[0].T @ capped(self.design.basis.columns(x))
         return columns
 
-    def mean_leverage(self, x: Floats, weights: Floats, widths: Sequence[int]) -> Floats:
-        """Return the sum of vᵀ(VᵀV)⁻¹v at `x` with these `weights`, at each of `widths`."""
-        leverage: Floats = (np.square(self._orthonormal(x)) @ weights).cumsum()
+    def leverage(self, x: Floats, widths: Sequence[int]) -> Floats:
+        """Return vᵀ(VᵀV)⁻¹v at `x`, as an array (1, widths, points)."""
+        leverage: Floats = np.square(self._orthonormal(x)).cumsum(axis=0)
         return leverage[None, np.subtract(widths, 1)]
 
     def up_to(self, degree: int) -> "FullFactor":
