@@ -11,6 +11,9 @@ from polycv.api.solvers import SolverLike, available_solvers
 from polycv.core.crossval.rules import Rule
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
+from polycv.core.noise.loss import Loss
+from polycv.core.noise.weighting import Weighting
+from polycv.core.scales import ScaleName
 from polycv.errors import (
     ConvergenceError,
     InputError,
@@ -26,6 +29,7 @@ from polycv.inputs.curves import Curve, ModelLike, NamedRanges, Precision, Start
 from polycv.inputs.options import Degrees
 from polycv.inputs.points import Missing
 from polycv.inputs.ranges import Ranges
+from polycv.inputs.treatment import XScale
 from polycv.nonlinear.library import FORMULAS
 from polycv.notes.note import Note, NoteKind
 from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
@@ -33,6 +37,7 @@ from polycv.plans.splitters import FoldsLike, Splitter
 from polycv.report.export import CType, Language
 from polycv.results.agreement import SolverComparison
 from polycv.results.calibration import Within
+from polycv.results.check import Check, LackOfFit, Limits
 from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
 from polycv.results.each import Selections
@@ -49,6 +54,7 @@ __all__ = [
     "FORMULAS",
     "Blocked",
     "CType",
+    "Check",
     "Comparison",
     "ConvergenceError",
     "Curve",
@@ -68,8 +74,11 @@ __all__ = [
     "Inverse",
     "InverseMethod",
     "KFold",
+    "LackOfFit",
     "Language",
     "LeaveOneOut",
+    "Limits",
+    "Loss",
     "Minimum",
     "Missing",
     "MissingExtraError",
@@ -90,6 +99,7 @@ __all__ = [
     "Ranges",
     "Rule",
     "Scalar",
+    "ScaleName",
     "Selection",
     "Selections",
     "Sigma",
@@ -104,7 +114,9 @@ __all__ = [
     "Table",
     "Time",
     "Values",
+    "Weighting",
     "Within",
+    "XScale",
     "__version__",
     "available_solvers",
     "compare",

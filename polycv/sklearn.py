@@ -9,19 +9,25 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polycv.api.select import read_method, select_points
+from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.arrays import Flags, Floats
 from polycv.core.crossval.rules import Rule
+from polycv.core.noise.loss import Loss
+from polycv.core.noise.weighting import Weighting
+from polycv.core.scales import ScaleName
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.arrays import Numbers, Scalar, read_array
 from polycv.inputs.metadata import mask_of, refuse_units
 from polycv.inputs.options import Degrees
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
+from polycv.inputs.treatment import XScale, read_treatment
 from polycv.notes.note import Note
+from polycv.pipeline.choose import choose
+from polycv.pipeline.kinds import PolynomialKind
 from polycv.plans.plans import Grouped
-from polycv.plans.splitters import FoldsLike, blank_rows
+from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 
@@ -53,11 +59,20 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         cv: FoldsLike | None = None,
         rule: Rule = "auto",
         solver: SolverLike = DEFAULT_SOLVER,
+        *,
+        x_scale: XScale = "linear",
+        y_scale: ScaleName = "linear",
+        weighting: Weighting | None = None,
+        loss: Loss = "squared",
     ) -> None:
         self.degrees = degrees
         self.cv = cv
         self.rule = rule
         self.solver = solver
+        self.x_scale = x_scale
+        self.y_scale = y_scale
+        self.weighting = weighting
+        self.loss = loss
 
     def fit(
         self,
@@ -82,8 +97,12 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if (unlabelled := blank_rows(folds)) is not None:
             raise InputError(f"cv has no group label for row {unlabelled.argmax()}; supply one")
         points = read_points(self._feature(X), y, sigma, "drop", blank=unweighted)
-        method = attrs.evolve(method, pooled_weights=True)
-        self.selection_ = select_points(points, folds, method, absolute_sigma=False)
+        method = attrs.evolve(method, pooled_weights=sigma is not None)
+        treatment = read_treatment(
+            sigma, False, self.x_scale, self.y_scale, self.weighting, self.loss
+        )
+        plan = read_folds(folds, len(y))
+        self.selection_ = choose(points, plan, method, treatment, PolynomialKind())
         self.degree_, self.model_ = self.selection_.degree, self.selection_.model
         self.notes_ = self.selection_.notes
         return self

@@ -16,10 +16,11 @@ from polycv.core.crossval.nested import Nested
 from polycv.core.crossval.rules import RULES, Rule
 from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.rows import Rows
-from polycv.core.lstsq.uncertainty import Allowance
+from polycv.core.noise.loss import Loss
+from polycv.core.noise.weighting import Weighting
 from polycv.core.polynomial.fit import polynomial_fit
 from polycv.core.polynomial.terms import Powers
-from polycv.core.record import NO_ROWS
+from polycv.core.scales import ScaleName
 from polycv.errors import ConvergenceError, InputError, InputTypeError
 from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.curves import (
@@ -33,17 +34,18 @@ from polycv.inputs.curves import (
     read_spec,
 )
 from polycv.inputs.options import check_choice, read_degree, read_flag
-from polycv.inputs.points import Missing, Points
-from polycv.nonlinear.estimate import Estimate, Findings, fit_formula
+from polycv.inputs.points import Missing
+from polycv.inputs.treatment import NO_CHOICE, read_treatment
 from polycv.nonlinear.family import FormulaFit, Refitted
 from polycv.nonlinear.ladder import CurveSpec
 from polycv.notes.choice import leak_notes
-from polycv.notes.curve import search_notes
+from polycv.pipeline.formulas import FormulaFitter, curve_model
+from polycv.pipeline.prepare import prepare
+from polycv.pipeline.treat import Treated, treat
 from polycv.plans.arrangement import arrange
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
-from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
 
 
@@ -57,6 +59,10 @@ def fit_curve(
     precision: Precision | None = None,
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
+    x_scale: ScaleName = "linear",
+    y_scale: ScaleName = "linear",
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
     missing: Missing = "raise",
     max_evaluations: SupportsIndex | None = None,
     require_convergence: bool = True,
@@ -74,21 +80,18 @@ def fit_curve(
     """
     spec = read_spec(f, start, ranges, precision, max_evaluations)
     strict = read_flag(require_convergence, "require_convergence")
-    points, layout = read_curve_data(x, y, sigma, missing)
-    info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
-    estimate, findings = fit_formula(for_data(spec, layout, len(points.data)), points.data)
+    treatment = read_treatment(
+        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, no_auto=NO_CHOICE
+    )
+    points, layout = read_curve_data(x, y, sigma, missing, treatment.needs_zero())
+    fitter = FormulaFitter(for_data(spec, layout, len(points.data)))
+    treated, findings = treat(fitter, *prepare(points, treatment), treatment), fitter.findings
     if strict and not findings.converged:
         raise ConvergenceError(
             f"the fit did not converge: {findings.reason}. Change start, ranges or "
             "max_evaluations, or pass require_convergence=False for the best point so far"
         )
-    return _curve_fit(estimate, findings, info, points)
-
-
-def _curve_fit(estimate: Estimate, findings: Findings, info: DataInfo, points: Points) -> CurveFit:
-    notes = tuple(search_notes(estimate, findings, info.x_scale))
-    search = findings.evaluations, findings.converged
-    return CurveFit(estimate, info, Allowance(), notes, NO_ROWS, *search, points)
+    return curve_model(treated, findings, points)
 
 
 def compare(
@@ -100,6 +103,10 @@ def compare(
     rule: Rule = "auto",
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
+    x_scale: ScaleName = "linear",
+    y_scale: ScaleName = "linear",
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
     missing: Missing = "raise",
     solver: SolverLike = DEFAULT_SOLVER,
 ) -> Comparison:
@@ -114,15 +121,21 @@ def compare(
     """
     check_choice(rule, "rule", RULES)
     entries, solve = _read_models(models), find_solver(solver)
-    points, layout = read_curve_data(x, y, sigma, missing, blank_rows(folds))
-    info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
+    treatment = read_treatment(
+        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, no_auto=NO_CHOICE
+    )
+    treatment.refuse_own_weights("models with weights of their own have scores that do not compare")
+    points, layout = read_curve_data(
+        x, y, sigma, missing, treatment.needs_zero(), blank_rows(folds)
+    )
+    data, info = prepare(points, treatment)
     plan = read_folds(folds, points.rows.count)
     needs_one = (plan is not None and plan.serial) or int in map(type, entries.values())
     if layout.columns > 1 and needs_one:
         raise InputError(
             f"x has {layout.columns} columns, but polynomials, Blocked and Forward need just one"
         )
-    arranged = arrange(points.data, points.rows, plan)
+    arranged = arrange(data, points.rows, plan)
     names, rows = list(entries), Rows(arranged.data, Powers())
     family = Joined[Solutions | FormulaFit](
         [
@@ -141,7 +154,9 @@ def compare(
         if isinstance(found, Solutions):
             fitted[names[label]] = Polynomial(polynomial_fit(found, data=rows.data), info)
         else:
-            fitted[names[label]] = _curve_fit(found.estimate, found.findings, info, points)
+            fitted[names[label]] = curve_model(
+                Treated(found.estimate, data, info), found.findings, points
+            )
     with np.errstate(all="ignore"):
         notes = [note for _, note in leak_notes(arranged, outcome)]
     return Comparison.of(selected, names, fitted, notes, points, info)

@@ -16,11 +16,13 @@ from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.options import Degrees, read_flag
 from polycv.inputs.points import Missing
 from polycv.inputs.tables import gap_groups, read_curves
+from polycv.inputs.treatment import Treatment
+from polycv.pipeline.kinds import PolynomialKind
+from polycv.pipeline.prepare import prepare
+from polycv.pipeline.run import run_in_memory
 from polycv.plans.arrangement import arrange
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.each import Batch, Selections
-from polycv.results.info import DataInfo
-from polycv.results.run import run_in_memory
 
 # A curve in flight needs about 4,000 numbers. Taking one for so many values of Y keeps that to
 # half the size of Y.
@@ -53,7 +55,7 @@ def select_each(
     """
     method = read_method(degrees, rule, through_origin, solver)
     curves, shared = read_curves(x, Y, sigma, missing, through_origin, blank_rows(folds))
-    info = DataInfo.of(shared, read_flag(absolute_sigma, "absolute_sigma"))
+    info = prepare(shared, Treatment(read_flag(absolute_sigma, "absolute_sigma")))[1]
     plan = read_folds(folds, shared.rows.count)
 
     candidates = method.degrees or tuple(range(method.terms.lowest_degree, DEFAULT_TOP_DEGREE + 1))
@@ -69,7 +71,7 @@ def select_each(
             size = min(max(curves.y.size // VALUES_PER_CURVE, MIN_BATCH_CURVES), MAX_BATCH_CURVES)
             for block in blocks(len(members), size):
                 arranged = arrange(curves.dataset(members[block], rows.kept), rows, plan)
-                for run in run_in_memory(arranged, method):
+                for run in run_in_memory(arranged, method, PolynomialKind()):
                     some, selected = members[block][run.outcome.curves], run.outcome.selected
                     found = selected.scores
                     cells = some[:, None], [candidates.index(d) for d in found.labels]

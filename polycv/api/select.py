@@ -9,18 +9,18 @@ from numpy.typing import ArrayLike
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
 from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import RULES, Rule
-from polycv.core.lstsq.fit import solve_all
-from polycv.core.lstsq.rows import Rows
-from polycv.core.polynomial.fit import polynomial_fit
+from polycv.core.noise.loss import Loss
+from polycv.core.noise.weighting import Weighting
 from polycv.core.polynomial.terms import Powers
+from polycv.core.scales import ScaleName
 from polycv.inputs.arrays import Sigma, Values
 from polycv.inputs.options import Degrees, check_choice, read_degree, read_degrees, read_flag
-from polycv.inputs.points import Missing, Points, read_points
-from polycv.plans.arrangement import arrange
+from polycv.inputs.points import Missing, read_points
+from polycv.inputs.treatment import NO_CHOICE, XScale, read_treatment
+from polycv.pipeline.choose import choose, fit_degree
+from polycv.pipeline.kinds import PolynomialKind
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
-from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
-from polycv.results.run import run_in_memory
 from polycv.results.selection import Selection
 
 
@@ -34,6 +34,10 @@ def select_degree(
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
+    x_scale: XScale = "linear",
+    y_scale: ScaleName = "linear",
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
     missing: Missing = "raise",
     solver: SolverLike = DEFAULT_SOLVER,
 ) -> Selection:
@@ -42,15 +46,21 @@ def select_degree(
     By default, degrees up to 10 are scored on ten folds that keep replicates together, never hold
     out an end of x, and become stretches of x if neighbouring errors are alike. `folds` can be a
     plan, a number, a scikit-learn splitter or (train, test) pairs. The rule "auto" seeks the lowest
-    error over the whole range of x; the others are "min", "one-se", "paired", "aic" and "bic". The
-    other options are those of `fit`.
+    error over the whole range of x; the others are "min", "one-se", "paired", "aic" and "bic".
+    `x_scale="auto"` chooses the scale too. The other options are those of `fit`.
 
     >>> select_degree(range(1990, 2020), [(year - 2000) ** 2 for year in range(1990, 2020)]).degree
     2
     """
     method = read_method(degrees, rule, through_origin, solver)
-    points = read_points(x, y, sigma, missing, through_origin, blank_rows(folds))
-    return select_points(points, folds, method, read_flag(absolute_sigma, "absolute_sigma"))
+    treatment = read_treatment(
+        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
+    )
+    points = read_points(
+        x, y, sigma, missing, treatment.needs_zero(through_origin), blank_rows(folds)
+    )
+    plan = read_folds(folds, points.rows.count)
+    return choose(points, plan, method, treatment, PolynomialKind())
 
 
 def fit(
@@ -61,6 +71,10 @@ def fit(
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
+    x_scale: ScaleName = "linear",
+    y_scale: ScaleName = "linear",
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
     missing: Missing = "raise",
     solver: SolverLike = DEFAULT_SOLVER,
 ) -> Polynomial:
@@ -68,17 +82,28 @@ def fit(
 
     `x` holds numbers, dates or durations. `sigma` is each point's uncertainty, or one for all. Only
     its ratios count unless `absolute_sigma` is set, as in SciPy's `curve_fit`. `through_origin`
-    forces y = 0 at x = 0. `missing="drop"` leaves out incomplete rows, and counts them.
+    forces y = 0 at x = 0. The polynomial is fitted on the scales "linear", "log", "sqrt" or
+    "reciprocal", and answers in your own units. `weighting` is a model of the noise in place of
+    `sigma`: "1/x", "1/x^2", "1/y", "1/y^2" or "auto". The `loss` "huber" or "bisquare" resists
+    outliers. `missing="drop"` leaves out incomplete rows, and counts them.
 
     >>> fit([10, 11, 12], [27, 29, 31], 1)
     <Polynomial y = 7 + 2·x>
     """
     through_origin = read_flag(through_origin, "through_origin")
     number, solve = read_degree(degree, through_origin), find_solver(solver)
-    points = read_points(x, y, sigma, missing, through_origin)
-    info = DataInfo.of(points, read_flag(absolute_sigma, "absolute_sigma"))
-    solutions = solve_all(Rows(points.data, Powers(through_origin)), [number], solve)
-    return Polynomial(polynomial_fit(solutions, data=points.data), info)
+    treatment = read_treatment(
+        sigma,
+        absolute_sigma,
+        x_scale,
+        y_scale,
+        weighting,
+        loss,
+        through_origin=through_origin,
+        no_auto=NO_CHOICE,
+    )
+    points = read_points(x, y, sigma, missing, treatment.needs_zero(through_origin))
+    return fit_degree(points, Powers(through_origin), number, solve, treatment, PolynomialKind())
 
 
 def read_method(
@@ -92,10 +117,3 @@ def read_method(
     check_choice(rule, "rule", RULES)
     listed = None if degrees is None else tuple(read_degrees(degrees, through_origin))
     return Method(Powers(through_origin), listed, rule, find_solver(solver))
-
-
-def select_points(points: Points, folds: object, method: Method, absolute_sigma: bool) -> Selection:
-    """Choose the degree of data that has been read."""
-    arranged = arrange(points.data, points.rows, read_folds(folds, points.rows.count))
-    run = run_in_memory(arranged, method)[-1]
-    return Selection.of(run, DataInfo.of(points, absolute_sigma), points)

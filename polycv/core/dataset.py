@@ -19,7 +19,6 @@ class Extent(Record):
 
     A row's weight is `least_sigma / sigma`, which is at most 1. `peak` holds each curve's
     largest weighted |y|, and `unit` a power of two near it, by which dividing is exact.
-    `log_sigma` is the sum of the logarithms of sigma, which a likelihood needs.
     """
 
     count: int
@@ -27,7 +26,6 @@ class Extent(Record):
     high: float
     peak: Floats
     least_sigma: float
-    log_sigma: float
     unit: Floats = attrs.field(init=False)
 
     @unit.default
@@ -68,9 +66,13 @@ class Dataset(Record):
         y = self.y if self.sigma is None else self.y * (least / self.sigma)
         highest, lowest = np.maximum.reduce, np.minimum.reduce
         peak = read_only(np.maximum(highest(y, 1), -lowest(y, 1)))
-        log_sigma = 0.0 if self.sigma is None else float(np.log(self.sigma).sum())
         low, high = float(lowest(self.x, None)), float(highest(self.x, None))
-        return Extent(len(self), low, high, peak, least, log_sigma)
+        return Extent(len(self), low, high, peak, least)
+
+    @property
+    def log_sigma(self) -> float:
+        """The sum of the logarithms of sigma, which a likelihood needs."""
+        return 0.0 if self.sigma is None else float(np.log(self.sigma).sum())
 
     @property
     def weights(self) -> Floats:

@@ -22,7 +22,7 @@ class Scale:
     @classmethod
     def for_values(cls, name: ScaleName, values: Floats) -> Self:
         """Return the scale `name`, on the side of zero that most of `values` are."""
-        return cls(name, -1.0 if name == "reciprocal" and np.sign(values).sum() < 0 else 1.0)
+        return cls(name, -1.0 if name == "reciprocal" and np.nansum(np.sign(values)) < 0 else 1.0)
 
     @property
     def is_linear(self) -> bool:

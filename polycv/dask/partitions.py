@@ -8,8 +8,10 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes, blocks
+from polycv.core.dataset import Dataset
 from polycv.core.polynomial.terms import Powers
-from polycv.errors import InputTypeError, PolycvError
+from polycv.core.scales import Scale
+from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import (
     EmptyError,
@@ -20,6 +22,8 @@ from polycv.inputs.points import (
     read_x,
     unequal,
 )
+from polycv.inputs.treatment import Treatment
+from polycv.pipeline.prepare import prepare
 
 # A partition is read this many rows at a time, so that its size does not multiply memory.
 SLAB = 1 << 17
@@ -51,6 +55,7 @@ class Reader:
     """
 
     missing: Missing
+    treatment: Treatment
     through_origin: bool
     degree: int
     weighted: bool
@@ -68,7 +73,9 @@ class Reader:
         count, rows, log_sigma = 0, [], 0.0
         for first, slab in _slabs(start, columns):
             try:
-                x, axis = read_x(slab[0], "x", self.through_origin, axis=self.axis)
+                x, axis = read_x(
+                    slab[0], "x", self.treatment.needs_zero(self.through_origin), axis=self.axis
+                )
                 y = read_column(slab[1], "y")
             except InputTypeError as error:
                 raise InputTypeError(f"counting from row {first}, {error}") from None
@@ -77,12 +84,17 @@ class Reader:
                 ends = _take(slab[0], _extremes(x))
                 rows += [(end, np.nan, 1.0) for end in ends]
             with suppress(EmptyError):
-                blank = None if held is None else held(x, first)
+                blank = (
+                    None
+                    if held is None
+                    else held(Scale.for_values(self.treatment.named_x_scale, x).forward(x), first)
+                )
                 missing = self.missing if blank is None else "drop"
                 points = assemble(x, y, axis, slab, missing, blank, first)
-                log_sigma += points.data.extent.log_sigma
+                data = self._prepared(points, first)
+                log_sigma += data.log_sigma
                 count += len(points.data)
-                rows += self._representatives(points, slab[0])
+                rows += self._representatives(points, data, slab[0])
         return Survey([len(columns[0])], count, rows, log_sigma)
 
     def merge(self, parts: Sequence[Survey]) -> Survey:
@@ -102,15 +114,24 @@ class Reader:
         return x, y, sigma if self.weighted else None
 
     def read(self, start: int, columns: Sequence[Any]) -> Iterator[tuple[int, Points]]:
-        """Yield each slab's first row number and its complete rows, if it has any."""
+        """Yield each slab's first row number and its complete rows on their scales, if any."""
         for first, slab in _slabs(start, columns):
             (x, axis), y = read_x(slab[0], "x", axis=self.axis), read_column(slab[1], "y")
             with suppress(EmptyError):
-                yield first, assemble(x, y, axis, slab, "drop", None, first)
+                points = assemble(x, y, axis, slab, "drop", None, first)
+                yield first, attrs.evolve(points, data=self._prepared(points, first))
+
+    def _prepared(self, points: Points, first: int) -> Dataset:
+        try:
+            return prepare(points, self.treatment)[0]
+        except InputError as error:
+            raise InputError(f"counting from row {first}, {error}") from None
 
     @np.errstate(all="ignore")
-    def _representatives(self, points: Points, x: Any) -> list[tuple[Any, float, float]]:
-        data = points.data
+    def _representatives(
+        self, points: Points, data: Dataset, x: Any
+    ) -> list[tuple[Any, float, float]]:
+        """Pick from the prepared `data`, and return the caller's own values."""
         sigma = np.broadcast_to(1.0, len(data)) if data.sigma is None else data.sigma
         y = data.y[0] if data.sigma is None else data.y[0] * (sigma.min() / sigma)
         columns = (data.x, y) if data.sigma is None else (data.x, y, sigma)
@@ -118,7 +139,9 @@ class Reader:
         nodes = Powers(self.through_origin).shortlist(data, np.arange(len(data)), self.degree)
         picks = np.union1d(nodes, extremes)
         own = picks if points.rows.kept is None else points.rows.kept.nonzero()[0][picks]
-        return list(zip(_take(x, own), data.y[0, picks], sigma[picks], strict=True))
+        given = points.data
+        sigmas = np.ones(len(picks)) if given.sigma is None else given.sigma[picks]
+        return list(zip(_take(x, own), given.y[0, picks], sigmas, strict=True))
 
 
 def _slabs(start: int, columns: Sequence[Any]) -> Iterator[tuple[int, tuple[Any, Any, Any]]]:

@@ -20,7 +20,10 @@ from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.source import Source
+from polycv.core.noise.loss import Loss
+from polycv.core.noise.weighting import Weighting
 from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
+from polycv.core.scales import ScaleName
 from polycv.dask.columns import cut_alike
 from polycv.dask.condensed import condense
 from polycv.dask.labelling import ByRowNumber, ByValue
@@ -28,11 +31,13 @@ from polycv.dask.partitions import Reader
 from polycv.dask.source import Partitioned, survey
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar
-from polycv.inputs.options import Degrees, check_choice, read_flag
+from polycv.inputs.options import Degrees, check_choice
 from polycv.inputs.points import Missing, names_of, read_points
+from polycv.inputs.treatment import read_treatment
+from polycv.pipeline.kinds import PolynomialKind
+from polycv.pipeline.prepare import prepare
+from polycv.pipeline.run import Run
 from polycv.plans.plans import Hashed, check_enough
-from polycv.results.info import DataInfo
-from polycv.results.run import Run
 from polycv.results.selection import Selection
 
 # Every partition's result holds a factor for each fold.
@@ -57,6 +62,10 @@ def select_degree(
     sigma: Scalar | Column | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
+    x_scale: ScaleName = "linear",
+    y_scale: ScaleName = "linear",
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
     missing: Missing = "raise",
     solver: SolverLike = DEFAULT_SOLVER,
 ) -> Selection:
@@ -68,9 +77,20 @@ def select_degree(
     """
     method = read_method(degrees, rule, through_origin, solver)
     check_choice(missing, "missing", ("raise", "drop"))
-    absolute_sigma, plan = read_flag(absolute_sigma, "absolute_sigma"), _read_plan(folds)
+    treatment = read_treatment(
+        sigma,
+        absolute_sigma,
+        x_scale,
+        y_scale,
+        weighting,
+        loss,
+        through_origin=through_origin,
+        no_auto="each scale would cost a pass",
+    )
+    treatment.refuse_own_weights("each round of weights would cost a pass over the partitions")
+    plan = _read_plan(folds)
     top = max(method.degrees or [DEFAULT_TOP_DEGREE])
-    reader = Reader(missing, through_origin, top, sigma is not None)
+    reader = Reader(missing, treatment, through_origin, top, sigma is not None)
     partitions = cut_alike(x, y, sigma)
 
     found, starts = survey(reader, partitions)
@@ -78,11 +98,12 @@ def select_degree(
     if not found.count:
         raise InputError(f"none of the {total} rows is complete, so there is nothing to fit")
     check_enough(plan.k if plan else 2, found.count)
-    sample = read_points(*reader.columns(found.rows), "drop", through_origin)
-    extent = attrs.evolve(sample.data.extent, count=found.count, log_sigma=found.log_sigma)
+    points = read_points(*reader.columns(found.rows), "drop", treatment.needs_zero(through_origin))
+    sample, info = prepare(points, treatment)
+    extent = attrs.evolve(sample.extent, count=found.count)
     labelling = ByRowNumber(plan) if plan else ByValue(extent.low, extent.high)
-    reader = attrs.evolve(reader, axis=sample.axis)
-    partitioned = Partitioned(partitions, starts, reader, sample.data, extent, labelling)
+    reader = attrs.evolve(reader, axis=points.axis)
+    partitioned = Partitioned(partitions, starts, reader, sample, extent, labelling)
 
     levels = partitioned.totals.levels.levels(extent)
     source, split = _split(partitioned, levels, plan)
@@ -90,8 +111,9 @@ def select_degree(
     is_sampled = levels.count > len(levels.x) and not outcome.selected.evidence.split.serial
     if is_sampled and (cells := partitioned.totals.cell_levels(partitioned.top_design)):
         outcome = _allow_for_near_neighbours(outcome, method.family(source), cells, plan is None)
-    info = DataInfo(sample.axis, _names(x, y), reader.weighted, absolute_sigma, total - found.count)
-    return Selection.of(Run(outcome, method, source), info, None)
+    info = attrs.evolve(info, names=_names(x, y), dropped=total - found.count)
+    run = Run(outcome, method, PolynomialKind(), source, found.log_sigma)
+    return run.selection(run.model(info), info, None)
 
 
 def _allow_for_near_neighbours(

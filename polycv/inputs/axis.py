@@ -60,7 +60,8 @@ class Axis:
             return cls()
         if through_origin and raw.kind in ("dates", "zoned dates"):
             raise InputError(
-                "through_origin needs a zero, and dates have none; subtract the start from x"
+                "through_origin, a scale of x and weighting by x need a zero, and dates have none; "
+                "subtract the start from x"
             )
         ticks, tick = _ticks(raw)
         present = ticks if raw.gaps is None else ticks[~raw.gaps]

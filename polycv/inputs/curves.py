@@ -125,7 +125,12 @@ def _read_grid(bounds: Floats, start: Floats | None, precision: object) -> Grid 
 
 
 def read_curve_data(
-    x: object, y: object, sigma: object, missing: Missing, blank: Flags | None = None
+    x: object,
+    y: object,
+    sigma: object,
+    missing: Missing,
+    needs_zero: bool,
+    blank: Flags | None = None,
 ) -> tuple[Points, Layout]:
     """Read the data of a formula, and note how the caller laid out x."""
     raw, targets = read_array(x, "x"), read_column(y, "y")
@@ -136,7 +141,7 @@ def read_curve_data(
         values = values[0] if len(values) == 1 else values
     else:
         # An origin would change what the parameters mean, so numbers get none.
-        values, scale = encode_x(one_column(raw), through_origin=raw.kind == "numbers")
+        values, scale = encode_x(one_column(raw), needs_zero or raw.kind == "numbers")
     if axis and isinstance(x, list | tuple):
         shared_index({**{f"x[{i}]": column for i, column in enumerate(x)}, "y": y, "sigma": sigma})
     points = assemble(values, targets, scale, (None if axis else x, y, sigma), missing, blank)

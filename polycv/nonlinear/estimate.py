@@ -90,13 +90,19 @@ class Estimate(Record, Sampled):
 
 @np.errstate(all="ignore")
 def fit_formula(
-    spec: CurveSpec, data: Dataset, hint: Floats | None = None
+    spec: CurveSpec, data: Dataset, hint: Floats | None = None, thorough: bool = True
 ) -> tuple[Estimate, Findings]:
-    """Find the least squares of a formula. A `hint` is one more point to descend from."""
+    """Find the least squares of a formula. A `hint` is one more point to descend from.
+
+    Unless it is `thorough`, the search only descends from the start.
+    """
     best = Best(problem := Problem(spec.formula, data, spec.ranges, Budget(spec.limit)))
     reason, obstacle = "no point passed the test of a minimum", ""
     try:
-        search(best, spec)
+        if thorough or spec.start is None:
+            search(best, spec)
+        else:
+            best.offer(descend(problem, spec.start[problem.is_free]))
         if hint is not None:
             best.offer(descend(problem, hint[problem.is_free]))
         if not best.is_sound and (not best.is_plausible or best.sse > problem.sse_of_mean / 2):

@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arrays import Floats, subdivide
-from polycv.core.inversion import Invertible
+from polycv.core.dataset import Dataset
+from polycv.core.inversion import STATUSES, Invertible
 from polycv.core.record import read_only
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar, Sigma, Table, Time, Values
 from polycv.inputs.metadata import shared_index
-from polycv.inputs.options import check_choice
+from polycv.inputs.options import check_choice, read_fraction
+from polycv.inputs.points import assemble, read_column, read_x
 from polycv.inputs.queries import (
     Shape,
     check_scale,
@@ -26,6 +28,7 @@ from polycv.inputs.queries import (
     shaped,
 )
 from polycv.report.export import Assignment, CType, Language, Program
+from polycv.results.check import Check, Limits, find_limits, measure_lack_of_fit
 from polycv.results.inverse import Inverse, InverseMethod, Outside, Readback
 from polycv.results.model import FittedModel
 from polycv.results.view import IntervalKind
@@ -138,6 +141,67 @@ class Calibration(FittedModel):
         x, error, lower, upper = (shaped(read_only(part), shape) for part in parts)
         index = index if len(shape) == 1 else None
         return Inverse(x, error, lower, upper, status.reshape(shape), y.copy(), index)
+
+    @np.errstate(all="ignore")
+    def check(
+        self, x: Values | ArrayLike, y: Values | ArrayLike, *, sigma: Sigma | None = None
+    ) -> Check:
+        """Hold the model against standards: their residuals, recoveries and lack of fit.
+
+        `sigma` weighs that test. A row with a missing value gets NaN.
+        """
+        readback, axis = self._readback(None), self._info.axis
+        scaled, values, readings = (
+            readback.scaled,
+            read_x(x, "x", axis=axis)[0],
+            read_column(y, "y"),
+        )
+        points = assemble(values, readings, axis, (x, y, sigma), "drop", None)
+        check_scale(scaled.x_scale, values, "x")
+        u, status = readback.solve(readings, "flag")
+        return Check(
+            axis.answer(values),
+            readings,
+            readings - scaled(values),
+            axis.answer(scaled.x_scale.back(u)),
+            np.array(STATUSES)[status],
+            measure_lack_of_fit(self._on_scales(points.data), self._fit),
+            points.rows.index,
+        )
+
+    def limits(self, alpha: float = 0.01, beta: float | None = None, k: float = 3) -> Limits:
+        """Return the limits of decision, detection and quantification, as in DIN 32645.
+
+        `alpha` is the risk of a false positive, and `beta` that of a false negative, by default the
+        same. At the last limit, the relative uncertainty is `1/k`.
+        """
+        info, readback = self._info, self._readback(None)
+        alpha = read_fraction(alpha, "alpha")
+        beta = alpha if beta is None else read_fraction(beta, "beta")
+        if max(alpha, beta) > 0.5 or alpha == 0.5:
+            raise InputError("alpha and beta are risks, such as 0.01, and must be below a half")
+        has_blank = not (info.axis.unit or info.axis.origin or info.x_scale.refuses(np.zeros(1))[0])
+        if not (has_blank and readback.ends[1] > 0):
+            raise InputError(
+                "limits are measured from a blank at x = 0, which this model cannot have"
+            )
+        if info.weighted or (info.noise is not None and info.noise.weighting != "auto"):
+            raise InputError(
+                'limits need the noise of a blank; fit with weighting="auto", or with none'
+            )
+        of_beta = self._quantile(1 - 2 * beta) if beta < 0.5 else 0.0
+        quantiles = self._quantile(1 - 2 * alpha), of_beta, self._quantile(1 - alpha)
+        return find_limits(readback, self._noise, quantiles, read_positive(k, "k", ()).item())
+
+    def _on_scales(self, data: Dataset) -> Dataset:
+        """Return standards as the fit would see them."""
+        scaled, sigma = self._scaled, data.sigma
+        check_scale(scaled.y_scale, data.y, "y")
+        if sigma is not None:
+            sigma = sigma * np.abs(scaled.y_scale.slope(data.y[0]))
+        elif scaled.noise is not None and (own := scaled.noise.sigma(data.x, scaled(data.x))).all():
+            sigma = own
+        return Dataset(scaled.x_scale.forward(data.x), scaled.y_scale.forward(data.y), sigma)
 
     @property
     def x_scale(self) -> ScaleName:

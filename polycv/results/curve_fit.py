@@ -73,6 +73,19 @@ class CurveFit(Calibration):
         function = self._fit.formula.function
         return function.text if isinstance(function, Expression) else None
 
+    def equation(self, times: str = "*") -> str:
+        """Return the formula as one line of text, which says what x and y stand for."""
+        info, names = self._info, ", ".join(self.parameters)
+        right = self.formula or f"f(x, {names})"
+        parts = [
+            f"{info.y_scale.spell('y')} = {right.rpartition('=')[2].strip().replace('*', times)}"
+        ]
+        if not info.x_scale.is_linear:
+            parts.append(f"where x stands for {info.x_scale.spell('x')}")
+        if info.axis.unit:
+            parts.append(f"with x in {info.axis}")
+        return ", ".join(parts)
+
     def table(self) -> Columns:
         """Return each parameter, with its standard error and its 95% interval."""
         errors = np.array(list(self.stderr.values()))
@@ -103,20 +116,14 @@ class CurveFit(Calibration):
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"
 
     def _report(self) -> Report:
-        errors, info = self.stderr if self._knows_noise else {}, self._info
+        errors = self.stderr if self._knows_noise else {}
         rows = [
             show_estimate(name, value, errors.get(name)) for name, value in self.parameters.items()
         ]
-        terms = [f"y = {self.formula}"] if self.formula else []
-        if info.axis.unit:
-            terms.append(f"x is in {info.axis}")
-        for name, scale in (("x", info.x_scale), ("y", info.y_scale)):
-            if not scale.is_linear:
-                terms.append(f"{name} stands for {scale.spell(name)}")
         return Report(
-            f"Curve fitted to {info.count_points(self._fit.count)}",
+            f"Curve fitted to {self._info.count_points(self._fit.count)}",
             [("parameter", "value", "standard error"), *rows],
-            [*(["; ".join(terms)] if terms else []), *self._summary()],
+            [self.equation(), *self._summary()],
         )
 
     @property

@@ -13,9 +13,10 @@ from polycv.core.record import Record, read_only
 from polycv.inputs.options import read_integer
 from polycv.inputs.points import Points, RowMap
 from polycv.inputs.tables import Curves
+from polycv.pipeline.run import Run
 from polycv.report.report import Report, Reported
 from polycv.results.info import DataInfo
-from polycv.results.run import Run
+from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 
 # The summary names this many curves of each degree.
@@ -28,7 +29,7 @@ class Batch:
 
     members: Indexes
     rows: RowMap
-    run: Run
+    run: Run[Polynomial]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -98,7 +99,9 @@ class Selections(Record, Reported):
         names = self._info.names[0], name if isinstance(name, str) and name else "y"
         info = attrs.evolve(self._info, names=names, dropped=int(self.dropped[curve]))
         place = int(batch.members.searchsorted(curve))
-        return Selection.of(batch.run, info, Points(data, info.axis, batch.rows, names), place)
+        points = Points(data, info.axis, batch.rows, names)
+        result: Selection = batch.run.selection(batch.run.model(info, place), info, points, place)
+        return result
 
     def __repr__(self) -> str:
         return f"<Selections for {len(self):,} curves>"

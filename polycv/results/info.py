@@ -1,7 +1,5 @@
 """What a result must remember of the caller's data in order to speak of it."""
 
-from typing import Self
-
 import attrs
 import numpy as np
 
@@ -9,7 +7,6 @@ from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import NoiseModel
 from polycv.core.scales import LINEAR, Scale
 from polycv.inputs.axis import Axis
-from polycv.inputs.points import Points
 
 
 @attrs.frozen
@@ -28,12 +25,6 @@ class DataInfo:
     y_scale: Scale = LINEAR
     noise: NoiseModel | None = None
     loss: Loss = "squared"
-
-    @classmethod
-    def of(cls, points: Points, absolute_sigma: bool) -> Self:
-        """Describe `points`."""
-        weighted = points.data.sigma is not None
-        return cls(points.axis, points.names, weighted, absolute_sigma, points.rows.dropped)
 
     def show_x(self, x: float) -> str:
         """Write a fitted x as the caller would."""

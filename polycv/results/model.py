@@ -84,6 +84,10 @@ class FittedModel(Record, Reported):
         """The model of the noise. It is None also if "auto" found the noise to be even."""
         return None if self._info.noise is None else self._info.noise.weighting
 
+    def equation(self, times: str = "*") -> str:
+        """Return the model as one line of ASCII text, with `times` as the sign for a product."""
+        raise NotImplementedError
+
     def view(self, x: object = None, y: object = None) -> ModelView:
         """Return what a plot needs, perhaps with the points `x` and `y`."""
         view = ModelView(self._info, self._marks, self._scaled, self._band_to_draw, self.notes)

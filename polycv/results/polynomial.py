@@ -126,7 +126,7 @@ class Polynomial(Calibration):
         return self.equation("·")
 
     def equation(self, times: str = "*") -> str:
-        """Return `formula` with another sign for multiplication. Reports keep to ASCII."""
+        """Return `formula` with `times` as the sign for a product. Reports keep to ASCII."""
         info, (x, y) = self._info, self._info.names
         variable = (
             ("u" if y == "t" else "t") if info.axis.unit else x if x.isidentifier() else f"[{x}]"

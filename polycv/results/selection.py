@@ -1,6 +1,6 @@
 """The chosen degree, and the evidence for it."""
 
-from typing import Self
+from typing import TYPE_CHECKING, Any, Generic, Self
 
 import attrs
 import numpy as np
@@ -8,63 +8,84 @@ import numpy as np
 from polycv.core.arrays import Floats
 from polycv.core.crossval.anova import Anova
 from polycv.core.crossval.rules import RULES, Rule
+from polycv.core.crossval.select import Selected
 from polycv.core.record import Record, read_only
+from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.inputs.points import Points
 from polycv.notes.note import Note
 from polycv.report.reason import explain_choice
 from polycv.report.report import Columns, Report, Reported, show_error
 from polycv.results.info import DataInfo
+from polycv.results.model import FittedModel
 from polycv.results.polynomial import Polynomial
-from polycv.results.run import Run
 from polycv.results.view import ModelView
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    Chosen = TypeVar("Chosen", bound=FittedModel, default=Polynomial, covariant=True)
+else:
+    from typing import TypeVar
+
+    Chosen = TypeVar("Chosen", covariant=True)
 
 
 @attrs.frozen(eq=False, repr=False)
-class Selection(Record, Reported):
-    """The result of `select_degree`.
+class Selection(Record, Reported, Generic[Chosen]):
+    """The result of `select_degree` or `select_surface`.
 
     `scores`, `standard_errors` and the columns of `fold_scores` follow `candidates`. `model` is
-    the chosen degree fitted to all the points, and `reason` says why it won under `rule`.
+    the chosen `degree` fitted to all the points, and `reason` says why it won under `rule`.
     """
 
-    model: Polynomial
+    model: Chosen
+    degree: int
     candidates: tuple[int, ...]
     scores: Floats
     standard_errors: Floats
     fold_scores: Floats
     rule: Rule
     reason: str
+    x_scale: ScaleName
     _picks: tuple[int, ...]
     _anova: Anova
     _source: str
     _points: Points | None
 
     @classmethod
-    def of(cls, run: Run, info: DataInfo, points: Points | None, curve: int = 0) -> Self:
-        """Put what was found for one curve in the caller's units and order of degrees."""
-        selected, extent = run.outcome.selected, run.source.extent
+    def of(
+        cls,
+        selected: Selected[object],
+        curve: int,
+        degrees: tuple[int, ...] | None,
+        model: Any,
+        anova: Anova,
+        info: DataInfo,
+        points: Points | None,
+    ) -> Self:
+        """Put what was found for one curve in the caller's units, and order of `degrees`."""
         scores, evidence = selected.scores, selected.evidence
-        candidates = run.method.degrees or scores.labels
+        candidates = degrees or scores.labels
         order = [scores.labels.index(degree) for degree in candidates]
 
         def arranged(values: Floats) -> Floats:
             unscaled = scores.unscaled(values, curve)
             return read_only((unscaled if candidates == scores.labels else unscaled[order]).T)
 
-        unit = extent.unit.item(curve) / extent.least_sigma
-        squares = evidence.in_sample.squares[curve]
         return cls(
-            run.polynomial(curve, info),
+            model,
+            scores.labels[selected.picks[curve]],
             candidates,
             arranged(scores.mean),
             arranged(evidence.errors),
             arranged(scores.folds),
             selected.rule,
             explain_choice(selected, curve, [f"degree {label}" for label in scores.labels]),
+            info.x_scale.name,
             tuple(scores.labels[evidence.picks(rule)[curve]] for rule in RULES),
-            Anova(scores.widths, squares, unit, extent.count, extent.log_sigma),
-            f"{info.count_points(extent.count)} with {evidence.split.description}",
+            anova,
+            f"{info.count_points(anova.rows)} with {evidence.split.description}",
             points,
         )
 
@@ -106,11 +127,6 @@ class Selection(Record, Reported):
                 "each partition, as in x.map_blocks(result.model)"
             )
         return self._points
-
-    @property
-    def degree(self) -> int:
-        """The chosen degree."""
-        return self.model.degree
 
     @property
     def picks(self) -> dict[Rule, int]:

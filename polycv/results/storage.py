@@ -21,7 +21,7 @@ FORMAT_1_KEYS = COUNTS | {
 }
 
 Body: TypeAlias = dict[str, Any]
-Model = TypeVar("Model")
+Built = TypeVar("Built")
 
 
 def dump(kind: str, body: Body) -> str:
@@ -30,7 +30,7 @@ def dump(kind: str, body: Body) -> str:
     return json.dumps(plain | {"checksum": _checksum(plain)}, indent=1, allow_nan=False)
 
 
-def load(text: str | bytes, kind: str, build: Callable[[Body], Model]) -> Model:
+def load(text: str | bytes, kind: str, build: Callable[[Body], Built]) -> Built:
     """Check `text`, bring it up to the present format, and `build` the model from it."""
     stored = _parse(text)
     try:

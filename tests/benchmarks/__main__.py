@@ -14,6 +14,7 @@ PARTS = [
     "choice",
     "plans",
     "model",
+    "calibration",
     "search",
     "curves",
 ]

@@ -277,3 +277,9 @@ def test_correlation_between_near_neighbours_among_many_levels():
     result, expected = lazily(x, y, 100_000), select_degree(x, y)
     assert result.degree == expected.degree == 1
     assert_allclose(result.model.stderr, expected.model.stderr, rtol=0.1)
+
+
+def test_scales_and_a_fixed_weighting():
+    x, y = sample("log-normal", 300)
+    options = {"x_scale": "log", "y_scale": "reciprocal", "weighting": "1/y"}
+    check(lazily(x, y + 3, 70, **options), x, y + 3, **options)

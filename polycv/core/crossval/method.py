@@ -1,7 +1,10 @@
 """The options of a choice of degree."""
 
+import sys
+
 import attrs
 
+from polycv.core.crossval.barred import Barred
 from polycv.core.crossval.nested import Nested
 from polycv.core.crossval.pooled import PooledWeights
 from polycv.core.crossval.rules import Rule
@@ -17,7 +20,8 @@ from polycv.core.lstsq.source import Source
 class Method:
     """What to fit and how to choose. `degrees` are in the caller's order, or None by default.
 
-    `pooled_weights` scores folds as scikit-learn does.
+    `pooled_weights` scores folds as scikit-learn does. `most_terms` limits the default degrees,
+    and those from `barred_from` up cannot be chosen.
     """
 
     terms: Terms
@@ -25,10 +29,13 @@ class Method:
     rule: Rule
     solver: CheckedSolver
     pooled_weights: bool = False
+    most_terms: int = sys.maxsize
+    barred_from: int | None = None
 
     def family(self, source: Source) -> Family[Solutions]:
         """Return the candidates for the rows of `source`."""
-        family = Nested(source, self.degrees and tuple(sorted(self.degrees)), self.solver)
+        degrees = self.degrees and tuple(sorted(self.degrees))
+        family: Family[Solutions] = Nested(source, degrees, self.solver, most_terms=self.most_terms)
         if self.pooled_weights and isinstance(source, Rows) and source.data.sigma is not None:
-            return PooledWeights(family, source.data.sigma)
-        return family
+            family = PooledWeights(family, source.data.sigma)
+        return family if self.barred_from is None else Barred(family, self.barred_from)

@@ -1,5 +1,6 @@
 """The family of nested degrees, which all come from the same factors."""
 
+import sys
 from collections.abc import Iterator, Sequence
 
 import attrs
@@ -33,12 +34,13 @@ class Nested:
     degrees: tuple[int, ...] | None
     solver: CheckedSolver
     keep_folds: bool = True
+    most_terms: int = sys.maxsize
 
     @np.errstate(all="ignore")
     def score(self, split: Split) -> Scores:
         """Score the degrees. Given ones that some training set cannot support are an error."""
         terms = self.source.terms
-        usable = split.training_levels or self.source.extent.count - 1
+        usable = min(split.training_levels or self.source.extent.count - 1, self.most_terms)
         wanted = self.degrees or tuple(terms.default_degrees(usable))
         scores, shortages = self._score_supported(wanted, split)
         if scores is None:

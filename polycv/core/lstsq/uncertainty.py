@@ -56,6 +56,11 @@ class Allowance(Record):
     dof: float | None = None
     shared: float = 0.0
 
+    def joined(self, other: "Allowance") -> "Allowance":
+        """Return this, with the inflation and the lost freedom of an `other` too."""
+        dof = min(filter(None, (self.dof, other.dof)), default=None)
+        return attrs.evolve(self, inflation=self.inflation * other.inflation, dof=dof)
+
 
 def quantile(level: float, dof: float | None) -> float:
     """Return the half-width of a central interval: Student's t, or the normal one with no `dof`."""

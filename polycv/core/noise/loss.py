@@ -1,5 +1,6 @@
 """Losses that outliers sway less than they do squares, minimised by reweighting any kind of fit."""
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Generic, Literal, TypeAlias, TypeVar
@@ -7,7 +8,7 @@ from typing import Generic, Literal, TypeAlias, TypeVar
 import attrs
 import numpy as np
 
-from polycv.core.arrays import ROUNDING, Floats
+from polycv.core.arrays import ROUNDING, Floats, dot
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.fit import Solutions, solve_all
 from polycv.core.lstsq.rows import Rows
@@ -84,6 +85,28 @@ def weights_of(scaled: Floats, loss: Loss) -> Floats:
     weights: Floats = np.square(np.maximum(1 - squares, 0.0))
     np.maximum(weights, LEAST_WEIGHT / (1 + squares), out=weights)
     return weights
+
+
+def variance_factor(scaled: Floats, loss: Loss, dof: int) -> float:
+    """Return what the weighted fit's covariance must be multiplied by, in units of the scale.
+
+    This is Huber's estimate, with his correction for small samples.
+    """
+    weights, size = weights_of(scaled, loss), np.abs(scaled) / CUTOFFS[loss]
+    slopes = np.where(size > 1, 0.0, 1.0 if loss == "huber" else (1 - size**2) * (1 - 5 * size**2))
+    influence, mean_slope, count = weights * scaled, slopes.mean(), len(scaled)
+    correction = 1 + (count - dof) / count * slopes.var() / mean_slope**2
+    factor = (
+        (correction / mean_slope) ** 2 * dot(influence, influence) / max(dof, 1) * weights.mean()
+    )
+    return float(factor) if 0 < factor < math.inf else 1.0
+
+
+def bisquare_deviance(scaled: Floats) -> float:
+    """Return twice the bisquare loss, which is the sum of squares where there are no outliers."""
+    cutoff = CUTOFFS["bisquare"]
+    inside = np.maximum(1 - np.square(scaled / cutoff), 0.0)
+    return float(np.sum(1 - inside**3)) * cutoff**2 / 3
 
 
 def robust_solutions(

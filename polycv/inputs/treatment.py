@@ -1,0 +1,76 @@
+"""The options that say how data is to be treated: its scales, its weights and the loss."""
+
+from typing import Literal, TypeAlias, get_args
+
+import attrs
+
+from polycv.core.noise.loss import Loss
+from polycv.core.noise.weighting import Weighting
+from polycv.core.scales import ScaleName
+from polycv.errors import InputError
+from polycv.inputs.options import check_choice, read_flag
+
+XScale: TypeAlias = ScaleName | Literal["auto"]
+
+NO_CHOICE = "the scale is chosen together with the degree, as by select_degree"
+
+
+@attrs.frozen
+class Treatment:
+    """Options that have been checked."""
+
+    absolute_sigma: bool = False
+    x_scale: XScale = "linear"
+    y_scale: ScaleName = "linear"
+    weighting: Weighting | None = None
+    loss: Loss = "squared"
+
+    @property
+    def is_iterative(self) -> bool:
+        """Whether the weights depend on the fit."""
+        return self.weighting == "auto" or self.loss != "squared"
+
+    @property
+    def named_x_scale(self) -> ScaleName:
+        """The scale of x, which is linear until "auto" has chosen."""
+        return "linear" if self.x_scale == "auto" else self.x_scale
+
+    def needs_zero(self, through_origin: bool = False) -> bool:
+        """Whether x must be measured from its own zero, and not from an origin."""
+        return through_origin or self.named_x_scale != "linear" or "x" in str(self.weighting)
+
+    def refuse_own_weights(self, reason: str) -> None:
+        """Refuse the options under which each fit has weights of its own."""
+        if self.is_iterative:
+            option = 'weighting="auto"' if self.weighting == "auto" else f"loss={self.loss!r}"
+            raise InputError(f"{option} cannot be used here, because {reason}")
+
+
+def read_treatment(
+    sigma: object,
+    absolute_sigma: object,
+    x_scale: XScale,
+    y_scale: ScaleName,
+    weighting: Weighting | None,
+    loss: Loss,
+    *,
+    through_origin: bool = False,
+    no_auto: str | None = None,
+) -> Treatment:
+    """Check the options, alone and together. `no_auto` is why x's scale cannot be chosen."""
+    check_choice(x_scale, "x_scale", (*get_args(ScaleName), "auto"))
+    check_choice(y_scale, "y_scale", get_args(ScaleName))
+    check_choice(loss, "loss", get_args(Loss))
+    is_absolute = read_flag(absolute_sigma, "absolute_sigma")
+    if x_scale == "auto" and no_auto:
+        raise InputError(f'x_scale="auto" cannot be used here, because {no_auto}; name a scale')
+    if weighting is not None:
+        check_choice(weighting, "weighting", get_args(Weighting))
+        if sigma is not None or is_absolute:
+            option = "sigma" if sigma is not None else "absolute_sigma"
+            raise InputError(
+                f"weighting stands in for sigma, so pass {option} or weighting, not both"
+            )
+    if through_origin and {x_scale, y_scale} & {"log", "reciprocal"}:
+        raise InputError("through_origin needs a zero, which log and reciprocal scales do not have")
+    return Treatment(is_absolute, x_scale, y_scale, weighting, loss)

@@ -1,0 +1,1 @@
+"""From data that has been read to a result: scales, weights, the choice and the model."""

@@ -1,0 +1,62 @@
+"""Fitting a formula under any treatment."""
+
+import attrs
+
+from polycv.core.arrays import Floats
+from polycv.core.dataset import Dataset
+from polycv.inputs.points import Points
+from polycv.nonlinear.estimate import Estimate, Findings, fit_formula
+from polycv.nonlinear.ladder import CurveSpec
+from polycv.notes.curve import search_notes
+from polycv.pipeline.treat import Treated
+from polycv.results.curve_fit import CurveFit
+
+
+@attrs.define
+class FormulaFitter:
+    """Searches the first time, and afterwards descends from the fit before. It counts them all."""
+
+    spec: CurveSpec
+    _last: tuple[Estimate, Findings] | None = None
+    _spent: int = 0
+
+    @property
+    def findings(self) -> Findings:
+        """How the last fit went."""
+        assert self._last is not None
+        return attrs.evolve(self._last[1], evaluations=self._spent)
+
+    def fit(self, data: Dataset) -> Estimate:
+        """Return the lowest valley under the weights of `data`."""
+        return self._search(data, thorough=True)
+
+    def values(self, data: Dataset) -> Floats:
+        """Return the values of the nearest valley."""
+        return self._search(data, thorough=self._last is None)(data.x)
+
+    def _search(self, data: Dataset, thorough: bool) -> Estimate:
+        spec = self.spec
+        if self._last is not None:
+            if spec.limit is not None and self._spent >= spec.limit:
+                reason = f"the limit of {spec.limit:,} evaluations was reached"
+                self._last = (
+                    self._last[0],
+                    attrs.evolve(self._last[1], converged=False, reason=reason),
+                )
+                return self._last[0]
+            left = spec.limit and spec.limit - self._spent
+            spec = attrs.evolve(spec, start=self._last[0].point, limit=left)
+        self._last = fit_formula(spec, data, thorough=thorough)
+        self._spent += self._last[1].evaluations
+        return self._last[0]
+
+
+def curve_model(treated: Treated[Estimate], findings: Findings, points: Points) -> CurveFit:
+    """Return the public model of a formula's fit, with the notes on its search."""
+    fit, info = treated.fit, treated.info
+    notes, outliers = (
+        tuple(search_notes(fit, findings, info.x_scale)),
+        points.rows.numbers(treated.outliers),
+    )
+    search = findings.evaluations, findings.converged
+    return CurveFit(fit, info, treated.allowance, notes, outliers, *search, points)

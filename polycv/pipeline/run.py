@@ -1,0 +1,123 @@
+"""What the pipeline found for some curves, from which each one's result is read."""
+
+from functools import cached_property
+from typing import Any, Generic
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Indexes
+from polycv.core.crossval.adapt import Outcome, select_adaptively
+from polycv.core.crossval.anova import Anova
+from polycv.core.crossval.method import Method
+from polycv.core.lstsq.fit import FullFactor, Solutions, widen
+from polycv.core.lstsq.rows import Rows
+from polycv.core.lstsq.source import Source
+from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
+from polycv.core.record import NO_ROWS
+from polycv.inputs.points import Points
+from polycv.notes.choice import degree_notes, leak_notes, misfit_notes
+from polycv.notes.data import data_notes
+from polycv.notes.note import Note
+from polycv.pipeline.kinds import DegreeFitter, Model, ModelKind
+from polycv.plans.arrangement import Arrangement
+from polycv.results.info import DataInfo
+from polycv.results.selection import Selection
+
+# A chosen fit is refined if it misses y by less than this share. More noise buries its rounding.
+NEARLY_EXACT = 1e-6
+
+
+@attrs.frozen(eq=False)
+class Run(Generic[Model]):
+    """An outcome, with the `source` of its curves. Rows in memory were `arranged` for it.
+
+    `log_sigma` is the sum of the logarithms of the rows' sigma, which a likelihood needs.
+    """
+
+    outcome: Outcome[Solutions]
+    method: Method
+    kind: ModelKind[Model]
+    source: Source
+    log_sigma: float
+    arranged: Arrangement | None = None
+
+    def selection(
+        self, model: Any, info: DataInfo, points: Points | None, curve: int = 0
+    ) -> Selection[Model]:
+        """Return the result for one curve, which has this `model`."""
+        selected, extent = self.outcome.selected, self.source.extent
+        squares, unit = selected.evidence.in_sample.squares[curve], extent.unit.item(curve)
+        anova = Anova(
+            selected.scores.widths, squares, unit / extent.least_sigma, extent.count, self.log_sigma
+        )
+        return Selection.of(selected, curve, self.method.degrees, model, anova, info, points)
+
+    def model(self, info: DataInfo, curve: int = 0) -> Model:
+        """Return one curve's model, which allows for the choice and for dependent errors."""
+        fitted, rows = self.outcome.selected.fitted, self.source
+        fit = self.kind.fit(fitted, curve, None)
+        if fit.residual_norm <= NEARLY_EXACT * fit.total_norm and isinstance(rows, Rows):
+            fitter = DegreeFitter(
+                self.kind, rows.terms, int(fitted.degrees[curve]), self.method.solver
+            )
+            fit = fitter.fit(rows.data.only(np.array([curve])))
+        return self.kind.model(
+            fit, info, self.allowance(fit, curve), self.notes(info, curve), NO_ROWS
+        )
+
+    def allowance(self, fit: LeastSquares, curve: int = 0) -> Allowance:
+        """Return what the intervals of one curve's `fit` must allow for."""
+        selected, omitted = self.outcome.selected, None
+        if (
+            len(selected.scores.labels) > 1
+            and not selected.scores.exact[curve, selected.picks[curve]]
+        ):
+            omitted = self.kind.next_terms(
+                self._wider, curve, int(selected.fitted.degrees[curve]), fit
+            )
+        return self.outcome.dependence.allowance(curve, omitted)
+
+    def notes(self, info: DataInfo, curve: int = 0) -> tuple[Note, ...]:
+        """Return one curve's notes, less any whose remedy is in use."""
+        in_use = {"scale": not info.x_scale.is_linear, "uneven-noise": info.noise is not None}
+        return tuple(note for note in self._notes[curve] if not in_use.get(note.kind))
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _notes(self) -> list[list[Note]]:
+        selected = self.outcome.selected
+        curves = range(len(selected.picks))
+        notes = [list(degree_notes(selected, self.method, curve)) for curve in curves]
+        found = list(misfit_notes(self.outcome))
+        if self.arranged is not None:
+            found += leak_notes(self.arranged, self.outcome)
+            found += data_notes(self.arranged, self.outcome, self.method)
+        for curve, note in found:
+            notes[curve].append(note)
+        return notes
+
+    @cached_property
+    def _wider(self) -> FullFactor:
+        selected = self.outcome.selected
+        assert selected.scores.full is not None
+        degree = self.kind.degree_ahead(
+            int(selected.fitted.degrees.max()), selected.scores.labels[-1]
+        )
+        distinct = selected.evidence.in_sample.levels.count
+        return widen(self.source, selected.scores.full, min(degree, distinct))
+
+
+def run_in_memory(
+    arranged: Arrangement, method: Method, kind: ModelKind[Model]
+) -> list[Run[Model]]:
+    """Choose each curve's degree. A later run overrules an earlier one for its curves."""
+
+    def rows_of(curves: Indexes) -> Rows:
+        return Rows(arranged.data.only(curves), method.terms)
+
+    outcomes = select_adaptively(
+        lambda curves: method.family(rows_of(curves)), arranged.split, arranged.levels, method.rule
+    )
+    log_sigma = arranged.data.log_sigma
+    return [Run(each, method, kind, rows_of(each.curves), log_sigma, arranged) for each in outcomes]

@@ -1,0 +1,72 @@
+"""Choosing the scale of x, by the risk of each scale's best degree on the same folds."""
+
+import math
+from typing import get_args
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats
+from polycv.core.crossval.method import Method
+from polycv.core.crossval.select import select
+from polycv.core.dataset import Dataset
+from polycv.core.lstsq.rows import Rows
+from polycv.core.scales import Scale, ScaleName
+from polycv.errors import InputError, NumericalError
+from polycv.inputs.axis import Axis
+from polycv.plans.arrangement import Arrangement
+
+# A scale must have a risk this many times lower than the expected scale's.
+SCALE_MARGIN = 1.02
+# Its logarithm must also be lower by this over the levels that are to spare, since chance is larger
+# on few of them. That leaves all but a few in a hundred true polynomials linear.
+SCALE_EVIDENCE = 5.0
+# x is a dilution series if its widest gap, as a share of its range, is this many times narrower on
+# a logarithmic scale.
+DILUTION_EVENNESS = 2.0
+
+
+def best_scale(arranged: Arrangement, method: Method, axis: Axis) -> ScaleName:
+    """Return the scale with the lowest risk. The expected one wins near ties."""
+    x, levels = arranged.data.x, arranged.levels
+    risks: dict[ScaleName, float] = {}
+    widths: dict[ScaleName, int] = {}
+    has_zero = axis.start is None and not axis.origin
+    names: tuple[ScaleName, ...] = get_args(ScaleName) if has_zero else ("linear",)
+    for name in names:
+        scale = Scale.for_values(name, x)
+        lacks_origin = method.terms.lowest_degree and name in ("log", "reciprocal")
+        if lacks_origin or scale.refuses(x).any():
+            continue
+        try:
+            risks[name], widths[name] = _best_on(scale, arranged, method)
+        except (InputError, NumericalError):
+            if scale.is_linear:
+                raise
+    # The folds cannot test the wide last gap of a dilution series, where a longer fit may sag.
+    log_is_shorter = "log" in widths and widths["log"] < widths["linear"]
+    expected = "log" if log_is_shorter and _is_dilution(levels.x) else "linear"
+
+    def handicapped(name: ScaleName) -> tuple[float, int]:
+        handicap = SCALE_MARGIN * math.exp(SCALE_EVIDENCE / max(levels.units - widths[name], 1))
+        return risks[name] * (1.0 if name == expected else handicap), widths[name]
+
+    return min(risks, key=handicapped)
+
+
+def _is_dilution(x: Floats) -> bool:
+    linear, log = (np.diff(values).max() / np.ptp(values) for values in (x, np.log(x)))
+    return bool(linear > DILUTION_EVENNESS * log)
+
+
+def _best_on(scale: Scale, arranged: Arrangement, method: Method) -> tuple[float, int]:
+    """Return the risk of the best degree on `scale`, and its number of terms."""
+
+    def ascending(x: Floats) -> Floats:
+        return -scale.forward(x) if scale.is_reversed else scale.forward(x)
+
+    data, levels = arranged.data, arranged.levels
+    rows = Rows(Dataset(ascending(data.x), data.y, data.sigma), method.terms)
+    scaled_levels = attrs.evolve(levels, x=ascending(levels.x))
+    selected = select(method.family(rows), arranged.split, "auto", scaled_levels)
+    return selected.at_picks(selected.evidence.risks).item(), selected.widths.item()
