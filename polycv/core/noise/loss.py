@@ -7,6 +7,7 @@ from typing import Generic, Literal, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
+from scipy.linalg.lapack import dgels
 
 from polycv.core.arrays import ROUNDING, Floats, dot
 from polycv.core.dataset import Dataset
@@ -22,7 +23,7 @@ Fitted = TypeVar("Fitted")
 # Where each loss stops being a square, in scales. Both keep 95% efficiency on normal noise.
 CUTOFFS = {"huber": 1.345, "bisquare": 4.685}
 # Reweighting has settled once no residual moves by more than this share of the scale.
-SETTLED = 1e-6
+SETTLED = 1e-5
 # Huber's fit is only the start for the bisquare's, which has false minima, so it may be this rough.
 ROUGHLY_SETTLED = 0.1
 # Reweighting usually settles in a dozen rounds, but crawls where nearly half the rows are outliers.
@@ -119,3 +120,14 @@ def robust_solutions(
         return solutions, solutions(data.x)[0]
 
     return reweight(fit, rows.data, loss, settled)
+
+
+def weighted_values(columns: Floats, data: Dataset) -> Floats:
+    """Return the values of the least-squares fit of `columns`, which only set the next weights."""
+    weights = 1.0 if data.sigma is None else data.extent.least_sigma / data.sigma
+    # The heaviest row's y is taken out, lest a large level drown the residuals in rounding.
+    has_constant, heaviest = (columns[0] == 1).all(), np.argmax(weights)
+    level = data.y.item(heaviest) if has_constant else 0.0
+    solution = dgels((columns * weights).T, (data.y[0] - level) * weights)[1]
+    values: Floats = solution[: len(columns)] @ columns + level
+    return values
