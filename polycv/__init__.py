@@ -8,6 +8,7 @@ from polycv.api.plot import Panel, plot
 from polycv.api.search import grid_search, nelder_mead
 from polycv.api.select import fit, select_degree
 from polycv.api.solvers import SolverLike, available_solvers
+from polycv.api.surfaces import fit_surface, select_surface
 from polycv.core.crossval.rules import Rule
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
@@ -26,6 +27,7 @@ from polycv.errors import (
 )
 from polycv.inputs.arrays import Numbers, Scalar, Sigma, Table, Time, Values
 from polycv.inputs.curves import Curve, ModelLike, NamedRanges, Precision, Start
+from polycv.inputs.features import Columnar, Linear
 from polycv.inputs.options import Degrees
 from polycv.inputs.points import Missing
 from polycv.inputs.ranges import Ranges
@@ -44,6 +46,8 @@ from polycv.results.each import Selections
 from polycv.results.inverse import Inverse, InverseMethod, Outside
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
+from polycv.results.stationary import StationaryPoint
+from polycv.results.surface import Surface
 from polycv.results.view import IntervalKind
 from polycv.search.minimum import Minimum, Move, Objective, Step
 from polycv.solver import Floats, Solver, StackedSolver
@@ -55,6 +59,7 @@ __all__ = [
     "Blocked",
     "CType",
     "Check",
+    "Columnar",
     "Comparison",
     "ConvergenceError",
     "Curve",
@@ -78,6 +83,7 @@ __all__ = [
     "Language",
     "LeaveOneOut",
     "Limits",
+    "Linear",
     "Loss",
     "Minimum",
     "Missing",
@@ -110,7 +116,9 @@ __all__ = [
     "Splitter",
     "StackedSolver",
     "Start",
+    "StationaryPoint",
     "Step",
+    "Surface",
     "Table",
     "Time",
     "Values",
@@ -125,6 +133,7 @@ __all__ = [
     "fit",
     "fit_curve",
     "fit_poly",
+    "fit_surface",
     "grid_search",
     "make_wave",
     "nelder_mead",
@@ -132,5 +141,6 @@ __all__ = [
     "poly_mse",
     "select_degree",
     "select_each",
+    "select_surface",
     "testing",
 ]

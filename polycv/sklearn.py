@@ -1,4 +1,4 @@
-"""`select_degree` as a scikit-learn regressor. It needs the extra `sklearn`."""
+"""`select_degree` and `select_surface` as a regressor. It needs the extra `sklearn`."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
+from polycv.api.surfaces import for_surface
 from polycv.core.arrays import Flags, Floats
 from polycv.core.crossval.rules import Rule
 from polycv.core.noise.loss import Loss
@@ -18,17 +19,17 @@ from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.arrays import Numbers, Scalar, read_array
+from polycv.inputs.features import Linear, read_surface
 from polycv.inputs.metadata import mask_of, refuse_units
-from polycv.inputs.options import Degrees
+from polycv.inputs.options import Degrees, read_flag
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.inputs.treatment import XScale, read_treatment
 from polycv.notes.note import Note
 from polycv.pipeline.choose import choose
-from polycv.pipeline.kinds import PolynomialKind
+from polycv.pipeline.kinds import ModelKind, PolynomialKind, SurfaceKind
 from polycv.plans.plans import Grouped
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
-from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 
 with needs_extra("sklearn"):
@@ -39,16 +40,18 @@ __all__ = ["PolynomialCV"]
 
 
 class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """A polynomial in one feature, whose degree is chosen by cross-validation.
+    """A polynomial in any number of features, whose total degree is chosen by cross-validation.
 
     `cv` is `select_degree`'s `folds`. After `fit`, `degree_` is the chosen degree, `model_` the
-    polynomial, `notes_` its notes and `selection_` the full result.
+    `Polynomial` of one feature or the `Surface` of several, `notes_` its notes, `selection_` the
+    full result, and `cv_results_` the scores as `GridSearchCV` gives them. Scales need one feature.
     """
 
     degree_: int
-    model_: Polynomial
+    model_: Any
     notes_: tuple[Note, ...]
-    selection_: Selection
+    selection_: Selection[Any]
+    cv_results_: dict[str, Any]
 
     # Under metadata routing, groups reach `fit` without being asked for, as they reach a splitter.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
@@ -60,6 +63,8 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         rule: Rule = "auto",
         solver: SolverLike = DEFAULT_SOLVER,
         *,
+        linear: Linear = (),
+        interactions: bool = True,
         x_scale: XScale = "linear",
         y_scale: ScaleName = "linear",
         weighting: Weighting | None = None,
@@ -69,6 +74,8 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.cv = cv
         self.rule = rule
         self.solver = solver
+        self.linear = linear
+        self.interactions = interactions
         self.x_scale = x_scale
         self.y_scale = y_scale
         self.weighting = weighting
@@ -96,13 +103,27 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         folds = self.cv if groups is None else _grouped(self.cv, X, y, groups)
         if (unlabelled := blank_rows(folds)) is not None:
             raise InputError(f"cv has no group label for row {unlabelled.argmax()}; supply one")
-        points = read_points(self._feature(X), y, sigma, "drop", blank=unweighted)
         method = attrs.evolve(method, pooled_weights=sigma is not None)
         treatment = read_treatment(
             sigma, False, self.x_scale, self.y_scale, self.weighting, self.loss
         )
         plan = read_folds(folds, len(y))
-        self.selection_ = choose(points, plan, method, treatment, PolynomialKind())
+        names = getattr(self, "feature_names_in_", None)
+        kind: ModelKind[Any] = PolynomialKind()
+        if X.shape[1] == 1 and self.linear in ((), []):
+            points = read_points(X[:, 0], y, sigma, "drop", blank=unweighted)
+            points = attrs.evolve(points, names=("x" if names is None else names[0], "y"))
+        elif (self.x_scale, self.y_scale) != ("linear", "linear"):
+            raise InputError("a scale needs a single feature; transform X or y in a pipeline")
+        else:
+            table = X if names is None else dict(zip(names, X.T, strict=True))
+            interactions = read_flag(self.interactions, "interactions")
+            points, features = read_surface(
+                table, y, sigma, "drop", self.linear, interactions, unweighted
+            )
+            method, kind = for_surface(method, features, len(points.data)), SurfaceKind(features)
+        self.selection_ = choose(points, plan, method, treatment, kind)
+        self.cv_results_ = _as_grid_search(self.selection_)
         self.degree_, self.model_ = self.selection_.degree, self.selection_.model
         self.notes_ = self.selection_.notes
         return self
@@ -110,17 +131,26 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """Return the fitted polynomial's values."""
         check_is_fitted(self)
-        return self.model_(self._feature(validate_data(self, _bare(X, "X"), reset=False)))
+        X = validate_data(self, _bare(X, "X"), reset=False)
+        values: Floats = self.model_(X).reshape(len(X))
+        return values
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def _feature(self, X: Floats) -> Floats:
-        if X.shape[1] != 1:
-            raise InputError(
-                f"X has {X.shape[1]} features, but PolynomialCV fits one; select a single column"
-            )
-        return X[:, 0]
+
+@np.errstate(invalid="ignore")
+def _as_grid_search(result: Selection[Any]) -> dict[str, Any]:
+    """Higher is better there, so the scores are negative. The ranks ignore the rule."""
+    scores, by_fold = result.scores, -result.fold_scores
+    return {
+        "params": [{"degree": degree} for degree in result.candidates],
+        "param_degree": np.array(result.candidates),
+        **{f"split{fold}_test_score": row for fold, row in enumerate(by_fold)},
+        "mean_test_score": -scores,
+        "std_test_score": by_fold.std(axis=0),
+        "rank_test_score": np.sort(scores).searchsorted(scores) + 1,
+    }
 
 
 def _bare(values: Any, name: str) -> Any:

@@ -14,6 +14,8 @@ MODULES = "polycv", "polycv.sklearn", "polycv.dask", "polycv.solver", "polycv.te
 LINES = {
     "__version__": "The version, as text.",
     "CType": '`"double"` or `"float"`.',
+    "Columnar": "An array (rows, columns), a frame, or a mapping of columns.",
+    "Linear": "The names or positions of some columns.",
     "Degrees": "An iterable of integers.",
     "FORMULAS": "Ready-made formulas as text, by name.",
     "InverseMethod": '`"inversion"` or `"wald"`.',

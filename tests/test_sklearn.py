@@ -1,14 +1,22 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut, cross_val_score
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    LeaveOneGroupOut,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from polycv import Grouped, InputError, make_wave, select_degree
@@ -18,18 +26,8 @@ x, y = map(np.array, make_wave(80, 1))
 X = x[:, None]
 
 
-class FirstColumn(PolynomialCV):
-    def _feature(self, X):
-        return X[:, 0]
-
-    def __sklearn_tags__(self):
-        tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True
-        return tags
-
-
 @pytest.mark.filterwarnings("default")
-@parametrize_with_checks([FirstColumn()])
+@parametrize_with_checks([PolynomialCV()])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -56,8 +54,8 @@ def test_sample_weight_has_scikit_learns_meaning():
 
 
 def test_bad_input():
-    with pytest.raises(InputError, match="2 features"):
-        PolynomialCV().fit(np.hstack((X, X)), y)
+    with pytest.raises(InputError, match="single feature"):
+        PolynomialCV(x_scale="sqrt").fit(np.hstack((X, X)), y)
     with pytest.raises(InputError, match="negative"):
         PolynomialCV().fit(X, y, -np.ones(80))
     with pytest.raises(ValueError, match=r"missing|NaN"):
@@ -92,3 +90,18 @@ def test_a_refused_fit_leaves_it_unfitted():
 def test_masked_values_are_missing():
     with pytest.raises(ValueError, match="NaN"):
         PolynomialCV().fit(X, np.ma.array(y, mask=np.arange(80) == 3))
+
+
+def test_it_replaces_a_grid_search():
+    table = pd.DataFrame({"a": x, "b": np.cos(np.arange(80))})
+    search = GridSearchCV(
+        make_pipeline(PolynomialFeatures(), LinearRegression()),
+        {"polynomialfeatures__degree": [1, 2, 3]},
+        cv=KFold(4),
+        scoring="neg_mean_squared_error",
+    ).fit(table, y)
+    ours = PolynomialCV([1, 2, 3], KFold(4), "min").fit(table, y)
+    for key in ("mean_test_score", "std_test_score", "rank_test_score", "split3_test_score"):
+        assert_allclose(ours.cv_results_[key], search.cv_results_[key])
+    assert_allclose(ours.predict(table), search.predict(table))
+    assert ours.model_.terms[:5] == ("1", "a", "b", "a^2", "a*b")

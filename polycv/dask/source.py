@@ -85,7 +85,7 @@ class Partitioned:
             return next(self.designs(self.reader.degree))
         except TooFewDistinctX as shortage:
             if shortage.highest < self.terms.lowest_degree:
-                raise InputError(self.terms.explain(shortage, self.terms.lowest_degree)) from None
+                raise self.terms.refusal(shortage, self.terms.lowest_degree) from None
             return next(self.designs(shortage.highest))
 
     @property

@@ -31,6 +31,13 @@ class Series:
         """Whether it holds times with a zone."""
         return getattr(self._series.dtype, "time_zone", None) is not None
 
+    @property
+    def is_categorical(self) -> bool:
+        """Whether its type says that it holds categories, even if those are numbers."""
+        import narwhals as nw
+
+        return self._series.dtype in (nw.Categorical, nw.Enum)
+
     def values(self) -> tuple[NDArray[Any], Flags | None]:
         """Return an array that holds the values exactly, and its gaps. Zoned times come in UTC."""
         import narwhals as nw

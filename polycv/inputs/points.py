@@ -11,10 +11,13 @@ from polycv.core.record import Record, read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import RawArray, one_column, read_array
 from polycv.inputs.axis import Axis
-from polycv.inputs.metadata import name_of, shared_index
+from polycv.inputs.metadata import column_names, name_of, shared_index
 from polycv.inputs.options import check_choice
 
 Missing: TypeAlias = Literal["raise", "drop"]
+
+# An error names this many of a frame's columns.
+MAX_NAMED_COLUMNS = 12
 
 
 @attrs.frozen(eq=False)
@@ -99,7 +102,15 @@ def read_x(
     x: object, name: str, through_origin: bool = False, times: bool = True, axis: Axis | None = None
 ) -> tuple[Floats, Axis]:
     """Return one column of x as floats, and the axis that they are on, unless that is given."""
-    raw = one_column(read_array(x, name))
+    names = column_names(x)
+    raw = read_array(x, name) if len(names) < 2 else None
+    if raw is None or (raw.values.ndim == 2 and raw.values.shape[1] > 1):
+        listed = ", ".join(map(repr, names[:MAX_NAMED_COLUMNS]))
+        found = f"{len(names)} columns ({listed})" if raw is None else f"shape {raw.values.shape}"
+        raise InputError(
+            f"{name} has {found}; pass a single column, or use select_surface or fit_surface"
+        )
+    raw = one_column(raw)
     return encode_x(raw, through_origin, times) if axis is None else (axis.encode(raw), axis)
 
 

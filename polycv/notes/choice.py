@@ -14,7 +14,7 @@ from polycv.core.crossval.dependence import LACK_OF_FIT_P, lack_of_fit
 from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import Evidence
 from polycv.core.crossval.select import Selected
-from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
+from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE, Powers
 from polycv.notes.note import Note
 from polycv.plans.arrangement import Arrangement
 
@@ -38,6 +38,8 @@ def degree_notes(selected: Selected[object], method: Method, curve: int) -> Iter
         remedy = (
             "The poorest training set supports no higher degrees; measure at more distinct x "
             "values, or use folds that train on more of the data."
+            if is_cut_short and isinstance(method.terms, Powers)
+            else "There are too few rows, or too many terms, to try one by default; pass degrees."
             if is_cut_short
             else f"Try degrees=range({method.terms.lowest_degree}, {top + 1}), or another kind of "
             "curve with fit_curve."

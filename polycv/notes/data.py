@@ -17,6 +17,7 @@ from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.noise.loss import Reweighted, robust_solutions
+from polycv.core.polynomial.terms import Powers
 from polycv.errors import InputError, NumericalError
 from polycv.notes.note import Note
 from polycv.plans.arrangement import Arrangement
@@ -51,8 +52,10 @@ def data_notes(
 
     along_y, along_x = noise_ratios(residuals, fitted)
     correlation = outcome.dependence.correlation
-    suspect = may_have_outliers(residuals, level_residuals, selected.widths, correlation)
-    scales = better_scales(levels, selected.widths)
+    # Without an order of x, no residuals are neighbours.
+    in_order = level_residuals if levels.has_order else level_residuals[:, :0]
+    suspect = may_have_outliers(residuals, in_order, selected.widths, correlation)
+    scales = better_scales(levels, selected.widths) if isinstance(method.terms, Powers) else None
     for curve in is_noisy.nonzero()[0].tolist():
         remarks = []
         if suspect[curve]:
@@ -65,16 +68,16 @@ def data_notes(
                     f'y is far from the trend at {rows}. Check it there, or use loss="bisquare", '
                     "which sets outliers aside."
                 )
-        if len(far := _far_in_x(levels, ordered, curve)):
+        if levels.has_order and len(far := _far_in_x(levels, ordered, curve)):
             remarks.append(
                 f"x is far from all the rest at {name_rows(arranged.rows.numbers(far))}, so the "
                 "curve out there rests on little. Check it, measure in between, or leave it out."
             )
         if remarks:
             yield curve, Note("outliers", " ".join(remarks))
-        if message := _describe_noise(along_y[curve], along_x[curve]):
+        if message := _describe_noise(along_y[curve], along_x[curve] if levels.has_order else 1.0):
             yield curve, Note("uneven-noise", message)
-        if scale := scales[curve]:
+        if scales and (scale := scales[curve]):
             yield curve, Note("scale", _describe_scale(scale))
 
 

@@ -24,9 +24,6 @@ from polycv.plans.arrangement import Arrangement
 from polycv.results.info import DataInfo
 from polycv.results.selection import Selection
 
-# A chosen fit is refined if it misses y by less than this share. More noise buries its rounding.
-NEARLY_EXACT = 1e-6
-
 
 @attrs.frozen(eq=False)
 class Run(Generic[Model]):
@@ -57,7 +54,7 @@ class Run(Generic[Model]):
         """Return one curve's model, which allows for the choice and for dependent errors."""
         fitted, rows = self.outcome.selected.fitted, self.source
         fit = self.kind.fit(fitted, curve, None)
-        if fit.residual_norm <= NEARLY_EXACT * fit.total_norm and isinstance(rows, Rows):
+        if self.kind.is_rough(fit) and isinstance(rows, Rows):
             fitter = DegreeFitter(
                 self.kind, rows.terms, int(fitted.degrees[curve]), self.method.solver
             )

@@ -7,6 +7,7 @@ from polycv.core.folds.default import default_split, with_extrapolating
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
 from polycv.core.folds.ordered import Ordered
+from polycv.errors import InputError
 from polycv.inputs.points import RowMap
 from polycv.plans.plans import FoldPlan, check_enough
 
@@ -31,6 +32,11 @@ def arrange(data: Dataset, rows: RowMap, plan: FoldPlan | None) -> Arrangement:
         check_enough(2, len(data))
         return Arrangement(
             ordered.data, ordered, levels, default_split(levels), rows, is_default=True
+        )
+    if plan.serial and not levels.has_order:
+        raise InputError(
+            f"{type(plan).__name__} needs an order of x, and X has several columns; number the "
+            "periods and pass folds=Grouped(period), or pass scikit-learn's TimeSeriesSplit"
         )
     split = with_extrapolating(plan.resolve(data, rows), data.x)
     return Arrangement(data, ordered, levels, split, rows)

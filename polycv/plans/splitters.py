@@ -60,7 +60,7 @@ class SplitterPlan(FoldPlan):
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         try:
-            pairs = self.splitter.split(data.x[:, None], data.y[0])
+            pairs = self.splitter.split(np.atleast_2d(data.x).T, data.y[0])
             return _enough(list(_gather(pairs, len(data))))
         except PolycvError:
             raise

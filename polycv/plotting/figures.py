@@ -21,6 +21,7 @@ from polycv.plotting.axes import (
     legend,
 )
 from polycv.plotting.canvas import caption, new_figure
+from polycv.plotting.contours import draw_contours, has_contours
 from polycv.plotting.fits import CURVE_STEPS, draw_data, draw_fit, draw_residuals
 from polycv.plotting.scales import choose_scales, label_x, shown_x
 from polycv.results.comparison import Comparison
@@ -71,7 +72,7 @@ def panels_of(result: object) -> Panels:
 
 @panels_of.register
 def _view(view: ModelView) -> Panels:
-    panels: Panels = {"fit": partial(draw_fit, view)}
+    panels: Panels = {"fit": partial(draw_contours if has_contours(view) else draw_fit, view)}
     if view.data is not None:
         panels["residuals"] = partial(draw_residuals, view)
     return panels

@@ -39,25 +39,27 @@ def equation(fit: Fit, x: str, shift: int, times: str) -> str:
             if needed <= most_digits:
                 floor = fit.form.tolerance(NEGLIGIBLE) * ROUNDINGS
                 kept = [p if size > floor else 0 for p, size in zip(powers, sizes, strict=True)]
-                return _sum(kept, _less(x, origin), max(MIN_DIGITS, math.ceil(needed)), times)
+                return _sum(kept, less(x, origin), max(MIN_DIGITS, math.ceil(needed)), times)
     last, brackets = fit.form.brackets()
     text = repr(last)
     for node, scale, coefficient in brackets:
-        text = f"{coefficient!r} + {scale!r}{times}{_less(_less(x, shift), node)}{times}({text})"
+        text = f"{coefficient!r} + {scale!r}{times}{less(less(x, shift), node)}{times}({text})"
     return text
 
 
-def _less(x: str, origin: float) -> str:
+def less(x: str, origin: float) -> str:
+    """Write `x` less an origin."""
     size = repr(abs(origin)).removesuffix(".0")
     return f"({x}{'-' if origin > 0 else '+'}{size})" if origin else x
 
 
 def _sum(powers: list[float], x: str, digits: int, times: str) -> str:
-    terms = [
-        f"{'-' if power < 0 else '+'} {abs(power):.{digits}g}{_power(times + x, j)}"
-        for j, power in enumerate(powers)
-        if power
-    ]
+    return signed_sum([(p, _power(times + x, j)) for j, p in enumerate(powers) if p], digits)
+
+
+def signed_sum(parts: list[tuple[float, str]], digits: int) -> str:
+    """Add up numbers, each with the text that follows it."""
+    terms = [f"{'-' if value < 0 else '+'} {abs(value):.{digits}g}{text}" for value, text in parts]
     text = " ".join(terms) or "+ 0"
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 

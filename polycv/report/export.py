@@ -72,13 +72,14 @@ def _c_argument(variable: str, shift: int, c_type: str) -> tuple[str, list[str]]
     """Declare an argument. Huge integers stay whole until their origin is subtracted."""
     if not shift:
         return f"{c_type} {variable}", []
+    stamp = variable.replace("x", "stamp")
     if not -(2**63) < shift < 2**64:
-        return "double stamp", [f"{c_type} {variable} = stamp - {float(shift)!r}"]
+        return f"double {stamp}", [f"{c_type} {variable} = {stamp} - {float(shift)!r}"]
     whole, origin = (
         ("long long", f"{shift}LL") if shift < 2**63 else ("unsigned long long", f"{shift}ULL")
     )
-    below, above = f"-({c_type})({origin} - stamp)", f"({c_type})(stamp - {origin})"
-    return f"{whole} stamp", [f"{c_type} {variable} = stamp < {origin} ? {below} : {above}"]
+    below, above = f"-({c_type})({origin} - {stamp})", f"({c_type})({stamp} - {origin})"
+    return f"{whole} {stamp}", [f"{c_type} {variable} = {stamp} < {origin} ? {below} : {above}"]
 
 
 def _float_error(program: Program) -> float:

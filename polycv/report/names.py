@@ -3,6 +3,8 @@
 import keyword
 import re
 import reprlib
+from itertools import islice, product
+from string import ascii_uppercase
 from typing import Literal
 
 from polycv.errors import InputError
@@ -43,3 +45,11 @@ def check_cell(name: object) -> None:
             "name must be a cell such as B2 or 'Sheet 1'!$B$2, or an identifier that Excel can "
             f"define; {reprlib.repr(name)} is not"
         )
+
+
+def first_row_cells(count: int) -> list[str]:
+    """Return the cells A1, B1 and so on."""
+    names = (
+        "".join(letters) for size in (1, 2, 3) for letters in product(ascii_uppercase, repeat=size)
+    )
+    return [f"{name}1" for name in islice(names, count)]

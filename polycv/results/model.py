@@ -203,7 +203,7 @@ class FittedModel(Record, Reported):
         remarks = write_remarks(self._allowance, omitted, self.notes, self.outliers)
         return write_info(self._info) | remarks
 
-    def _export(self, program: Program, language: str, name: str, c_type: str, about: str) -> str:
+    def _export(self, program: Program, language: str, name: Any, c_type: str, about: str) -> str:
         """Write `program`, with a comment that says what it is `about` and how well it fits."""
         check_choice(language, "language", get_args(Language))
         check_choice(c_type, "c_type", get_args(CType) if language == "c" else ["double"])

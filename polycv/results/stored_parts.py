@@ -28,13 +28,21 @@ def floats(stored: Any) -> Floats:
     return np.array(stored, dtype=np.float64)
 
 
+def write_axis(axis: Axis) -> Body:
+    """Store an axis. Its origin is text, as not every JSON tool keeps so many digits."""
+    return {"x_kind": axis.kind, "x_origin": str(axis.origin), "x_unit": axis.unit}
+
+
+def read_axis(body: Body) -> Axis:
+    """Undo `write_axis`."""
+    return Axis(body["x_kind"], int(body["x_origin"]), body["x_unit"])
+
+
 def write_info(info: DataInfo) -> Body:
     """Store what a model remembers of its data."""
     return {
         "names": info.names,
-        "x_kind": info.axis.kind,
-        "x_origin": str(info.axis.origin),
-        "x_unit": info.axis.unit,
+        **write_axis(info.axis),
         "dropped": info.dropped,
         "weighted": info.weighted,
         "absolute_sigma": info.absolute_sigma,
@@ -47,8 +55,7 @@ def write_info(info: DataInfo) -> Body:
 
 def read_info(body: Body) -> DataInfo:
     """Undo `write_info`."""
-    axis = Axis(body["x_kind"], int(body["x_origin"]), body["x_unit"])
-    x, y = body["names"]
+    axis, (x, y) = read_axis(body), body["names"]
     scales = Scale(**body["x_scale"]), Scale(**body["y_scale"])
     for scale in scales:
         check_choice(scale.name, "a stored scale", get_args(ScaleName))

@@ -9,6 +9,7 @@ import numpy as np
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.record import NO_ROWS
+from polycv.inputs.features import Features
 from polycv.inputs.points import Points
 from polycv.notes.note import Note
 from polycv.results.info import DataInfo
@@ -22,6 +23,7 @@ class ModelView:
 
     `marks` run over the range of x, and crowd where it does. A model of several x has none.
     `band` gives a 95% band of either kind, if that is known. `outliers` are positions in `data`.
+    A surface has `features`.
     """
 
     info: DataInfo
@@ -32,6 +34,7 @@ class ModelView:
     data: Dataset | None = None
     fitted: Floats | None = None
     outliers: Indexes = NO_ROWS
+    features: Features | None = None
 
     def with_points(self, points: Points | None, outliers: Indexes | None) -> "ModelView":
         """Return the view with `points`, of which the caller's rows `outliers` were set aside."""

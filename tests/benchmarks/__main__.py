@@ -15,6 +15,7 @@ PARTS = [
     "plans",
     "model",
     "calibration",
+    "surfaces",
     "search",
     "curves",
 ]

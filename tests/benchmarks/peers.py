@@ -29,7 +29,7 @@ def scikit_learn(x, y, degrees, k, seed):
         cv=splits(len(x), k, seed),
         scoring="neg_mean_squared_error",
     )
-    return -search.fit(x[:, None], y).cv_results_["mean_test_score"]
+    return -search.fit(x.reshape(len(x), -1), y).cv_results_["mean_test_score"]
 
 
 def ridge_leave_one_out(x, y, degrees):
@@ -50,16 +50,20 @@ def numpy_loop(x, y, degrees, k, seed):
 
 def cvmatrix(x, y, degrees, k, seed):
     design = chebyshev.chebvander(2 * (x - x.min()) / np.ptp(x) - 1, max(degrees))
+    return by_gram_matrices(design, np.add(degrees, 1), y, k, seed)
+
+
+def by_gram_matrices(design, widths, y, k, seed):
     matrices = CVMatrix(center_X=False, center_Y=False, scale_X=False, scale_Y=False, copy=False)
     matrices.fit(design, y[:, None])
     errors = []
-    for test in held_out(len(x), k, seed):
+    for test in held_out(len(y), k, seed):
         (gram, moment), _ = matrices.training_XTX_XTY(test)
-        w = np.zeros((design.shape[1], len(degrees)))
-        for j, d in enumerate(degrees):
-            w[: d + 1, j] = np.linalg.solve(gram[: d + 1, : d + 1], moment[: d + 1, 0])
+        w = np.zeros((design.shape[1], len(widths)))
+        for j, width in enumerate(widths):
+            w[:width, j] = np.linalg.solve(gram[:width, :width], moment[:width, 0])
         errors.append(np.mean((design[test] @ w - y[test, None]) ** 2, axis=0))
     scores = np.mean(errors, axis=0)
-    width = degrees[scores.argmin()] + 1
+    width = widths[scores.argmin()]
     np.linalg.solve(matrices.XTX[:width, :width], matrices.XTY[:width])
     return scores

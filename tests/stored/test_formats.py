@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from polycv import CurveFit, Polynomial
+from polycv import CurveFit, Polynomial, Surface
 
 
 def stored(name):
@@ -21,3 +21,11 @@ def test_a_formula_of_format_2():
     model = CurveFit.from_json(stored("format_2_curve"))
     assert model.weighting == "1/y^2"
     assert model.interval(10, "prediction") == pytest.approx((18.7723042, 21.4585023))
+
+
+def test_a_surface_of_format_2():
+    model = Surface.from_json(stored("format_2_surface"))
+    assert model.terms == ("1", "kind v", "a", "b", "a^2", "a*b", "b^2")
+    assert model.interval({"b": 1.5, "a": 0.5, "kind": "v"}) == pytest.approx(
+        (7.1591535, 7.4363151)
+    )

@@ -15,6 +15,8 @@ from polycv.core.folds.levels import MIN_LEVELS, Levels
 ANALYTIC_SHARE = 0.6
 # Up to this many coefficients are ordinary, however few the levels.
 ORDINARY_WIDTH = 5
+# Up to this many terms of a surface are each charged in full.
+FULLY_CHARGED = 10
 # A wider fit, of more than half the levels, must be this many times better if it spares one level.
 # Chance makes n spare levels look f times quieter about f^(-n/2) of the time, so more need less.
 CROWDING_FACTOR = 1000.0
@@ -114,9 +116,12 @@ def _complexity_factor(widths: Indexes, levels: Levels) -> Floats:
     # The charge grows with the data as BIC's does, but more slowly, since the folds charge too.
     charge = 1.15 + math.log(count) / 3
     independent = np.maximum(count / levels.run_length[:, None], min(count, DEFAULT_FOLDS))
-    is_crowded = widths > max(ORDINARY_WIDTH, count / 2 + 1)
+    # A designed experiment in several x has few levels to spare on purpose.
+    is_crowded = (widths > max(ORDINARY_WIDTH, count / 2 + 1)) & levels.has_order
     crowding = np.where(is_crowded, CROWDING_FACTOR ** (1 / spare), 1.0)
-    factor: Floats = np.exp(charge * widths / independent) * count / spare * crowding
+    # A surface's degrees add many terms at once, whose gain by chance varies only as their root.
+    charged = widths if levels.has_order else np.minimum(widths, np.sqrt(FULLY_CHARGED * widths))
+    factor: Floats = np.exp(charge * charged / independent) * count / spare * crowding
     return factor
 
 

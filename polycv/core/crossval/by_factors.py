@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import ROUNDING, Floats, Indexes
-from polycv.core.lstsq.design import TOO_UNEVEN, Design
+from polycv.core.lstsq.design import TOO_UNEVEN, Design, TooFewDistinctX
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import FoldedSource, FoldFactors
@@ -37,13 +37,24 @@ def score_by_factors(
     degrees: Sequence[int],
     solver: CheckedSolver,
 ) -> Iterator[FoldErrors]:
-    """Score `folds` from their factors."""
+    """Score `folds` from their factors. A degree is infinite on a fold that loses a term of it."""
     for design, batch, stack in conditioned_folds(source, shared, folds):
-        figures = _score_batch(batch, stack, design, design.widths(degrees), solver)
+        determined = [degree for degree in degrees if degree <= design.basis.degree]
+        if not determined:
+            raise TooFewDistinctX(-1, int(batch.folds[0]))
+        errors, floor, leverage = _score_batch(
+            batch, stack, design, design.widths(determined), solver
+        )
+        if lost := len(degrees) - len(determined):
+            errors = np.pad(errors, ((0, 0), (0, lost), (0, 0)), constant_values=np.inf)
+            floor, leverage = (
+                np.pad(floor, ((0, 0), (0, lost))),
+                np.pad(leverage, ((0, lost), (0, 0))),
+            )
         full = None
         if source.complete and design is shared:
             full = FullFactor(design, np.concatenate((batch.train[0], batch.test[0])))
-        yield FoldErrors(batch.folds, *figures, full)
+        yield FoldErrors(batch.folds, errors, floor, leverage, full)
 
 
 def conditioned_folds(
@@ -53,7 +64,11 @@ def conditioned_folds(
     design, owner = shared, None
     while len(folds):
         unsuited = []
-        for batch in source.fold_factors(design, folds):
+        # A design that has lost terms is of use only to the fold that lost them.
+        alone = design.basis.degree < shared.basis.degree
+        if alone and len(folds) > 1:
+            unsuited.append(folds[:-1])
+        for batch in source.fold_factors(design, folds[-1:] if alone else folds):
             stack = FactorStack.of(batch.train)
             suited = stack.condition <= MAX_SHARED_CONDITION
             if owner is not None and batch.folds[-1] == owner:
@@ -70,7 +85,19 @@ def conditioned_folds(
         # A design made for one fold often suits others, such as those before it in a series.
         folds = np.concatenate(unsuited)
         owner = int(folds[-1])
-        design = source.training_design(shared.basis.degree, owner)
+        design = _with_every_term(source.training_design(shared.basis.degree, owner), shared, owner)
+
+
+def _with_every_term(design: Design, shared: Design, fold: int) -> Design:
+    """Cut a `fold`'s design below the first degree at which it lacks a term of all the rows."""
+    for degree in range(shared.basis.degree + 1):
+        if design.basis.width(degree) < shared.basis.width(degree):
+            if not degree:
+                raise TooFewDistinctX(-1, fold)
+            return design.up_to(degree - 1)
+        if design.basis.width(degree) > shared.basis.width(degree):
+            raise TooFewDistinctX(degree - 1, fold, is_inexact=True)
+    return design
 
 
 def _score_batch(

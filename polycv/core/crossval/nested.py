@@ -17,7 +17,6 @@ from polycv.core.lstsq.fit import Solutions, factor_all, solve_all
 from polycv.core.lstsq.rows import FoldedRows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import FoldedSource, Source
-from polycv.errors import InputError
 
 # An exact fit misses its own rows by rounding too, which is within this factor of the folds'.
 MAX_EXACT_TRAINING = 1e4
@@ -44,12 +43,12 @@ class Nested:
         wanted = self.degrees or tuple(terms.default_degrees(usable))
         scores, shortages = self._score_supported(wanted, split)
         if scores is None:
-            raise InputError(terms.explain(shortages[-1], wanted[-1 if self.degrees else 0]))
+            raise terms.refusal(shortages[-1], wanted[-1 if self.degrees else 0])
         if shortages and self.degrees is not None:
-            if not split.keeps_replicates:
-                raise InputError(terms.explain(shortages[-1], wanted[-1]))
+            if not split.keeps_replicates or shortages[-1].is_inexact:
+                raise terms.refusal(shortages[-1], wanted[-1])
             if shortages[0].fold is None:
-                raise InputError(terms.explain(shortages[0], wanted[-1]))
+                raise terms.refusal(shortages[0], wanted[-1])
             # The caller did not ask for folds that lack an x, so those are no cause to refuse.
             scores = self._at_degrees(scores, wanted)
         return self._with_full_factor(scores)
@@ -133,7 +132,7 @@ class Nested:
                         leverage = leverage + np.add.reduce(batch.leverage, -1, where=counted)
             except TooFewDistinctX as shortage:
                 fold = None if shortage.fold is None else first + shortage.fold
-                raise TooFewDistinctX(shortage.highest, fold) from None
+                raise attrs.evolve(shortage, fold=fold) from None
             first += len(part)
         widths, unit = tuple(design.widths(degrees)), extent.unit / extent.least_sigma
         leverage /= max(count - len(split.extrapolating), 1)

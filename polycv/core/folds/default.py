@@ -7,10 +7,10 @@ from functools import partial
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes, ceil_div
+from polycv.core.arrays import Floats, Indexes, ceil_div, thinned
 from polycv.core.folds.assign import even_edges, hashed_labels, labelled_folds, single_folds
 from polycv.core.folds.folds import Folds, Split, count_folds
-from polycv.core.folds.levels import Levels
+from polycv.core.folds.levels import MAX_PROBES, Levels
 from polycv.core.record import read_only
 
 DEFAULT_FOLDS = 10
@@ -20,6 +20,8 @@ MIN_SERIAL_LEVELS = 20
 OUTER_SHARE = 0.01
 # A fold extrapolates if it tests x beyond its training range by more than this share of it.
 MAX_OVERSHOOT = 0.02
+# One fold could hold out all the levels with some value, if there are no more of them than this.
+MAX_RARE_LEVELS = 4
 STRETCHES = f"{DEFAULT_FOLDS} stretches of x, because neighbouring residuals are correlated"
 
 
@@ -45,11 +47,34 @@ def default_split(levels: Levels) -> Split:
 
 
 def _ends(levels: Levels) -> list[int]:
-    """Return a level at each end of each column, unless that would leave too few to hold out."""
+    """Return the levels that stay in training: as many kinds as leave enough to hold out."""
     if levels.has_order or levels.by_rows:
         return [0, levels.units - 1]
-    ends = sorted({*levels.x.argmin(axis=1).tolist(), *levels.x.argmax(axis=1).tolist()})
-    return ends if levels.count - len(ends) >= max(2, len(ends) / 2) else []
+    rare, centre = _rare_values(levels.x), _centre(levels.x)
+    ends = {*levels.x.argmin(axis=1).tolist(), *levels.x.argmax(axis=1).tolist()}
+    for kept in (ends | rare | centre, ends | centre, rare | centre, centre):
+        if levels.count - len(kept) >= max(2, len(kept) / 2):
+            return sorted(kept)
+    return []
+
+
+def _rare_values(x: Floats) -> set[int]:
+    """Return a level for each rare value of a column that repeats, such as a small category."""
+    found: set[int] = set()
+    for column in x:
+        if len(np.unique(sample := column[thinned(len(column), MAX_PROBES)])) <= len(sample) / 2:
+            _, firsts, counts = np.unique(column, return_index=True, return_counts=True)
+            found.update(firsts[counts <= MAX_RARE_LEVELS].tolist())
+    return found
+
+
+def _centre(x: Floats) -> set[int]:
+    """Return the middle level of a small design, which alone may determine its curvature."""
+    if x.shape[1] > MAX_PROBES:
+        return set()
+    low, ranges = x.min(axis=1, keepdims=True), np.ptp(x, axis=1, keepdims=True)
+    shares = (x - low) / np.where(ranges, ranges, 1.0)
+    return {int(np.square(shares - shares.mean(axis=1, keepdims=True)).sum(axis=0).argmin())}
 
 
 def _deal_inner(count: int, ends: list[int]) -> tuple[Indexes, int]:

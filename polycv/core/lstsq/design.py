@@ -90,6 +90,8 @@ class TooFewDistinctX(Exception):
 
     highest: int
     fold: int | None = None
+    # Whether the rows differ enough, but float64 cannot tell.
+    is_inexact: bool = False
 
 
 class Terms(Protocol):
@@ -113,5 +115,5 @@ class Terms(Protocol):
     def shortlist(self, data: Dataset, rows: Indexes, degree: int) -> Indexes:
         """Return those of `rows` that will surely do as a sample of them."""
 
-    def explain(self, shortage: TooFewDistinctX, degree: int) -> str:
-        """Say why `degree` cannot be fitted, and what can."""
+    def refusal(self, shortage: TooFewDistinctX, degree: int) -> Exception:
+        """Return the error that says why `degree` cannot be fitted, and what can."""

@@ -1,5 +1,6 @@
 """The fit to all the rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from polycv.core.lstsq.factors import reduce
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import Source
 from polycv.core.lstsq.stack import MAX_CONDITION, MAX_SHARED_CONDITION, FactorStack
-from polycv.errors import InputError, NumericalError
+from polycv.errors import NumericalError
 
 
 @attrs.frozen(eq=False)
@@ -110,6 +111,25 @@ class Solutions:
         values *= design.extent.unit[:, None]
         return values
 
+    def in_callers_units(
+        self, curve: int, residual_norm: float | None = None
+    ) -> tuple[Floats, Floats, float, float]:
+        """Return one curve's coefficients, their covariance root, and its residual and total norms.
+
+        A refined `residual_norm`, in the design's unit, replaces the factor's.
+        """
+        design, stack = self.full.design, self.full.stack
+        width, least = design.basis.width(int(self.degrees[curve])), design.extent.least_sigma
+        projected = stack.factors[0, :, design.width + curve].tolist()
+        left = math.hypot(*projected[width:]) if residual_norm is None else residual_norm
+        total = math.hypot(*(projected[1:] if design.basis.has_constant else projected))
+        unit = design.extent.unit.item(curve)
+        if not all_finite(coefficients := self.coefficients[curve, :width] * unit):
+            raise NumericalError("the fitted values are too large for float64; rescale y")
+        # A norm that underflows must not pass for an exact fit.
+        left = left and max(left * unit / least, math.ulp(0.0))
+        return coefficients, stack.inverse[0, :width, :width] * least, left, total * unit / least
+
 
 @np.errstate(all="ignore")
 def solve_all(
@@ -120,7 +140,7 @@ def solve_all(
     try:
         full = factor_all(source, distinct[-1], known)
     except TooFewDistinctX as shortage:
-        raise InputError(source.terms.explain(shortage, distinct[-1])) from None
+        raise source.terms.refusal(shortage, distinct[-1]) from None
     by_degree = full.stack.solve(solver, full.design.widths(distinct))[0]
     coefficients = by_degree[:, list(map(distinct.index, degrees)), np.arange(len(degrees))].T
     coefficients[:, 0] += full.design.centre

@@ -6,7 +6,7 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Floats, all_finite
+from polycv.core.arrays import EPSILON, Floats
 from polycv.core.branches import Branch
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.fit import Solutions
@@ -16,7 +16,6 @@ from polycv.core.polynomial.powers import aligned, power_errors
 from polycv.core.polynomial.refine import Refinement, refine
 from polycv.core.polynomial.roots import monotone_branches, narrow
 from polycv.core.record import Record
-from polycv.errors import NumericalError
 
 # Refinement costs several passes, but up to this many rows it is always worth it.
 ALWAYS_REFINE = 2048
@@ -97,33 +96,16 @@ def polynomial_fit(solutions: Solutions, curve: int = 0, data: Dataset | None = 
 
 
 def _in_callers_units(solutions: Solutions, curve: int, refinement: Refinement | None) -> Fit:
-    design, stack = solutions.full.design, solutions.full.stack
-    extent, degree = design.extent, int(solutions.degrees[curve])
-    basis, width = design.basis.up_to(degree), design.basis.width(degree)
-    projected = stack.factors[0, :, design.width + curve].tolist()
-    step, residual_norm = refinement or (np.zeros(width), math.hypot(*projected[width:]))
-    total_norm = math.hypot(*(projected[1:] if basis.has_constant else projected))
-
-    unit, rough = extent.unit.item(curve), solutions.coefficients[curve, :width]
-    refined = rough + step
-    if not all_finite(refined * unit):
-        raise NumericalError("the fitted values are too large for float64; rescale y")
+    design = solutions.full.design
+    basis, extent = design.basis.up_to(int(solutions.degrees[curve])), design.extent
+    step, residual_norm = refinement or (0.0, None)
+    rough, root, *norms = solutions.in_callers_units(curve, residual_norm)
+    refined = rough + (step := step * extent.unit.item(curve))
     newton, (coefficients, remainders, root) = in_newton_basis(
-        basis,
-        refined * unit,
-        (step - (refined - rough)) * unit,
-        stack.inverse[0, :width, :width] * extent.least_sigma,
+        basis, refined, step - (refined - rough), root
     )
-    return Fit(
-        NewtonForm(newton, coefficients, remainders),
-        root,
-        # A norm that underflows must not pass for an exact fit.
-        residual_norm and max(residual_norm * unit / extent.least_sigma, math.ulp(0.0)),
-        total_norm * unit / extent.least_sigma,
-        extent.count,
-        extent.low,
-        extent.high,
-    )
+    form = NewtonForm(newton, coefficients, remainders)
+    return Fit(form, root, norms[0], norms[1], extent.count, extent.low, extent.high)
 
 
 def _is_doubtful(fit: Fit) -> bool:

@@ -9,6 +9,7 @@ from polycv.core.lstsq.design import Design, TooFewDistinctX
 from polycv.core.lstsq.rows import SAMPLE_SIZE
 from polycv.core.polynomial.basis import NewtonBasis, OriginBasis
 from polycv.core.polynomial.nodes import leja
+from polycv.errors import InputError
 
 DEFAULT_TOP_DEGREE = 10
 
@@ -66,7 +67,7 @@ class Powers:
         rows = np.concatenate(winners)
         return rows if len(winners) == 1 else self.shortlist(data, rows, degree)
 
-    def explain(self, shortage: TooFewDistinctX, degree: int) -> str:
+    def refusal(self, shortage: TooFewDistinctX, degree: int) -> Exception:
         """Say why `degree` cannot be fitted, and what can."""
         needed, found = (top + 1 - self.lowest_degree for top in (degree, shortage.highest))
         values = "nonzero x values" if self.through_origin else "x values"
@@ -76,7 +77,7 @@ class Powers:
         else:
             where = f"only {found} remain when fold {shortage.fold} is held out; {remedy}"
             where += ", or folds that train on more of the data"
-        return f"degree {degree} needs {needed} distinct {values}, but {where}"
+        return InputError(f"degree {degree} needs {needed} distinct {values}, but {where}")
 
     def _leja(self, x: Floats, sigma: Floats | None, degree: int) -> tuple[NewtonBasis, list[int]]:
         weights = None if sigma is None else sigma.min() / sigma

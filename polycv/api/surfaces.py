@@ -1,0 +1,102 @@
+"""Polynomials in several x: choosing their total degree, and fitting one."""
+
+from __future__ import annotations
+
+from typing import SupportsIndex
+
+import attrs
+from numpy.typing import ArrayLike
+
+from polycv.api.select import read_method
+from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
+from polycv.core.crossval.method import Method
+from polycv.core.crossval.rules import Rule
+from polycv.core.noise.loss import Loss
+from polycv.core.noise.weighting import Weighting
+from polycv.core.surface.terms import TotalDegree
+from polycv.inputs.arrays import Sigma, Values
+from polycv.inputs.features import Columnar, Features, Linear, read_surface
+from polycv.inputs.options import Degrees, read_degree, read_flag
+from polycv.inputs.points import Missing
+from polycv.inputs.treatment import read_treatment
+from polycv.pipeline.choose import choose, fit_degree
+from polycv.pipeline.kinds import SurfaceKind
+from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
+from polycv.results.selection import Selection
+from polycv.results.surface import Surface
+
+
+def select_surface(
+    X: Columnar,
+    y: Values | ArrayLike,
+    degrees: Degrees | None = None,
+    *,
+    linear: Linear = (),
+    interactions: bool = True,
+    folds: FoldsLike | None = None,
+    rule: Rule = "auto",
+    sigma: Sigma | None = None,
+    absolute_sigma: bool = False,
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
+    missing: Missing = "raise",
+    solver: SolverLike = DEFAULT_SOLVER,
+) -> Selection[Surface]:
+    """Choose the total degree of a polynomial in several x by cross-validation, and fit it.
+
+    By default, degrees stop where the terms would exceed half the rows, or 500. The options are
+    those of `select_degree` and `fit_surface`.
+
+    >>> X = [(a, b) for a in range(5) for b in range(5)]
+    >>> select_surface(X, [a * b for a, b in X]).model
+    <Surface y = 1·x0·x1>
+    """
+    method = read_method(degrees, rule, False, solver)
+    treatment = read_treatment(sigma, absolute_sigma, "linear", "linear", weighting, loss)
+    points, features = read_surface(
+        X, y, sigma, missing, linear, read_flag(interactions, "interactions"), blank_rows(folds)
+    )
+    plan = read_folds(folds, points.rows.count)
+    method = for_surface(method, features, len(points.data))
+    return choose(points, plan, method, treatment, SurfaceKind(features))
+
+
+def fit_surface(
+    X: Columnar,
+    y: Values | ArrayLike,
+    degree: SupportsIndex,
+    *,
+    linear: Linear = (),
+    interactions: bool = True,
+    sigma: Sigma | None = None,
+    absolute_sigma: bool = False,
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
+    missing: Missing = "raise",
+    solver: SolverLike = DEFAULT_SOLVER,
+) -> Surface:
+    """Fit a polynomial of a given total degree in the columns of `X`.
+
+    `X` is an array (rows, columns), a frame, or a mapping of columns. Those named or numbered in
+    `linear` enter once, with no powers or products, and so do categories. Without `interactions`,
+    each column has only its own powers. Terms that the rows cannot tell from earlier ones are
+    dropped. The other options are those of `fit`.
+
+    >>> fit_surface({"a": [0, 1, 0, 1], "b": [0, 0, 1, 1]}, [1, 3, 4, 6], 1)
+    <Surface y = 1 + 2·a + 3·b>
+    """
+    number, solve = read_degree(degree, False), find_solver(solver)
+    treatment = read_treatment(sigma, absolute_sigma, "linear", "linear", weighting, loss)
+    points, features = read_surface(
+        X, y, sigma, missing, linear, read_flag(interactions, "interactions")
+    )
+    terms = TotalDegree(features.layout, len(points.data))
+    terms.check_size(number)
+    return fit_degree(points, terms, number, solve, treatment, SurfaceKind(features))
+
+
+def for_surface(method: Method, features: Features, rows: int) -> Method:
+    """Return `method` with the terms of `features`, unless there would be too many."""
+    terms = TotalDegree(features.layout, rows)
+    terms.check_size(max(method.degrees or terms.default_degrees(rows)))
+    return attrs.evolve(method, terms=terms)

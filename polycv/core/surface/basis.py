@@ -1,0 +1,174 @@
+"""A basis for polynomials in several x, held as the steps that make each column from the last.
+
+A step multiplies an earlier column by a variable, and may then take earlier columns out of it. The
+same steps can be replayed on values at rows, on derivatives, or on coefficients of monomials.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats, Indexes
+from polycv.core.record import Record
+
+# The variables that a monomial multiplies, in ascending order.
+Term: TypeAlias = tuple[int, ...]
+# Writes the product of a variable and a column into its last argument.
+Times: TypeAlias = Callable[[int, Floats, Floats], object]
+
+# The category of a variable that is a number.
+NUMERIC = -1
+
+
+@attrs.frozen(eq=False)
+class Variables(Record):
+    """Each is one of x's `columns`, or else whether that holds a category, centred and scaled."""
+
+    columns: Indexes
+    categories: Indexes
+    centres: Floats
+    scales: Floats
+
+    def __call__(self, x: Floats) -> Floats:
+        """Return their values, as an array (variables, points)."""
+        values = np.atleast_2d(x)[self.columns]
+        if (marks := self.categories != NUMERIC).any():
+            values[marks] = values[marks] == self.categories[marks, None]
+        values -= self.centres[:, None]
+        values *= self.scales[:, None]
+        return values
+
+
+@attrs.frozen(eq=False)
+class Step(Record):
+    """The slot `parent` times `variable`, if any. Then each row of `less` times the earlier slots
+    is subtracted in turn, and the rest is multiplied by `scale`.
+    """
+
+    variable: int | None
+    parent: int
+    less: Floats | None = None
+    scale: float = 1.0
+
+    def apply(self, slots: Floats, place: int, times: Times) -> None:
+        """Fill `slots[place]`."""
+        column = slots[place]
+        if self.variable is None:
+            column[:] = slots[self.parent]
+        else:
+            times(self.variable, slots[self.parent], column)
+        if self.less is not None:
+            for shares in self.less:
+                subtract(column, shares, slots[:place])
+            column *= self.scale
+
+
+def subtract(column: Floats, shares: Floats, earlier: Floats) -> None:
+    """Take `shares @ earlier` from `column`, with the same rounding for a row wherever it lies.
+
+    At a far x nearly everything cancels, so BLAS, which rounds by position, would not do.
+    """
+    column -= np.einsum("s,sr->r", shares, earlier)
+
+
+def multiplying(values: Floats) -> Times:
+    """Return the product for columns of values at rows."""
+    return lambda variable, column, out: np.multiply(values[variable], column, out=out)
+
+
+@attrs.frozen(eq=False)
+class SurfaceBasis(Record):
+    """Slot 0 is the constant, and each of `steps` fills another. `outputs` are the columns' slots.
+
+    `terms` has each column's highest monomial, and `widths` counts the columns up to each degree.
+    """
+
+    variables: Variables
+    steps: tuple[Step, ...]
+    outputs: Indexes
+    terms: tuple[Term, ...]
+    widths: tuple[int, ...]
+
+    @property
+    def degree(self) -> int:
+        """The highest total degree."""
+        return len(self.widths) - 1
+
+    @property
+    def has_constant(self) -> bool:
+        """The first column is all ones."""
+        return True
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the columns are the monomials themselves."""
+        return not self.steps or self.steps[-1].less is None
+
+    def width(self, degree: int) -> int:
+        """Return how many columns a fit of `degree` uses."""
+        return self.widths[degree]
+
+    def up_to(self, degree: int) -> "SurfaceBasis":
+        """Return the basis of a lower degree."""
+        outputs, terms = self.outputs[: self.width(degree)], self.terms[: self.width(degree)]
+        steps, widths = self.steps[: outputs[-1]], self.widths[: degree + 1]
+        return SurfaceBasis(self.variables, steps, outputs, terms, widths)
+
+    def replay(self, first: Floats, times: Times, out: Floats | None = None) -> Floats:
+        """Return the columns that grow from `first`. `out` has a row for each slot."""
+        slots = np.empty((len(self.steps) + 1, len(first))) if out is None else out
+        slots[0] = first
+        for place, step in enumerate(self.steps, start=1):
+            step.apply(slots, place, times)
+        return slots if len(self.outputs) == len(slots) else slots[self.outputs]
+
+    def columns(
+        self, x: Floats, weights: Floats | float = 1.0, out: Floats | None = None
+    ) -> Floats:
+        """Return the weighted columns at `x`, as an array (columns, points)."""
+        values, count = self.variables(x), x.shape[-1]
+        if self.is_plain:
+            return self.replay(np.broadcast_to(weights, count), multiplying(values), out)
+        # NumPy would sum for a lone point in another order.
+        values = values.repeat(2, axis=1) if count == 1 else values
+        columns = self.replay(np.ones(values.shape[1]), multiplying(values))[:, :count]
+        weighted: Floats = np.multiply(columns, weights, out=out)
+        return weighted
+
+    def slopes(self, x: Floats, variable: int) -> Floats:
+        """Return the columns' derivatives by the column of x that `variable` is."""
+        values, count = np.tile(self.variables(x), 2), x.shape[-1]
+
+        def product_rule(factor: int, column: Floats, out: Floats) -> None:
+            np.multiply(values[factor], column, out=out)
+            if factor == variable:
+                out[count:] += column[:count] * self.variables.scales[variable]
+
+        return self.replay(np.repeat([1.0, 0.0], count), product_rule)[:, count:]
+
+    def monomials(self, terms: list[Term], origin: Floats) -> Floats:
+        """Return each column's coefficients for `terms`, of the variables less their `origin`."""
+        places = {term: place for place, term in enumerate(terms)}
+        offsets, scales = origin - self.variables.centres, self.variables.scales
+        # For each variable, the terms that it raises, and what it raises them to.
+        raised: list[list[tuple[int, int]]] = [[] for _ in scales]
+        for term, place in places.items():
+            for variable in set(term):
+                raised[variable].append((places[without(term, variable)], place))
+        moves = [np.array(pairs, dtype=np.intp).reshape(-1, 2).T for pairs in raised]
+
+        def times(variable: int, column: Floats, out: Floats) -> None:
+            lower, higher = moves[variable]
+            np.multiply(column, offsets[variable], out=out)
+            out[higher] += column[lower]
+            out *= scales[variable]
+
+        return self.replay(np.eye(1, len(terms))[0], times)
+
+
+def without(term: Term, variable: int) -> Term:
+    """Return `term` divided by one of its variables."""
+    place = term.index(variable)
+    return term[:place] + term[place + 1 :]

@@ -1,0 +1,89 @@
+"""A fitted surface in the caller's units of y, made from the solver's answer."""
+
+import math
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats, blocks, product_rows
+from polycv.core.dataset import Dataset
+from polycv.core.lstsq.fit import FullFactor, Solutions
+from polycv.core.lstsq.uncertainty import unit_errors
+from polycv.core.record import Record
+from polycv.core.surface.basis import SurfaceBasis
+
+
+@attrs.frozen(eq=False)
+class SurfaceFit(Record):
+    """`coefficients` for a basis, with the statistics of any least-squares fit."""
+
+    basis: SurfaceBasis
+    coefficients: Floats
+    root: Floats
+    residual_norm: float
+    total_norm: float
+    count: int
+
+    @property
+    def dof(self) -> int:
+        """The residual degrees of freedom."""
+        return self.count - len(self.coefficients)
+
+    @np.errstate(all="ignore")
+    def __call__(self, x: Floats) -> Floats:
+        """Return the fitted values."""
+        values = np.empty(x.shape[-1])
+        for block in blocks(len(values), product_rows(len(self.coefficients))):
+            values[block] = self.linearise(x[..., block])[0]
+        return values
+
+    def linearise(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return the fitted values, and the columns that they are made of."""
+        columns = self.basis.columns(x)
+        values = self.coefficients @ columns
+        values[np.isnan(np.atleast_2d(x)).any(axis=0)] = np.nan
+        return values, columns
+
+    @np.errstate(all="ignore")
+    def slopes(self, x: Floats, variable: int) -> Floats:
+        """Return the derivatives by one variable."""
+        slopes = np.empty(x.shape[-1])
+        for block in blocks(len(slopes), product_rows(2 * len(self.coefficients))):
+            slopes[block] = self.coefficients @ self.basis.slopes(x[..., block], variable)
+        slopes[np.isnan(np.atleast_2d(x)).any(axis=0)] = np.nan
+        return slopes
+
+
+@np.errstate(all="ignore")
+def surface_fit(solutions: Solutions, curve: int = 0, data: Dataset | None = None) -> SurfaceFit:
+    """Return one curve's fit."""
+    basis = solutions.full.design.basis.up_to(int(solutions.degrees[curve]))
+    assert isinstance(basis, SurfaceBasis)
+    return SurfaceFit(basis, *solutions.in_callers_units(curve), solutions.full.design.extent.count)
+
+
+@attrs.frozen(eq=False)
+class NextDegree(Record):
+    """The next degree's orthogonal terms, held as the columns of the covariance root of `terms`."""
+
+    terms: SurfaceFit
+
+    def __call__(self, x: Floats) -> Floats:
+        """Return the root of the sum of their squares."""
+        return unit_errors(self.terms, x, None)[1]
+
+
+@np.errstate(all="ignore")
+def next_degree(wider: FullFactor, curve: int, degree: int, fit: SurfaceFit) -> NextDegree | None:
+    """Return the terms of the degree after `degree`, less the share of them that is noise."""
+    if wider.design.basis.degree <= degree:
+        return None
+    basis = wider.design.basis.up_to(degree + 1)
+    assert isinstance(basis, SurfaceBasis)
+    start, stop = basis.width(degree), basis.width(degree + 1)
+    before, after = wider.squares([start, stop])[curve]
+    signal = 1 - after / (before - after) * (stop - start) / max(fit.count - stop, 1)
+    if not signal > 0:
+        return None
+    root = wider.terms(curve, start, stop) * math.sqrt(signal)
+    return NextDegree(SurfaceFit(basis, np.zeros(stop), root, 0.0, 0.0, fit.count))

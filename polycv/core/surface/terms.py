@@ -1,0 +1,152 @@
+"""The monomials of several x, up to a total degree, as the terms of a fit."""
+
+from functools import lru_cache
+
+import attrs
+import numpy as np
+from scipy.linalg.lapack import dgetrf
+
+from polycv.core.arrays import Floats, Indexes, blocks, thinned
+from polycv.core.dataset import Dataset, Extent
+from polycv.core.lstsq.design import Design, TooFewDistinctX
+from polycv.core.lstsq.factors import reduce
+from polycv.core.lstsq.rows import SAMPLE_SIZE
+from polycv.core.lstsq.segments import BLOCK_ENTRIES
+from polycv.core.lstsq.stack import FactorStack
+from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
+from polycv.core.record import read_only
+from polycv.core.surface.arnoldi import exact_degree, orthogonal_basis
+from polycv.core.surface.basis import Step, SurfaceBasis, Term, Variables
+from polycv.core.surface.layout import Layout
+from polycv.errors import InputError, NumericalError
+
+# By default, degrees stop before there are more terms than this.
+DEFAULT_MOST_TERMS = 500
+# More terms than this would need gigabytes for the folds' factors.
+MAX_TERMS = 5000
+# Monomials serve as they are up to this condition, and are several times quicker than the rest.
+MAX_PLAIN_CONDITION = 1e5
+# A sample, or a block of rows, has at least this many rows for each term.
+ROWS_PER_TERM = 4
+
+
+@attrs.frozen
+class TotalDegree:
+    """The terms of a `layout`, for data of so many `rows`."""
+
+    layout: Layout
+    rows: int
+
+    @property
+    def lowest_degree(self) -> int:
+        """The lowest degree that has anything to fit."""
+        return 0
+
+    def default_degrees(self, count: int) -> range:
+        """Return the degrees with few enough terms for the rows, however many of them differ."""
+        most, terms = min(self.rows // 2, DEFAULT_MOST_TERMS), self.layout.count
+        fitting = [degree for degree in range(DEFAULT_TOP_DEGREE + 1) if terms(degree) <= most]
+        top = max(*fitting, 0, 1 if terms(1) < self.rows else 0)
+        return range(top + 1 if self.layout.curved else 1)
+
+    def check_size(self, degree: int) -> None:
+        """Refuse a degree that has too many terms."""
+        if (count := self.layout.count(degree)) > MAX_TERMS:
+            raise InputError(
+                f"degree {degree} has {count:,} terms, and the limit is {MAX_TERMS:,}; use lower "
+                "degrees, fewer columns or categories, or interactions=False"
+            )
+
+    def design(
+        self, sample: Dataset, extent: Extent, degree: int, fold: int | None = None
+    ) -> Design:
+        """Return a design without the terms that `sample` cannot tell from earlier ones."""
+        heaviest = 0 if sample.sigma is None else sample.sigma.argmin()
+        basis = self._basis(sample, degree, fold)
+        return Design(basis, sample.y[:, heaviest] / extent.unit, extent)
+
+    def sample_rows(self, data: Dataset, degree: int) -> Indexes:
+        """Return spaced rows and the ends of each column, unless they might miss a term."""
+        x, spaced = np.atleast_2d(data.x), np.arange(len(data))[self._spaced(len(data), degree)]
+        rows: Indexes = np.concatenate((spaced, x.argmin(axis=1), x.argmax(axis=1)))
+        sample = data.take(rows)
+        if _suits(self._monomials(self.layout.variables(sample.x), degree), sample):
+            return rows
+        return self.shortlist(data, np.arange(len(data)), degree)
+
+    def shortlist(self, data: Dataset, rows: Indexes, degree: int) -> Indexes:
+        """Return spaced rows, and those that win as pivots, which span whatever `rows` do."""
+        if len(spaced := rows[self._spaced(len(rows), degree)]) == len(rows):
+            return rows
+        x = np.atleast_2d(data.x).take(rows, axis=1)
+        ends = rows[np.concatenate((x.argmin(axis=1), x.argmax(axis=1)))]
+        winners = np.concatenate((spaced, ends))
+        basis = self._monomials(self.layout.variables(data.x[..., winners]), degree)
+        width, pivots = len(basis.terms), ends
+        for block in blocks(len(rows), max(ROWS_PER_TERM * width, BLOCK_ENTRIES // width)):
+            heat = np.concatenate((pivots, rows[block]))
+            swaps = dgetrf(basis.columns(data.x.take(heat, axis=-1)).T, overwrite_a=True)[1]
+            for place, other in enumerate(swaps.tolist()):
+                heat[place], heat[other] = heat[other], heat[place]
+            pivots = heat[:width]
+        return np.union1d(winners, pivots)
+
+    def refusal(self, shortage: TooFewDistinctX, degree: int) -> Exception:
+        """Say why `degree` cannot be fitted or scored."""
+        if shortage.is_inexact:
+            return NumericalError(
+                f"the rows of X are too tightly clustered for float64 at degree {degree}; use "
+                f"degrees up to {shortage.highest}, or fit each cluster by itself"
+            )
+        return InputError(
+            f"degree {degree} cannot be scored, because fold {shortage.fold} holds out all the "
+            "rows that determine one of its terms, such as a rare category; use other folds or "
+            "lower degrees, or leave those rows out"
+        )
+
+    def _spaced(self, count: int, degree: int) -> slice:
+        return thinned(count, max(SAMPLE_SIZE, 2 * ROWS_PER_TERM * self.layout.count(degree)))
+
+    def _basis(self, sample: Dataset, degree: int, fold: int | None) -> SurfaceBasis:
+        """Return plain monomials if they will do, and else orthogonal columns."""
+        layout, variables = self.layout, self.layout.variables(sample.x)
+        if _suits(plain := self._monomials(variables, degree), sample):
+            return plain
+        basis = orthogonal_basis(layout, variables, sample.x, sample.weights, degree)
+        kept = frozenset(basis.terms)
+        has_parents = all(term[:-1] in kept for term in kept)
+        if has_parents and _suits(plain := self._monomials(variables, degree, kept), sample):
+            return plain
+        if (highest := exact_degree(basis, layout, sample.x, sample.weights)) < degree:
+            raise TooFewDistinctX(highest, fold, is_inexact=True)
+        return basis
+
+    def _monomials(
+        self, variables: Variables, degree: int, kept: frozenset[Term] | None = None
+    ) -> SurfaceBasis:
+        return SurfaceBasis(variables, *_plain_steps(self.layout, degree, kept))
+
+
+@lru_cache(maxsize=32)
+def _plain_steps(
+    layout: Layout, degree: int, kept: frozenset[Term] | None
+) -> tuple[tuple[Step, ...], Indexes, tuple[Term, ...], tuple[int, ...]]:
+    slots: dict[Term, int] = {}
+    widths = []
+    for each in range(degree + 1):
+        for term in layout.terms_at(each):
+            if kept is None or term in kept:
+                slots[term] = len(slots)
+        widths.append(len(slots))
+    steps = tuple(Step(term[-1], slots[term[:-1]]) for term in slots if term)
+    return steps, read_only(np.arange(len(slots))), tuple(slots), tuple(widths)
+
+
+def _suits(basis: SurfaceBasis, sample: Dataset) -> bool:
+    if (width := len(basis.terms)) > len(sample):
+        return False
+    # A factor has a last row and column for y, which may be anything here.
+    matrix: Floats = np.ones((width + 1, len(sample) + 1))
+    matrix[:width, -1] = 0.0
+    basis.columns(sample.x, np.sqrt(sample.weights), out=matrix[:width, :-1])
+    return bool(FactorStack.of(reduce(matrix.T[None], width)).condition[0] <= MAX_PLAIN_CONDITION)

@@ -1,0 +1,111 @@
+"""A table of any kind as separate columns, each of numbers, times or categories."""
+
+import math
+import reprlib
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.core.arrays import Floats
+from polycv.errors import InputError
+from polycv.inputs.arrays import RawArray, one_column, read_array, read_series, refuse_lazy
+from polycv.inputs.dataframes import Frame, Series, read_native
+from polycv.inputs.metadata import mask_of, refuse_units, shared_index
+from polycv.inputs.objects import is_blank
+
+# A frame's series, or any container of one column's values.
+Column: TypeAlias = Any
+
+
+def split_columns(table: Any) -> tuple[Sequence[Hashable] | None, list[Column]]:
+    """Return the columns of a frame, a mapping or an array (rows, columns), and any names."""
+    refuse_lazy(table, "X")
+    native = read_native(table, "X")
+    if isinstance(native, Frame):
+        return native.names, list(native.columns())
+    if isinstance(native, Series):
+        return (native.name,) if isinstance(native.name, str) and native.name else None, [native]
+    if isinstance(table, Mapping):
+        shared_index({f"column {name!r}": column for name, column in table.items()})
+        return tuple(table), [read_native(column) or column for column in table.values()]
+    refuse_units(table, "X")
+    if fields := getattr(getattr(table, "dtype", None), "names", None):
+        return fields, [table[field] for field in fields]
+    array = np.array(table, dtype=object) if isinstance(table, list | tuple) else np.asarray(table)
+    if (mask := mask_of(table)) is not None:
+        array = np.ma.masked_array(array, mask)
+    if array.ndim not in (1, 2):
+        raise InputError(f"X has shape {array.shape}, not (rows, columns)")
+    return None, list(array.T) if array.ndim == 2 else [table]
+
+
+def read_numbers(column: Column, name: str) -> RawArray:
+    """Read a column of numbers or times."""
+    if isinstance(column, Series):
+        return read_series(column, name)
+    return one_column(read_array([column] if is_single(column) else column, name))
+
+
+def is_single(column: Column) -> bool:
+    """Whether a mapping holds one value here, and not a column of them."""
+    return not isinstance(column, Series) and (isinstance(column, str) or not np.iterable(column))
+
+
+def find_categories(column: Column, name: str) -> tuple[str, ...] | None:
+    """Return the categories of a column that holds text or is typed as categorical, in order."""
+    is_typed = isinstance(column, Series) and column.is_categorical
+    values = _values(column)
+    if values.dtype.kind not in "OUT" or not (is_typed or _has_text(values.tolist())):
+        return None
+    labels = [label for label in dict.fromkeys(values.tolist()) if not is_blank(label)]
+    if not is_typed and 2 * sum(map(_is_number, labels)) > len(labels):
+        raise InputError(
+            f"{name} holds numbers as text or among text, such as "
+            f"{next(label for label in labels if isinstance(label, str))!r}; convert it to "
+            "numbers, or to a categorical type if they are labels"
+        )
+    with suppress(TypeError):
+        labels = sorted(labels)
+    return tuple(dict.fromkeys(map(_spell, labels)))
+
+
+def read_codes(column: Column, categories: Sequence[str], name: str) -> Floats:
+    """Return each row's position among `categories`, or NaN where it is missing."""
+    values = _values(column).tolist()
+    places = {category: float(place) for place, category in enumerate(categories)}
+    codes = dict.fromkeys(values, np.nan)
+    for label in (label for label in codes if not is_blank(label)):
+        if _spell(label) not in places:
+            raise InputError(
+                f"{name} holds {label!r}, a category that the fit has not seen; it knows "
+                f"{reprlib.repr(list(categories))}"
+            )
+        codes[label] = places[_spell(label)]
+    return np.fromiter(map(codes.__getitem__, values), np.float64, len(values))
+
+
+def _values(column: Column) -> NDArray[Any]:
+    if isinstance(column, Series):
+        return column.values()[0]
+    if isinstance(column, np.ndarray):
+        return column
+    return np.array([column] if is_single(column) else list(column), dtype=object)
+
+
+def _has_text(values: list[Any]) -> bool:
+    return any(issubclass(kind, str) for kind in set(map(type, values)))
+
+
+def _spell(label: object) -> str:
+    """A whole number is the same category as an integer and as a float."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def _is_number(label: Any) -> bool:
+    """Whether it reads as a number, with a point or with a comma."""
+    with suppress(TypeError, ValueError):
+        return math.isfinite(float(str(label).replace(",", "")))
+    return False

@@ -1,0 +1,215 @@
+"""The columns of a surface's X: what each holds, and how later rows are matched to them."""
+
+import reprlib
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polycv.core.arrays import Flags, Floats
+from polycv.core.dataset import Dataset
+from polycv.core.record import read_only
+from polycv.core.surface.basis import NUMERIC
+from polycv.core.surface.layout import Layout
+from polycv.errors import InputError
+from polycv.inputs.arrays import Table
+from polycv.inputs.axis import Axis
+from polycv.inputs.columns import (
+    Column,
+    find_categories,
+    is_single,
+    read_codes,
+    read_numbers,
+    split_columns,
+)
+from polycv.inputs.metadata import name_of, row_labels, shared_index
+from polycv.inputs.points import (
+    Missing,
+    Points,
+    RowMap,
+    check_lengths,
+    complete_rows,
+    encode_x,
+    read_column,
+    read_sigma,
+)
+from polycv.inputs.queries import Shape
+
+
+class SupportsColumns(Protocol):
+    """A frame of any library."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Columnar: TypeAlias = Table | ArrayLike | Mapping[Any, Any] | Sequence[Any] | SupportsColumns
+Linear: TypeAlias = str | int | Iterable[Hashable]
+
+
+@attrs.frozen
+class Feature:
+    """One column, which runs from `low` to `high` on its axis, or else holds `categories`."""
+
+    name: str
+    axis: Axis
+    categories: tuple[str, ...] | None
+    is_linear: bool
+    low: float = 0.0
+    high: float = 0.0
+
+    @property
+    def span(self) -> str:
+        """The range in words, none of which are the caller's."""
+        shift = self.axis.shift
+        return f"from {self.low + shift:.15g} to {self.high + shift:.15g} {self.axis}".rstrip()
+
+    def read(self, column: Column) -> Floats:
+        """Return later values of this column as the fit holds them, with NaN in the gaps."""
+        name = f"column {self.name!r} of X"
+        if self.categories is not None:
+            return read_codes(column, self.categories, name)
+        values = self.axis.encode(read_numbers(column, name))
+        if (infinite := np.isinf(values)).any():
+            raise InputError(f"{name} at row {infinite.argmax()} is infinite; pass finite values")
+        return values
+
+
+@attrs.frozen
+class Features:
+    """All the columns. If they `are_named` by the caller, later frames are matched by name."""
+
+    columns: tuple[Feature, ...]
+    are_named: bool
+    interactions: bool
+
+    @property
+    def layout(self) -> Layout:
+        """The terms that they make. A column's first category is the baseline, and has none."""
+        curved, flat = [], []
+        for place, column in enumerate(self.columns):
+            if column.categories is not None:
+                flat += [(place, code) for code in range(1, len(column.categories))]
+            elif column.is_linear:
+                flat.append((place, NUMERIC))
+            else:
+                curved.append(place)
+        return Layout(tuple(curved), tuple(flat), self.interactions)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The columns' names."""
+        return tuple(column.name for column in self.columns)
+
+    @property
+    def reference(self) -> Floats:
+        """A row with the middle of each range, and each first category."""
+        middles = [0 if c.categories else c.low / 2 + c.high / 2 for c in self.columns]
+        return np.array(middles, dtype=np.float64)
+
+    def read(self, table: Any) -> tuple[Floats, Shape]:
+        """Return rows as an array (columns, rows), and the shape of an answer about them."""
+        count = len(self.columns)
+        names: Sequence[Hashable] | None
+        is_flat = not isinstance(table, Mapping) and _dimensions(table) == 1
+        if is_single(table) or (is_flat and count > 1):
+            row, index = [table] if is_single(table) else list(table), row_labels(table)
+            names, columns = None if index is None else list(index), row
+        else:
+            names, columns = split_columns(table)
+        if names is not None and self.are_named and not (is_flat and count == 1):
+            columns = [columns[_place_of(name, list(map(str, names)))] for name in self.names]
+        if len(columns) != count:
+            raise InputError(f"X has {len(columns)} columns, but the surface was fitted to {count}")
+        values = [f.read(column) for f, column in zip(self.columns, columns, strict=True)]
+        full = {
+            n: v for n, v, c in zip(self.names, values, columns, strict=True) if not is_single(c)
+        }
+        shape = (check_lengths(full),) if any(map(len, full.values())) else (0,) if full else ()
+        return np.array(np.broadcast_arrays(*values)), shape
+
+
+def _dimensions(table: Any) -> int:
+    if hasattr(table, "shape"):
+        return len(table.shape)
+    return 0 if is_single(table) else 1 if all(map(is_single, table)) else 2
+
+
+def _place_of(name: str, names: Sequence[str]) -> int:
+    if names.count(name) != 1:
+        raise InputError(
+            f"X has {names.count(name)} columns named {name!r}, and needs exactly one; its columns "
+            f"are {reprlib.repr(list(names))}"
+        )
+    return names.index(name)
+
+
+def read_surface(
+    table: Any,
+    y: object,
+    sigma: object,
+    missing: Missing,
+    linear: Linear,
+    interactions: bool,
+    blank: Flags | None = None,
+) -> tuple[Points, Features]:
+    """Read the data of a surface."""
+    given, columns = split_columns(table)
+    if not columns:
+        raise InputError("X has no columns; pass at least one")
+    names = [f"x{place}" for place in range(len(columns))] if given is None else [*map(str, given)]
+    for name in names:
+        _place_of(name, names)
+    flat = _read_linear(linear, names)
+    features, values = [], {}
+    for place, (name, column) in enumerate(zip(names, columns, strict=True)):
+        where, axis = f"column {name!r} of X", Axis()
+        if (categories := find_categories(column, where)) is None:
+            values[where], axis = encode_x(read_numbers(column, where), False)
+        else:
+            values[where] = read_codes(column, categories, where)
+        features.append(Feature(name, axis, categories, place in flat))
+
+    count = check_lengths(values)
+    labelled = next(iter(table.values())) if isinstance(table, Mapping) else table
+    index = shared_index({"X": labelled, "y": y, "sigma": sigma})
+    values, kept = complete_rows(
+        values | {"y": read_column(y, "y")} | read_sigma(sigma, count), missing, blank
+    )
+    x = np.array(list(values.values())[: len(features)])
+    described = Features(tuple(map(_on_rows, features, x)), given is not None, interactions)
+    # A single number has an order, which the folds and the notes make use of.
+    is_single_x = len(x) == 1 and described.layout.curved
+    data = Dataset(read_only(x[0] if is_single_x else x), values["y"], values.get("sigma"))
+    return Points(data, Axis(), RowMap(count, kept, index), ("X", name_of(y) or "y")), described
+
+
+def _on_rows(feature: Feature, values: Floats) -> Feature:
+    """Add the range of the complete rows, and renumber their `values` if a category is gone."""
+    if feature.categories is not None:
+        present, values[:] = np.unique(values, return_inverse=True)
+        if len(present) > max(len(values) / 2, 2):
+            raise InputError(
+                f"column {feature.name!r} of X has {len(present):,} categories in {len(values):,} "
+                "rows; leave it out if it names the rows, or convert it to numbers or dates"
+            )
+        kept = tuple(feature.categories[int(code)] for code in present)
+        feature = attrs.evolve(feature, categories=kept)
+    return attrs.evolve(feature, low=float(values.min()), high=float(values.max()))
+
+
+def _read_linear(linear: Linear, names: list[str]) -> set[int]:
+    """Return the positions of the columns that are named, or else numbered, in `linear`."""
+    places = set()
+    for key in linear if isinstance(linear, Iterable) and not isinstance(linear, str) else [linear]:
+        if str(key) in names:
+            places.add(names.index(str(key)))
+        elif isinstance(key, int | np.integer) and -len(names) <= key < len(names):
+            places.add(int(key) % len(names))
+        else:
+            raise InputError(
+                f"linear names {key!r}, which is no column of X; those are {reprlib.repr(names)}"
+            )
+    return places

@@ -1,0 +1,96 @@
+"""A surface as a formula for people, and as steps of arithmetic for export."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from polycv.core.arithmetic import Node, apply
+from polycv.core.surface.basis import NUMERIC, Term
+from polycv.core.surface.fit import SurfaceFit
+from polycv.core.surface.powers import Expansion
+from polycv.inputs.features import Features
+from polycv.report.equation import (
+    MAX_PLAIN_DIGITS,
+    MAX_PRINTED_MISS,
+    MIN_DIGITS,
+    NEGLIGIBLE,
+    ROUNDINGS,
+    less,
+    signed_sum,
+)
+from polycv.report.export import Assignment
+
+# So many digits tell any two floats apart.
+ALL_DIGITS = 17
+
+
+def variable_names(features: Features) -> list[str]:
+    """Name each variable by its column, and its category if it has one."""
+    layout, columns = features.layout, features.columns
+    flat = (
+        " ".join([columns[place].name, *(columns[place].categories or ())[code : code + 1]])
+        for place, code in layout.flat
+    )
+    return [*(columns[place].name for place in layout.curved), *flat]
+
+
+def name_term(term: Term, names: Sequence[str], times: str = "*") -> str:
+    """Write a monomial, such as a^2*b."""
+    powers = (names[v] + (f"^{power}" if power > 1 else "") for v, power in Counter(term).items())
+    return times.join(powers) or "1"
+
+
+def surface_equation(raw: Expansion, centred: Expansion, features: Features, times: str) -> str:
+    """Write the surface in plain powers, or in powers about a centre if those need fewer digits."""
+    expansion = raw if _digits(raw) <= MAX_PLAIN_DIGITS else centred
+    names = [name if name.isidentifier() else f"[{name}]" for name in variable_names(features)]
+    names = list(map(less, names, expansion.origin.tolist()))
+    floor = ROUNDINGS * (NEGLIGIBLE * expansion.variation + math.ulp(expansion.level))
+    parts = [
+        (value, times + name_term(term, names, times) if term else "")
+        for term, value, size in zip(
+            expansion.terms, expansion.coefficients.tolist(), expansion.sizes, strict=True
+        )
+        if size > floor
+    ]
+    return signed_sum(parts, max(MIN_DIGITS, math.ceil(min(_digits(expansion), ALL_DIGITS))))
+
+
+def _digits(expansion: Expansion) -> float:
+    """Rounding to d digits changes a term by up to 5·10⁻ᵈ of itself."""
+    if not expansion.variation:
+        return 0.0
+    ratio = 5 * expansion.sizes.sum() / (MAX_PRINTED_MISS * expansion.variation)
+    return float(np.fmin(np.log10(ratio + 1), np.inf))
+
+
+def surface_steps(fit: SurfaceFit) -> list[Assignment]:
+    """Return the model's own arithmetic, on the inputs x0, x1 and so on."""
+    basis, variables = fit.basis, fit.basis.variables
+    steps: list[Assignment] = []
+    for v in sorted({step.variable for step in basis.steps if step.variable is not None}):
+        value: Node = f"x{variables.columns[v]}"
+        if variables.categories[v] != NUMERIC:
+            distance = apply("abs", apply("-", value, float(variables.categories[v])))
+            value = apply("max", 0.0, apply("-", 1.0, distance))
+        centred = apply("-", value, variables.centres.item(v))
+        steps.append((f"v{v}", apply("*", centred, variables.scales.item(v))))
+
+    def times(factor: Node, slot: int) -> Node:
+        return apply("*", factor, f"t{slot}") if slot else factor
+
+    for slot, step in enumerate(basis.steps, start=1):
+        name, factor = f"t{slot}", 1.0 if step.variable is None else f"v{step.variable}"
+        steps.append((name, times(factor, step.parent)))
+        if step.less is not None:
+            for earlier, share in enumerate(step.less.sum(axis=0).tolist()):
+                steps += [(name, apply("-", name, times(share, earlier)))] if share else []
+            steps.append((name, apply("*", name, step.scale)))
+    constant, *others = fit.coefficients.tolist()
+    # A constant still uses x, to keep an array's shape and a compiler quiet.
+    steps.append(("y", constant if others else apply("+", apply("*", 0.0, "x0"), constant)))
+    for coefficient, slot in zip(others, basis.outputs[1:].tolist(), strict=True):
+        steps.append(("y", apply("+", "y", times(coefficient, slot))))
+    return steps

@@ -1,0 +1,65 @@
+"""Where a quadratic surface is level."""
+
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.core.arrays import Floats
+from polycv.core.record import Record
+from polycv.core.surface.fit import SurfaceFit
+from polycv.core.surface.powers import Expansion
+from polycv.errors import InputError
+from polycv.inputs.features import Features
+
+# Curvature below this share of the surface's variation is only rounding.
+FLAT = 1e-10
+
+
+@attrs.frozen(eq=False)
+class StationaryPoint(Record):
+    """The point `x`, with an entry for each of `names`, at which a quadratic has no slope.
+
+    `value` is the surface there, at the first category and the middle of any linear column.
+    `eigenvalues` are those of B in xᵀBx, highest first, and `eigenvectors` has a column for each.
+    `inside` says whether x is within the range of every column.
+    """
+
+    names: tuple[str, ...]
+    x: NDArray[Any]
+    value: float
+    kind: Literal["maximum", "minimum", "saddle"]
+    eigenvalues: Floats
+    eigenvectors: Floats
+    inside: bool
+
+
+def find_stationary(fit: SurfaceFit, centred: Expansion, features: Features) -> StationaryPoint:
+    """Find the point from the expansion of a quadratic about its variables' centres."""
+    curved = list(features.layout.curved)
+    columns, variables = [features.columns[place] for place in curved], fit.basis.variables
+    slope, curvature = centred.quadratic(len(curved))
+    # Signs and sizes are judged on the variables' own scales, since their units differ.
+    units = 1 / variables.scales[: len(curved)]
+    scaled = curvature * units * units[:, None]
+    bends = np.linalg.eigvalsh(scaled)
+    if not np.abs(bends).min() > FLAT * centred.variation:
+        raise InputError(
+            "the surface is straight in some direction, so it has no single stationary point; "
+            "name a column that has no square in linear"
+        )
+    row = features.reference
+    x = variables.centres[: len(curved)] - units * np.linalg.solve(scaled, slope * units) / 2
+    row[curved] = x
+    answers = [c.axis.answer(row[[place]])[0] for c, place in zip(columns, curved, strict=True)]
+    eigenvalues, eigenvectors = np.linalg.eigh(curvature)
+    return StationaryPoint(
+        tuple(column.name for column in columns),
+        np.array(answers, dtype=object if any(c.axis.unit for c in columns) else np.float64),
+        fit(row[:, None]).item(),
+        "maximum" if bends[-1] < 0 else "minimum" if bends[0] > 0 else "saddle",
+        eigenvalues[::-1],
+        eigenvectors[:, ::-1],
+        all(c.low <= value <= c.high for c, value in zip(columns, x, strict=True)),
+    )

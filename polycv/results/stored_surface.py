@@ -1,0 +1,73 @@
+"""The parts of a surface as the values of a JSON object, and back."""
+
+import attrs
+import numpy as np
+
+from polycv.core.surface.basis import Step, SurfaceBasis, Variables
+from polycv.core.surface.fit import SurfaceFit
+from polycv.inputs.features import Feature, Features
+from polycv.results.storage import Body
+from polycv.results.stored_parts import floats, read_axis, write_axis
+
+
+def write_features(features: Features) -> Body:
+    """Store what a surface remembers of its columns."""
+    columns = [
+        attrs.asdict(column, filter=attrs.filters.exclude("axis")) | write_axis(column.axis)
+        for column in features.columns
+    ]
+    return {"features": columns, "named": features.are_named, "interactions": features.interactions}
+
+
+def read_features(body: Body) -> Features:
+    """Undo `write_features`."""
+    columns = (
+        Feature(
+            column["name"],
+            read_axis(column),
+            column["categories"] and tuple(column["categories"]),
+            column["is_linear"],
+            column["low"],
+            column["high"],
+        )
+        for column in body["features"]
+    )
+    return Features(tuple(columns), body["named"], body["interactions"])
+
+
+def write_surface_fit(fit: SurfaceFit) -> Body:
+    """Store a fit with the steps of its basis."""
+    return {
+        "basis": attrs.asdict(fit.basis),
+        "values": fit.coefficients,
+        "covariance_root": fit.root,
+        "residual_norm": fit.residual_norm,
+        "total_norm": fit.total_norm,
+        "points": fit.count,
+    }
+
+
+def read_surface_fit(body: Body) -> SurfaceFit:
+    """Undo `write_surface_fit`."""
+    stored, variables = body["basis"], body["basis"]["variables"]
+    basis = SurfaceBasis(
+        Variables(
+            np.array(variables["columns"], np.intp),
+            np.array(variables["categories"], np.intp),
+            floats(variables["centres"]),
+            floats(variables["scales"]),
+        ),
+        tuple(map(_read_step, stored["steps"])),
+        np.array(stored["outputs"], np.intp),
+        tuple(tuple(map(int, term)) for term in stored["terms"]),
+        tuple(map(int, stored["widths"])),
+    )
+    values, root = floats(body["values"]), floats(body["covariance_root"])
+    norms = float(body["residual_norm"]), float(body["total_norm"])
+    return SurfaceFit(basis, values, root, *norms, int(body["points"]))
+
+
+def _read_step(step: Body) -> Step:
+    variable, less = step["variable"], step["less"]
+    variable = None if variable is None else int(variable)
+    return Step(variable, int(step["parent"]), less and floats(less), step["scale"])

@@ -1,0 +1,255 @@
+"""The fitted polynomial in several x."""
+
+from __future__ import annotations
+
+import textwrap
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import EPSILON, Floats, Indexes, all_finite
+from polycv.core.lstsq.uncertainty import Allowance
+from polycv.core.record import read_only
+from polycv.core.surface.basis import NUMERIC
+from polycv.core.surface.fit import NextDegree, SurfaceFit
+from polycv.core.surface.powers import Expansion
+from polycv.errors import InputError, NumericalError, PrecisionWarning
+from polycv.inputs.arrays import Sigma
+from polycv.inputs.features import Columnar, Features
+from polycv.inputs.queries import Shape
+from polycv.notes.note import Note
+from polycv.report.export import CType, Language, Program
+from polycv.report.names import first_row_cells
+from polycv.report.report import MAX_ROWS_SHOWN, WIDTH, Columns, Report, show_estimate
+from polycv.report.surface import name_term, surface_equation, surface_steps, variable_names
+from polycv.results import storage
+from polycv.results.coefficients import MAX_COEFFICIENT_MISS
+from polycv.results.info import DataInfo
+from polycv.results.model import FittedModel
+from polycv.results.stationary import StationaryPoint, find_stationary
+from polycv.results.storage import Body
+from polycv.results.stored_parts import read_info, read_remarks
+from polycv.results.stored_surface import (
+    read_features,
+    read_surface_fit,
+    write_features,
+    write_surface_fit,
+)
+from polycv.results.view import IntervalKind, ModelView
+
+# A report spells out the equation of a surface with up to this many terms.
+MAX_SPELLED_TERMS = 36
+# The rounding of exported code is measured at this many points within the columns' ranges.
+FLOAT_PROBES = 4096
+
+
+@attrs.frozen(eq=False, repr=False)
+class Surface(FittedModel):
+    """A least-squares polynomial in several x, from `fit_surface` or `select_surface`.
+
+    Call it on rows to predict. It computes in a basis of its own, and never through `coefficients`.
+    """
+
+    _fit: SurfaceFit
+    _info: DataInfo
+    _allowance: Allowance
+    notes: tuple[Note, ...]
+    outliers: Indexes
+    _features: Features
+
+    def __call__(self, X: Columnar) -> Any:
+        """Return an array with the value at each row of `X`, or a float for a single row.
+
+        If the fit's columns had names, those of a frame or a mapping are matched to them.
+        """
+        return self._predict(X)
+
+    def interval(
+        self,
+        X: Columnar,
+        kind: IntervalKind = "confidence",
+        level: float = 0.95,
+        sigma: Sigma | None = None,
+    ) -> tuple[Any, Any]:
+        """Return `(lower, upper)` for the surface itself, or for a new measurement at each row."""
+        return self._interval(X, kind, level, sigma)
+
+    def gradient(self, X: Columnar) -> Floats:
+        """Return the slopes at each row, with an entry for each column that is not categories."""
+        x, shape = self._read_x(X)
+        variables = self._fit.basis.variables
+        numeric = [v for v in variables.columns.argsort() if variables.categories[v] == NUMERIC]
+        slopes = np.array([self._fit.slopes(x, variable) for variable in numeric])
+        return slopes.T.reshape(*shape, len(numeric))
+
+    def stationary_point(self) -> StationaryPoint:
+        """Return the maximum, minimum or saddle of a quadratic."""
+        if self.degree != 2 or not self._features.layout.curved:
+            raise InputError(
+                f"only a quadratic has one stationary point, and this has degree {self.degree}; "
+                "use fit_surface(X, y, 2), or search this one with nelder_mead"
+            )
+        return find_stationary(self._fit, self._centred, self._features)
+
+    @property
+    def degree(self) -> int:
+        """The total degree."""
+        return self._fit.basis.degree
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The columns' names, or x0, x1 and so on."""
+        return self._features.names
+
+    @property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """The categories of each column that has them. The first is the baseline."""
+        return {c.name: c.categories for c in self._features.columns if c.categories}
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The names of the terms, such as "1", "Block B2", "a*b" and "a^2"."""
+        names = variable_names(self._features)
+        return tuple(name_term(term, names) for term in self._raw.terms)
+
+    @property
+    def dropped_terms(self) -> tuple[str, ...]:
+        """The terms that the rows could not tell from earlier ones."""
+        names, kept = variable_names(self._features), set(self._fit.basis.terms)
+        every = self._features.layout.terms(self.degree)
+        return tuple(name_term(term, names) for term in every if term not in kept)
+
+    @property
+    def coefficients(self) -> Floats:
+        """The coefficients of `terms`, in your own units."""
+        raw = self._raw
+        if not all_finite(raw.sizes):
+            raise NumericalError("a coefficient is beyond the range of float64; rescale X or y")
+        miss = EPSILON / 2 * raw.sizes[1:].sum()
+        if miss > MAX_COEFFICIENT_MISS * raw.variation + EPSILON * abs(raw.level):
+            warnings.warn(
+                f"in float64, these coefficients can miss the fit by {miss:.1g}, because their "
+                "terms cancel; predict with the surface itself, or subtract an origin from X",
+                PrecisionWarning,
+                stacklevel=2,
+            )
+        return read_only(raw.coefficients.copy())
+
+    @property
+    def stderr(self) -> Floats:
+        """The standard errors of `coefficients`."""
+        errors: Floats = np.hypot.reduce(np.abs(self._raw.root), axis=1)
+        return read_only(errors * self._coefficient_noise)
+
+    @property
+    def covariance(self) -> Floats:
+        """The covariance matrix of `coefficients`."""
+        root = self._raw.root * self._coefficient_noise
+        return read_only(root @ root.T)
+
+    def table(self) -> Columns:
+        """Return each term's coefficient, with its standard error and its 95% interval."""
+        return self._coefficient_table(self.terms, self.coefficients, self.stderr)
+
+    @property
+    def formula(self) -> str:
+        """The surface as a line of text, which says what a column means if it is a time."""
+        return self.equation("·", in_full=True)
+
+    def equation(self, times: str = "*", in_full: bool = False) -> str:
+        """Return `formula` with `times` as the sign for a product. A long one is only counted."""
+        y, count = self._info.names[1], len(self._fit.coefficients)
+        if count > MAX_SPELLED_TERMS and not in_full:
+            return f"{y} = a polynomial of {count:,} terms"
+        meanings = [f"{c.name} in {c.axis}" for c in self._features.columns if c.axis.unit]
+        right = surface_equation(self._raw, self._centred, self._features, times)
+        return f"{y} = {right}" + (f", with {' and '.join(meanings)}" if meanings else "")
+
+    def to_source(
+        self,
+        language: Language,
+        name: str | Sequence[str] | None = None,
+        *,
+        c_type: CType = "double",
+    ) -> str:
+        """Return a C or Python function called `name`, or an Excel formula of the cells in `name`.
+
+        The defaults are `surface`, and A1, B1 and so on. The arguments are the columns in order,
+        and a category is given as its position in `categories`, from 0.
+        """
+        columns = self._features.columns
+        shares = np.random.default_rng(0).random((len(columns), FLOAT_PROBES))
+        probes = [c.low + (c.high - c.low) * row for c, row in zip(columns, shares, strict=True)]
+        probes = [
+            row.round() if c.categories else row for c, row in zip(columns, probes, strict=True)
+        ]
+        inputs = {f"x{place}": column.axis for place, column in enumerate(columns)}
+        program = Program(inputs, surface_steps(self._fit), np.array(probes))
+        ranges = (f"{x} {column.span}" for x, column in zip(inputs, columns, strict=True))
+        about = f"Degree {self.degree}, fitted for {', '.join(ranges)}."
+        if name is None:
+            name = first_row_cells(len(columns)) if language == "excel" else "surface"
+        return self._export(program, language, name, c_type, about)
+
+    def to_json(self) -> str:
+        """Return text from which `from_json` rebuilds this model exactly."""
+        omitted = self._allowance.omitted
+        terms = write_surface_fit(omitted.terms) if isinstance(omitted, NextDegree) else None
+        body = self._stored(terms) | write_surface_fit(self._fit) | write_features(self._features)
+        return storage.dump("Surface", body)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Rebuild a model from the text of `to_json`."""
+
+        def parts(body: Body) -> tuple[Any, ...]:
+            remarks = read_remarks(body, lambda terms: NextDegree(read_surface_fit(terms)))
+            return read_surface_fit(body), read_info(body), *remarks, read_features(body)
+
+        return cls(*storage.load(text, "Surface", parts))
+
+    def view(self, x: object = None, y: object = None) -> ModelView:
+        """Return what a plot needs, perhaps with the rows `x` and `y`."""
+        return attrs.evolve(super().view(x, y), features=self._features)
+
+    def __repr__(self) -> str:
+        return f"<Surface {self.equation('·')}>"
+
+    def _report(self) -> Report:
+        errors = self.stderr.tolist() if self._knows_noise else [None] * len(self.terms)
+        rows = map(show_estimate, self.terms, self._raw.coefficients.tolist(), errors)
+        points, remarks = self._info.count_points(self._fit.count), self._summary()
+        if dropped := self.dropped_terms:
+            listed = textwrap.shorten(", ".join(dropped), 2 * WIDTH, placeholder=" ...")
+            remarks.append(f"The rows cannot determine these terms, which are dropped: {listed}")
+        return Report(
+            f"Surface of degree {self.degree}, fitted to {points}",
+            [("term", "value", "standard error"), *islice(rows, MAX_ROWS_SHOWN)],
+            [self.equation(), *remarks],
+        )
+
+    @cached_property
+    def _shifts(self) -> Floats:
+        columns = self._features.columns
+        return np.array([float(columns[c].axis.shift) for c in self._fit.basis.variables.columns])
+
+    @cached_property
+    def _raw(self) -> Expansion:
+        return Expansion.of(self._fit, self._features.layout, 0 * self._shifts, self._shifts)
+
+    @cached_property
+    def _centred(self) -> Expansion:
+        centres = self._fit.basis.variables.centres + self._shifts
+        return Expansion.of(self._fit, self._features.layout, centres, self._shifts)
+
+    @property
+    def _marks(self) -> None:
+        return None
+
+    def _read_x(self, x: object) -> tuple[Floats, Shape]:
+        return self._features.read(x)

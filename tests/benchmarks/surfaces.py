@@ -1,0 +1,38 @@
+"""select_surface beside its peers, on ten folds and every degree from 0."""
+
+from functools import partial
+
+import numpy as np
+from numpy.testing import assert_allclose
+from sklearn.preprocessing import PolynomialFeatures
+
+from polycv import KFold, select_surface
+from tests.benchmarks import peers
+from tests.benchmarks.measure import heading, ms, race, ratio, row
+
+FLOORS = {
+    (200, 2, 5): 40,
+    (10_000, 3, 5): 15,
+    (100_000, 2, 8): 35,
+    (100_000, 5, 4): 20,
+    (20_000, 8, 3): 8,
+}
+
+
+def cvmatrix(X, y, degrees, k, seed):
+    features = PolynomialFeatures(max(degrees))
+    design, totals = features.fit_transform(X), features.powers_.sum(axis=1)
+    return peers.by_gram_matrices(design, [(totals <= d).sum() for d in degrees], y, k, seed)
+
+
+def main():
+    heading("Points, features, top degree", "polycv", "vs scikit-learn", "vs cvmatrix")
+    random = np.random.default_rng(0)
+    for (n, k, top), floor in FLOORS.items():
+        X, degrees = random.uniform(-1, 1, (n, k)), range(top + 1)
+        y = np.sin(2 * X[:, 0]) + X[:, 0] * X[:, -1] + random.normal(0, 0.3, n)
+        ours = partial(select_surface, X, y, degrees, folds=KFold(10))
+        theirs = [partial(peer, X, y, degrees, 10, 0) for peer in (peers.scikit_learn, cvmatrix)]
+        assert_allclose(ours().scores, theirs[1](), rtol=1e-6)
+        mine, sklearn, gram = race(ours, *theirs, enough=1.5)
+        row(f"{n:,}, {k}, {top}", ms(mine), ratio(sklearn / mine, floor), ratio(gram / mine))
