@@ -2,7 +2,7 @@
 
 from polycv import testing
 from polycv.api.curves import compare, fit_curve
-from polycv.api.each import select_each
+from polycv.api.each import select_each, select_groups
 from polycv.api.exact import compare_solvers, cv_degree, fit_poly, make_wave, poly_mse
 from polycv.api.plot import Panel, plot
 from polycv.api.search import grid_search, nelder_mead
@@ -141,6 +141,7 @@ __all__ = [
     "poly_mse",
     "select_degree",
     "select_each",
+    "select_groups",
     "select_surface",
     "testing",
 ]

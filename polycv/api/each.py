@@ -2,35 +2,31 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Hashable, Iterable, Sequence
+
 from numpy.typing import ArrayLike
 
+from polycv.api.progress import progress_bar
 from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
-from polycv.core.arrays import blocks
+from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import Rule
-from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
-from polycv.core.record import read_only
-from polycv.errors import InputError, NumericalError
+from polycv.core.noise.loss import Loss
+from polycv.core.noise.weighting import Weighting
+from polycv.core.scales import ScaleName
+from polycv.errors import InputError
 from polycv.inputs.arrays import Sigma, Table, Values
-from polycv.inputs.options import Degrees, read_flag
+from polycv.inputs.features import SupportsColumns
+from polycv.inputs.groups import read_groups
+from polycv.inputs.options import Degrees
 from polycv.inputs.points import Missing
-from polycv.inputs.tables import gap_groups, read_curves
-from polycv.inputs.treatment import Treatment
-from polycv.pipeline.kinds import PolynomialKind
-from polycv.pipeline.prepare import prepare
-from polycv.pipeline.run import run_in_memory
-from polycv.plans.arrangement import arrange
+from polycv.inputs.tables import read_curves
+from polycv.inputs.treatment import Treatment, XScale, read_treatment
+from polycv.pipeline.many import Chooser
+from polycv.plans.plans import FoldPlan, Grouped
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
-from polycv.results.each import Batch, Selections
-
-# A curve in flight needs about 4,000 numbers. Taking one for so many values of Y keeps that to
-# half the size of Y.
-VALUES_PER_CURVE = 8000
-# Fewer curves at once would not repay the fixed cost of a batch.
-MIN_BATCH_CURVES = 64
-# With more curves at once NumPy's BLAS and SciPy's both start threads, which then compete.
-MAX_BATCH_CURVES = 160
+from polycv.results.each import Selections
+from polycv.results.found import Curves
 
 
 def select_each(
@@ -38,60 +34,89 @@ def select_each(
     Y: Table | ArrayLike,
     degrees: Degrees | None = None,
     *,
+    axis: int | str | None = None,
     folds: FoldsLike | None = None,
     rule: Rule = "auto",
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
+    x_scale: XScale = "linear",
+    y_scale: ScaleName = "linear",
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
     missing: Missing = "raise",
     solver: SolverLike = DEFAULT_SOLVER,
+    progress: bool = False,
 ) -> Selections:
-    """Do `select_degree` for each column of `Y`, sharing the work that depends only on `x`.
+    """Do `select_degree` for each curve of `Y`, sharing the work that depends only on `x`.
 
-    `Y` is an array or a frame of shape (points, curves), and `sigma` has one value per point.
+    `Y` is a frame or an array of any dimensions, whose points run along `axis`. That is 0 by
+    default, or for xarray the dimension of `x`, and can be a dimension's name. `sigma` has one
+    value per point. Under `missing="drop"`, a curve that cannot be fitted is listed in `failures`.
+    `progress` shows a bar, and needs the extra `progress`.
 
     >>> select_each(range(20), [[3, 2 * x, x**3] for x in range(20)]).degree.tolist()
     [0, 1, 3]
     """
     method = read_method(degrees, rule, through_origin, solver)
-    curves, shared = read_curves(x, Y, sigma, missing, through_origin, blank_rows(folds))
-    info = prepare(shared, Treatment(read_flag(absolute_sigma, "absolute_sigma")))[1]
-    plan = read_folds(folds, shared.rows.count)
-
-    candidates = method.degrees or tuple(range(method.terms.lowest_degree, DEFAULT_TOP_DEGREE + 1))
-    degree, dropped, batch_of = np.empty((3, len(curves.y)), dtype=np.intp)
-    scores, errors = np.full((2, len(curves.y), len(candidates)), np.inf)
-    batches: list[Batch] = []
-    width = 0
-    for members, rows in gap_groups(curves, shared.rows):
-        dropped[members] = rows.dropped
-        try:
-            if rows.dropped == rows.count:
-                raise InputError("every row has a missing value; remove the curve")
-            size = min(max(curves.y.size // VALUES_PER_CURVE, MIN_BATCH_CURVES), MAX_BATCH_CURVES)
-            for block in blocks(len(members), size):
-                arranged = arrange(curves.dataset(members[block], rows.kept), rows, plan)
-                for run in run_in_memory(arranged, method, PolynomialKind()):
-                    some, selected = members[block][run.outcome.curves], run.outcome.selected
-                    found = selected.scores
-                    cells = some[:, None], [candidates.index(d) for d in found.labels]
-                    degree[some], batch_of[some] = selected.fitted.degrees, len(batches)
-                    scores[some] = errors[some] = np.inf
-                    scores[cells] = found.unscaled(found.mean)
-                    errors[cells] = found.unscaled(selected.evidence.errors)
-                    batches.append(Batch(some, rows, run))
-                    width = max(width, len(found.labels))
-        except (InputError, NumericalError) as error:
-            raise type(error)(f"curve {curves.names[members[0]]!r} of Y: {error}") from None
-    return Selections(
-        degree,
-        candidates[:width],
-        read_only(scores[:, :width]),
-        read_only(errors[:, :width]),
-        dropped,
-        curves,
-        tuple(batches),
-        batch_of,
-        method,
-        info,
+    treatment = read_treatment(
+        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
     )
+    needs_zero = treatment.needs_zero(through_origin)
+    curves = read_curves(x, Y, axis, sigma, missing, needs_zero, blank_rows(folds))
+    return _select(curves, read_folds(folds, len(curves.x)), method, treatment, missing, progress)
+
+
+def select_groups(
+    x: Values | ArrayLike,
+    y: Values | ArrayLike,
+    by: Sequence[Hashable] | ArrayLike | SupportsColumns,
+    degrees: Degrees | None = None,
+    *,
+    folds: FoldsLike | None = None,
+    rule: Rule = "auto",
+    sigma: Sigma | None = None,
+    absolute_sigma: bool = False,
+    through_origin: bool = False,
+    x_scale: XScale = "linear",
+    y_scale: ScaleName = "linear",
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
+    missing: Missing = "raise",
+    solver: SolverLike = DEFAULT_SOLVER,
+    progress: bool = False,
+) -> Selections:
+    """Do `select_degree` for each group of a long table's rows, in the sorted order of the labels.
+
+    `by` has a label for each row, or is a frame whose columns make the labels together. The options
+    are those of `select_each`, and `folds` divides each group's own rows.
+
+    >>> select_groups([0, 1, 2, 3] * 2, [0, 1, 2, 3, 5, 5, 5, 5], list("bbbbaaaa"))["b"].degree
+    1
+    """
+    method = read_method(degrees, rule, through_origin, solver)
+    treatment = read_treatment(
+        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
+    )
+    groups = read_groups(x, y, by, sigma, missing, treatment.needs_zero(through_origin))
+    is_listed = isinstance(folds, Iterable) and not isinstance(folds, str)
+    if is_listed or isinstance(folds, Grouped):
+        raise InputError(
+            "folds must suit each group's own rows; pass a number, a splitter or a plan such as "
+            "KFold, and not Grouped or row numbers"
+        )
+    return _select(groups, read_folds(folds, len(groups.x)), method, treatment, missing, progress)
+
+
+def _select(
+    curves: Curves,
+    plan: FoldPlan | None,
+    method: Method,
+    treatment: Treatment,
+    missing: Missing,
+    progress: bool,
+) -> Selections:
+    with progress_bar(progress, len(curves.names), "curves") as advance:
+        chooser = Chooser(curves, plan, method, treatment, missing == "drop", advance)
+        chooser.run()
+    return Selections.of(curves, method, chooser.batches, chooser.failures)

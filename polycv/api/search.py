@@ -8,8 +8,9 @@ from typing import Any, SupportsIndex
 import attrs
 from numpy.typing import ArrayLike
 
+from polycv.api.progress import progress_bar
 from polycv.core.arrays import EPSILON, Floats
-from polycv.errors import InputError, needs_extra
+from polycv.errors import InputError
 from polycv.inputs.arrays import Numbers, Scalar
 from polycv.inputs.curves import NamedRanges, Precision, Start
 from polycv.inputs.options import read_flag, read_fraction, read_integer
@@ -55,12 +56,8 @@ def grid_search(
         read_ranges(by_position(ranges, names), "ranges", names), precision, log, limit
     )
     vectorized = read_flag(vectorized, "vectorized")
-    if not read_flag(progress, "progress"):
-        return attrs.evolve(search_grid(f, grid, vectorized, None), names=names)
-    with needs_extra("progress"):
-        from tqdm import tqdm
-    with tqdm(total=grid.size, unit=" points") as bar:
-        return attrs.evolve(search_grid(f, grid, vectorized, bar.update), names=names)
+    with progress_bar(progress, grid.size, "points") as advance:
+        return attrs.evolve(search_grid(f, grid, vectorized, advance), names=names)
 
 
 def nelder_mead(

@@ -66,3 +66,11 @@ def subdivide(points: Floats, steps: int) -> Floats:
     starts = points[:-1, None]
     inner = starts + (points[1:, None] - starts) * (np.arange(steps) / steps)
     return np.concatenate((inner.ravel(), points[-1:]))
+
+
+def alike_rows(flags: Flags) -> list[Indexes]:
+    """Return the positions of each set of equal rows."""
+    groups: dict[bytes, list[int]] = {}
+    for place, pattern in enumerate(np.packbits(flags, axis=1)):
+        groups.setdefault(pattern.tobytes(), []).append(place)
+    return list(map(np.array, groups.values()))

@@ -49,12 +49,14 @@ def _curves(y: Floats) -> Floats:
 class Dataset(Record):
     """Finite points: `sigma` has one entry per point, and `y` one row per curve.
 
-    `x` has one entry per point too, or else a row for each of several columns.
+    `x` has one entry per point too, or else a row for each of several columns. In a stack, each
+    curve has its `own_x` as a row of `x`, and likewise of any `sigma`.
     """
 
     x: Floats
     y: Floats = attrs.field(converter=_curves)
     sigma: Floats | None = None
+    own_x: bool = False
 
     def __len__(self) -> int:
         return int(self.y.shape[1])
@@ -86,7 +88,17 @@ class Dataset(Record):
         """Return some of the curves, which are distinct and in ascending order."""
         if len(curves) == len(self.y):
             return self
-        return type(self)(self.x, read_only(self.y[curves]), self.sigma)
+        if not self.own_x:
+            return type(self)(self.x, read_only(self.y[curves]), self.sigma)
+        sigma = None if self.sigma is None else read_only(self.sigma[curves])
+        return type(self)(read_only(self.x[curves]), read_only(self.y[curves]), sigma, own_x=True)
+
+    def curve(self, curve: int) -> Self:
+        """Return one curve by itself."""
+        if not self.own_x:
+            return self if len(self.y) == 1 else type(self)(self.x, self.y[curve], self.sigma)
+        sigma = None if self.sigma is None else self.sigma[curve]
+        return type(self)(self.x[curve], self.y[curve], sigma)
 
     def take(self, rows: Indexes) -> Self:
         """Return the given rows as a dataset."""

@@ -7,18 +7,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Indexes
+from polycv.core.arrays import Flags, Indexes
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.arrays import refuse_lazy
-from polycv.inputs.dataframes import Frame, as_python, read_native
+from polycv.inputs.dataframes import Frame, Series, as_python, read_native
 from polycv.inputs.metadata import mask_of
 from polycv.inputs.objects import is_blank
 
 
 def read_labels(labels: Any) -> Indexes:
     """Number the labels in ascending order, not always consecutively, with -1 for a missing one."""
+    array, gaps = _as_array(labels)
+    codes = (
+        _number_array(array) if array.dtype.kind in "iufbMm" else _number_objects(array.tolist())
+    )
+    if gaps is not None:
+        codes[gaps] = -1
+    return codes
+
+
+def label_values(labels: Any, rows: Indexes | slice = slice(None)) -> list[Any]:
+    """Return the labels at `rows` as plain values, or None where they are missing."""
+    array, gaps = _as_array(labels)
+    values = list(array[rows]) if array.dtype.kind in "Mm" else array[rows].tolist()
+    return (
+        values
+        if gaps is None
+        else [None if g else v for v, g in zip(values, gaps[rows], strict=True)]
+    )
+
+
+def _as_array(labels: Any) -> tuple[NDArray[Any], Flags | None]:
     refuse_lazy(labels, "labels")
-    native = read_native(labels, "labels")
+    native = labels if isinstance(labels, Series) else read_native(labels, "labels")
     if isinstance(native, Frame):
         if len(native.names) != 1:
             raise InputError(f"labels has {len(native.names)} columns; pass a single one")
@@ -33,13 +54,7 @@ def read_labels(labels: Any) -> Indexes:
         raise InputTypeError(f"labels must be a list or an array, not {reprlib.repr(labels)}")
     if array.shape[1:] not in ((), (1,)) or not array.ndim:
         raise InputError(f"labels has shape {array.shape}; pass a single column")
-    array = array.ravel()
-    codes = (
-        _number_array(array) if array.dtype.kind in "iufbMm" else _number_objects(array.tolist())
-    )
-    if gaps is not None:
-        codes[gaps.ravel()] = -1
-    return codes
+    return array.ravel(), None if gaps is None else gaps.ravel()
 
 
 def _number_array(labels: NDArray[Any]) -> Indexes:

@@ -86,7 +86,7 @@ def assemble(
     columns = {"x": x, "y": y, **read_sigma(originals[2], count)}
     index = shared_index(dict(zip(("x", "y", "sigma"), originals, strict=True)))
     columns, kept = complete_rows(columns, missing, blank, first_row)
-    data = Dataset(*columns.values())
+    data = Dataset(columns["x"], columns["y"], columns.get("sigma"))
     return Points(data, axis, RowMap(count, kept, index), names_of(*originals[:2]))
 
 
@@ -95,7 +95,8 @@ def read_pairs(xs: object, ys: object) -> tuple[Dataset, int]:
     values, axis = read_x(xs, "xs", times=False)
     columns = {"xs": values, "ys": read_column(ys, "ys")}
     shared_index({"xs": xs, "ys": ys})
-    return Dataset(*complete_rows(columns, "raise")[0].values()), axis.origin
+    columns = complete_rows(columns, "raise")[0]
+    return Dataset(columns["xs"], columns["ys"]), axis.origin
 
 
 def read_x(

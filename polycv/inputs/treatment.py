@@ -31,6 +31,12 @@ class Treatment:
         return self.weighting == "auto" or self.loss != "squared"
 
     @property
+    def ignores_y(self) -> bool:
+        """Whether curves with the same x can be treated together."""
+        is_of_y = self.y_scale != "linear" or "y" in str(self.weighting)
+        return not (is_of_y or self.is_iterative or self.x_scale == "auto")
+
+    @property
     def named_x_scale(self) -> ScaleName:
         """The scale of x, which is linear until "auto" has chosen."""
         return "linear" if self.x_scale == "auto" else self.x_scale

@@ -59,7 +59,7 @@ def data_notes(
     for curve in is_noisy.nonzero()[0].tolist():
         remarks = []
         if suspect[curve]:
-            own, degree = ordered.data.only(np.array([curve])), selected.fitted.degrees[curve]
+            own, degree = ordered.data.curve(curve), selected.fitted.degrees[curve]
             outliers, ratios = _confirm_outliers(Rows(own, method.terms), degree, method.solver)
             if outliers.any():
                 along_y[curve], along_x[curve] = ratios
@@ -113,7 +113,8 @@ def _width(robust: Reweighted[Solutions]) -> int:
 
 
 def _far_in_x(levels: Levels, ordered: Ordered, curve: int) -> Indexes:
-    low, high = count_far_levels(levels.x[::-1]), count_far_levels(levels.x)
+    x = levels.x[curve] if levels.own_x else levels.x
+    low, high = count_far_levels(x[::-1]), count_far_levels(x)
     rows = ordered.rows_of(curve)
     above = rows[ordered.starts[-high] :] if high else rows[:0]
     return np.concatenate((rows[: ordered.starts[low]], above))

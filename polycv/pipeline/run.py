@@ -14,6 +14,8 @@ from polycv.core.lstsq.fit import FullFactor, Solutions, widen
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.source import Source
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
+from polycv.core.polynomial.stacked import Stack, unstack, unstack_solutions
+from polycv.core.polynomial.terms import Powers
 from polycv.core.record import NO_ROWS
 from polycv.inputs.points import Points
 from polycv.notes.choice import degree_notes, leak_notes, misfit_notes
@@ -45,20 +47,24 @@ class Run(Generic[Model]):
         """Return the result for one curve, which has this `model`."""
         selected, extent = self.outcome.selected, self.source.extent
         squares, unit = selected.evidence.in_sample.squares[curve], extent.unit.item(curve)
+        log_sigma = self.log_sigma if (own := self._own_rows(curve)) is None else own.data.log_sigma
         anova = Anova(
-            selected.scores.widths, squares, unit / extent.least_sigma, extent.count, self.log_sigma
+            selected.scores.widths, squares, unit / extent.least_sigma, extent.count, log_sigma
         )
         return Selection.of(selected, curve, self.method.degrees, model, anova, info, points)
 
     def model(self, info: DataInfo, curve: int = 0) -> Model:
         """Return one curve's model, which allows for the choice and for dependent errors."""
         fitted, rows = self.outcome.selected.fitted, self.source
-        fit = self.kind.fit(fitted, curve, None)
-        if self.kind.is_rough(fit) and isinstance(rows, Rows):
+        if (own := self._own_rows(curve)) is None:
+            fit = self.kind.fit(fitted, curve, None)
+        else:
+            fit = self.kind.fit(unstack_solutions(fitted, own.data, curve), 0, None)
+        if self.kind.is_rough(fit) and isinstance(rows, Rows | Stack):
             fitter = DegreeFitter(
                 self.kind, rows.terms, int(fitted.degrees[curve]), self.method.solver
             )
-            fit = fitter.fit(rows.data.only(np.array([curve])))
+            fit = fitter.fit(rows.data.curve(curve))
         return self.kind.model(
             fit, info, self.allowance(fit, curve), self.notes(info, curve), NO_ROWS
         )
@@ -70,9 +76,13 @@ class Run(Generic[Model]):
             len(selected.scores.labels) > 1
             and not selected.scores.exact[curve, selected.picks[curve]]
         ):
-            omitted = self.kind.next_terms(
-                self._wider, curve, int(selected.fitted.degrees[curve]), fit
-            )
+            degree, full = int(selected.fitted.degrees[curve]), selected.scores.full
+            assert full is not None
+            if (own := self._own_rows(curve)) is None:
+                omitted = self.kind.next_terms(self._wider, curve, degree, fit)
+            else:
+                wider = self._widen(own, unstack(full, own.data, curve), degree)
+                omitted = self.kind.next_terms(wider, 0, degree, fit)
         return self.outcome.dependence.allowance(curve, omitted)
 
     def notes(self, info: DataInfo, curve: int = 0) -> tuple[Note, ...]:
@@ -98,11 +108,17 @@ class Run(Generic[Model]):
     def _wider(self) -> FullFactor:
         selected = self.outcome.selected
         assert selected.scores.full is not None
-        degree = self.kind.degree_ahead(
-            int(selected.fitted.degrees.max()), selected.scores.labels[-1]
-        )
-        distinct = selected.evidence.in_sample.levels.count
-        return widen(self.source, selected.scores.full, min(degree, distinct))
+        return self._widen(self.source, selected.scores.full, int(selected.fitted.degrees.max()))
+
+    def _widen(self, source: Source, full: FullFactor, chosen: int) -> FullFactor:
+        selected = self.outcome.selected
+        degree = self.kind.degree_ahead(chosen, selected.scores.labels[-1])
+        return widen(source, full, min(degree, selected.evidence.in_sample.levels.count))
+
+    def _own_rows(self, curve: int) -> Rows | None:
+        """Return the rows of one curve of a stack, or None if the curves share theirs."""
+        source = self.source
+        return Rows(source.data.curve(curve), source.terms) if isinstance(source, Stack) else None
 
 
 def run_in_memory(
@@ -110,8 +126,9 @@ def run_in_memory(
 ) -> list[Run[Model]]:
     """Choose each curve's degree. A later run overrules an earlier one for its curves."""
 
-    def rows_of(curves: Indexes) -> Rows:
-        return Rows(arranged.data.only(curves), method.terms)
+    def rows_of(curves: Indexes) -> Source:
+        data = arranged.data.only(curves)
+        return Stack(data, Powers()) if data.own_x else Rows(data, method.terms)
 
     outcomes = select_adaptively(
         lambda curves: method.family(rows_of(curves)), arranged.split, arranged.levels, method.rule

@@ -127,7 +127,8 @@ def _selections(result: Selections) -> Panels:
         label(axes, "Chosen degrees", "degree", "curves")
 
     def fits(axes: Axes) -> None:
-        fitted = np.flatnonzero(result.degree >= 0)
+        if not len(fitted := np.flatnonzero(result.degree >= 0)):
+            raise InputError("no curve could be fitted, so there is none to draw; see failures")
         picks = fitted[thinned(len(fitted), SHOWN_CURVES)].tolist()
         views = [result[curve].view() for curve in picks]
         points = [view.data for view in views if view.data is not None]

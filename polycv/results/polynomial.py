@@ -14,6 +14,7 @@ from polycv.core.arrays import Floats, Indexes
 from polycv.core.inversion import Invertible
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.polynomial.fit import Fit
+from polycv.core.polynomial.many import NewtonForms
 from polycv.core.polynomial.omitted import NextTerms
 from polycv.core.polynomial.powers import power_covariance, power_errors, to_floats
 from polycv.core.polynomial.slope import ScaledSlope, differentiate
@@ -21,6 +22,8 @@ from polycv.core.record import NO_ROWS, read_only
 from polycv.core.scaled import ScaledFit
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
+from polycv.inputs.arrays import EXACT_INTEGERS
+from polycv.inputs.axis import Axis
 from polycv.inputs.queries import Shape, read_positive
 from polycv.notes.note import Note
 from polycv.report.equation import equation
@@ -153,6 +156,19 @@ class Polynomial(Calibration):
         title = f"Polynomial of degree {self.degree}, fitted to {points}"
         return Report(title, (), [self.equation(), *self._summary()])
 
+    def _predict(self, x: object) -> Any:
+        """A lone ordinary number is spared the arrays, which would take ten times as long."""
+        if isinstance(x, float | int) and abs(x) <= EXACT_INTEGERS and self._plain_brackets:
+            number, (value, brackets) = float(x), self._plain_brackets
+            for node, scale, coefficient in brackets:
+                value = value * ((number - node) * scale) + coefficient
+            return value
+        return super()._predict(x)
+
+    @cached_property
+    def _plain_brackets(self) -> tuple[float, list[tuple[float, float, float]]] | None:
+        return None if self._is_scaled or self._info.axis != Axis() else self._fit.form.brackets()
+
     @property
     def _name_of_y(self) -> str:
         return self._info.names[1] + "'" * self._derivatives
@@ -216,3 +232,9 @@ class Polynomial(Calibration):
             factor = apply("*", apply("-", "x", node), scale)
             steps.append(("y", apply("+", apply("*", factor, "y"), coefficient)))
         return f"Degree {self.degree}", "polynomial", steps
+
+
+def newton_forms(model: Polynomial) -> NewtonForms:
+    """Return a model's curve, on its scales, as one of many."""
+    fit = model._fit
+    return NewtonForms.of(fit.form.basis, fit.form.coefficients, np.array([fit.low, fit.high]))

@@ -7,9 +7,20 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import statsmodels.api as sm
+import xarray as xr
 from numpy.testing import assert_allclose
 
-from polycv import Blocked, Grouped, Hashed, LeaveOneOut, PolycvError, select_degree, select_each
+from polycv import (
+    Blocked,
+    Grouped,
+    Hashed,
+    LeaveOneOut,
+    PolycvError,
+    select_degree,
+    select_each,
+    select_groups,
+)
 from tests.spreads import sample
 
 
@@ -34,7 +45,12 @@ def check_against_a_loop(x, Y, **options):
         assert_allclose(result.standard_errors[curve, :width], alone.standard_errors, rtol=1e-6)
         assert np.isinf(result.scores[curve, width:]).all()
         rounding = 1e-10 * np.nanmax(np.abs(y))
-        assert_allclose(result.fitted[known, curve], alone.model(x[known]), atol=rounding)
+        used = x[~np.isnan(alone.fitted)]
+        inside = (used.min() <= x) & (x <= used.max())
+        expected = np.where(inside, alone.model(x), np.nan)
+        assert_allclose(result.fitted[:, curve], expected, atol=rounding)
+        assert_allclose(own.model.interval(used), alone.model.interval(used), 1e-6, rounding)
+        assert_allclose(own.table()["aic"], alone.table()["aic"], rtol=1e-6)
         assert_allclose(own.model(x[known]), alone.model(x[known]), atol=rounding)
 
 
@@ -90,7 +106,6 @@ def test_frames_keep_their_names(frame):
         result["other"]
 
 
-@pytest.mark.xfail(reason="each batch keeps a sorted copy beside the copy of Y")
 def test_memory_stays_near_the_size_of_y():
     x, Y = curves(n=200, count=2000)
     tracemalloc.start()
@@ -105,9 +120,7 @@ def test_memory_stays_near_the_size_of_y():
     [
         ([1, 2, None, 4], {}, "curve 'b' of Y at row 2 is missing"),
         ([1, 2, np.inf, 4], {"missing": "drop"}, "curve 'b' of Y at row 2 is inf"),
-        ([1, None, None, None], {"missing": "drop"}, "curve 'b'.*only 1"),
-        ([np.nan] * 4, {"missing": "drop"}, "curve 'b'.*every row"),
-        ([1, 2, 3, None], {"missing": "drop", "degrees": [2]}, "curve 'b'.*degree 2"),
+        ([1, 2, 3, -1], {"y_scale": "log"}, "curve 'b'.*row 3"),
         (list("abcd"), {}, "curve 'b'.*text"),
     ],
 )
@@ -135,3 +148,110 @@ def test_numbers_as_names_masked_rows_and_dead_rows():
 
 def test_many_small_folds():
     check_against_a_loop(*curves(n=700, count=3), degrees=range(4), folds=300)
+
+
+def with_gaps(Y, gaps=2):
+    rows = np.random.default_rng(1).random(Y.shape).argsort(axis=0)[:gaps]
+    np.put_along_axis(Y, rows, np.nan, axis=0)
+    return Y
+
+
+@pytest.mark.parametrize("spread", ["uniform", "years", "dilutions", "three far", "tight clusters"])
+def test_gaps_of_its_own_in_every_column(spread, solver):
+    x, Y = curves(spread, count=5)
+    check_against_a_loop(x, with_gaps(Y), missing="drop", solver=solver)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"degrees": [4, 1, 2], "rule": "paired"},
+        {"sigma": np.linspace(1, 9, 300)},
+        {"x_scale": "reciprocal"},
+        {"weighting": "1/x"},
+        {"loss": "huber", "x_scale": "auto"},
+    ],
+)
+def test_gaps_with_options_drift_and_an_outlier(options):
+    random = np.random.default_rng(0)
+    x = random.permutation(np.linspace(1, 4, 300))
+    Y = x[:, None] + random.normal(0, 0.1, (300, 4))
+    Y[x.argsort(), :2] += random.normal(0, 0.05, (300, 2)).cumsum(axis=0)
+    Y[7, 3] += 5
+    check_against_a_loop(x, with_gaps(Y), missing="drop", **options)
+
+
+def test_curves_that_cannot_be_fitted_are_listed():
+    table = pd.DataFrame({"a": [1.0, 3, 5, 7], "empty": np.nan, "one": [1, None, None, None]})
+    result = select_each(range(4), table, missing="drop")
+    assert result.degree.tolist() == [1, -1, -1]
+    assert "every row" in result.failures["empty"]
+    assert "only 1" in result.failures["one"]
+    assert_allclose(result.coefficients, [[1, 2], [np.nan] * 2, [np.nan] * 2])
+    assert np.isnan(result.fitted[:, 1:]).all()
+    assert pd.DataFrame(result.table()).points.tolist() == [4, 0, 1]
+    with pytest.raises(PolycvError, match="curve 'one' of Y has no fit"):
+        result["one"]
+
+
+def test_any_dimensions_and_xarray():
+    x, Y = curves(n=12, count=36)
+    flat, cube = select_each(x, Y), np.moveaxis(Y.reshape(12, 12, 3), 0, 1)
+    array = xr.DataArray(cube, {"time": x, "band": list("rgb")}, ("row", "time", "band"))
+    for result in (
+        select_each(x, cube, axis=-2),
+        select_each(x, array, axis="time"),
+        select_each(array.time, array),
+    ):
+        assert (result.degree == flat.degree.reshape(12, 3)).all()
+        assert_allclose(result.fitted[2, :, 1], flat.fitted[:, 7])
+        assert_allclose(result.residuals, cube - result.fitted)
+        assert_allclose(result[2, 1].scores, result.scores[2, 1])
+    assert result.named((2, "g")) == result[2, 1]
+    with pytest.raises(PolycvError, match="'depth', but Y has the dimensions"):
+        select_each(x, array, axis="depth")
+
+
+@pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")
+def test_fertility_by_country(capsys):
+    table = sm.datasets.fertility.load_pandas().data.set_index("Country Name").iloc[:, 3:]
+    result = select_each(table.columns.astype(int), table, axis=1, missing="drop", progress=True)
+    assert 0.5 < np.nanmin(result.fitted) < np.nanmax(result.fitted) < 10
+    assert "American Samoa" in result.failures
+    noted = sum("correlated-residuals" in notes for notes in result.table()["notes"])
+    assert not noted or f"{noted} correlated-residuals" in " ".join(str(result).split())
+    assert "219/219" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("replicates", [1, 2])
+def test_groups_equal_a_loop(replicates):
+    random = np.random.default_rng(0)
+    sizes = random.choice([1, 3, 7, 15, 16, 40], 30)
+    by = np.repeat([f"g{i:02}" for i in range(30)], sizes * replicates)
+    x = random.uniform(0, 2, sizes.sum()).repeat(replicates)
+    table = pd.DataFrame({"by": by, "t": x, "v": x**2 + random.normal(0, 0.1, len(x))})
+    table = table.assign(sigma=random.uniform(1, 2, len(x))).sample(frac=1, random_state=0)
+    table.loc[::37, "v"] = np.nan
+    result = select_groups(table.t, table.v, table.by, sigma=table.sigma, missing="drop")
+    assert list(result.names) == sorted(set(by))
+    for place, (label, group) in enumerate(table.groupby("by")):
+        if label in result.failures:
+            assert group.v.count() < 2
+            continue
+        alone = select_degree(group.t, group.v, sigma=group.sigma, missing="drop")
+        assert (result[label].picks, result[label].notes) == (alone.picks, alone.notes)
+        assert_allclose(result[label].scores, alone.scores, rtol=1e-6)
+        assert_allclose(result.coefficients[place, : alone.degree + 1], alone.model.coefficients)
+        assert_allclose(result.residuals[table.by == label], alone.residuals, atol=1e-9)
+
+
+def test_groups_by_several_columns():
+    table = pl.DataFrame({"site": ["b"] * 4 + ["a"] * 5, "depth": [1] * 8 + [None]})
+    x, y = [0, 1, 2, 3] * 2 + [9], [0, 1, 2, 3, 5, 5, 5, 5, 9]
+    result = select_groups(x, y, table, missing="drop")
+    assert (result.names, result["b", 1].degree) == ((("a", 1), ("b", 1)), 1)
+    assert_allclose(result.fitted, [*y[:8], np.nan], atol=1e-12)
+    with pytest.raises(PolycvError, match="row 8 is missing"):
+        select_groups(x, y, table)
+    with pytest.raises(PolycvError, match="each group's own rows"):
+        select_groups(x, y, table["site"], folds=Grouped(x))

@@ -1,20 +1,21 @@
-"""select_each on curves of 200 points, with degrees 0 to 9 and 10 folds."""
+"""Many curves of 200 points, and many groups, with degrees 0 to 9 and 10 folds."""
 
 from functools import partial
 
 import numpy as np
 from numpy.testing import assert_allclose
 
-from polycv import select_degree, select_each
+from polycv import select_degree, select_each, select_groups
 from tests.benchmarks import peers
 from tests.benchmarks.measure import heading, ms, peak_bytes, race, ratio, row, wave
 
 DEGREES = range(10)
+SAMPLE = 200
 
 
-def numpy_loop(x, Y):
+def numpy_loop(x, Y, folds):
     scores = np.zeros((Y.shape[1], len(DEGREES)))
-    for train, test in peers.splits(len(x), 10, 0):
+    for train, test in folds:
         known, wanted = Y[train], Y[test]
         for degree in DEGREES:
             fitted = np.vander(x[test], degree + 1) @ np.polyfit(x[train], known, degree)
@@ -22,24 +23,42 @@ def numpy_loop(x, Y):
     return scores
 
 
-def own_loop(x, Y):
-    return [select_degree(x, y, DEGREES).degree for y in Y.T]
+def own_loop(pairs):
+    return [select_degree(x, y, DEGREES, missing="drop").degree for x, y in pairs]
+
+
+def beside_a_loop(name, call, pairs, floor):
+    """The loop is timed on a sample of the curves."""
+    step = len(pairs) // SAMPLE
+    assert call().degree[::step].tolist() == own_loop(pairs[::step])
+    ours, loop = race(call, partial(own_loop, pairs[::step]), enough=1.5)
+    row(name, ms(ours), ratio(loop * step / ours, floor))
+
+
+def noisy_waves(x, count):
+    Y = np.sin(np.outer(x, np.linspace(0, 4, count)))
+    return Y + np.random.default_rng(1).normal(0, 0.1, Y.shape)
 
 
 def main():
-    x, _ = wave(200)
-    heading("Curves", "Time", "vs a loop of `select_degree`", "vs NumPy loop", "Memory over Y's")
-    for count, floors in [(100, [None] * 3), (10_000, (20, 5, 4)), (40_000, [None] * 3)]:
-        Y = np.sin(np.outer(x, np.linspace(0, 4, count)))
-        Y += np.random.default_rng(1).normal(0, 0.1, Y.shape)
-        each = partial(select_each, x, Y, DEGREES)
-        assert_allclose(each().scores, numpy_loop(x, Y), rtol=1e-6)
-        ours, loop, numpy = race(each, partial(own_loop, x, Y), partial(numpy_loop, x, Y))
-        memory = ratio(peak_bytes(each) / Y.nbytes, at_most=floors[2])
-        row(
-            f"{count:,}",
-            ms(ours),
-            ratio(loop / ours, floors[0]),
-            ratio(numpy / ours, floors[1]),
-            memory,
-        )
+    (x, _), random, folds = wave(200), np.random.default_rng(2), peers.splits(200, 10, 0)
+    heading("Curves without gaps", "Time", "vs NumPy loop", "Memory over Y's")
+    for count, floor, most in [(100, None, None), (10_000, 5, 4), (40_000, None, None)]:
+        Y = noisy_waves(x, count)
+        same_folds = select_each(x, Y[:, :100], DEGREES, folds=10).scores
+        assert_allclose(same_folds, numpy_loop(x, Y[:, :100], folds), rtol=1e-6)
+        each = partial(select_each, x, Y, DEGREES, missing="drop")
+        ours, numpy = race(each, partial(numpy_loop, x, Y, folds), enough=1.5)
+        memory = ratio(peak_bytes(each) / Y.nbytes, at_most=most)
+        row(f"{count:,}", ms(ours), ratio(numpy / ours, floor), memory)
+
+    heading("2,000 curves", "Time", "vs a loop of `select_degree`")
+    Y = noisy_waves(x, 2000)
+    each, columns = partial(select_each, x, Y, DEGREES, missing="drop"), [(x, y) for y in Y.T]
+    beside_a_loop("no gaps", each, columns, 20)
+    Y[random.integers(0, 200, (3, 2000)), np.arange(2000)] = np.nan
+    beside_a_loop("three random gaps in each", each, columns, 5)
+    groups = [wave(n, seed) for seed, n in enumerate(random.integers(15, 61, 2000))]
+    by = np.arange(2000).repeat([len(x) for x, _ in groups])
+    grouped = partial(select_groups, *np.concatenate(groups, axis=1), by, DEGREES)
+    beside_a_loop("groups of 15 to 60 points", grouped, groups, 4)

@@ -42,9 +42,9 @@ def score_by_factors(
         determined = [degree for degree in degrees if degree <= design.basis.degree]
         if not determined:
             raise TooFewDistinctX(-1, int(batch.folds[0]))
-        errors, floor, leverage = _score_batch(
-            batch, stack, design, design.widths(determined), solver
-        )
+        peak, widths = design.extent.peak / design.extent.unit, design.widths(determined)
+        errors, floor, leverage = score_batch(batch, stack, peak, design.centre, widths, solver)
+        floor = floor.sum(axis=2)
         if lost := len(degrees) - len(determined):
             errors = np.pad(errors, ((0, 0), (0, lost), (0, 0)), constant_values=np.inf)
             floor, leverage = (
@@ -100,14 +100,19 @@ def _with_every_term(design: Design, shared: Design, fold: int) -> Design:
     return design
 
 
-def _score_batch(
+def score_batch(
     batch: FoldFactors,
     stack: FactorStack,
-    design: Design,
+    peak: Floats,
+    centre: Floats,
     widths: Sequence[int],
     solver: CheckedSolver,
 ) -> tuple[Floats, Floats, Floats]:
-    width, count = design.width, len(batch.folds)
+    """Return errors and rounding floors as (curves, widths, folds), and leverages without curves.
+
+    `peak` and `centre` are those of y in the design's unit, for each curve or each fold.
+    """
+    count, width, _ = stack.inverse.shape
     basis, y = batch.test[:, :, :width], batch.test[:, :, None, width:]
     w = stack.solve(solver, widths)
     residuals = (basis @ w.reshape(count, width, -1)).reshape(count, -1, *w.shape[2:])
@@ -117,10 +122,9 @@ def _score_batch(
     # Rounding in the training y reaches a held-out row magnified by vᵀ(VᵀV)⁻¹v = ‖vᵀR⁻¹‖².
     reach = (basis @ (stack.inverse * ROUNDING)).mT
     rounding = np.add.accumulate(np.vecdot(reach, reach).T / batch.sizes)[np.subtract(widths, 1)]
-    peak = design.extent.peak / design.extent.unit
     # Where the largest y is held out, the factor gives a tighter bound on the training y.
-    trained = stack.lengths[:, width:] + stack.lengths[:, :1] * np.abs(design.centre)
-    magnified = rounding @ np.square(np.minimum(trained, peak))
-    floor = (magnified + count * ROUNDING**2 * peak * peak).T
+    trained = stack.lengths[:, width:] + stack.lengths[:, :1] * np.abs(centre)
+    magnified = rounding[:, :, None] * np.square(np.minimum(trained, peak))
+    floor = (magnified + np.square(ROUNDING * peak)).transpose(2, 0, 1)
     # NaN can only be infinity less infinity, from a prediction that overflows.
     return np.fmin(errors, np.inf), floor, rounding / ROUNDING**2

@@ -9,6 +9,7 @@ import numpy as np
 from polycv.core.arrays import Floats, dots
 from polycv.core.crossval.by_downdating import score_by_downdating, suits_downdating
 from polycv.core.crossval.by_factors import FoldErrors, score_by_factors
+from polycv.core.crossval.by_stacking import score_by_stacking
 from polycv.core.crossval.scores import InSample, Scores
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
@@ -17,6 +18,7 @@ from polycv.core.lstsq.fit import Solutions, factor_all, solve_all
 from polycv.core.lstsq.rows import FoldedRows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import FoldedSource, Source
+from polycv.core.polynomial.stacked import FoldedStack
 
 # An exact fit misses its own rows by rounding too, which is within this factor of the folds'.
 MAX_EXACT_TRAINING = 1e4
@@ -78,7 +80,7 @@ class Nested:
         return InSample(
             levels,
             full.squares(widths),
-            dots(leverage[..., : weights.shape[-1]], weights),
+            dots(leverage[..., : weights.shape[-1]], weights[..., None, :]),
             leverage[..., weights.shape[-1] :].max(axis=-1, initial=0.0),
             levels.overshoot(full.values(gaps, widths)),
             np.equal(scores.labels, 0),
@@ -141,6 +143,8 @@ class Nested:
     def _score_part(
         self, part: FoldedSource, design: Design, degrees: Sequence[int]
     ) -> Iterator[FoldErrors]:
+        if isinstance(part, FoldedStack):
+            return score_by_stacking(part, design, degrees, self.solver)
         if isinstance(part, FoldedRows) and suits_downdating(part, design.width):
             return score_by_downdating(part, design, degrees, self.solver)
         folds = np.arange(len(part), dtype=np.int32)

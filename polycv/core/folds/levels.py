@@ -25,7 +25,8 @@ class Levels:
     `weights` sums their weights. `within` is each curve's weighted sum of squares about its means,
     in its `unit` of y.
     If the rows are not in one place, the arrays may hold only a sample of the levels. `run_length`
-    is how many neighbouring levels are known to be worth only one, for each curve or for all.
+    is how many neighbouring levels are known to be worth only one, for each curve or for all. In a
+    stack each curve has its `own_x`, and perhaps its own weights.
     """
 
     x: Floats
@@ -37,11 +38,12 @@ class Levels:
     count: int
     rows: int
     run_length: Floats = attrs.field(factory=lambda: np.ones(1))
+    own_x: bool = False
 
     @property
     def has_order(self) -> bool:
         """Whether x is a single column, so that levels have neighbours."""
-        return self.x.ndim == 1
+        return self.x.ndim == 1 or self.own_x
 
     @property
     def by_rows(self) -> bool:
@@ -56,7 +58,12 @@ class Levels:
     def only(self, curves: Indexes) -> "Levels":
         """Return the levels of some of the curves."""
         return attrs.evolve(
-            self, means=self.means[curves], within=self.within[curves], unit=self.unit[curves]
+            self,
+            x=self.x[curves] if self.own_x else self.x,
+            means=self.means[curves],
+            weights=self.weights[curves] if self.weights.ndim > 1 else self.weights,
+            within=self.within[curves],
+            unit=self.unit[curves],
         )
 
     @cached_property
@@ -78,16 +85,19 @@ class Levels:
         """Return a few x in the widest and the outer gaps between levels, where a curve swings."""
         if not self.has_order:
             return self.x[:, :0]
-        ends = np.arange(len(self.x) - 1)[:: max(len(self.x) - 2, 1)]
-        widest = np.concatenate((self._widest_gaps[:MAX_SWING_GAPS], ends))
-        before, after = self.x[widest, None], self.x[widest + 1, None]
-        return np.ravel(before + (after - before) * GAP_SHARES)
+        x, widest = np.atleast_2d(self.x), np.atleast_2d(self._widest_gaps[..., :MAX_SWING_GAPS])
+        ends = np.arange(x.shape[1] - 1)[:: max(x.shape[1] - 2, 1)]
+        gaps = np.concatenate((widest, np.tile(ends, (len(x), 1))), axis=1)
+        curves = np.arange(len(x))[:, None]
+        before, after = x[curves, gaps, None], x[curves, gaps + 1, None]
+        points: Floats = before + (after - before) * GAP_SHARES
+        return points.reshape(*self.x.shape[:-1], -1)
 
     @cached_property
     def _widest_gaps(self) -> Indexes:
         """The levels after which the widest gaps open, widest first."""
-        shortfalls = self.x[:-1] - self.x[1:]
-        if len(shortfalls) <= MAX_PROBES:
+        shortfalls = self.x[..., :-1] - self.x[..., 1:]
+        if self.own_x or len(shortfalls) <= MAX_PROBES:
             return shortfalls.argsort()
         widest = shortfalls.argpartition(MAX_PROBES)[:MAX_PROBES]
         return widest[shortfalls[widest].argsort()]
@@ -131,6 +141,8 @@ class Levels:
         after = before + 1
         middles = self.x[..., before] / 2 + self.x[..., after] / 2
         x = np.concatenate((self.x[..., :1], self.x[..., after], middles), axis=-1)
-        between = np.sqrt(weight[before]) * np.sqrt(weight[after])
-        weights = np.concatenate((weight[:1], weight[after] * shares, between * shares))
+        between = np.sqrt(weight[..., before]) * np.sqrt(weight[..., after])
+        weights = np.concatenate(
+            (weight[..., :1], weight[..., after] * shares, between * shares), axis=-1
+        )
         return x, weights / (1 + 2 * shares.sum())

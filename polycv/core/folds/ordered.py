@@ -1,11 +1,12 @@
 """The rows in order of x, gathered into levels."""
 
+from collections.abc import Iterator
 from typing import Self
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Flags, Floats, Indexes, alike_rows
 from polycv.core.dataset import Dataset
 from polycv.core.folds.assign import x_order
 from polycv.core.folds.levels import MIN_LEVELS, Levels
@@ -63,15 +64,18 @@ class Ordered:
         data, starts, count = self.data, self.starts, len(self.data)
         unit, weights = data.extent.unit, data.weights
         if len(starts) == count:
-            sizes = np.ones(count, dtype=np.int8)
-            return Levels(data.x, data.y, sizes, weights, np.zeros(len(unit)), unit, count, count)
+            sizes, within = np.ones(count, dtype=np.int8), np.zeros(len(unit))
+            return Levels(
+                data.x, data.y, sizes, weights, within, unit, count, count, own_x=data.own_x
+            )
         x, y = data.x[..., starts], data.y / unit[:, None]
         sizes = np.diff(starts, append=count)
         if (x != data.x[..., starts + sizes - 1]).any():
             x, y = _at_cluster_centres(data.x, y, weights, starts)
         totals, means, scatter = pool(y, weights, starts)
         means *= unit[:, None]
-        return Levels(x, means, sizes, totals, scatter.sum(axis=1), unit, len(starts), count)
+        within = scatter.sum(axis=1)
+        return Levels(x, means, sizes, totals, within, unit, len(starts), count, own_x=data.own_x)
 
 
 def level_starts(x: Floats) -> Indexes:
@@ -88,15 +92,42 @@ def _with_clusters(x: Floats, starts: Indexes) -> Indexes:
         return starts
     for values in (x[starts], np.log(x[starts])) if x[0] > 0 else (x[starts],):
         gaps = values[1:] - values[:-1]
-        # The gaps between clusters are the widest, and most rows have a neighbour in their own.
-        widest = np.sort(gaps)[::-1][MIN_LEVELS - 2 : len(x) // 2]
-        if len(drops := (widest[1:] < MAX_CLUSTER_WIDTH * widest[:-1]).nonzero()[0]):
+        widest, is_drop = _drops(gaps, len(x))
+        if len(drops := is_drop.nonzero()[0]):
             (firsts,) = np.append(True, gaps >= widest[drops[0]]).nonzero()
             widths = np.maximum.reduceat(values, firsts) - values[firsts]
             is_tight = widths.max() < MAX_CLUSTER_WIDTH * widest[drops[0]]
             if is_tight and np.count_nonzero(widths) > len(widths) / 2:
                 return starts[firsts]
     return starts
+
+
+def _drops(gaps: Floats, rows: int) -> tuple[Floats, Flags]:
+    """Return the gaps that could part clusters, widest first, and where the next is far less."""
+    # Those gaps are the widest, and most rows have a neighbour in their own cluster.
+    widest = np.sort(gaps)[..., ::-1][..., MIN_LEVELS - 2 : rows // 2]
+    return widest, widest[..., 1:] < MAX_CLUSTER_WIDTH * widest[..., :-1]
+
+
+def order_stack(data: Dataset, numbers: Indexes) -> Iterator[tuple[Indexes, Ordered]]:
+    """Sort a stack whose rows have these `numbers`, and yield the curves that have like levels.
+
+    Curves that may have clusters are left out.
+    """
+    keys = [key for key in (data.y, data.sigma, data.x) if key is not None]
+    rises = data.x[:, 1:] > data.x[:, :-1]
+    if not rises.all():
+        order = np.arange(len(data.x))[:, None], np.lexsort(keys)
+        sigma = None if data.sigma is None else data.sigma[order]
+        data, numbers = Dataset(data.x[order], data.y[order], sigma, own_x=True), numbers[order]
+        rises = data.x[:, 1:] > data.x[:, :-1]
+    for curves in alike_rows(rises):
+        starts = np.append(0, rises[curves[0]].nonzero()[0] + 1)
+        x = data.x[curves][:, starts]
+        with np.errstate(all="ignore"):
+            is_drop = _drops(np.diff([x, np.log(x)]), len(data))[1]
+        if len(curves := curves[~is_drop.any(axis=(0, 2))]):
+            yield curves, Ordered(data.only(curves), numbers[curves], starts)
 
 
 def _at_cluster_centres(

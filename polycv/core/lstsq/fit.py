@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, all_finite, blocks, product_rows
-from polycv.core.lstsq.design import TOO_UNEVEN, Design, TooFewDistinctX, capped
+from polycv.core.lstsq.design import MAX_ENTRY, TOO_UNEVEN, Design, TooFewDistinctX, capped
 from polycv.core.lstsq.factors import reduce
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import Source
@@ -18,54 +18,64 @@ from polycv.errors import NumericalError
 
 @attrs.frozen(eq=False)
 class FullFactor:
-    """A few `rows` that stand for all the data, in a design that was made for it all."""
+    """A few `rows` that stand for all the data, in a design that was made for it all.
+
+    For a stack of curves, `rows` has a matrix for each.
+    """
 
     design: Design
     rows: Floats
 
     @cached_property
     def stack(self) -> FactorStack:
-        """The triangular factor, as a stack of one."""
-        width, rows = self.design.width, self.rows[None]
-        is_reduced = len(self.rows) == width + 1
+        """The triangular factor, as a stack of one or of one for each curve."""
+        width, rows = self.design.width, self.rows.reshape(-1, *self.rows.shape[-2:])
+        is_reduced = rows.shape[1] == width + 1
         return FactorStack.of(rows if is_reduced else reduce(rows.copy(), width))
+
+    @property
+    def _projected(self) -> Floats:
+        """Qᵀy and the residual norm, as an array (curves, columns + 1)."""
+        width = self.design.width
+        return self.stack.factors[:, :, width:].mT.reshape(-1, width + 1)
 
     def squares(self, widths: Sequence[int]) -> Floats:
         """Return the sum of squared residuals at each of `widths`, as an array (curves, widths)."""
-        projected = self.stack.factors[0, :, self.design.width :]
-        from_the_end: Floats = np.square(projected[::-1]).cumsum(axis=0)
-        return from_the_end[::-1].take(widths, axis=0).T
+        from_the_end: Floats = np.square(self._projected[:, ::-1]).cumsum(axis=1)
+        return from_the_end[:, ::-1].take(widths, axis=1)
 
     def terms(self, curve: int, start: int, stop: int) -> Floats:
         """Return what each column from `start` to `stop` adds to a curve's fit, as coefficients."""
-        projected = self.stack.factors[0, start:stop, self.design.width + curve]
-        terms: Floats = self.stack.inverse[0, :stop, start:stop] * projected
+        terms: Floats = (
+            self.stack.inverse[0, :stop, start:stop] * self._projected[curve, start:stop]
+        )
         return terms * self.design.extent.unit.item(curve)
 
     def values(self, x: Floats, widths: Sequence[int]) -> Floats:
         """Return the fits at `x` in the design's unit, as an array (curves, widths, points)."""
-        width = self.design.width
-        projected = self.stack.factors[0, :width, width:].T
-        terms = projected[:, :, None] * self._orthonormal(x)
+        terms = self._projected[:, :-1, None] * self._orthonormal(x)
         values: Floats = terms.cumsum(axis=1).take(np.subtract(widths, 1), axis=1)
         return values + self.design.centre[:, None, None]
 
     def _orthonormal(self, x: Floats) -> Floats:
-        columns: Floats = self.stack.inverse[0].T @ capped(self.design.basis.columns(x))
+        columns: Floats = self.stack.inverse.mT @ capped(self.design.basis.columns(x)).swapaxes(
+            0, -2
+        )
         return columns
 
     def leverage(self, x: Floats, widths: Sequence[int]) -> Floats:
-        """Return vᵀ(VᵀV)⁻¹v at `x`, as an array (1, widths, points)."""
-        leverage: Floats = np.square(self._orthonormal(x)).cumsum(axis=0)
-        return leverage[None, np.subtract(widths, 1)]
+        """Return vᵀ(VᵀV)⁻¹v at `x`, as an array (1 or curves, widths, points)."""
+        nested = np.greater.outer(widths, range(self.design.width)).astype(np.float64)
+        leverage: Floats = nested @ np.fmin(np.square(self._orthonormal(x)), MAX_ENTRY)
+        return leverage
 
     def up_to(self, degree: int) -> "FullFactor":
         """Return the same for a lower degree."""
         if degree == self.design.basis.degree:
             return self
         design = self.design.up_to(degree)
-        kept = self.rows[:, : design.width], self.rows[:, self.design.width :]
-        return FullFactor(design, np.concatenate(kept, axis=1))
+        kept = self.rows[..., : design.width], self.rows[..., self.design.width :]
+        return FullFactor(design, np.concatenate(kept, axis=-1))
 
 
 def factor_all(source: Source, degree: int, known: FullFactor | None = None) -> FullFactor:
@@ -104,6 +114,9 @@ class Solutions:
         values = np.empty((len(self.degrees), x.shape[-1]))
         for block in blocks(x.shape[-1], product_rows(self.coefficients.size)):
             columns = design.basis.columns(x[..., block])
+            if columns.ndim == 3:  # a stack, in which each curve has its own
+                values[:, block] = np.einsum("cw,wcr->cr", self.coefficients, capped(columns))
+                continue
             values[:, block] = self.coefficients @ columns
             if not all_finite(values[:, block]):
                 # An unused column that overflows must not spoil a curve of lower degree.
@@ -141,8 +154,9 @@ def solve_all(
         full = factor_all(source, distinct[-1], known)
     except TooFewDistinctX as shortage:
         raise source.terms.refusal(shortage, distinct[-1]) from None
-    by_degree = full.stack.solve(solver, full.design.widths(distinct))[0]
-    coefficients = by_degree[:, list(map(distinct.index, degrees)), np.arange(len(degrees))].T
+    solved = full.stack.solve(solver, full.design.widths(distinct))
+    by_degree = solved.swapaxes(1, 3).reshape(len(degrees), len(distinct), -1)
+    coefficients = by_degree[np.arange(len(degrees)), list(map(distinct.index, degrees))]
     coefficients[:, 0] += full.design.centre
     return Solutions(full, np.array(degrees), coefficients, solver)
 

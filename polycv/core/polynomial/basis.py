@@ -15,7 +15,10 @@ from polycv.core.record import Record
 
 @attrs.frozen(eq=False)
 class NewtonBasis(Record):
-    """Nested polynomials up to some degree. The scales are powers of two, so they round nothing."""
+    """Nested polynomials up to some degree. The scales are powers of two, so they round nothing.
+
+    For a stack of curves, the nodes and the scales have a column for each, and x has a row.
+    """
 
     nodes: Floats
     scales: Floats
@@ -42,10 +45,10 @@ class NewtonBasis(Record):
         self, x: Floats, weights: Floats | float = 1.0, out: Floats | None = None
     ) -> Floats:
         """Return the weighted columns at `x`, each as one row of an array (degree + 1, points)."""
-        out = np.empty((self.degree + 1, len(x))) if out is None else out
+        out = np.empty((self.degree + 1, *x.shape)) if out is None else out
         out[0] = weights
-        np.subtract(x, self.nodes[:, None], out=out[1:])
-        out[1:] *= self.scales[:, None]
+        np.subtract(x, self.nodes[..., None], out=out[1:])
+        out[1:] *= self.scales[..., None]
         previous = out[0]
         for column in out[1:]:
             column *= previous

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.linalg.blas import dscal, idamax
 
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Floats, Indexes
 from polycv.core.lstsq.design import TOO_UNEVEN
 from polycv.core.polynomial.basis import NewtonBasis
 from polycv.errors import NumericalError
@@ -46,3 +46,17 @@ def leja(
         picks.append(pick)
         node = x.item(pick)
     return NewtonBasis(np.array(nodes), np.array(scales)), picks
+
+
+def leja_each(x: Floats, weights: Floats | None, degree: int) -> tuple[NewtonBasis, Indexes]:
+    """Do `leja` for each row of `x`, which is in order. Also return where the first nodes are."""
+    curves, column = np.arange(len(x)), np.ones(x.shape) if weights is None else weights.copy()
+    picks = first = np.full(len(x), x.shape[1] // 2) if weights is None else weights.argmax(axis=1)
+    nodes, scales = np.empty((2, degree, len(x)))
+    for node, scale in zip(nodes, scales, strict=True):
+        node[:] = x[curves, picks]
+        column *= x - node[:, None]
+        picks = np.abs(column).argmax(axis=1)
+        scale[:] = np.ldexp(1.0, np.minimum(-np.frexp(column[curves, picks])[1], MAX_EXPONENT))
+        column *= scale[:, None]
+    return NewtonBasis(nodes, scales), first
