@@ -1,41 +1,62 @@
-"""How often each rule finds the true degree, and how often the notes are right."""
+"""How good each rule's choice is, and how often the notes are right."""
 
 import numpy as np
+from sklearn.model_selection import KFold
 
-from polycv import fit, select_degree
-from tests import simulate
+from polycv import select_degree
+from tests import panel, simulate
 from tests.benchmarks.measure import heading, row
 
-RULES = "min", "one-se", "paired"
+RULES = "auto", "min", "one-se", "paired", "bic"
 SIZES = 24, 60, 300, 3000
-TRIALS = 1000
-SMOOTH = lambda x: np.sin(3 * x), lambda x: np.exp(2 * x) / 3, lambda x: 1 / (1 + 4 * x * x)
+TRIALS = 500
+CASES_PER_JOB = 40
 
 
-def regret(random, truth):
-    """Each rule's error against the truth, over that of the best degree."""
-    x, grid = random.uniform(-1, 1, 3000), np.linspace(-1, 1, 500)
-    y = truth(x) + random.normal(0, 0.25, 3000)
-    errors = [np.mean((fit(x, y, degree)(grid) - truth(grid)) ** 2) for degree in range(11)]
-    picks = select_degree(x, y).picks
-    return [errors[picks[rule]] / min(errors) for rule in RULES]
+def choices(x, y):
+    """The default's result, and each rival's degree. Those use scikit-learn's five folds."""
+    result, top = select_degree(x, y), min(10, len(np.unique(x)) - 2)
+    rival = select_degree(x, y, folds=KFold(5), rule="min")
+    table = select_degree(x, y, range(top + 1), folds=len(x)).table()
+    terms = table["degree"] + 2
+    small_sample = 2 * terms * (terms + 1) / np.maximum(len(x) - terms - 1, 1e-9)
+    return result, {
+        "polycv's default": result.degree,
+        "scikit-learn's rule": rival.degree,
+        "the same, shuffled": select_degree(x, y, folds=5, rule="min").degree,
+        "AICc": (table["aic"] + small_sample).argmin(),
+        "BIC": table["bic"].argmin(),
+    }
 
 
-def noted(make, kind=None):
-    results = (select_degree(*make()[:2]) for _ in range(TRIALS))
+def run_panel():
+    regrets, covers = {}, []
+    for x, y, truth in panel.cases(2027, CASES_PER_JOB):
+        (result, degrees), by_degree = choices(x, y), panel.regrets(x, y, truth)
+        covers.append(panel.cover(result.model, x, truth))
+        for name, degree in degrees.items():
+            regrets.setdefault(name, []).append(by_degree[degree])
+    heading("Rule", "Error over the best degree's", "Ten times worse or more")
+    for name, values in regrets.items():
+        row(name, f"{np.exp(np.log(values).mean()):.2f}×", f"{np.mean(np.greater(values, 10)):.1%}")
+    print(f"\nThe default's 95% intervals cover {np.mean(covers):.0%}.")
+
+
+def noted(make, kind=None, **options):
+    results = (select_degree(*make()[:2], **options) for _ in range(TRIALS))
     return f"{np.mean([any(kind in (None, n.kind) for n in r.notes) for r in results]):.1%}"
 
 
 def main():
+    run_panel()
     random, found = np.random.default_rng(0), []
     for n in SIZES:
         trials = (simulate.polynomial(random, n) for _ in range(TRIALS))
         picks = [(select_degree(x, y).picks, degree) for x, y, degree in trials]
         found.append([f"{np.mean([p[rule] == d for p, d in picks]):.0%}" for rule in RULES])
-    excess = np.mean([regret(random, truth) for truth in SMOOTH for _ in range(60)], axis=0)
-    heading("Rule", *(f"n = {n:,}" for n in SIZES), "Error on smooth curves")
-    for rule, *shares, ratio in zip(RULES, *found, excess, strict=True):
-        row(f"`{rule}`", *shares, f"{ratio:.2f}×")
+    heading("Rule", *(f"n = {n:,}" for n in SIZES))
+    for rule, *shares in zip(RULES, *found, strict=True):
+        row(f"`{rule}`", *shares)
 
     heading("Data", "Note", "Share of data sets")
     for n in SIZES[:3]:
@@ -58,4 +79,4 @@ def main():
         ),
         ("saturating curve, 8 dilutions", lambda: simulate.saturating(random), "dominant-folds"),
     ]:
-        row(name, f"`{kind}`", noted(make, kind))
+        row(f"{name}; shuffled folds", f"`{kind}`", noted(make, kind, folds=8, rule="min"))

@@ -12,7 +12,7 @@ def wave(n, seed=0):
     return x, np.sin(3 * x) + random.normal(0, 0.3, n)
 
 
-def race(*calls, rounds=12, turn=0.1, enough=4.0):
+def race(*calls, rounds=12, turn=0.1, enough=2.0):
     """Return each call's best time. They take short turns, so that a noisy spell hits them all."""
     times = [[] for _ in calls]
     for _ in range(rounds):

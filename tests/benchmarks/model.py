@@ -29,6 +29,14 @@ def main():
     x, y = wave(200)
     y += 9 * x
     heading("Call", "Time", "Peer", "vs peer")
+    model, numpy = fit(x, y, 3), np.polynomial.Polynomial.fit(x, y, 3)
+    compare(
+        "predict, one point", partial(model, 0.3), partial(numpy, 0.3), "`numpy.polynomial`", 0.67
+    )
+    for n in (20, 10_000, 1_000_000):
+        data = *wave(n), 3
+        ours, theirs = race(partial(fit, *data), partial(np.polyfit, *data))
+        row(f"`fit`, {n:,} points, degree 3", ms(ours), "`numpy.polyfit`", ratio(theirs / ours))
     for n, degree in [(100, 3), (1_000_000, 1), (1_000_000, 3), (1_000_000, 9)]:
         at, case, long = wave(n, 1)[0] * 0.9, f"{n:,} points, degree {degree}", n > 100
         model, numpy = fit(x, y, degree), np.polynomial.Polynomial.fit(x, y, degree)

@@ -29,7 +29,7 @@ def seconds(n):
 @mock.patch.dict(os.environ)
 def main():
     heading("Rows", "Workers", "Time", "Million rows a second", "Peak MB of a worker")
-    for n, workers in [(50_000_000, 1), (200_000_000, 1), (200_000_000, 2)]:
+    for n, workers in [(20_000_000, 1), (80_000_000, 1), (80_000_000, 2)]:
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
         with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster) as client:
             seconds(4_000_000)

@@ -24,7 +24,8 @@ def main():
     groups, sigma = random.integers(0, 1000, N), random.uniform(1, 3, N)
     select = partial(polycv.select_degree, x=x, y=y, degrees=range(10))
     cases = {
-        "defaults": (partial(select, degrees=None), 3),
+        "defaults": (partial(select, degrees=None), 2),
+        "correlated errors": (partial(select, y=y + np.sin(300 * x)), 3),
         "`KFold(10, repeats=3)`": (partial(select, folds=polycv.KFold(10, repeats=3)), 9),
         "`LeaveOneOut()`": (partial(select, folds=polycv.LeaveOneOut()), 6),
         "`Grouped`, 1,000 groups": (lambda: select(folds=polycv.Grouped(groups)), 3),

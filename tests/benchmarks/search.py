@@ -10,6 +10,7 @@ import pytest
 from scipy import optimize
 
 from polycv import fit_curve, grid_search, nelder_mead
+from polycv.core.wave import wave
 from tests import nist
 from tests.benchmarks.measure import heading, ms, race, ratio, row
 
@@ -52,6 +53,29 @@ def run_nist(method, jitter):
     return solved, f"{len(calls):,}", ms(time.perf_counter() - began)
 
 
+def time_from_starts():
+    ratios, found = [], 0
+    for problem in nist.problems():
+        found += sse(problem, by_polycv(problem, None)) <= problem.enough
+        for start in (problem.start1, problem.start2):
+            calls = (partial(method, problem, start) for method in (by_polycv, by_curve_fit))
+            ours, theirs = race(*calls, rounds=4, turn=0.005)
+            ratios.append(ours / theirs)
+    heading("`fit_curve`", "Result")
+    row("NIST's 27 problems solved with no start", found)
+    row("median time over `curve_fit`'s on the 54 runs", ratio(np.median(ratios), at_most=3))
+    x = wave(1_000_000)[0]
+    data = decay, x, np.random.default_rng(1).normal(decay(x, 2, 1.5, 1), 0.1)
+    ours, theirs = race(
+        partial(fit_curve, *data, start=[1] * 3), partial(optimize.curve_fit, *data)
+    )
+    row("the same at a million points", ratio(ours / theirs, at_most=0.5))
+
+
+def decay(x, a, k, c):
+    return a * np.exp(-k * x) + c
+
+
 def main():
     heading("Nelder-Mead's cost per evaluation", "polycv", "As a share of SciPy's")
     for k in (2, 3, 4):
@@ -79,5 +103,6 @@ def main():
     try:
         for name, method in methods.items():
             row(name, *run_nist(method, 0), run_nist(method, 0.2)[0])
+        time_from_starts()
     except pytest.skip.Exception as reason:
         print(reason)

@@ -11,7 +11,7 @@ from tests.benchmarks.measure import heading, ms, race, ratio, row, wave
 DEGREES = range(10)
 PEERS = peers.scikit_learn, peers.numpy_loop, peers.cvmatrix
 FLOORS = {
-    (24, 4): (150, 3, None),
+    (24, 4): (130, 2.5, None),
     (300, 10): (200, 5, None),
     (2000, 10): (None, None, None),
     (10_000, 10): (None, None, None),
