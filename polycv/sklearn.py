@@ -19,6 +19,7 @@ from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.arrays import Numbers, Scalar, read_array
+from polycv.inputs.columns import is_mixed_frame
 from polycv.inputs.features import Linear, read_surface
 from polycv.inputs.metadata import mask_of, refuse_units
 from polycv.inputs.options import Degrees, read_flag
@@ -95,9 +96,13 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         method = read_method(self.degrees, self.rule, False, self.solver)
         if self.__sklearn_is_fitted__():
             del self.model_
-        X, y = validate_data(
-            self, _bare(X, "X"), _bare(y, "y"), y_numeric=True, ensure_min_samples=2
-        )
+        if is_mixed := is_mixed_frame(X):  # scikit-learn would make numbers of it, or fail
+            y = validate_data(self, y=_bare(y, "y"), y_numeric=True)
+            validate_data(self, X, skip_check_array=True)
+        else:
+            X, y = validate_data(
+                self, _bare(X, "X"), _bare(y, "y"), y_numeric=True, ensure_min_samples=2
+            )
         read_query(y, "y")  # None gets past scikit-learn's own check
         sigma, unweighted = _read_weights(sample_weight, len(y))
         folds = self.cv if groups is None else _grouped(self.cv, X, y, groups)
@@ -110,18 +115,26 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         plan = read_folds(folds, len(y))
         names = getattr(self, "feature_names_in_", None)
         kind: ModelKind[Any] = PolynomialKind()
-        if X.shape[1] == 1 and self.linear in ((), []):
+        if not is_mixed and X.shape[1] == 1 and self.linear in ((), []):
             points = read_points(X[:, 0], y, sigma, "drop", blank=unweighted)
             points = attrs.evolve(points, names=("x" if names is None else names[0], "y"))
         elif (self.x_scale, self.y_scale) != ("linear", "linear"):
-            raise InputError("a scale needs a single feature; transform X or y in a pipeline")
+            raise InputError(
+                "a scale needs a single feature of numbers; transform X or y in a pipeline"
+            )
         else:
-            table = X if names is None else dict(zip(names, X.T, strict=True))
+            table = X if names is None or is_mixed else dict(zip(names, X.T, strict=True))
             interactions = read_flag(self.interactions, "interactions")
             points, features = read_surface(
-                table, y, sigma, "drop", self.linear, interactions, unweighted
+                table,
+                y,
+                sigma,
+                "raise" if unweighted is None else "drop",
+                self.linear,
+                interactions,
+                unweighted,
             )
-            method, kind = for_surface(method, features, len(points.data)), SurfaceKind(features)
+            method, kind = for_surface(method, features, points), SurfaceKind(features)
         self.selection_ = choose(points, plan, method, treatment, kind)
         self.cv_results_ = _as_grid_search(self.selection_)
         self.degree_, self.model_ = self.selection_.degree, self.selection_.model
@@ -131,7 +144,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """Return the fitted polynomial's values."""
         check_is_fitted(self)
-        X = validate_data(self, _bare(X, "X"), reset=False)
+        X = validate_data(self, _bare(X, "X"), reset=False, skip_check_array=is_mixed_frame(X))
         values: Floats = self.model_(X).reshape(len(X))
         return values
 

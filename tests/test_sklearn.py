@@ -105,3 +105,11 @@ def test_it_replaces_a_grid_search():
         assert_allclose(ours.cv_results_[key], search.cv_results_[key])
     assert_allclose(ours.predict(table), search.predict(table))
     assert ours.model_.terms[:5] == ("1", "a", "b", "a^2", "a*b")
+
+
+def test_categories_and_dates_keep_their_types():
+    table = pd.DataFrame({"a": x, "kind": pd.Categorical([1, 2, 3, 4] * 20)})
+    table["day"] = pd.date_range("2020-01-01", periods=80)
+    regressor = PolynomialCV([1]).fit(table, y)
+    assert regressor.model_.terms == ("1", "kind 2", "kind 3", "kind 4", "a", "day")
+    assert_allclose(regressor.predict(table), regressor.selection_.fitted)

@@ -17,7 +17,7 @@ from polycv.core.surface.terms import TotalDegree
 from polycv.inputs.arrays import Sigma, Values
 from polycv.inputs.features import Columnar, Features, Linear, read_surface
 from polycv.inputs.options import Degrees, read_degree, read_flag
-from polycv.inputs.points import Missing
+from polycv.inputs.points import Missing, Points
 from polycv.inputs.treatment import read_treatment
 from polycv.pipeline.choose import choose, fit_degree
 from polycv.pipeline.kinds import SurfaceKind
@@ -57,7 +57,7 @@ def select_surface(
         X, y, sigma, missing, linear, read_flag(interactions, "interactions"), blank_rows(folds)
     )
     plan = read_folds(folds, points.rows.count)
-    method = for_surface(method, features, len(points.data))
+    method = for_surface(method, features, points)
     return choose(points, plan, method, treatment, SurfaceKind(features))
 
 
@@ -90,13 +90,13 @@ def fit_surface(
     points, features = read_surface(
         X, y, sigma, missing, linear, read_flag(interactions, "interactions")
     )
-    terms = TotalDegree(features.layout, len(points.data))
+    terms = TotalDegree.of(features.layout, points.data.x)
     terms.check_size(number)
     return fit_degree(points, terms, number, solve, treatment, SurfaceKind(features))
 
 
-def for_surface(method: Method, features: Features, rows: int) -> Method:
+def for_surface(method: Method, features: Features, points: Points) -> Method:
     """Return `method` with the terms of `features`, unless there would be too many."""
-    terms = TotalDegree(features.layout, rows)
-    terms.check_size(max(method.degrees or terms.default_degrees(rows)))
+    terms = TotalDegree.of(features.layout, points.data.x)
+    terms.check_size(max(method.degrees or terms.default_degrees(len(points.data))))
     return attrs.evolve(method, terms=terms)

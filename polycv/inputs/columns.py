@@ -1,6 +1,6 @@
 """A table of any kind as separate columns, each of numbers, times or categories."""
 
-import math
+import re
 import reprlib
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
@@ -18,6 +18,9 @@ from polycv.inputs.objects import is_blank
 
 # A frame's series, or any container of one column's values.
 Column: TypeAlias = Any
+
+# A number or a date as text, such as "1,5", "<0.1", "2e-3", "5%" or "2024-01-31".
+NUMBER_LIKE = re.compile(r"\s*[<>$€£]?\s*[-+]?[.,]?\d[\d.,:/ TZeE+-]*%?\s*")
 
 
 def split_columns(table: Any) -> tuple[Sequence[Hashable] | None, list[Column]]:
@@ -60,12 +63,12 @@ def find_categories(column: Column, name: str) -> tuple[str, ...] | None:
     values = _values(column)
     if values.dtype.kind not in "OUT" or not (is_typed or _has_text(values.tolist())):
         return None
-    labels = [label for label in dict.fromkeys(values.tolist()) if not is_blank(label)]
-    if not is_typed and 2 * sum(map(_is_number, labels)) > len(labels):
+    labels = [label for label in dict.fromkeys(values.tolist()) if not _is_missing(label)]
+    if not is_typed and labels and 2 * sum(map(_is_number, labels)) >= len(labels):
         raise InputError(
-            f"{name} holds numbers as text or among text, such as "
+            f"{name} holds numbers as text, or dates, or numbers among text, such as "
             f"{next(label for label in labels if isinstance(label, str))!r}; convert it to "
-            "numbers, or to a categorical type if they are labels"
+            "numbers or dates, or to a categorical type if they are labels"
         )
     with suppress(TypeError):
         labels = sorted(labels)
@@ -77,7 +80,7 @@ def read_codes(column: Column, categories: Sequence[str], name: str) -> Floats:
     values = _values(column).tolist()
     places = {category: float(place) for place, category in enumerate(categories)}
     codes = dict.fromkeys(values, np.nan)
-    for label in (label for label in codes if not is_blank(label)):
+    for label in (label for label in codes if not _is_missing(label)):
         if _spell(label) not in places:
             raise InputError(
                 f"{name} holds {label!r}, a category that the fit has not seen; it knows "
@@ -105,7 +108,17 @@ def _spell(label: object) -> str:
 
 
 def _is_number(label: Any) -> bool:
-    """Whether it reads as a number, with a point or with a comma."""
-    with suppress(TypeError, ValueError):
-        return math.isfinite(float(str(label).replace(",", "")))
-    return False
+    return NUMBER_LIKE.fullmatch(str(label)) is not None
+
+
+def _is_missing(label: object) -> bool:
+    return not label.strip() if isinstance(label, str) else is_blank(label)
+
+
+def is_mixed_frame(table: Any) -> bool:
+    """Whether `table` is a frame with a column of categories or of times."""
+    frame = read_native(table, "X")
+    return isinstance(frame, Frame) and any(
+        column.is_categorical or column.values()[0].dtype.kind not in "fiub"
+        for column in frame.columns()
+    )

@@ -119,8 +119,9 @@ class Features:
             names, columns = None if index is None else list(index), row
         else:
             names, columns = split_columns(table)
-        if names is not None and self.are_named and not (is_flat and count == 1):
-            columns = [columns[_place_of(name, list(map(str, names)))] for name in self.names]
+        given = [] if names is None or (is_flat and count == 1) else list(map(str, names))
+        if given and (self.are_named or set(self.names) <= set(given)):
+            columns = [columns[_place_of(name, given)] for name in self.names]
         if len(columns) != count:
             raise InputError(f"X has {len(columns)} columns, but the surface was fitted to {count}")
         values = [f.read(column) for f, column in zip(self.columns, columns, strict=True)]
@@ -173,8 +174,9 @@ def read_surface(
         features.append(Feature(name, axis, categories, place in flat))
 
     count = check_lengths(values)
-    labelled = next(iter(table.values())) if isinstance(table, Mapping) else table
-    index = shared_index({"X": labelled, "y": y, "sigma": sigma})
+    is_mapping = isinstance(table, Mapping)
+    labelled = dict(zip(values, table.values(), strict=True)) if is_mapping else {"X": table}
+    index = shared_index(labelled | {"y": y, "sigma": sigma})
     values, kept = complete_rows(
         values | {"y": read_column(y, "y")} | read_sigma(sigma, count), missing, blank
     )

@@ -14,7 +14,8 @@ from polycv.core.crossval.dependence import LACK_OF_FIT_P, lack_of_fit
 from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import Evidence
 from polycv.core.crossval.select import Selected
-from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE, Powers
+from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
+from polycv.core.surface.terms import TotalDegree
 from polycv.notes.note import Note
 from polycv.plans.arrangement import Arrangement
 
@@ -33,17 +34,28 @@ def degree_notes(selected: Selected[object], method: Method, curve: int) -> Iter
     if scores.exact[curve, pick]:
         return
     is_cut_short = method.degrees is None and tried[-1] < DEFAULT_TOP_DEGREE
-    if degree == tried[-1] and (len(tried) > 1 or is_cut_short):
+    is_surface = isinstance(method.terms, TotalDegree) and len(method.terms.layout.curved) > 1
+    if is_surface and is_cut_short and tried[-1] < 2:
+        yield Note(
+            "highest-degree",
+            "There are too few rows for each term to try any curvature by default. Pass "
+            "degrees=range(3), or have fewer terms with interactions=False or linear.",
+        )
+    elif degree == tried[-1] and (len(tried) > 1 or is_cut_short):
         top = min(degree + MORE_DEGREES, MAX_DEGREE)
         remedy = (
-            "The poorest training set supports no higher degrees; measure at more distinct x "
-            "values, or use folds that train on more of the data."
-            if is_cut_short and isinstance(method.terms, Powers)
-            else "There are too few rows, or too many terms, to try one by default; pass degrees."
-            if is_cut_short
-            else f"Try degrees=range({method.terms.lowest_degree}, {top + 1}), or another kind of "
+            f"Try degrees=range({method.terms.lowest_degree}, {top + 1}), or another kind of "
             "curve with fit_curve."
         )
+        if is_cut_short and (is_surface or scores.widths[-1] >= method.most_terms):
+            remedy = (
+                "There are too few rows, or too many terms, to try one by default; pass degrees."
+            )
+        elif is_cut_short:
+            remedy = (
+                "The poorest training set supports no higher degrees; measure at more distinct x "
+                "values, or use folds that train on more of the data."
+            )
         yield Note(
             "highest-degree",
             f"Degree {degree} is the highest tried, so a higher one may do better. {remedy}",

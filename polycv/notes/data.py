@@ -56,6 +56,9 @@ def data_notes(
     in_order = level_residuals if levels.has_order else level_residuals[:, :0]
     suspect = may_have_outliers(residuals, in_order, selected.widths, correlation)
     scales = better_scales(levels, selected.widths) if isinstance(method.terms, Powers) else None
+    is_positive = np.broadcast_to(
+        levels.x[..., 0] > 0 if levels.has_order else False, len(is_noisy)
+    )
     for curve in is_noisy.nonzero()[0].tolist():
         remarks = []
         if suspect[curve]:
@@ -75,7 +78,8 @@ def data_notes(
             )
         if remarks:
             yield curve, Note("outliers", " ".join(remarks))
-        if message := _describe_noise(along_y[curve], along_x[curve] if levels.has_order else 1.0):
+        with_x = along_x[curve] if levels.has_order else 1.0
+        if message := _describe_noise(along_y[curve], with_x, is_positive[curve]):
             yield curve, Note("uneven-noise", message)
         if scales and (scale := scales[curve]):
             yield curve, Note("scale", _describe_scale(scale))
@@ -120,11 +124,12 @@ def _far_in_x(levels: Levels, ordered: Ordered, curve: int) -> Indexes:
     return np.concatenate((rows[: ordered.starts[low]], above))
 
 
-def _describe_noise(along_y: float, along_x: float) -> str | None:
+def _describe_noise(along_y: float, along_x: float, x_is_positive: bool) -> str | None:
     if along_y > 1:
         size, where, remedy = along_y, "y is large as where it is small", 'weighting="auto"'
     elif along_x > 1:
-        size, where, remedy = along_x, "x is high as where it is low", 'sigma or weighting="1/x"'
+        size, where = along_x, "x is high as where it is low"
+        remedy = 'sigma or weighting="1/x"' if x_is_positive else "sigma"
     elif along_x < 1:
         size, where, remedy = 1 / along_x, "x is low as where it is high", "sigma"
     else:

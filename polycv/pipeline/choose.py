@@ -33,8 +33,10 @@ MAX_ROUNDS = 3
 MAX_PILOT_ROWS = 2000
 # Its fits may stop this many scales short of their minimum.
 PILOT_SETTLED = 0.01
-# A longer robust fit has followed the outliers if its scale is this many times a shorter one's.
+# A robust fit has failed if it has this many times another degree's scale, or its outliers.
 BREAKDOWN = 2.0
+# This share of the rows may become outliers by chance.
+CHANCE_OUTLIERS = 0.05
 # A robust fit needs this many rows for each term, or it may pass through most and disown the rest.
 ROWS_PER_ROBUST_TERM = 3
 
@@ -75,9 +77,11 @@ def choose(
         run = run_on(treated.data)
         while (rival := _degree(run)) != degree:
             refitted = treated_at(rival)
-            if rival < degree or not _has_broken_down(refitted, treated):
+            allowed, is_longer = method.allowed, rival > degree
+            if rival not in allowed or not _has_broken_down(refitted, treated, is_longer):
                 break
-            method = attrs.evolve(method, barred_from=rival)
+            allowed = range(allowed.start, rival) if is_longer else range(rival + 1, allowed.stop)
+            method = attrs.evolve(method, allowed=allowed)
             run = run_on(treated.data)
         if rival == degree:
             break
@@ -108,9 +112,16 @@ def _degree(run: Run[Any]) -> int:
     return int(run.outcome.selected.fitted.degrees[0])
 
 
-def _has_broken_down(longer: Treated[LeastSquares], shorter: Treated[LeastSquares]) -> bool:
-    is_comparable = longer.info.loss != "squared" and not (longer.info.noise or shorter.info.noise)
-    return is_comparable and longer.fit.residual_norm > BREAKDOWN * shorter.fit.residual_norm
+def _has_broken_down(
+    rival: Treated[LeastSquares], known: Treated[LeastSquares], is_longer: bool
+) -> bool:
+    """A longer robust fit may follow outliers, and a shorter one disown what it cannot follow."""
+    if rival.info.loss == "squared":
+        return False
+    if is_longer:
+        return rival.spread > BREAKDOWN * known.spread
+    by_chance = max(CHANCE_OUTLIERS * len(known.data), 2)
+    return len(rival.outliers) > BREAKDOWN * len(known.outliers) + by_chance
 
 
 @np.errstate(all="ignore")

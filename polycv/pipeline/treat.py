@@ -23,6 +23,8 @@ MAX_NOISE_ROUNDS = 6
 NOISE_SETTLED = 1e-3
 # The ratio in the model of the noise is itself uncertain, which costs this share of the freedom.
 NOISE_DOF_SHARE = 0.35
+# A scale from the median residual is as uncertain as one from this share of the squares.
+MEDIAN_DOF_SHARE = 0.45
 
 
 class Fitter(Protocol[Fit_co]):
@@ -45,6 +47,17 @@ class Treated(Generic[Fit_co]):
     allowance: Allowance = attrs.field(factory=Allowance)
     outliers: Indexes = NO_ROWS
 
+    @property
+    def spread(self) -> float:
+        """The size of a typical residual, which compares across models of the noise."""
+        info, x = self.info, self.data.x
+        sigma = (
+            info.noise.sigma(info.x_scale.back(x), info.y_scale.back(self.fit(x)))
+            if info.noise
+            else 1
+        )
+        return self.fit.residual_norm * math.exp(np.mean(np.log(sigma)))
+
 
 @np.errstate(all="ignore")
 def treat(
@@ -54,17 +67,25 @@ def treat(
     treated = _minimise_loss(fitter, data, info)
     if treatment.weighting != "auto":
         return treated
+
+    def under(ratio: float, y: Floats) -> Treated[Fit_co]:
+        noise = NoiseModel("auto", ratio) if ratio else None
+        weighted = Dataset(data.x, data.y, noise.sigma(data.x, y) if noise else None)
+        return _minimise_loss(fitter, weighted, attrs.evolve(info, noise=noise))
+
     # An unweighted fit can be far off where y is small, so at first y stands in for it.
     y, sigma = info.y_scale.back(data.y[0]), np.ones(len(data))
+    if len(treated.outliers) and y.any():
+        # Rows may have been set aside only because the noise grows, and they are its evidence.
+        growing = under(1 / np.abs(y[y != 0]).min(), y)
+        if len(growing.outliers) < len(treated.outliers):
+            treated, sigma = growing, np.full(len(data), np.inf)
     for _ in range(MAX_NOISE_ROUNDS):
-        noise = NoiseModel("auto", _measure_noise(treated, y))
-        before, sigma = sigma, noise.sigma(data.x, y)
+        ratio = _measure_noise(treated, y)
+        before, sigma = sigma, NoiseModel("auto", ratio).sigma(data.x, y)
         if np.abs(sigma / before - 1).max() < NOISE_SETTLED:
             break
-        weighted = Dataset(data.x, data.y, sigma if noise.ratio else None)
-        treated = _minimise_loss(
-            fitter, weighted, attrs.evolve(info, noise=noise if noise.ratio else None)
-        )
+        treated = under(ratio, y)
         y = info.y_scale.back(treated.fit(data.x))
     if treated.info.noise is None:
         return treated
@@ -75,7 +96,10 @@ def treat(
 def _measure_noise(treated: Treated[LeastSquares], y: Floats) -> float:
     data = treated.data
     rows = np.delete(np.arange(len(data)), treated.outliers)
-    rows = rows[thinned(len(rows), MAX_MEASURED_ROWS)]
+    # A reading of exactly zero was rounded or cut off there, and would pass for one without noise.
+    rows = rows[data.y[0, rows] != 0]
+    if not len(rows := rows[thinned(len(rows), MAX_MEASURED_ROWS)]):
+        return 0.0
     fitted, gradient = treated.fit.linearise(data.x[..., rows])
     return noise_ratio(treated.fit.root.T @ gradient, data.y[0, rows] - fitted, y[rows])
 
@@ -88,6 +112,7 @@ def _minimise_loss(fitter: Fitter[Fit_co], data: Dataset, info: DataInfo) -> Tre
     scaled = robust.residuals / robust.scale
     # The robust scale takes the place of the residuals' own.
     fit = attrs.evolve(fit, residual_norm=robust.scale * math.sqrt(fit.dof))
-    allowance = Allowance(inflation=variance_factor(scaled, info.loss, fit.dof))
+    dof = max(MEDIAN_DOF_SHARE * fit.dof, 1.0)
+    allowance = Allowance(inflation=variance_factor(scaled, info.loss, fit.dof), dof=dof)
     outliers = np.flatnonzero(np.abs(scaled) > CUTOFFS["bisquare"])
     return Treated(fit, robust.data, info, allowance, outliers)

@@ -214,6 +214,9 @@ def test_storing_and_export(far):
         ({}, {"degrees": [99]}, "5,052 terms"),
         ({}, {"linear": ["Bar"]}, "'Bar', which is no column"),
         ({"bar": ["1,5", "2,5"] * 60}, {}, "numbers as text"),
+        ({"bar": ["1.2", "n.d.", "<0.1"] * 40}, {}, "numbers as text"),
+        ({"bar": ["2024-01-31", "2024-02-01"] * 60}, {}, "or dates"),
+        ({"line": ["a", "b", " "] * 40}, {}, "row 2 is missing"),
         ({"bar": [f"id{i}" for i in range(120)]}, {}, "120 categories"),
         ({"bar": [1, None] * 60}, {}, "column 'bar' of X at row 1 is missing"),
     ],
@@ -236,3 +239,17 @@ def test_memory_does_not_grow_with_rows_times_terms():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 45 * len(X) * 8 / 2
+
+
+def test_untried_curvature_is_noted_and_absent_terms_do_not_count():
+    X = RANDOM(0).normal(size=(200, 20))
+    assert "curvature" in select_surface(X, X[:, 0] ** 2).notes[0].message
+    assert select_surface(np.c_[X[:12, :2], np.ones(12)], X[:12, 0] ** 2).degree == 2
+
+
+def test_columns_are_never_mispaired():
+    table, y = plant()
+    plane = fit_surface(table[["year", "bar"]].to_numpy(), 3 * table.bar, 1)
+    assert plane({"x1": 2, "x0": 2000}) == pytest.approx(6)
+    with pytest.raises(InputError, match="different pandas indexes"):
+        fit_surface({"year": table.year.to_numpy(), "bar": table.bar[::-1]}, y, 2)

@@ -208,3 +208,36 @@ def test_a_robust_choice_does_not_pass_through_most_points_and_disown_the_rest(n
     y = RANDOM(n).normal(np.arange(n), 0.05) + 9 * (np.arange(n) == n // 2)
     model = select_degree(range(n), y, loss="bisquare").model
     assert (model.degree, model.residual_sd > 0.01) == (1, True)
+
+
+def test_blanks_that_read_zero_are_not_free_of_noise():
+    y = [0, 0, 0, 1.1, 0.9, 1, 2.1, 1.9, 2, 5.2, 4.9, 5, 10.3, 9.8, 10]
+    model = fit(np.repeat([0, 1, 2, 5, 10], 3), y, 1, weighting="auto")
+    assert 0.1 < model.limits().detection < 1
+
+
+def test_rounded_readings_keep_the_noise_of_their_rounding():
+    model = fit(range(1, 9), [10, 20, 30, 40, 50, 61, 69, 80], 1, loss="bisquare")
+    assert (model.residual_sd > 0.2, len(model.outliers)) == (True, 0)
+
+
+@pytest.mark.parametrize(("name", "outliers"), [("din38402_copper", 0), ("phones", 6)])
+def test_a_robust_loss_with_a_model_of_the_noise(name, outliers):
+    result = select_degree(
+        *reference.columns(f"real/{name}.csv"), weighting="auto", loss="bisquare"
+    )
+    assert result.degree <= 2
+    assert outliers <= len(result.model.outliers) <= outliers + 2
+
+
+def test_a_robust_choice_does_not_disown_a_smooth_curve():
+    x, y = reference.columns("real/its90_type_t.csv")
+    assert np.abs(select_degree(x, y, loss="bisquare").residuals).max() < 0.02
+
+
+def test_robust_intervals_cover_on_few_points():
+    random, x, covered = RANDOM(0), np.arange(6.0), []
+    for _ in range(150):
+        lower, upper = fit(x, random.normal(x), 1, loss="bisquare").interval(x, "prediction")
+        covered.append((lower < (new := random.normal(x))) & (new < upper))
+    assert np.mean(covered) > 0.9

@@ -1,4 +1,4 @@
-"""A family in which the higher candidates cannot win."""
+"""A family in which some candidates cannot win."""
 
 from collections.abc import Sequence
 from typing import Generic
@@ -14,21 +14,20 @@ from polycv.core.folds.levels import Levels
 
 @attrs.frozen
 class Barred(Generic[Fitted]):
-    """Candidates from the label `first` up score infinity, and have infinite squares."""
+    """Only the candidates with an `allowed` label keep their scores. The rest score infinity."""
 
     family: Family[Fitted]
-    first: int
+    allowed: range
 
     def score(self, split: Split) -> Scores:
         """Score the family."""
         scores = self.family.score(split)
-        bar = np.where(np.less(scores.labels, self.first), 0.0, np.inf)
+        bar = np.array([0.0 if label in self.allowed else np.inf for label in scores.labels])
         return attrs.evolve(scores, mean=scores.mean + bar, by_fold=scores.folds + bar[:, None])
 
     def in_sample(self, scores: Scores, levels: Levels) -> InSample:
         """Describe the fits."""
-        fits, is_allowed = self.family.in_sample(scores, levels), np.less(scores.labels, self.first)
-        return attrs.evolve(fits, squares=np.where(is_allowed, fits.squares, np.inf))
+        return self.family.in_sample(scores, levels)
 
     def fit(self, labels: Sequence[int], scores: Scores) -> Fitted:
         """Fit as the family does."""

@@ -4,6 +4,7 @@ import sys
 
 import attrs
 
+from polycv.core.arrays import MAX_DEGREE
 from polycv.core.crossval.barred import Barred
 from polycv.core.crossval.nested import Nested
 from polycv.core.crossval.pooled import PooledWeights
@@ -15,13 +16,15 @@ from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import Source
 
+ALL_DEGREES = range(MAX_DEGREE + 1)
+
 
 @attrs.frozen
 class Method:
     """What to fit and how to choose. `degrees` are in the caller's order, or None by default.
 
     `pooled_weights` scores folds as scikit-learn does. `most_terms` limits the default degrees,
-    and those from `barred_from` up cannot be chosen.
+    and only an `allowed` degree can win.
     """
 
     terms: Terms
@@ -30,7 +33,7 @@ class Method:
     solver: CheckedSolver
     pooled_weights: bool = False
     most_terms: int = sys.maxsize
-    barred_from: int | None = None
+    allowed: range = ALL_DEGREES
 
     def family(self, source: Source) -> Family[Solutions]:
         """Return the candidates for the rows of `source`."""
@@ -38,4 +41,4 @@ class Method:
         family: Family[Solutions] = Nested(source, degrees, self.solver, most_terms=self.most_terms)
         if self.pooled_weights and isinstance(source, Rows) and source.data.sigma is not None:
             family = PooledWeights(family, source.data.sigma)
-        return family if self.barred_from is None else Barred(family, self.barred_from)
+        return family if self.allowed == ALL_DEGREES else Barred(family, self.allowed)

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 from scipy.linalg.lapack import dgels
 
-from polycv.core.arrays import ROUNDING, Floats, dot
+from polycv.core.arrays import ROUNDING, Floats, dot, thinned
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.fit import Solutions, solve_all
 from polycv.core.lstsq.rows import Rows
@@ -32,6 +32,9 @@ MAX_ROUNDS = 200
 MAX_SIZE = 1e100
 # A row that is set aside keeps at most this weight, so that no x is lost to the fit altogether.
 LEAST_WEIGHT = 1e-12
+# Readings are taken to be rounded if this many of them have at most `MAX_DECIMALS` places.
+DIGIT_SAMPLE = 200
+MAX_DECIMALS = 6
 
 
 @attrs.frozen(eq=False)
@@ -57,12 +60,17 @@ def reweight(
     """Minimise `loss`. `fit` gives a least-squares fit of one curve, and its values at the rows."""
     sigma = np.ones(len(data)) if data.sigma is None else data.sigma
 
+    # Rounded readings may mostly lie on a curve exactly, and yet have the noise of their rounding.
+    least = _last_digit(data.y[0]) / math.sqrt(12) / sigma.max()
+
     def attempt(weighted: Dataset) -> Reweighted[Fitted]:
         fitted, values = fit(weighted)
         residuals = (data.y[0] - values) / sigma
         # If most rows fit exactly, the scale is that of their rounding.
         rounding = ROUNDING * weighted.extent.peak.item() / weighted.extent.least_sigma
         scale = max(float(robust_scale(residuals)), rounding, sys.float_info.min)
+        if scale < least and np.abs(residuals).max() > least:
+            scale = least
         return Reweighted(fitted, weighted, residuals, scale)
 
     now = attempt(data)
@@ -75,6 +83,13 @@ def reweight(
             if (np.abs(now.residuals - before.residuals) * weights).max() <= tolerance * now.scale:
                 break
     return now
+
+
+def _last_digit(y: Floats) -> float:
+    """Return the unit of the last decimal place to which all of `y` was rounded, or 0."""
+    digits = y[thinned(len(y), DIGIT_SAMPLE)] * 10.0 ** np.arange(MAX_DECIMALS + 1)[:, None]
+    is_whole = (np.abs(digits - digits.round()) <= ROUNDING * np.abs(digits)).all(axis=1)
+    return 10.0 ** -int(is_whole.argmax()) if is_whole.any() else 0.0
 
 
 def weights_of(scaled: Floats, loss: Loss) -> Floats:

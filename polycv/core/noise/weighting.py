@@ -15,7 +15,7 @@ RATIOS = 32
 # They run from where the growing part is this share of the other at the largest y.
 LEAST_GROWTH = 0.3
 # They run to where it is this many times the other at the smallest y.
-MOST_GROWTH = 10.0
+MOST_GROWTH = 5.0
 # The smallest y counts as at least this share of the largest, since a blank has none.
 LEAST_SHARE_OF_Y = 1e-7
 # The growing part must gain this much in deviance, as it does by chance in 5% of even data sets.

@@ -1,6 +1,7 @@
 """The monomials of several x, up to a total degree, as the terms of a fit."""
 
 from functools import lru_cache
+from typing import Self
 
 import attrs
 import numpy as np
@@ -32,10 +33,20 @@ ROWS_PER_TERM = 4
 
 @attrs.frozen
 class TotalDegree:
-    """The terms of a `layout`, for data of so many `rows`."""
+    """The terms of a `layout`, for `rows` rows with so many `distinct` values in each column."""
 
     layout: Layout
     rows: int
+    distinct: tuple[int, ...]
+
+    @classmethod
+    def of(cls, layout: Layout, x: Floats) -> Self:
+        """Count the curved columns' values, as far as that limits their powers."""
+        distinct = []
+        for column in np.atleast_2d(x)[list(layout.curved)]:
+            few = len(np.unique(column[: 2 * DEFAULT_TOP_DEGREE])) <= DEFAULT_TOP_DEGREE
+            distinct.append(len(np.unique(column)) if few else DEFAULT_TOP_DEGREE + 1)
+        return cls(layout, x.shape[-1], tuple(distinct))
 
     @property
     def lowest_degree(self) -> int:
@@ -44,9 +55,21 @@ class TotalDegree:
 
     def default_degrees(self, count: int) -> range:
         """Return the degrees with few enough terms for the rows, however many of them differ."""
-        most, terms = min(self.rows // 2, DEFAULT_MOST_TERMS), self.layout.count
-        fitting = [degree for degree in range(DEFAULT_TOP_DEGREE + 1) if terms(degree) <= most]
-        top = max(*fitting, 0, 1 if terms(1) < self.rows else 0)
+        # A column of m values has no power from m up. These count the terms of each degree.
+        added = np.eye(1, DEFAULT_TOP_DEGREE + 1)[0]
+        for values in self.distinct:
+            if self.layout.interactions:
+                added = np.convolve(added, np.ones(min(values, len(added))))[: len(added)]
+            else:
+                added[1:values] += 1
+        terms, most = (
+            added.cumsum() + len(self.layout.flat),
+            min(self.rows // 2, DEFAULT_MOST_TERMS),
+        )
+        top = 1 if terms[1] < self.rows else 0
+        for degree in range(1, DEFAULT_TOP_DEGREE + 1):
+            if added[degree] and terms[degree] <= most and self.layout.count(degree) <= MAX_TERMS:
+                top = degree
         return range(top + 1 if self.layout.curved else 1)
 
     def check_size(self, degree: int) -> None:
