@@ -253,3 +253,12 @@ def test_columns_are_never_mispaired():
     assert plane({"x1": 2, "x0": 2000}) == pytest.approx(6)
     with pytest.raises(InputError, match="different pandas indexes"):
         fit_surface({"year": table.year.to_numpy(), "bar": table.bar[::-1]}, y, 2)
+
+
+@pytest.mark.parametrize("noise", [0.3, 1e-3, 1e-8])
+def test_wide_blocks_keep_their_digits_however_good_the_fit(noise):
+    X = RANDOM(0).uniform(-1, 1, (3000, 4))
+    errors = RANDOM(1).normal(0, noise, 3000)
+    # A polynomial that the fit can follow changes no score.
+    scores = [select_surface(X, y, [3, 4], folds=3).scores for y in (errors, errors + X[:, 0] ** 3)]
+    assert_allclose(*scores, rtol=1e-6)

@@ -8,7 +8,8 @@ original rows. Factors merge by stacking and reducing again, which subtracts not
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg.lapack import dgeqrf, dgeqrt
+from scipy.linalg.blas import dsyrk
+from scipy.linalg.lapack import dgeqrf, dgeqrt, dpotrf, dtrtri
 
 from polycv.core.arrays import Floats, Indexes, ceil_div
 from polycv.core.record import read_only
@@ -18,8 +19,14 @@ from polycv.core.record import read_only
 MAX_UNBLOCKED_ENTRIES = 8192
 # With more columns the pieces would be too short to shrink much, and the blocked QR is faster.
 MAX_UNBLOCKED_COLUMNS = 32
-# The blocked QR is fastest on panels of about this many columns.
-PANEL_WIDTH = 8
+# The blocked QR is fastest on panels with one column for about this many of the matrix.
+COLUMNS_PER_PANEL_COLUMN = 4
+# Panels wider than this gain nothing.
+MAX_PANEL_WIDTH = 32
+# Up to this condition, y included, a Gram matrix changes no sum of squares by more than about 1e-7.
+MAX_GRAM_CONDITION = 2e4
+# Squares that sum to less than this may have underflowed.
+MIN_GRAM_DIAGONAL = 1e-200
 # Equal rows round the same way, so a long sum of them drifts by many roundings. That shows only if
 # y, whose unit is its peak, fits to within this.
 MAX_EXACT_RESIDUAL = 1e-10
@@ -66,11 +73,24 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
     factors = np.empty((count, columns, columns))
     for i, matrix in enumerate(stack):
         if blocked:
-            factors[i] = dgeqrt(PANEL_WIDTH, matrix, overwrite_a=True)[0][:columns]
+            factors[i] = _reduce_wide(matrix)
         else:
             factors[i] = dgeqrf(matrix, lwork=columns, overwrite_a=True)[0][:columns]
     factors *= _upper_triangle(columns)
     return factors
+
+
+def _reduce_wide(matrix: Floats) -> Floats:
+    """Use the Gram matrix, which is several times quicker, if its squared condition is harmless."""
+    gram = dsyrk(1.0, matrix, trans=1)
+    factor, failed = dpotrf(gram)
+    if not failed and gram.diagonal().min() > MIN_GRAM_DIAGONAL:
+        inverse = dtrtri(factor / np.sqrt(gram.diagonal()))[0]
+        if np.square(inverse).sum() <= MAX_GRAM_CONDITION**2:
+            return np.asarray(factor)
+    columns = matrix.shape[1]
+    panel = min(columns // COLUMNS_PER_PANEL_COLUMN, MAX_PANEL_WIDTH)
+    return np.asarray(dgeqrt(panel, matrix, overwrite_a=True)[0][:columns])
 
 
 @lru_cache(maxsize=32)

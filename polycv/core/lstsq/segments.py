@@ -39,7 +39,7 @@ def factor_segments(
     columns = design.width + len(data.y)
     # A block must be a few times as long as its factor, or reducing it would gain nothing.
     padded_rows = max(MAX_PADDED_ROWS, 4 * design.width)
-    block_rows = max(padded_rows, min(BLOCK, BLOCK_ENTRIES // columns))
+    block_rows = max(2 * padded_rows, min(BLOCK, BLOCK_ENTRIES // columns))
     if len(sizes) == 1 and sizes[0] > design.width:
         return long_segment(int(starts[0]), int(sizes[0]))[None]
     longest = max(sizes.tolist())
