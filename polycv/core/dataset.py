@@ -3,7 +3,7 @@
 import math
 import sys
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -17,7 +17,8 @@ from polycv.errors import NumericalError
 class Extent(Record):
     """What must be known of all the rows before any of them is scaled.
 
-    A row's weight is `least_sigma / sigma`, which is at most 1. `peak` holds each curve's
+    A row's weight is `least_sigma / sigma`, which is at most 1; a stack has one for each curve.
+    `peak` holds each curve's
     largest weighted |y|, and `unit` a power of two near it, by which dividing is exact.
     """
 
@@ -25,7 +26,7 @@ class Extent(Record):
     low: float
     high: float
     peak: Floats
-    least_sigma: float
+    least_sigma: Any
     unit: Floats = attrs.field(init=False)
 
     @unit.default
@@ -39,6 +40,11 @@ class Extent(Record):
                 f"x runs from {self.low:g} to {self.high:g}, further than float64 can measure; "
                 "rescale x"
             )
+
+
+def _relative(least: Any, sigma: Floats) -> Floats:
+    weights: Floats = (least / sigma.T).T
+    return weights
 
 
 def _curves(y: Floats) -> Floats:
@@ -64,8 +70,11 @@ class Dataset(Record):
     @cached_property
     def extent(self) -> Extent:
         """The range of x and the sizes of y and sigma."""
-        least = 1.0 if self.sigma is None else float(self.sigma.min())
-        y = self.y if self.sigma is None else self.y * (least / self.sigma)
+        least: Any = 1.0
+        y = self.y
+        if self.sigma is not None:
+            least = self.sigma.min(axis=1) if self.own_x else float(self.sigma.min())
+            y = y * _relative(least, self.sigma)
         highest, lowest = np.maximum.reduce, np.minimum.reduce
         peak = read_only(np.maximum(highest(y, 1), -lowest(y, 1)))
         low, high = float(lowest(self.x, None)), float(highest(self.x, None))
@@ -82,7 +91,9 @@ class Dataset(Record):
         if self.sigma is None:
             return np.ones(len(self))
         # A weight that underflowed would leave its level without a mean.
-        return np.maximum(np.square(self.extent.least_sigma / self.sigma), sys.float_info.min)
+        return np.maximum(
+            np.square(_relative(self.extent.least_sigma, self.sigma)), sys.float_info.min
+        )
 
     def only(self, curves: Indexes) -> Self:
         """Return some of the curves, which are distinct and in ascending order."""

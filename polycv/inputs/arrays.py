@@ -84,8 +84,7 @@ def read_array(values: Any, name: str) -> RawArray:
     if isinstance(values, range) and values[MAX_ROWS:]:
         raise InputError(f"{name} has more rows than the limit of {MAX_ROWS}")
     refuse_units(values, name)
-    if hasattr(values, "data_vars"):
-        raise InputTypeError(f"{name} is a Dataset; pass one of its variables")
+    refuse_dataset(values, name)
     if hasattr(values, "dims") and read_native(getattr(values, "data", None)):
         return read_array(values.data, name)
     array = np.asarray(as_python(values))
@@ -155,6 +154,12 @@ def _typed(array: NDArray[Any], gaps: Flags | None, name: str) -> RawArray:
         return RawArray(name, *read_objects(objects, name))
     except OverflowError:
         raise InputError(f"{name} holds a number too large for float64") from None
+
+
+def refuse_dataset(values: object, name: str) -> None:
+    """Refuse an xarray `Dataset`, which holds several arrays."""
+    if hasattr(values, "data_vars"):
+        raise InputTypeError(f"{name} is a Dataset; pass one of its variables")
 
 
 def refuse_lazy(values: object, name: str) -> None:

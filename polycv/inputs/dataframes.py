@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Flags, Floats
+from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.errors import InputTypeError
 
 if TYPE_CHECKING:
@@ -37,6 +37,20 @@ class Series:
         import narwhals as nw
 
         return self._series.dtype in (nw.Categorical, nw.Enum)
+
+    @property
+    def ordered_categories(self) -> list[Any] | None:
+        """Its categories, if its type gives them an order."""
+        import narwhals as nw
+
+        series = self._series
+        if isinstance(series.dtype, nw.Enum):
+            return list(series.dtype.categories)
+        return series.cat.get_categories().to_list() if nw.is_ordered_categorical(series) else None
+
+    def items(self, rows: Indexes | slice) -> list[Any]:
+        """Return some of the values as its library gives them to Python."""
+        return self._series[rows].to_list()
 
     def values(self) -> tuple[NDArray[Any], Flags | None]:
         """Return an array that holds the values exactly, and its gaps. Zoned times come in UTC."""

@@ -11,8 +11,8 @@ from polycv.core.dataset import Dataset
 from polycv.core.record import Record, read_only
 from polycv.errors import InputError
 from polycv.inputs.axis import Axis
-from polycv.inputs.dataframes import Frame, read_native
-from polycv.inputs.labels import label_values, read_labels
+from polycv.inputs.dataframes import Frame, Series, read_native
+from polycv.inputs.labels import in_category_order, label_values, read_labels
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.objects import is_blank
 from polycv.inputs.points import Missing, Points, RowMap, assemble, read_column, read_x, unequal
@@ -108,6 +108,8 @@ def read_groups(
         raise unequal("x", len(values), "by", len(codes))
     blank = codes < 0 if (codes < 0).any() else None
     points = assemble(values, readings, axis, (x, y, sigma), missing, blank)
+    if isinstance(frame, Series) and frame.is_categorical:
+        codes = in_category_order(codes, frame)
     order = codes.argsort(kind="stable")[np.count_nonzero(codes < 0) :]
     edges = np.append(np.diff(codes[order], prepend=-1).nonzero()[0], len(order))
     kept, spread = points.rows.kept, points.data.sigma

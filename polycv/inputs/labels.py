@@ -27,24 +27,33 @@ def read_labels(labels: Any) -> Indexes:
 
 
 def label_values(labels: Any, rows: Indexes | slice = slice(None)) -> list[Any]:
-    """Return the labels at `rows` as plain values, or None where they are missing."""
-    array, gaps = _as_array(labels)
-    values = list(array[rows]) if array.dtype.kind in "Mm" else array[rows].tolist()
-    return (
-        values
-        if gaps is None
-        else [None if g else v for v, g in zip(values, gaps[rows], strict=True)]
-    )
+    """Return the labels at `rows` as the caller would write them."""
+    if isinstance(column := _as_series(labels), Series):
+        return column.items(rows)
+    array = _as_array(labels)[0][rows]
+    return list(array) if array.dtype.kind in "Mm" else array.tolist()
 
 
-def _as_array(labels: Any) -> tuple[NDArray[Any], Flags | None]:
-    refuse_lazy(labels, "labels")
+def in_category_order(codes: Indexes, labels: Series) -> Indexes:
+    """Renumber the `codes` of categorical `labels`, if their type has an order of its own."""
+    if (categories := labels.ordered_categories) is None:
+        return codes
+    ranks = {category: rank for rank, category in enumerate(categories)}
+    return np.array([ranks.get(label, -1) for label in labels.items(slice(None))])
+
+
+def _as_series(labels: Any) -> Series | None:
     native = labels if isinstance(labels, Series) else read_native(labels, "labels")
     if isinstance(native, Frame):
         if len(native.names) != 1:
             raise InputError(f"labels has {len(native.names)} columns; pass a single one")
         [native] = native.columns()
-    if native is not None:
+    return native
+
+
+def _as_array(labels: Any) -> tuple[NDArray[Any], Flags | None]:
+    refuse_lazy(labels, "labels")
+    if (native := _as_series(labels)) is not None:
         array, gaps = native.values()
     elif hasattr(labels, "__array__"):
         array, gaps = np.asarray(labels), mask_of(labels)

@@ -11,7 +11,14 @@ from polycv.core.arrays import Flags, Floats, Indexes, alike_rows
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record, read_only
 from polycv.errors import InputError
-from polycv.inputs.arrays import EXACT_INTEGERS, RawArray, read_array, read_series, refuse_lazy
+from polycv.inputs.arrays import (
+    EXACT_INTEGERS,
+    RawArray,
+    read_array,
+    read_series,
+    refuse_dataset,
+    refuse_lazy,
+)
 from polycv.inputs.axis import Axis
 from polycv.inputs.dataframes import Frame, read_native
 from polycv.inputs.metadata import row_labels
@@ -112,6 +119,7 @@ def read_curves(
     check_choice(missing, "missing", get_args(Missing))
     refuse_lazy(table, "Y")
     values, axis = read_x(x, "x", needs_zero)
+    refuse_dataset(table, "Y")
     dims = getattr(table, "dims", None)
     names, y, shape, along = _read_table(table, _find_axis(along, x, dims))
     if y.shape[1] != len(values):

@@ -74,7 +74,7 @@ class Refitted:
 
     @property
     def _unit(self) -> float:
-        return self.data.extent.unit.item() / self.data.extent.least_sigma
+        return float(self.data.extent.unit.item() / self.data.extent.least_sigma)
 
     @cached_property
     def _whole(self) -> FormulaFit:

@@ -45,11 +45,14 @@ class Run(Generic[Model]):
         self, model: Any, info: DataInfo, points: Points | None, curve: int = 0
     ) -> Selection[Model]:
         """Return the result for one curve, which has this `model`."""
-        selected, extent = self.outcome.selected, self.source.extent
-        squares, unit = selected.evidence.in_sample.squares[curve], extent.unit.item(curve)
-        log_sigma = self.log_sigma if (own := self._own_rows(curve)) is None else own.data.log_sigma
+        selected, own = self.outcome.selected, self._own_rows(curve)
+        extent, place = (self.source.extent, curve) if own is None else (own.extent, 0)
         anova = Anova(
-            selected.scores.widths, squares, unit / extent.least_sigma, extent.count, log_sigma
+            selected.scores.widths,
+            selected.evidence.in_sample.squares[curve],
+            extent.unit.item(place) / extent.least_sigma,
+            extent.count,
+            self.log_sigma if own is None else own.data.log_sigma,
         )
         return Selection.of(selected, curve, self.method.degrees, model, anova, info, points)
 

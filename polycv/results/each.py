@@ -1,20 +1,22 @@
 """A degree for each of many curves."""
 
+import datetime
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Self, SupportsIndex
+from typing import Any, Self, SupportsIndex
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import Rule
 from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.core.record import Record, read_only
-from polycv.errors import InputError, PrecisionWarning
+from polycv.errors import InputError, InputTypeError, PrecisionWarning
 from polycv.inputs.options import read_integer
 from polycv.report.report import Columns, Report, Reported
 from polycv.results.coefficients import MAX_COEFFICIENT_MISS
@@ -23,6 +25,22 @@ from polycv.results.selection import Selection
 
 # The summary names this many curves of each degree.
 EXAMPLES = 3
+
+
+def _is_position(key: object) -> bool:
+    return isinstance(key, SupportsIndex) and not isinstance(key, bool | np.bool_)
+
+
+def _as_column(names: Sequence[Hashable]) -> NDArray[Any]:
+    """Give names of one plain type its dtype, by which frames can join and write them."""
+    first, *others = set(map(type, names))
+    if not others and issubclass(first, int | float | str | np.generic):
+        return np.array(names)
+    if not others and issubclass(first, datetime.date) and not getattr(names[0], "tzinfo", None):
+        return np.array(
+            names, "datetime64[us]" if issubclass(first, datetime.datetime) else "datetime64[D]"
+        )
+    return np.fromiter(names, object, len(names))
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -119,9 +137,8 @@ class Selections(Record, Reported):
         scores = self.scores.reshape(len(self), len(self.candidates))
         chosen = scores.sum(axis=1, where=np.equal.outer(degree, self.candidates))
         coefficients = self.coefficients.reshape(len(self), -1).T
-        is_numbered = isinstance(self.names, range)
         return {
-            "name": np.fromiter(self.names, np.intp if is_numbered else object, len(self)),
+            "name": _as_column(self.names),
             "degree": degree,
             "points": self._curves.counts()[0],
             "dropped": self.dropped.flatten(),
@@ -143,9 +160,11 @@ class Selections(Record, Reported):
 
     def __getitem__(self, key: Hashable) -> Selection:
         """Return the result of the curve at this position, or of this name if it is no integer."""
-        if isinstance(key, tuple) and self.degree.ndim > 1:
+        if isinstance(key, tuple) and self.degree.ndim > 1 and all(map(_is_position, key)):
+            if len(key) != self.degree.ndim:
+                raise IndexError(f"a curve has {self.degree.ndim} positions, not {len(key)}")
             return self._select(int(self._flat_positions[key]))
-        if not isinstance(key, SupportsIndex):
+        if not _is_position(key):
             return self.named(key)
         position = read_integer(key, "a curve's position")
         if not -len(self) <= position < len(self):
@@ -157,6 +176,8 @@ class Selections(Record, Reported):
 
     def named(self, name: Hashable) -> Selection:
         """Return the result of the curve with this name, which may be a number."""
+        if any(isinstance(part, slice) for part in (name if isinstance(name, tuple) else [name])):
+            raise InputTypeError("results cannot be sliced; slice degree, coefficients or fitted")
         # Equal dates of different libraries do not hash alike.
         places = self._places.get(name) or [i for i, own in enumerate(self.names) if own == name]
         if len(places) != 1:

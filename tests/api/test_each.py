@@ -255,3 +255,46 @@ def test_groups_by_several_columns():
         select_groups(x, y, table)
     with pytest.raises(PolycvError, match="each group's own rows"):
         select_groups(x, y, table["site"], folds=Grouped(x))
+
+
+def test_a_groups_answer_ignores_the_sigma_of_the_others():
+    random = np.random.default_rng(0)
+    x = np.sort(random.uniform(size=(12, 30))).repeat(2, axis=1)
+    y = random.normal(size=x.shape) + random.normal(size=x.shape).cumsum(axis=1) * (x[:, :1] < 0.03)
+    sigma = random.uniform(1, 2, x.shape) * 10.0 ** np.arange(12)[:, None]
+    result = select_groups(x.ravel(), y.ravel(), np.arange(12).repeat(60), sigma=sigma.ravel())
+    for own, *data, spread in zip(result, x, y, sigma, strict=True):
+        alone = select_degree(*data, sigma=spread)
+        assert (own.picks, own.reason, own.notes) == (alone.picks, alone.reason, alone.notes)
+        assert_allclose(own.model.interval(0.5), alone.model.interval(0.5))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.Series(pd.date_range("2021", periods=3, tz="Asia/Tokyo")),
+        pl.Series(pd.date_range("2021", periods=3).date.tolist()),
+        pd.Series(pd.Categorical(["lo", "mid", "hi"], ["lo", "mid", "hi"], ordered=True)),
+        pd.Series([7, 8, 9]),
+    ],
+)
+def test_labels_come_back_as_they_were_given(labels):
+    rows = np.arange(3).repeat(5)
+    by = labels[rows].reset_index(drop=True) if isinstance(labels, pd.Series) else labels[rows]
+    result = select_groups(np.arange(15), np.arange(15) ** rows, by)
+    assert list(result.names) == labels.to_list()
+    assert result.named(labels[1]).degree == 1
+    assert pd.DataFrame(result.table()).name.dtype != object
+
+
+def test_keys_that_are_no_positions():
+    x, Y = curves(count=4)
+    coordinates = {"lat": [0.5, 1.5], "band": ["r", "g"]}
+    array = xr.DataArray(Y.reshape(-1, 2, 2), coordinates, ("time", "lat", "band"))
+    result = select_each(x, array)
+    assert result[1.5, "r"] == result[1, 0]
+    assert select_groups(x, x, x > x.mean())[True].degree == 1
+    with pytest.raises(PolycvError, match="cannot be sliced"):
+        result[0, :]
+    with pytest.raises(PolycvError, match="Dataset"):
+        select_each(x, array.to_dataset(name="a"))

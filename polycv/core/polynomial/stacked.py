@@ -93,12 +93,11 @@ class FoldedStack(Stack):
 
 def unstack(full: FullFactor, data: Dataset, curve: int) -> FullFactor:
     """Return the factor of one `curve` of a stack, whose rows are `data`."""
-    basis, extent, own = full.design.basis, full.design.extent, slice(curve, curve + 1)
+    basis = full.design.basis
     assert isinstance(basis, NewtonBasis)
     newton = NewtonBasis(basis.nodes[:, curve], basis.scales[:, curve])
-    ends = data.x.item(0), data.x.item(-1)
-    extent = Extent(extent.count, *ends, extent.peak[own], extent.least_sigma)
-    return FullFactor(Design(newton, full.design.centre[own], extent), full.stack.factors[curve])
+    design = Design(newton, full.design.centre[curve : curve + 1], data.extent)
+    return FullFactor(design, full.stack.factors[curve])
 
 
 def unstack_solutions(solutions: Solutions, data: Dataset, curve: int) -> Solutions:
