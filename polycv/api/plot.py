@@ -23,7 +23,7 @@ else:
 
 
 Panel: TypeAlias = Literal["scores", "fit", "residuals", "degrees", "search"]
-Drawable: TypeAlias = Selection | FittedModel | Selections | Comparison | Minimum
+Drawable: TypeAlias = Selection[FittedModel] | FittedModel | Selections | Comparison | Minimum
 
 
 def plot(

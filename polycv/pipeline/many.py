@@ -30,7 +30,7 @@ VALUES_PER_CURVE = 8000
 # Fewer curves at once would not repay the fixed cost of a batch.
 MIN_BATCH_CURVES = 64
 # With more curves at once NumPy's BLAS and SciPy's both start threads, which then compete.
-MAX_BATCH_CURVES = 160
+MAX_BATCH_CURVES = 250
 # Fewer curves than this with the same rows are quicker in a stack with others.
 MIN_SHARING_CURVES = 8
 # A stack's folds stay in the cache with up to this many curves.

@@ -43,7 +43,8 @@ polycv.select_degree(xs, ys, folds=polycv.Grouped(["a", "b"] * 10, k=2))
 
 
 def decay(x: Floats, a: float, b: float) -> Floats:
-    return a * np.exp(-b * x)
+    values: Floats = a * np.exp(-b * x)
+    return values
 
 
 curve = polycv.fit_curve(decay, xs, ys, start={"a": 1, "b": 0.5}, ranges={"b": (0, None)})
@@ -62,3 +63,11 @@ def calibrate(x: ArrayLike, y: ArrayLike, sigma: ArrayLike) -> polycv.Polynomial
     chosen = polycv.select_degree(x, y, sigma=sigma, folds=polycv.Grouped(x)).model
     chosen(x)
     return chosen
+
+
+rows = np.ones((20, 2))
+chosen = polycv.select_surface(rows, ys, linear=[1])
+assert_type(chosen.model, polycv.Surface)
+assert_type(polycv.fit_surface({"a": xs, "b": ys}, ys, 2).gradient([1, 2]), Floats)
+assert_type(polycv.select_groups(xs, ys, ["a", "b"] * 10)["a"].model, polycv.Polynomial)
+polycv.plot(chosen)

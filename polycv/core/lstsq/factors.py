@@ -5,11 +5,11 @@ For `width` basis columns a factor has `width + 1` rows: `[R | Qᵀy]`, and unde
 original rows. Factors merge by stacking and reducing again, which subtracts nothing.
 """
 
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
-from scipy.linalg.lapack import dgeqrf, dgeqrt, dpotrf, dtrtri
+from scipy.linalg.lapack import dgeqrf, dgeqrt, dpocon
 
 from polycv.core.arrays import Floats, Indexes, ceil_div
 from polycv.core.record import read_only
@@ -82,12 +82,13 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
 
 def _reduce_wide(matrix: Floats) -> Floats:
     """Use the Gram matrix, which is several times quicker, if its squared condition is harmless."""
-    gram = dsyrk(1.0, matrix, trans=1)
-    factor, failed = dpotrf(gram)
-    if not failed and gram.diagonal().min() > MIN_GRAM_DIAGONAL:
-        inverse = dtrtri(factor / np.sqrt(gram.diagonal()))[0]
-        if np.square(inverse).sum() <= MAX_GRAM_CONDITION**2:
-            return np.asarray(factor)
+    gram = matrix.T @ matrix
+    with suppress(np.linalg.LinAlgError):
+        factor = np.linalg.cholesky(gram, upper=True)
+        if gram.diagonal().min() > MIN_GRAM_DIAGONAL:
+            reciprocal = dpocon(factor / np.sqrt(gram.diagonal()), 1.0)[0]
+            if reciprocal * MAX_GRAM_CONDITION**2 >= 1:
+                return np.asarray(factor)
     columns = matrix.shape[1]
     panel = min(columns // COLUMNS_PER_PANEL_COLUMN, MAX_PANEL_WIDTH)
     return np.asarray(dgeqrt(panel, matrix, overwrite_a=True)[0][:columns])

@@ -66,9 +66,9 @@ def reweight(
     def attempt(weighted: Dataset) -> Reweighted[Fitted]:
         fitted, values = fit(weighted)
         residuals = (data.y[0] - values) / sigma
-        # If most rows fit exactly, the scale is that of their rounding.
-        rounding = ROUNDING * weighted.extent.peak.item() / weighted.extent.least_sigma
-        scale = max(float(robust_scale(residuals)), rounding, sys.float_info.min)
+        if (scale := float(robust_scale(residuals))) <= _rounding(data):
+            # Most rows fit exactly, so the scale is that of their rounding.
+            scale = max(scale, _rounding(weighted), sys.float_info.min)
         if scale < least and np.abs(residuals).max() > least:
             scale = least
         return Reweighted(fitted, weighted, residuals, scale)
@@ -83,6 +83,10 @@ def reweight(
             if (np.abs(now.residuals - before.residuals) * weights).max() <= tolerance * now.scale:
                 break
     return now
+
+
+def _rounding(data: Dataset) -> float:
+    return float(ROUNDING * data.extent.peak.item() / data.extent.least_sigma)
 
 
 def _last_digit(y: Floats) -> float:
@@ -139,9 +143,12 @@ def robust_solutions(
 
 def weighted_values(columns: Floats, data: Dataset) -> Floats:
     """Return the values of the least-squares fit of `columns`, which only set the next weights."""
-    weights = 1.0 if data.sigma is None else data.extent.least_sigma / data.sigma
+    weights = 1.0 if data.sigma is None else data.sigma.min() / data.sigma
     # The heaviest row's y is taken out, lest a large level drown the residuals in rounding.
-    has_constant, heaviest = (columns[0] == 1).all(), np.argmax(weights)
+    has_constant, heaviest = (
+        (columns[0] == 1).all(),
+        0 if data.sigma is None else data.sigma.argmin(),
+    )
     level = data.y.item(heaviest) if has_constant else 0.0
     solution = dgels((columns * weights).T, (data.y[0] - level) * weights)[1]
     values: Floats = solution[: len(columns)] @ columns + level

@@ -168,8 +168,8 @@ def _plain_steps(
 def _suits(basis: SurfaceBasis, sample: Dataset) -> bool:
     if (width := len(basis.terms)) > len(sample):
         return False
-    # A factor has a last row and column for y, which may be anything here.
-    matrix: Floats = np.ones((width + 1, len(sample) + 1))
-    matrix[:width, -1] = 0.0
+    # A factor needs a spare row, and a y. One that no polynomial follows is the quickest to reduce.
+    matrix: Floats = np.zeros((width + 1, len(sample) + 1))
+    matrix[width] = np.cos(np.square(np.arange(len(sample) + 1.0)))
     basis.columns(sample.x, np.sqrt(sample.weights), out=matrix[:width, :-1])
     return bool(FactorStack.of(reduce(matrix.T[None], width)).condition[0] <= MAX_PLAIN_CONDITION)
