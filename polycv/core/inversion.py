@@ -5,7 +5,7 @@ from typing import Literal, Protocol, TypeAlias, get_args
 
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.branches import Branch, Sloped, solve_branch
 
 Status: TypeAlias = Literal["ok", "below", "above", "ambiguous", "none", "missing"]
@@ -17,21 +17,21 @@ Misfit: TypeAlias = Callable[[Floats, Indexes | slice], Floats]
 # A branch at an end of the range is calibrated if it spans this share of the widest one's y.
 MAIN_BRANCH_SHARE = 0.5
 # The secant method gets this many steps to find the end of an interval.
-SECANT_STEPS = 6
+SECANT_STEPS = 12
 # It has found it once a step is below this share of the distance, as the next would be far less.
-SECANT_SETTLED = 1e-7
+SECANT_SETTLED = 1e-6
 # The misfit must then be this close to 1, or the method has only stalled.
 MAX_EDGE_MISFIT = 1e-3
 # An end further than this factor from the first guess may not be the nearest one.
 MAX_SECANT_STRAY = 2.0
 # A scan for the nearest end starts at this share of the first guess.
-SCAN_START = 2.0**-10
+SCAN_START = 2.0**-3
 # It goes out by this factor at a time.
 SCAN_FACTOR = 2.0**0.25
 # After so many steps, which go 1e15 times as far as the guess, the interval has no end.
-SCAN_STEPS = 240
+SCAN_STEPS = 212
 # So many halvings then place the end to nine digits.
-SCAN_BISECTIONS = 32
+SCAN_BISECTIONS = 28
 
 
 class Invertible(Sloped, Protocol):
@@ -86,20 +86,33 @@ def distance_to_edge(misfit: Misfit, guess: Floats) -> Floats:
 
     It is 0 at no distance, and would reach 1 at `guess` if the curve were straight.
     """
-    near, near_misfit = np.zeros(len(guess)), np.zeros(len(guess))
-    far = guess
-    for _ in range(SECANT_STEPS):
-        far_misfit = misfit(far, slice(None))
-        step = (1 - far_misfit) * (far - near) / (far_misfit - near_misfit)
-        step[far_misfit == near_misfit] = 0.0
-        near, near_misfit, far = far, far_misfit, far + step
-        if not (np.abs(step) > SECANT_SETTLED * far).any():
-            break
-    is_found = (np.abs(step) <= SECANT_SETTLED * far) & (np.abs(near_misfit - 1) < MAX_EDGE_MISFIT)
-    is_found &= (far < MAX_SECANT_STRAY * guess) & (guess < MAX_SECANT_STRAY * far)
-    if len(rest := np.flatnonzero(~is_found & (guess > 0))):
-        far[rest] = scan_to_edge(misfit, guess[rest], rest)
+    far = np.full(len(guess), np.nan)
+    for block in blocks(len(guess)):
+        _by_secants(misfit, guess, block, far)
+    is_found = (far < MAX_SECANT_STRAY * guess) & (guess < MAX_SECANT_STRAY * far)
+    rest = np.flatnonzero(~is_found & (guess > 0))
+    for block in blocks(len(rest)):
+        far[rest[block]] = scan_to_edge(misfit, guess[rest[block]], rest[block])
     return np.where(guess > 0, far, guess)
+
+
+def _by_secants(misfit: Misfit, guess: Floats, block: slice, out: Floats) -> None:
+    """Write to `out` those distances in `block` that the secant method finds."""
+    rows, now = np.arange(block.start, block.stop), guess[block]
+    near, near_misfit = np.zeros((2, len(rows)))
+    for _ in range(SECANT_STEPS):
+        now_misfit = misfit(now, block if len(rows) == block.stop - block.start else rows)
+        step = (1 - now_misfit) * (now - near) / (now_misfit - near_misfit)
+        step[now_misfit == near_misfit] = 0.0
+        near, near_misfit, now = now, now_misfit, now + step
+        is_moving = np.abs(step) > SECANT_SETTLED * now
+        # Picking out the rows that still move pays only once most have settled.
+        if 2 * np.count_nonzero(is_moving) <= len(rows):
+            is_found = ~is_moving & (np.abs(now_misfit - 1) < MAX_EDGE_MISFIT)
+            out[rows] = np.where(is_found, now, np.nan)
+            if not len(rows := rows[is_moving]):
+                return
+            near, near_misfit, now = near[is_moving], near_misfit[is_moving], now[is_moving]
 
 
 @np.errstate(all="ignore")

@@ -40,19 +40,21 @@ class Scale:
             return np.zeros(values.shape, dtype=bool)
         return values < 0 if self.name == "sqrt" else self.sign * values <= 0
 
-    @np.errstate(all="ignore")
     def forward(self, values: Floats) -> Floats:
         """Return `values` on this scale. Those that it cannot take go to its nearer end."""
         if self.is_linear:
             return values
-        scaled: Floats = evaluate(self.forward_of("v"), {"v": self._on_its_side(values)})
+        with np.errstate(all="ignore"):
+            scaled: Floats = evaluate(self.forward_of("v"), {"v": self._on_its_side(values)})
         return scaled
 
-    @np.errstate(all="ignore")
     def back(self, scaled: Floats) -> Floats:
         """Undo `forward`. What lies beyond the end of the scale goes to that end."""
-        within = scaled if self.name in ("linear", "log") else self._on_its_side(scaled)
-        values: Floats = evaluate(self.back_of("v"), {"v": within})
+        if self.is_linear:
+            return scaled
+        with np.errstate(all="ignore"):
+            within = scaled if self.name == "log" else self._on_its_side(scaled)
+            values: Floats = evaluate(self.back_of("v"), {"v": within})
         return values
 
     @np.errstate(all="ignore")

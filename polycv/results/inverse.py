@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, blocks
+from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.branches import Branch, solve_branch
 from polycv.core.inversion import (
     ABOVE,
@@ -121,12 +121,8 @@ class Readback:
         if method == "wald":
             return errors, quantile * errors, quantile * errors
         guess = np.minimum(quantile * errors, np.ptp(self.curve.span) or 1.0)
-        down, up = np.empty((2, len(u)))
-        for block in blocks(len(u)):
-            for side, distances in ((-1, down), (1, up)):
-                own = None if new is None else new[block]
-                misfit = self._misfit(u[block], y[block], own, side, noise, quantile)
-                distances[block] = distance_to_edge(misfit, guess[block])
+        misfits = (self._misfit(u, y, new, side, noise, quantile) for side in (-1, 1))
+        down, up = (distance_to_edge(misfit, guess) for misfit in misfits)
         return errors, down, up
 
     def _misfit(

@@ -21,8 +21,8 @@ def band(ols, degree, at):
     return ols.get_prediction(np.vander(at, degree + 1)).conf_int(obs=True).T
 
 
-def inverse(model, readings):
-    return model.invert(readings).x
+def inverse(model, readings, method):
+    return model.invert(readings, method=method).x
 
 
 def main():
@@ -58,10 +58,8 @@ def main():
         )
         if degree == 3:
             solve = partial(newton, lambda x, f=numpy, r=readings: f(x) - r, 0 * at, numpy.deriv())
-            compare(
-                f"`invert`, {case}",
-                partial(inverse, model, readings),
-                solve,
-                "SciPy's `newton`, x only",
-                None,
-            )
+            for method in ("inversion", "wald"):
+                ours = partial(inverse, model, readings, method)
+                compare(
+                    f"`invert`, {case}, {method}", ours, solve, "SciPy's `newton`, x only", None
+                )

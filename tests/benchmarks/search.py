@@ -10,9 +10,8 @@ import pytest
 from scipy import optimize
 
 from polycv import fit_curve, grid_search, nelder_mead
-from polycv.core.wave import wave
 from tests import nist
-from tests.benchmarks.measure import heading, ms, race, ratio, row
+from tests.benchmarks.measure import heading, ms, race, ratio, row, wave
 
 
 def valley(p):
