@@ -25,6 +25,8 @@ COLUMNS_PER_PANEL_COLUMN = 4
 MAX_PANEL_WIDTH = 32
 # Up to this condition, y included, a Gram matrix changes no sum of squares by more than about 1e-7.
 MAX_GRAM_CONDITION = 2e4
+# On fewer rows it would gain little, and a lone far row could magnify its rounding.
+MIN_GRAM_ROWS = 500
 # Squares that sum to less than this may have underflowed.
 MIN_GRAM_DIAGONAL = 1e-200
 # Equal rows round the same way, so a long sum of them drifts by many roundings. That shows only if
@@ -81,17 +83,23 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
 
 
 def _reduce_wide(matrix: Floats) -> Floats:
-    """Use the Gram matrix, which is several times quicker, if its squared condition is harmless."""
+    rows, columns = matrix.shape
+    if rows >= MIN_GRAM_ROWS and (factor := _by_gram_matrix(matrix)) is not None:
+        return factor
+    panel = min(columns // COLUMNS_PER_PANEL_COLUMN, MAX_PANEL_WIDTH)
+    return np.asarray(dgeqrt(panel, matrix, overwrite_a=True)[0][:columns])
+
+
+def _by_gram_matrix(matrix: Floats) -> Floats | None:
+    """Return the factor in a fraction of the time, if squaring the condition is harmless."""
     gram = matrix.T @ matrix
-    with suppress(np.linalg.LinAlgError):
-        factor = np.linalg.cholesky(gram, upper=True)
-        if gram.diagonal().min() > MIN_GRAM_DIAGONAL:
+    if gram.diagonal().min() > MIN_GRAM_DIAGONAL:
+        with suppress(np.linalg.LinAlgError):
+            factor = np.linalg.cholesky(gram, upper=True)
             reciprocal = dpocon(factor / np.sqrt(gram.diagonal()), 1.0)[0]
             if reciprocal * MAX_GRAM_CONDITION**2 >= 1:
                 return np.asarray(factor)
-    columns = matrix.shape[1]
-    panel = min(columns // COLUMNS_PER_PANEL_COLUMN, MAX_PANEL_WIDTH)
-    return np.asarray(dgeqrt(panel, matrix, overwrite_a=True)[0][:columns])
+    return None
 
 
 @lru_cache(maxsize=32)
