@@ -38,7 +38,7 @@ def load(text: str | bytes, kind: str, build: Callable[[Body], Built]) -> Built:
         body.pop("checksum", None)
         if stored["checksum"] != _checksum(body):
             raise ValueError("its values do not match its checksum")
-        body = body if body["format"] == FORMAT else _from_format_1(body)
+        body = _completed(body)
         if body["model"] != kind:
             raise InputError(f"this is a stored {body['model']}; use {body['model']}.from_json")
         return build(body)
@@ -95,10 +95,13 @@ def _plain_format_1(stored: Body) -> Body:
     return _plain({key: stored[key] for key in sorted(FORMAT_1_KEYS)}, spell=float)
 
 
-def _from_format_1(body: Body) -> Body:
-    """Format 1 held only polynomials, by plain least squares and with textbook uncertainty."""
+def _completed(body: Body) -> Body:
+    """Fill in what a text leaves out: it is then a polynomial by plain least squares.
+
+    Format 1 has none of these keys, and format 2 may lack those of the treatment.
+    """
     allowance = {"omitted": None, "inflation": 1.0, "dof": None, "shared": 0.0}
     linear = {"name": "linear", "sign": 1.0}
     treatment = {"x_scale": linear, "y_scale": linear, "noise": None, "loss": "squared"}
     remarks = {"allowance": allowance, "notes": [], "outliers": []}
-    return body | treatment | remarks | {"model": "Polynomial"}
+    return treatment | remarks | {"model": "Polynomial"} | body

@@ -29,3 +29,8 @@ def test_a_surface_of_format_2():
     assert model.interval({"b": 1.5, "a": 0.5, "kind": "v"}) == pytest.approx(
         (7.1591535, 7.4363151)
     )
+
+
+def test_format_2_without_a_treatment():
+    model = Polynomial.from_json(stored("format_2_untreated"))
+    assert model.interval(0.3) == pytest.approx((0.42963247, 0.81434349))
