@@ -50,8 +50,8 @@ class Groups(Record):
         return complete, np.diff(self.edges) - complete
 
     def sharing_rows(self) -> list[Indexes]:
-        """Return each group by itself."""
-        return list(np.arange(len(self.names))[:, None])
+        """Return no sets, since each group has rows of its own."""
+        return []
 
     def points(self, curves: Indexes) -> Points:
         """Return the points of a single group."""
