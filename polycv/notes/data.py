@@ -16,7 +16,7 @@ from polycv.core.folds.ordered import Ordered
 from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.noise.loss import Reweighted, robust_solutions
+from polycv.core.noise.loss import Reweighted, rough_robust_fit
 from polycv.core.polynomial.terms import Powers
 from polycv.errors import InputError, NumericalError
 from polycv.notes.note import Note
@@ -25,8 +25,6 @@ from polycv.report.report import name_rows
 
 # The robust fit that confirms outliers looks at this many rows at most.
 MAX_ROBUST_ROWS = 2000
-# It only has to tell outliers from the rest, so it may stop this many scales short.
-ROUGH_FIT = 0.01
 # So few rows that differ from all the others are outliers, however coarse y is.
 FEW_OUTLIERS = 1
 # On long data so is this share of them.
@@ -95,8 +93,7 @@ def _confirm_outliers(
     # The chosen degree may have risen only to follow the outliers.
     for simpler in sorted({min(degree, 1), min(degree, 2), degree}):
         with suppress(InputError, NumericalError):
-            sampled = Rows(sample, rows.terms)
-            fits.append(robust_solutions(sampled, simpler, solver, "bisquare", ROUGH_FIT))
+            fits.append(rough_robust_fit(Rows(sample, rows.terms), simpler, solver))
     if not fits:
         return np.zeros(len(data), dtype=bool), (1.0, 1.0)
     robust = min(fits, key=lambda fit: fit.scale / (1 - _width(fit) / (len(sample) + 1)) ** 2)

@@ -14,7 +14,7 @@ from polycv.core.lstsq.design import Terms
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.uncertainty import LeastSquares
-from polycv.core.noise.loss import bisquare_deviance, robust_solutions
+from polycv.core.noise.loss import bisquare_deviance, rough_robust_fit
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import Points
 from polycv.inputs.treatment import Treatment
@@ -31,8 +31,6 @@ from polycv.results.selection import Selection
 MAX_ROUNDS = 3
 # The first degree under a robust loss is picked on at most this many rows.
 MAX_PILOT_ROWS = 2000
-# Its fits may stop this many scales short of their minimum.
-PILOT_SETTLED = 0.01
 # A robust fit has failed if it has this many times another degree's scale, or its outliers.
 BREAKDOWN = 2.0
 # This share of the rows may become outliers by chance.
@@ -132,7 +130,7 @@ def _robust_degree(data: Dataset, method: Method) -> int:
     count, fits = len(rows.data), {}
     for degree in sorted(method.degrees or method.terms.default_degrees(method.most_terms)):
         try:
-            fits[degree] = robust_solutions(rows, degree, method.solver, "bisquare", PILOT_SETTLED)
+            fits[degree] = rough_robust_fit(rows, degree, method.solver)
         except (InputError, NumericalError):
             if not fits:
                 raise

@@ -26,6 +26,8 @@ CUTOFFS = {"huber": 1.345, "bisquare": 4.685}
 SETTLED = 1e-5
 # Huber's fit is only the start for the bisquare's, which has false minima, so it may be this rough.
 ROUGHLY_SETTLED = 0.1
+# A fit that only has to tell outliers from the rest may stop this many scales short.
+ROUGH_FIT = 0.01
 # Reweighting usually settles in a dozen rounds, but crawls where nearly half the rows are outliers.
 MAX_ROUNDS = 200
 # Residuals count as at most this many cutoffs, so that no weight underflows.
@@ -129,26 +131,22 @@ def bisquare_deviance(scaled: Floats) -> float:
     return float(np.sum(1 - inside**3)) * cutoff**2 / 3
 
 
-def robust_solutions(
-    rows: Rows, degree: int, solver: CheckedSolver, loss: Loss, settled: float = SETTLED
-) -> Reweighted[Solutions]:
-    """Minimise `loss` over the terms of `rows` up to `degree`."""
+def rough_robust_fit(rows: Rows, degree: int, solver: CheckedSolver) -> Reweighted[Solutions]:
+    """Fit the terms of `rows` up to `degree` by the bisquare, well enough to tell outliers."""
 
     def fit(data: Dataset) -> tuple[Solutions, Floats]:
         solutions = solve_all(Rows(data, rows.terms), [degree], solver)
         return solutions, solutions(data.x)[0]
 
-    return reweight(fit, rows.data, loss, settled)
+    return reweight(fit, rows.data, "bisquare", ROUGH_FIT)
 
 
 def weighted_values(columns: Floats, data: Dataset) -> Floats:
     """Return the values of the least-squares fit of `columns`, which only set the next weights."""
     weights = 1.0 if data.sigma is None else data.sigma.min() / data.sigma
     # The heaviest row's y is taken out, lest a large level drown the residuals in rounding.
-    has_constant, heaviest = (
-        (columns[0] == 1).all(),
-        0 if data.sigma is None else data.sigma.argmin(),
-    )
+    heaviest = 0 if data.sigma is None else data.sigma.argmin()
+    has_constant = (columns[0] == 1).all()
     level = data.y.item(heaviest) if has_constant else 0.0
     solution = dgels((columns * weights).T, (data.y[0] - level) * weights)[1]
     values: Floats = solution[: len(columns)] @ columns + level
