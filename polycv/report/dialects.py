@@ -47,7 +47,7 @@ class Dialect:
             return f"{self._within(left, ATOM)}{self.power}{self._within(right, ATOM)}", POWER
         text = self._within(left, binding)
         if binding == SUM and isinstance(right, float):
-            for term in self.terms(right if node.name == "+" else -right):
+            for term in self.terms(float(right if node.name == "+" else -right)):
                 text += self.space.join(("", "-" if term < 0 else "+", self.number(abs(term))))
             return text, SUM
         return self.space.join((text, node.name, self._within(right, binding + 1))), binding

@@ -96,7 +96,11 @@ def python_source(program: Program, name: str, about: str) -> str:
     lines = [f"{variable} = {PYTHON.write(node)}" for variable, node in program.steps]
     if any(re.search(r"numpy|\*\*|/", line) for line in lines):
         # Python's own floats raise, or turn complex, where the model gives infinity or NaN.
-        lines[:0] = "import numpy", *(f"{x} = numpy.asarray({x}, float)" for x in program.inputs)
+        start = ["import numpy", *(f'{x} = numpy.asarray({x}, "float64")' for x in program.inputs)]
+    else:
+        # Products of narrow integers would overflow.
+        start = [f"{x} = 1.0 * {x}" for x in program.inputs]
+    lines[:0] = start
     lines[:0] = (f"{x} = {x} - {axis.shift}" for x, axis in program.inputs.items() if axis.shift)
     body = "".join(f"    {line}\n" for line in (f'"""{about}"""', *lines, "return y"))
     return f"def {name}({', '.join(program.inputs)}):\n{body}"

@@ -13,8 +13,18 @@ C_RESERVED = re.compile(
     "alignas|alignof|asm|auto|bool|break|case|char|const|constexpr|continue|default|do|double|"
     "else|enum|extern|false|float|for|goto|if|inline|int|long|main|nullptr|register|restrict|"
     "return|short|signed|sizeof|static|static_assert|struct|switch|thread_local|true|typedef|"
-    "typeof|typeof_unqual|union|unsigned|void|volatile|while|_[A-Z_].*|"
-    "(exp|log|log10|log2|sqrt|fabs|a?sin|a?cos|a?tan|sinh|cosh|tanh|pow|fmin|fmax)f?"
+    "typeof|typeof_unqual|union|unsigned|void|volatile|while|_[A-Z_].*"
+)
+# What math.h declares in ISO C, POSIX and glibc. Each function has a suffix for each float type.
+C_MATH_NAMES = re.compile(
+    "(a?(sin|cos|tan)h?(pi)?|atan2(pi)?|sincos|exp(2|10)?(m1)?|log(2|10)?(p1)?|log1p|[il]?logb|"
+    "(fr|ld)exp|modf|scalbl?n?|significand|(sq|cb|rsq)rt|rootn|compoundn|hypot|pow[nr]?|"
+    "f?abs|erfc?|[lt]?gamma|[jy][01n]|ceil|floor|trunc|l{0,2}(rint|round)|roundeven|nearbyint|"
+    "fmod|drem|remainder|remquo|copysign|nan|next(after|toward|up|down)|fdim|fma|canonicalize|"
+    r"f(min|max)(imum)?_?(mag)?(_num)?|finite|isinf|isnan|[fd](add|sub|mul|div))([fl]|f\d+x?)?(_r)?|"
+    "is(finite|normal|subnormal|zero|signaling|canonical|unordered|eqsig)|fpclassify|signbit|"
+    "is(greater|less)(equal|greater)?|signgam|(float|double)_t|math_errhandling|"
+    "NAN|INFINITY|MAXFLOAT|(HUGE_VAL|M_|FP_|MATH_ERR).*"
 )
 # A sheet's name, which needs quotes unless it is one word.
 EXCEL_SHEET = r"(?:[^\W\d][\w.]*|'(?:[^'\[\]*?:/\\\x00-\x1f]|'')+')!"
@@ -29,11 +39,11 @@ def check_identifier(name: object, language: Literal["C", "Python"]) -> None:
     text = str(name)
     is_reserved = keyword.iskeyword(text) or text in ("__debug__", "numpy")
     if language == "C":
-        is_reserved = C_RESERVED.fullmatch(text) is not None
+        is_reserved = bool(C_RESERVED.fullmatch(text) or C_MATH_NAMES.fullmatch(text))
     if is_reserved or not (isinstance(name, str) and name.isascii() and name.isidentifier()):
         raise InputError(
             f"name must be a valid {language} identifier of ASCII letters, digits and "
-            f"underscores, and not a reserved word; {reprlib.repr(name)} is not"
+            f"underscores, and not a reserved or built-in name; {reprlib.repr(name)} is not"
         )
 
 

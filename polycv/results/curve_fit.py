@@ -76,10 +76,8 @@ class CurveFit(Calibration):
     def equation(self, times: str = "*") -> str:
         """Return the formula as one line of text, which says what x and y stand for."""
         info, names = self._info, ", ".join(self.parameters)
-        right = self.formula or f"f(x, {names})"
-        parts = [
-            f"{info.y_scale.spell('y')} = {right.rpartition('=')[2].strip().replace('*', times)}"
-        ]
+        right = (self.formula or f"f(x, {names})").rpartition("=")[2].strip()
+        parts = [f"{info.y_scale.spell('y')} = {right.replace('**', '^').replace('*', times)}"]
         if not info.x_scale.is_linear:
             parts.append(f"where x stands for {info.x_scale.spell('x')}")
         if info.axis.unit:
