@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Flags, Floats
 from polycv.core.dataset import Dataset
+from polycv.core.inverse.sampled import Sampled
 from polycv.core.record import Record, read_only
-from polycv.core.sampled import Sampled
 from polycv.nonlinear.doubts import undetermined
 from polycv.nonlinear.formula import Formula
 from polycv.nonlinear.jacobian import difference

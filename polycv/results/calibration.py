@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arrays import Floats, subdivide
 from polycv.core.dataset import Dataset
-from polycv.core.inversion import STATUSES, Invertible
+from polycv.core.inverse.inversion import STATUSES, Invertible
 from polycv.core.record import read_only
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError

@@ -10,7 +10,7 @@ from polycv.core.arrays import Floats, dot
 from polycv.core.crossval.dependence import lack_of_fit
 from polycv.core.dataset import Dataset
 from polycv.core.folds.ordered import Ordered
-from polycv.core.inversion import Misfit, scan_to_edge
+from polycv.core.inverse.inversion import Misfit, scan_to_edge
 from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.record import Record
 from polycv.inputs.metadata import index_columns

@@ -11,7 +11,7 @@ import numpy as np
 
 from polycv.core.arithmetic import substitute
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.inversion import Invertible
+from polycv.core.inverse.inversion import Invertible
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.record import read_only
 from polycv.errors import InputError

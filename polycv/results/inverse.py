@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes
-from polycv.core.branches import Branch, solve_branch
-from polycv.core.inversion import (
+from polycv.core.inverse.branches import Branch, solve_branch
+from polycv.core.inverse.inversion import (
     ABOVE,
     BELOW,
     NONE,

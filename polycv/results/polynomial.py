@@ -11,7 +11,7 @@ import numpy as np
 
 from polycv.core.arithmetic import apply
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.inversion import Invertible
+from polycv.core.inverse.inversion import Invertible
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.polynomial.fit import Fit
 from polycv.core.polynomial.many import NewtonForms

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats
-from polycv.core.branches import Branch
 from polycv.core.dataset import Dataset
+from polycv.core.inverse.branches import Branch
 from polycv.core.lstsq.fit import Solutions
 from polycv.core.polynomial.basis import in_newton_basis
 from polycv.core.polynomial.newton import NewtonForm, check_slope

@@ -6,7 +6,7 @@ from typing import Literal, Protocol, TypeAlias, get_args
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, blocks
-from polycv.core.branches import Branch, Sloped, solve_branch
+from polycv.core.inverse.branches import Branch, Sloped, solve_branch
 
 Status: TypeAlias = Literal["ok", "below", "above", "ambiguous", "none", "missing"]
 STATUSES: tuple[Status, ...] = get_args(Status)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from polycv.core.arrays import EPSILON, ROUNDING, Floats, subdivide
-from polycv.core.branches import Branch, branches_through
+from polycv.core.inverse.branches import Branch, branches_through
 
 # The slope is a difference over this share of x, or of its range if that is less.
 SLOPE_STEP = 1e-5

@@ -1,0 +1,1 @@
+"""Reading a curve backwards, from y to x."""
