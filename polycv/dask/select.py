@@ -12,7 +12,6 @@ import numpy as np
 from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.crossval.adapt import Outcome, select_adaptively
-from polycv.core.crossval.dependence import Dependence
 from polycv.core.crossval.rules import Rule
 from polycv.core.crossval.select import Family
 from polycv.core.folds.default import STRETCHES, describe_levels, with_extrapolating
@@ -20,6 +19,7 @@ from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.source import Source
+from polycv.core.noise.dependence import Dependence
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from polycv.core.arrays import MAX_DEGREE, Flags
-from polycv.core.checks.leaks import parts_neighbours
 from polycv.core.crossval.adapt import Outcome
 from polycv.core.crossval.auto import POOR_FIT
-from polycv.core.crossval.dependence import LACK_OF_FIT_P, lack_of_fit
 from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import Evidence
 from polycv.core.crossval.select import Selected
+from polycv.core.folds.leaks import parts_neighbours
+from polycv.core.noise.dependence import LACK_OF_FIT_P, lack_of_fit
 from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.core.surface.terms import TotalDegree
 from polycv.notes.note import Note

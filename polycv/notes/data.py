@@ -6,9 +6,6 @@ from contextlib import suppress
 import numpy as np
 
 from polycv.core.arrays import ROUNDING, Flags, Indexes, thinned
-from polycv.core.checks.outliers import count_far_levels, far_in_y, may_have_outliers
-from polycv.core.checks.shape import better_scales
-from polycv.core.checks.spread import noise_ratios
 from polycv.core.crossval.adapt import Outcome
 from polycv.core.crossval.method import Method
 from polycv.core.folds.levels import Levels
@@ -17,6 +14,9 @@ from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.noise.loss import Reweighted, rough_robust_fit
+from polycv.core.noise.outliers import count_far_levels, far_in_y, may_have_outliers
+from polycv.core.noise.shape import better_scales
+from polycv.core.noise.spread import noise_ratios
 from polycv.core.polynomial.terms import Powers
 from polycv.errors import InputError, NumericalError
 from polycv.notes.note import Note

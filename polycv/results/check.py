@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, dot
-from polycv.core.crossval.dependence import lack_of_fit
 from polycv.core.dataset import Dataset
 from polycv.core.folds.ordered import Ordered
 from polycv.core.inverse.inversion import Misfit, scan_to_edge
 from polycv.core.lstsq.uncertainty import LeastSquares
+from polycv.core.noise.dependence import lack_of_fit
 from polycv.core.record import Record
 from polycv.inputs.metadata import index_columns
 from polycv.report.report import Columns, Report, Reported, show_columns

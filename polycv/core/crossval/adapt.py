@@ -7,11 +7,11 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.crossval.dependence import Dependence
 from polycv.core.crossval.rules import Rule
 from polycv.core.crossval.select import Family, Selected, select
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
+from polycv.core.noise.dependence import Dependence
 
 Predictor = TypeVar("Predictor", bound=Callable[[Floats], Floats], covariant=True)
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.checks.trend import are_far_apart, has_trend
 from polycv.core.crossval.scores import InSample, Scores
+from polycv.core.crossval.trend import are_far_apart, has_trend
 from polycv.core.folds.default import DEFAULT_FOLDS
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import MIN_LEVELS, Levels

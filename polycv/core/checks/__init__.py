@@ -1,1 +1,0 @@
-"""Looks at a fit and its data for what the reader should know. Each takes many curves."""
