@@ -25,6 +25,7 @@ from polycv.errors import (
     PrecisionWarning,
     SolverError,
 )
+from polycv.export.source import CType, Language
 from polycv.inputs.arrays import Numbers, Scalar, Sigma, Table, Time, Values
 from polycv.inputs.curves import Curve, ModelLike, NamedRanges, Precision, Start
 from polycv.inputs.features import Columnar, Linear
@@ -36,7 +37,6 @@ from polycv.nonlinear.library import FORMULAS
 from polycv.notes.note import Note, NoteKind
 from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
 from polycv.plans.splitters import FoldsLike, Splitter
-from polycv.report.export import CType, Language
 from polycv.results.agreement import SolverComparison
 from polycv.results.calibration import Within
 from polycv.results.check import Check, LackOfFit, Limits

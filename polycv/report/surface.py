@@ -10,6 +10,7 @@ from polycv.core.arithmetic import Node, apply
 from polycv.core.surface.basis import NUMERIC, Term
 from polycv.core.surface.fit import SurfaceFit
 from polycv.core.surface.powers import Expansion
+from polycv.export.source import Assignment
 from polycv.inputs.features import Features
 from polycv.report.equation import (
     MAX_PLAIN_DIGITS,
@@ -20,7 +21,6 @@ from polycv.report.equation import (
     less,
     signed_sum,
 )
-from polycv.report.export import Assignment
 
 # So many digits tell any two floats apart.
 ALL_DIGITS = 17

@@ -14,6 +14,7 @@ from polycv.core.inverse.inversion import STATUSES, Invertible
 from polycv.core.record import read_only
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
+from polycv.export.source import Assignment, CType, Language, Program
 from polycv.inputs.arrays import Scalar, Sigma, Table, Time, Values
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
@@ -27,7 +28,6 @@ from polycv.inputs.queries import (
     read_within,
     shaped,
 )
-from polycv.report.export import Assignment, CType, Language, Program
 from polycv.results.check import Check, Limits, find_limits, measure_lack_of_fit
 from polycv.results.inverse import Inverse, InverseMethod, Outside, Readback
 from polycv.results.model import FittedModel

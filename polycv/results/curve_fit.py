@@ -15,6 +15,7 @@ from polycv.core.inverse.inversion import Invertible
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.record import read_only
 from polycv.errors import InputError
+from polycv.export.source import Assignment
 from polycv.inputs.curves import read_laid_out
 from polycv.inputs.formulas import read_formula
 from polycv.inputs.points import Points
@@ -23,7 +24,6 @@ from polycv.nonlinear.estimate import Estimate
 from polycv.nonlinear.formula import Formula
 from polycv.nonlinear.text import Expression
 from polycv.notes.note import Note
-from polycv.report.export import Assignment
 from polycv.report.report import Columns, Report, show_estimate
 from polycv.results import storage
 from polycv.results.calibration import Calibration

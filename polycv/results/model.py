@@ -17,12 +17,12 @@ from polycv.core.record import Record
 from polycv.core.scaled import ScaledFit
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError, NumericalError
+from polycv.export.source import CType, Language, Program, c_source, excel_formula, python_source
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.points import assemble, read_column
 from polycv.inputs.queries import Shape, read_positive, shaped
 from polycv.notes.note import Note
-from polycv.report.export import CType, Language, Program, c_source, excel_formula, python_source
 from polycv.report.report import Columns, Reported, name_rows
 from polycv.results.info import DataInfo
 from polycv.results.storage import Body

@@ -22,12 +22,12 @@ from polycv.core.record import NO_ROWS, read_only
 from polycv.core.scaled import ScaledFit
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
+from polycv.export.source import Assignment
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
 from polycv.inputs.queries import Shape, read_positive
 from polycv.notes.note import Note
 from polycv.report.equation import equation
-from polycv.report.export import Assignment
 from polycv.report.report import Columns, Report
 from polycv.results import storage
 from polycv.results.calibration import Calibration

@@ -19,12 +19,12 @@ from polycv.core.surface.basis import NUMERIC
 from polycv.core.surface.fit import NextDegree, SurfaceFit
 from polycv.core.surface.powers import Expansion
 from polycv.errors import InputError, NumericalError, PrecisionWarning
+from polycv.export.names import first_row_cells
+from polycv.export.source import CType, Language, Program
 from polycv.inputs.arrays import Sigma
 from polycv.inputs.features import Columnar, Features
 from polycv.inputs.queries import Shape
 from polycv.notes.note import Note
-from polycv.report.export import CType, Language, Program
-from polycv.report.names import first_row_cells
 from polycv.report.report import MAX_ROWS_SHOWN, WIDTH, Columns, Report, show_estimate
 from polycv.report.surface import name_term, surface_equation, surface_steps, variable_names
 from polycv.results import storage

@@ -12,9 +12,9 @@ import numpy as np
 from polycv.core.arithmetic import Node, apply, evaluate, map_leaves, substitute
 from polycv.core.arrays import Floats
 from polycv.errors import InputError, NumericalError
+from polycv.export.dialects import C_DIALECTS, EXCEL, PYTHON
+from polycv.export.names import check_cell, check_identifier
 from polycv.inputs.axis import Axis
-from polycv.report.dialects import C_DIALECTS, EXCEL, PYTHON
-from polycv.report.names import check_cell, check_identifier
 
 Language: TypeAlias = Literal["c", "python", "excel"]
 CType: TypeAlias = Literal["double", "float"]
