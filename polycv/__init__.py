@@ -33,22 +33,22 @@ from polycv.inputs.options import Degrees
 from polycv.inputs.points import Missing
 from polycv.inputs.ranges import Ranges
 from polycv.inputs.treatment import XScale
+from polycv.models.calibration import Within
+from polycv.models.check import Check, LackOfFit, Limits
+from polycv.models.inverse import Inverse, InverseMethod, Outside
+from polycv.models.note import Note, NoteKind
+from polycv.models.view import IntervalKind
 from polycv.nonlinear.library import FORMULAS
-from polycv.notes.note import Note, NoteKind
 from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
 from polycv.plans.splitters import FoldsLike, Splitter
 from polycv.results.agreement import SolverComparison
-from polycv.results.calibration import Within
-from polycv.results.check import Check, LackOfFit, Limits
 from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
 from polycv.results.each import Selections
-from polycv.results.inverse import Inverse, InverseMethod, Outside
 from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 from polycv.results.stationary import StationaryPoint
 from polycv.results.surface import Surface
-from polycv.results.view import IntervalKind
 from polycv.search.minimum import Minimum, Move, Objective, Step
 from polycv.solver import Floats, Solver, StackedSolver
 

@@ -26,7 +26,7 @@ from polycv.inputs.options import Degrees, read_flag
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.inputs.treatment import XScale, read_treatment
-from polycv.notes.note import Note
+from polycv.models.note import Note
 from polycv.pipeline.choose import choose
 from polycv.pipeline.kinds import ModelKind, PolynomialKind, SurfaceKind
 from polycv.plans.plans import Grouped

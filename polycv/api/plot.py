@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from polycv.errors import InputTypeError, needs_extra
 from polycv.inputs.arrays import Table, Values
+from polycv.models.base import FittedModel
 from polycv.results.comparison import Comparison
 from polycv.results.each import Selections
-from polycv.results.model import FittedModel
 from polycv.results.selection import Selection
 from polycv.search.minimum import Minimum
 

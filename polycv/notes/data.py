@@ -19,9 +19,9 @@ from polycv.core.noise.shape import better_scales
 from polycv.core.noise.spread import noise_ratios
 from polycv.core.polynomial.terms import Powers
 from polycv.errors import InputError, NumericalError
-from polycv.notes.note import Note
+from polycv.models.note import Note
+from polycv.models.report import name_rows
 from polycv.plans.arrangement import Arrangement
-from polycv.report.report import name_rows
 
 # The robust fit that confirms outliers looks at this many rows at most.
 MAX_ROBUST_ROWS = 2000

@@ -17,9 +17,9 @@ from polycv.core.polynomial.fit import polynomial_fit
 from polycv.core.polynomial.omitted import OMITTED_SHARES, next_terms
 from polycv.core.surface.fit import SurfaceFit, next_degree, surface_fit
 from polycv.inputs.features import Features
-from polycv.notes.note import Note
-from polycv.results.info import DataInfo
-from polycv.results.model import FittedModel
+from polycv.models.base import FittedModel
+from polycv.models.info import DataInfo
+from polycv.models.note import Note
 from polycv.results.polynomial import Polynomial
 from polycv.results.surface import Surface
 

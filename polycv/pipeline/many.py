@@ -14,6 +14,7 @@ from polycv.core.folds.ordered import order_stack
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import Points, RowMap
 from polycv.inputs.treatment import Treatment
+from polycv.models.info import DataInfo
 from polycv.pipeline.batches import Alone, Together
 from polycv.pipeline.choose import choose
 from polycv.pipeline.kinds import PolynomialKind
@@ -22,7 +23,6 @@ from polycv.pipeline.run import run_in_memory
 from polycv.plans.arrangement import Arrangement, arrange
 from polycv.plans.plans import FoldPlan
 from polycv.results.found import Batch, Curves
-from polycv.results.info import DataInfo
 
 # A curve in flight needs about 4,000 numbers. Taking one for so many values of Y keeps that to
 # half the size of Y.

@@ -11,7 +11,7 @@ from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import Points, RowMap
 from polycv.inputs.queries import check_scale
 from polycv.inputs.treatment import Treatment
-from polycv.results.info import DataInfo
+from polycv.models.info import DataInfo
 
 
 @np.errstate(all="ignore")

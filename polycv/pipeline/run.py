@@ -18,12 +18,12 @@ from polycv.core.polynomial.stacked import Stack, unstack, unstack_solutions
 from polycv.core.polynomial.terms import Powers
 from polycv.core.record import NO_ROWS
 from polycv.inputs.points import Points
+from polycv.models.info import DataInfo
+from polycv.models.note import Note
 from polycv.notes.choice import degree_notes, leak_notes, misfit_notes
 from polycv.notes.data import data_notes
-from polycv.notes.note import Note
 from polycv.pipeline.kinds import DegreeFitter, Model, ModelKind
 from polycv.plans.arrangement import Arrangement
-from polycv.results.info import DataInfo
 from polycv.results.selection import Selection
 
 

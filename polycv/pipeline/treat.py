@@ -13,7 +13,7 @@ from polycv.core.noise.loss import CUTOFFS, reweight, variance_factor
 from polycv.core.noise.weighting import MAX_MEASURED_ROWS, NoiseModel, noise_ratio
 from polycv.core.record import NO_ROWS
 from polycv.inputs.treatment import Treatment
-from polycv.results.info import DataInfo
+from polycv.models.info import DataInfo
 
 Fit_co = TypeVar("Fit_co", bound=LeastSquares, covariant=True)
 

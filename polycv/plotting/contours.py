@@ -5,9 +5,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from polycv.core.arrays import thinned
+from polycv.models.view import ModelView
 from polycv.plotting.axes import CHOSEN, SURFACE_STEPS, label
 from polycv.plotting.scales import shown_x
-from polycv.results.view import ModelView
 
 # At most this many rows are marked.
 SHOWN_ROWS = 1000

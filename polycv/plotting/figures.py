@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from polycv.core.arrays import thinned
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.options import check_choice
+from polycv.models.base import FittedModel
+from polycv.models.view import ModelView
 from polycv.plotting.axes import (
     CHOSEN,
     draw_path,
@@ -26,9 +28,7 @@ from polycv.plotting.fits import CURVE_STEPS, draw_data, draw_fit, draw_residual
 from polycv.plotting.scales import choose_scales, label_x, shown_x
 from polycv.results.comparison import Comparison
 from polycv.results.each import Selections
-from polycv.results.model import FittedModel
 from polycv.results.selection import Selection
-from polycv.results.view import ModelView
 from polycv.search.minimum import Minimum, as_value
 
 # Each panel's name, and what draws it.

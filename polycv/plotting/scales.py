@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, thinned
-from polycv.results.info import DataInfo
+from polycv.models.info import DataInfo
 
 # x is drawn in logarithms only if its positive values differ by at least this factor.
 MIN_LOG_X_RATIO = 30

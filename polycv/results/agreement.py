@@ -5,7 +5,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.record import Record
-from polycv.report.report import Report, Reported
+from polycv.models.report import Report, Reported
 
 
 @attrs.frozen(eq=False)

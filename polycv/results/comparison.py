@@ -11,13 +11,13 @@ from polycv.core.arrays import Floats
 from polycv.core.crossval.select import Selected
 from polycv.core.record import Record
 from polycv.inputs.points import Points
-from polycv.notes.note import Note
+from polycv.models.info import DataInfo
+from polycv.models.note import Note
+from polycv.models.report import Columns, Report, Reported, show_error
+from polycv.models.view import ModelView
 from polycv.report.reason import explain_choice
-from polycv.report.report import Columns, Report, Reported, show_error
 from polycv.results.curve_fit import CurveFit
-from polycv.results.info import DataInfo
 from polycv.results.polynomial import Polynomial
-from polycv.results.view import ModelView
 
 # A search finds parameters to about eight digits, so closer scores than this may be the same model.
 SEARCH_NOISE = 1e-6

@@ -20,17 +20,17 @@ from polycv.inputs.curves import read_laid_out
 from polycv.inputs.formulas import read_formula
 from polycv.inputs.points import Points
 from polycv.inputs.queries import Shape, check_scale
+from polycv.models import storage
+from polycv.models.calibration import Calibration
+from polycv.models.info import DataInfo
+from polycv.models.note import Note
+from polycv.models.report import Columns, Report, show_estimate
+from polycv.models.storage import Body
+from polycv.models.stored_parts import read_estimate, read_info, read_remarks, write_estimate
+from polycv.models.view import ModelView
 from polycv.nonlinear.estimate import Estimate
 from polycv.nonlinear.formula import Formula
 from polycv.nonlinear.text import Expression
-from polycv.notes.note import Note
-from polycv.report.report import Columns, Report, show_estimate
-from polycv.results import storage
-from polycv.results.calibration import Calibration
-from polycv.results.info import DataInfo
-from polycv.results.storage import Body
-from polycv.results.stored_parts import read_estimate, read_info, read_remarks, write_estimate
-from polycv.results.view import ModelView
 
 
 @attrs.frozen(eq=False, repr=False)

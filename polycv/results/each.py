@@ -18,7 +18,7 @@ from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.core.record import Record, read_only
 from polycv.errors import InputError, InputTypeError, PrecisionWarning
 from polycv.inputs.options import read_integer
-from polycv.report.report import Columns, Report, Reported
+from polycv.models.report import Columns, Report, Reported
 from polycv.results.coefficients import MAX_COEFFICIENT_MISS
 from polycv.results.found import Batch, Curves
 from polycv.results.selection import Selection

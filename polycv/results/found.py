@@ -10,8 +10,8 @@ from polycv.core.polynomial.many import NewtonForms
 from polycv.inputs.groups import Groups
 from polycv.inputs.points import Points
 from polycv.inputs.tables import CurveArray
-from polycv.notes.note import Note
-from polycv.results.info import DataInfo
+from polycv.models.info import DataInfo
+from polycv.models.note import Note
 from polycv.results.selection import Selection
 
 Curves: TypeAlias = CurveArray | Groups

@@ -19,23 +19,23 @@ from polycv.core.polynomial.omitted import NextTerms
 from polycv.core.polynomial.powers import power_covariance, power_errors, to_floats
 from polycv.core.polynomial.slope import ScaledSlope, differentiate
 from polycv.core.record import NO_ROWS, read_only
-from polycv.core.scaled import ScaledFit
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
 from polycv.export.source import Assignment
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
 from polycv.inputs.queries import Shape, read_positive
-from polycv.notes.note import Note
+from polycv.models import storage
+from polycv.models.calibration import Calibration
+from polycv.models.info import DataInfo
+from polycv.models.note import Note
+from polycv.models.report import Columns, Report
+from polycv.models.scaled import ScaledFit
+from polycv.models.storage import Body
+from polycv.models.stored_parts import read_info, read_polynomial, read_remarks, write_polynomial
+from polycv.models.view import ModelView
 from polycv.report.equation import equation
-from polycv.report.report import Columns, Report
-from polycv.results import storage
-from polycv.results.calibration import Calibration
 from polycv.results.coefficients import numpy_polynomial, raw_coefficients
-from polycv.results.info import DataInfo
-from polycv.results.storage import Body
-from polycv.results.stored_parts import read_info, read_polynomial, read_remarks, write_polynomial
-from polycv.results.view import ModelView
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -13,13 +13,13 @@ from polycv.core.record import Record, read_only
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.inputs.points import Points
-from polycv.notes.note import Note
+from polycv.models.base import FittedModel
+from polycv.models.info import DataInfo
+from polycv.models.note import Note
+from polycv.models.report import Columns, Report, Reported, show_error
+from polycv.models.view import ModelView
 from polycv.report.reason import explain_choice
-from polycv.report.report import Columns, Report, Reported, show_error
-from polycv.results.info import DataInfo
-from polycv.results.model import FittedModel
 from polycv.results.polynomial import Polynomial
-from polycv.results.view import ModelView
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar

@@ -6,8 +6,8 @@ import numpy as np
 from polycv.core.surface.basis import Step, SurfaceBasis, Variables
 from polycv.core.surface.fit import SurfaceFit
 from polycv.inputs.features import Feature, Features
-from polycv.results.storage import Body
-from polycv.results.stored_parts import floats, read_axis, write_axis
+from polycv.models.storage import Body
+from polycv.models.stored_parts import floats, read_axis, write_axis
 
 
 def write_features(features: Features) -> Body:

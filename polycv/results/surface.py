@@ -24,23 +24,23 @@ from polycv.export.source import CType, Language, Program
 from polycv.inputs.arrays import Sigma
 from polycv.inputs.features import Columnar, Features
 from polycv.inputs.queries import Shape
-from polycv.notes.note import Note
-from polycv.report.report import MAX_ROWS_SHOWN, WIDTH, Columns, Report, show_estimate
+from polycv.models import storage
+from polycv.models.base import FittedModel
+from polycv.models.info import DataInfo
+from polycv.models.note import Note
+from polycv.models.report import MAX_ROWS_SHOWN, WIDTH, Columns, Report, show_estimate
+from polycv.models.storage import Body
+from polycv.models.stored_parts import read_info, read_remarks
+from polycv.models.view import IntervalKind, ModelView
 from polycv.report.surface import name_term, surface_equation, surface_steps, variable_names
-from polycv.results import storage
 from polycv.results.coefficients import MAX_COEFFICIENT_MISS
-from polycv.results.info import DataInfo
-from polycv.results.model import FittedModel
 from polycv.results.stationary import StationaryPoint, find_stationary
-from polycv.results.storage import Body
-from polycv.results.stored_parts import read_info, read_remarks
 from polycv.results.stored_surface import (
     read_features,
     read_surface_fit,
     write_features,
     write_surface_fit,
 )
-from polycv.results.view import IntervalKind, ModelView
 
 # A report spells out the equation of a surface with up to this many terms.
 MAX_SPELLED_TERMS = 36

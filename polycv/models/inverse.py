@@ -21,11 +21,11 @@ from polycv.core.inverse.inversion import (
     solve_readings,
 )
 from polycv.core.record import Record
-from polycv.core.scaled import ScaledFit
 from polycv.errors import InputError
 from polycv.inputs.metadata import index_columns
-from polycv.report.report import Columns, Report, Reported, show_columns
-from polycv.results.info import DataInfo
+from polycv.models.info import DataInfo
+from polycv.models.report import Columns, Report, Reported, show_columns
+from polycv.models.scaled import ScaledFit
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar

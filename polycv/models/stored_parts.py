@@ -15,12 +15,12 @@ from polycv.core.polynomial.newton import NewtonForm
 from polycv.core.scales import Scale, ScaleName
 from polycv.inputs.axis import Axis
 from polycv.inputs.options import check_choice
+from polycv.models.info import DataInfo
+from polycv.models.note import Note
+from polycv.models.storage import Body
 from polycv.nonlinear.estimate import Estimate
 from polycv.nonlinear.formula import Formula, Layout
 from polycv.nonlinear.text import Expression
-from polycv.notes.note import Note
-from polycv.results.info import DataInfo
-from polycv.results.storage import Body
 
 
 def floats(stored: Any) -> Floats:

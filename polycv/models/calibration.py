@@ -28,10 +28,10 @@ from polycv.inputs.queries import (
     read_within,
     shaped,
 )
-from polycv.results.check import Check, Limits, find_limits, measure_lack_of_fit
-from polycv.results.inverse import Inverse, InverseMethod, Outside, Readback
-from polycv.results.model import FittedModel
-from polycv.results.view import IntervalKind
+from polycv.models.base import FittedModel
+from polycv.models.check import Check, Limits, find_limits, measure_lack_of_fit
+from polycv.models.inverse import Inverse, InverseMethod, Outside, Readback
+from polycv.models.view import IntervalKind
 
 Within: TypeAlias = Values
 

@@ -14,7 +14,6 @@ from polycv.core.arrays import Floats, Indexes
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares, quantile
 from polycv.core.noise.weighting import Weighting
 from polycv.core.record import Record
-from polycv.core.scaled import ScaledFit
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError, NumericalError
 from polycv.export.source import CType, Language, Program, c_source, excel_formula, python_source
@@ -22,12 +21,13 @@ from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.points import assemble, read_column
 from polycv.inputs.queries import Shape, read_positive, shaped
-from polycv.notes.note import Note
-from polycv.report.report import Columns, Reported, name_rows
-from polycv.results.info import DataInfo
-from polycv.results.storage import Body
-from polycv.results.stored_parts import write_info, write_remarks
-from polycv.results.view import IntervalKind, ModelView
+from polycv.models.info import DataInfo
+from polycv.models.note import Note
+from polycv.models.report import Columns, Reported, name_rows
+from polycv.models.scaled import ScaledFit
+from polycv.models.storage import Body
+from polycv.models.stored_parts import write_info, write_remarks
+from polycv.models.view import IntervalKind, ModelView
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -14,8 +14,8 @@ from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.dependence import lack_of_fit
 from polycv.core.record import Record
 from polycv.inputs.metadata import index_columns
-from polycv.report.report import Columns, Report, Reported, show_columns
-from polycv.results.inverse import Readback
+from polycv.models.inverse import Readback
+from polycv.models.report import Columns, Report, Reported, show_columns
 
 # The search for a limit starts near this share of the highest standard.
 LEAST_LIMIT = 1e-9

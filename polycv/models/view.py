@@ -11,8 +11,8 @@ from polycv.core.dataset import Dataset
 from polycv.core.record import NO_ROWS
 from polycv.inputs.features import Features
 from polycv.inputs.points import Points
-from polycv.notes.note import Note
-from polycv.results.info import DataInfo
+from polycv.models.info import DataInfo
+from polycv.models.note import Note
 
 IntervalKind: TypeAlias = Literal["confidence", "prediction"]
 
