@@ -37,6 +37,7 @@ from polycv.models.calibration import Within
 from polycv.models.check import Check, LackOfFit, Limits
 from polycv.models.inverse import Inverse, InverseMethod, Outside
 from polycv.models.note import Note, NoteKind
+from polycv.models.polynomial.model import Polynomial
 from polycv.models.view import IntervalKind
 from polycv.nonlinear.library import FORMULAS
 from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
@@ -45,7 +46,6 @@ from polycv.results.agreement import SolverComparison
 from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
 from polycv.results.each import Selections
-from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 from polycv.results.stationary import StationaryPoint
 from polycv.results.surface import Surface

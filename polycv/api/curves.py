@@ -18,8 +18,6 @@ from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.rows import Rows
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
-from polycv.core.polynomial.fit import polynomial_fit
-from polycv.core.polynomial.terms import Powers
 from polycv.core.scales import ScaleName
 from polycv.errors import ConvergenceError, InputError, InputTypeError
 from polycv.inputs.arrays import Sigma, Table, Values
@@ -36,6 +34,9 @@ from polycv.inputs.curves import (
 from polycv.inputs.options import check_choice, read_degree, read_flag
 from polycv.inputs.points import Missing
 from polycv.inputs.treatment import NO_CHOICE, read_treatment
+from polycv.models.polynomial.fit import polynomial_fit
+from polycv.models.polynomial.model import Polynomial
+from polycv.models.polynomial.terms import Powers
 from polycv.nonlinear.family import FormulaFit, Refitted
 from polycv.nonlinear.ladder import CurveSpec
 from polycv.notes.choice import leak_notes
@@ -46,7 +47,6 @@ from polycv.plans.arrangement import arrange
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
-from polycv.results.polynomial import Polynomial
 
 
 def fit_curve(

@@ -11,16 +11,16 @@ from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import RULES, Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
-from polycv.core.polynomial.terms import Powers
 from polycv.core.scales import ScaleName
 from polycv.inputs.arrays import Sigma, Values
 from polycv.inputs.options import Degrees, check_choice, read_degree, read_degrees, read_flag
 from polycv.inputs.points import Missing, read_points
 from polycv.inputs.treatment import NO_CHOICE, XScale, read_treatment
+from polycv.models.polynomial.model import Polynomial
+from polycv.models.polynomial.terms import Powers
 from polycv.pipeline.choose import choose, fit_degree
 from polycv.pipeline.kinds import PolynomialKind
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
-from polycv.results.polynomial import Polynomial
 from polycv.results.selection import Selection
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes, blocks
 from polycv.core.dataset import Dataset
-from polycv.core.polynomial.terms import Powers
 from polycv.core.scales import Scale
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
@@ -23,6 +22,7 @@ from polycv.inputs.points import (
     unequal,
 )
 from polycv.inputs.treatment import Treatment
+from polycv.models.polynomial.terms import Powers
 from polycv.pipeline.prepare import prepare
 
 # A partition is read this many rows at a time, so that its size does not multiply memory.

@@ -22,7 +22,6 @@ from polycv.core.lstsq.source import Source
 from polycv.core.noise.dependence import Dependence
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
-from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.core.scales import ScaleName
 from polycv.dask.columns import cut_alike
 from polycv.dask.condensed import condense
@@ -34,6 +33,7 @@ from polycv.inputs.arrays import Scalar
 from polycv.inputs.options import Degrees, check_choice
 from polycv.inputs.points import Missing, names_of, read_points
 from polycv.inputs.treatment import read_treatment
+from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.pipeline.kinds import PolynomialKind
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.run import Run

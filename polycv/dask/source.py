@@ -15,11 +15,11 @@ from polycv.core.folds.folds import Split
 from polycv.core.lstsq.design import Design, Terms, TooFewDistinctX
 from polycv.core.lstsq.factors import merge, merge_outside
 from polycv.core.lstsq.source import FoldFactors
-from polycv.core.polynomial.terms import Powers
 from polycv.dask.labelling import ByStretch, Labelling, is_held
 from polycv.dask.partitions import Reader, Survey
 from polycv.dask.totals import Totals, merge_totals, total_partition
 from polycv.errors import InputError, needs_extra
+from polycv.models.polynomial.terms import Powers
 
 with needs_extra("dask"):
     import dask

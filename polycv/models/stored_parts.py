@@ -9,14 +9,14 @@ import numpy as np
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.weighting import NoiseModel
-from polycv.core.polynomial.basis import NewtonBasis
-from polycv.core.polynomial.fit import Fit
-from polycv.core.polynomial.newton import NewtonForm
 from polycv.core.scales import Scale, ScaleName
 from polycv.inputs.axis import Axis
 from polycv.inputs.options import check_choice
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
+from polycv.models.polynomial.basis import NewtonBasis
+from polycv.models.polynomial.fit import Fit
+from polycv.models.polynomial.newton import NewtonForm
 from polycv.models.storage import Body
 from polycv.nonlinear.estimate import Estimate
 from polycv.nonlinear.formula import Formula, Layout

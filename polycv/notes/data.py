@@ -17,9 +17,9 @@ from polycv.core.noise.loss import Reweighted, rough_robust_fit
 from polycv.core.noise.outliers import count_far_levels, far_in_y, may_have_outliers
 from polycv.core.noise.shape import better_scales
 from polycv.core.noise.spread import noise_ratios
-from polycv.core.polynomial.terms import Powers
 from polycv.errors import InputError, NumericalError
 from polycv.models.note import Note
+from polycv.models.polynomial.terms import Powers
 from polycv.models.report import name_rows
 from polycv.plans.arrangement import Arrangement
 

@@ -4,14 +4,14 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Indexes
-from polycv.core.polynomial.basis import in_newton_basis
-from polycv.core.polynomial.many import NewtonForms
 from polycv.inputs.points import Points
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
+from polycv.models.polynomial.basis import in_newton_basis
+from polycv.models.polynomial.many import NewtonForms
+from polycv.models.polynomial.model import Polynomial, newton_forms
 from polycv.pipeline.run import Run
 from polycv.results.found import Choices
-from polycv.results.polynomial import Polynomial, newton_forms
 from polycv.results.selection import Selection
 
 

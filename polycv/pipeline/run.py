@@ -14,12 +14,12 @@ from polycv.core.lstsq.fit import FullFactor, Solutions, widen
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.source import Source
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
-from polycv.core.polynomial.stacked import Stack, unstack, unstack_solutions
-from polycv.core.polynomial.terms import Powers
 from polycv.core.record import NO_ROWS
 from polycv.inputs.points import Points
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
+from polycv.models.polynomial.stacked import Stack, unstack, unstack_solutions
+from polycv.models.polynomial.terms import Powers
 from polycv.notes.choice import degree_notes, leak_notes, misfit_notes
 from polycv.notes.data import data_notes
 from polycv.pipeline.kinds import DegreeFitter, Model, ModelKind

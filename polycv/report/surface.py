@@ -12,7 +12,7 @@ from polycv.core.surface.fit import SurfaceFit
 from polycv.core.surface.powers import Expansion
 from polycv.export.source import Assignment
 from polycv.inputs.features import Features
-from polycv.report.equation import (
+from polycv.models.polynomial.equation import (
     MAX_PLAIN_DIGITS,
     MAX_PRINTED_MISS,
     MIN_DIGITS,

@@ -13,11 +13,11 @@ from polycv.core.record import Record
 from polycv.inputs.points import Points
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
+from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
 from polycv.models.view import ModelView
 from polycv.report.reason import explain_choice
 from polycv.results.curve_fit import CurveFit
-from polycv.results.polynomial import Polynomial
 
 # A search finds parameters to about eight digits, so closer scores than this may be the same model.
 SEARCH_NOISE = 1e-6

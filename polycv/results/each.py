@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import Rule
-from polycv.core.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.core.record import Record, read_only
 from polycv.errors import InputError, InputTypeError, PrecisionWarning
 from polycv.inputs.options import read_integer
+from polycv.models.polynomial.coefficients import MAX_COEFFICIENT_MISS
+from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.models.report import Columns, Report, Reported
-from polycv.results.coefficients import MAX_COEFFICIENT_MISS
 from polycv.results.found import Batch, Curves
 from polycv.results.selection import Selection
 

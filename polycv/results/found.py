@@ -6,12 +6,12 @@ from typing import Protocol, TypeAlias
 import attrs
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.polynomial.many import NewtonForms
 from polycv.inputs.groups import Groups
 from polycv.inputs.points import Points
 from polycv.inputs.tables import CurveArray
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
+from polycv.models.polynomial.many import NewtonForms
 from polycv.results.selection import Selection
 
 Curves: TypeAlias = CurveArray | Groups

@@ -16,10 +16,10 @@ from polycv.inputs.points import Points
 from polycv.models.base import FittedModel
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
+from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
 from polycv.models.view import ModelView
 from polycv.report.reason import explain_choice
-from polycv.results.polynomial import Polynomial
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar

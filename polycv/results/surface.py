@@ -28,12 +28,12 @@ from polycv.models import storage
 from polycv.models.base import FittedModel
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
+from polycv.models.polynomial.coefficients import MAX_COEFFICIENT_MISS
 from polycv.models.report import MAX_ROWS_SHOWN, WIDTH, Columns, Report, show_estimate
 from polycv.models.storage import Body
 from polycv.models.stored_parts import read_info, read_remarks
 from polycv.models.view import IntervalKind, ModelView
 from polycv.report.surface import name_term, surface_equation, surface_steps, variable_names
-from polycv.results.coefficients import MAX_COEFFICIENT_MISS
 from polycv.results.stationary import StationaryPoint, find_stationary
 from polycv.results.stored_surface import (
     read_features,

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from polycv import Dataset
-from polycv.core.polynomial.basis import NewtonBasis
-from polycv.core.polynomial.newton import NewtonForm
-from polycv.core.polynomial.nodes import leja
-from polycv.core.polynomial.powers import rounded
-from polycv.core.polynomial.roots import monotone_branches
-from polycv.core.polynomial.terms import Powers
+from polycv.models.polynomial.basis import NewtonBasis
+from polycv.models.polynomial.newton import NewtonForm
+from polycv.models.polynomial.nodes import leja
+from polycv.models.polynomial.powers import rounded
+from polycv.models.polynomial.roots import monotone_branches
+from polycv.models.polynomial.terms import Powers
 
 
 def test_each_node_is_where_its_column_peaks():

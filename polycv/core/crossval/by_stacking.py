@@ -10,7 +10,7 @@ from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.stack import MAX_SHARED_CONDITION, FactorStack
-from polycv.core.polynomial.stacked import FoldedStack
+from polycv.models.polynomial.stacked import FoldedStack
 
 
 def score_by_stacking(

@@ -18,7 +18,7 @@ from polycv.core.lstsq.fit import Solutions, factor_all, solve_all
 from polycv.core.lstsq.rows import FoldedRows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import FoldedSource, Source
-from polycv.core.polynomial.stacked import FoldedStack
+from polycv.models.polynomial.stacked import FoldedStack
 
 # An exact fit misses its own rows by rounding too, which is within this factor of the folds'.
 MAX_EXACT_TRAINING = 1e4

@@ -7,9 +7,9 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.polynomial.nodes import MAX_EXPONENT
 from polycv.core.record import read_only
 from polycv.core.surface.basis import NUMERIC, Term, Variables
+from polycv.models.polynomial.nodes import MAX_EXPONENT
 
 
 @attrs.frozen

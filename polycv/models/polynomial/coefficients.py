@@ -6,10 +6,10 @@ import warnings
 import numpy as np
 
 from polycv.core.arrays import EPSILON, subdivide
-from polycv.core.polynomial.fit import Fit
-from polycv.core.polynomial.newton import cancellation_ratio, round_powers
-from polycv.core.polynomial.powers import rounded
 from polycv.errors import NumericalError, PrecisionWarning
+from polycv.models.polynomial.fit import Fit
+from polycv.models.polynomial.newton import cancellation_ratio, round_powers
+from polycv.models.polynomial.powers import rounded
 
 # Coefficients may miss the fit by this share of the curve's own variation, as judged by a bound.
 MAX_COEFFICIENT_MISS = 1e-6

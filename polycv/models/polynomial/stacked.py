@@ -12,9 +12,9 @@ from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.factors import reduce
 from polycv.core.lstsq.fit import FullFactor, Solutions
 from polycv.core.lstsq.source import FoldFactors
-from polycv.core.polynomial.basis import NewtonBasis
-from polycv.core.polynomial.nodes import leja_each
-from polycv.core.polynomial.terms import Powers
+from polycv.models.polynomial.basis import NewtonBasis
+from polycv.models.polynomial.nodes import leja_each
+from polycv.models.polynomial.terms import Powers
 
 
 @attrs.frozen

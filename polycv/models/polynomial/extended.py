@@ -8,7 +8,7 @@ are summed exactly, and everything else is 2⁻²⁶ of the size, so that its ro
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.polynomial.basis import NewtonBasis
+from polycv.models.polynomial.basis import NewtonBasis
 
 Pair = tuple[Floats, Floats]
 

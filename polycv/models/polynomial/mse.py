@@ -7,10 +7,10 @@ import numpy as np
 
 from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks, dot
 from polycv.core.dataset import Dataset
-from polycv.core.polynomial import extended
-from polycv.core.polynomial.basis import NewtonBasis
-from polycv.core.polynomial.newton import NewtonForm
-from polycv.core.polynomial.powers import rounded
+from polycv.models.polynomial import extended
+from polycv.models.polynomial.basis import NewtonBasis
+from polycv.models.polynomial.newton import NewtonForm
+from polycv.models.polynomial.powers import rounded
 
 # Plain evaluation stands if its rounding is below this share of the typical residual.
 MAX_PLAIN_ROUNDING = 1e-10

@@ -7,9 +7,9 @@ from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.lstsq.design import Design, TooFewDistinctX
 from polycv.core.lstsq.rows import SAMPLE_SIZE
-from polycv.core.polynomial.basis import NewtonBasis, OriginBasis
-from polycv.core.polynomial.nodes import leja
 from polycv.errors import InputError
+from polycv.models.polynomial.basis import NewtonBasis, OriginBasis
+from polycv.models.polynomial.nodes import leja
 
 DEFAULT_TOP_DEGREE = 10
 

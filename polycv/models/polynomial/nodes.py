@@ -7,8 +7,8 @@ from scipy.linalg.blas import dscal, idamax
 
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.lstsq.design import TOO_UNEVEN
-from polycv.core.polynomial.basis import NewtonBasis
 from polycv.errors import NumericalError
+from polycv.models.polynomial.basis import NewtonBasis
 
 # The largest power of two in float64. It keeps a scale finite when x is subnormal.
 MAX_EXPONENT = 1023

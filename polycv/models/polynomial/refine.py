@@ -8,8 +8,8 @@ import numpy as np
 from polycv.core.arrays import Floats, all_finite, blocks
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.fit import Solutions
-from polycv.core.polynomial import extended
-from polycv.core.polynomial.basis import in_newton_basis
+from polycv.models.polynomial import extended
+from polycv.models.polynomial.basis import in_newton_basis
 
 # The correction to the coefficients, and the norm of the residuals after it.
 Refinement: TypeAlias = tuple[Floats, float]

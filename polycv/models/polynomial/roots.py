@@ -7,7 +7,7 @@ from numpy.polynomial import chebyshev
 
 from polycv.core.arrays import EPSILON, Floats
 from polycv.core.inverse.branches import Branch, branches_through
-from polycv.core.polynomial.newton import NewtonForm
+from polycv.models.polynomial.newton import NewtonForm
 
 # One Chebyshev series resolves a slope whose size varies by up to this factor.
 DYNAMIC_RANGE = 1e4

@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Flags, Floats
-from polycv.core.polynomial.basis import NewtonBasis
-from polycv.core.polynomial.newton import LEVEL_ROUNDING
+from polycv.models.polynomial.basis import NewtonBasis
+from polycv.models.polynomial.newton import LEVEL_ROUNDING
 
 
 @attrs.frozen(eq=False)

@@ -13,11 +13,6 @@ from polycv.core.arithmetic import apply
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.inverse.inversion import Invertible
 from polycv.core.lstsq.uncertainty import Allowance
-from polycv.core.polynomial.fit import Fit
-from polycv.core.polynomial.many import NewtonForms
-from polycv.core.polynomial.omitted import NextTerms
-from polycv.core.polynomial.powers import power_covariance, power_errors, to_floats
-from polycv.core.polynomial.slope import ScaledSlope, differentiate
 from polycv.core.record import NO_ROWS, read_only
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
@@ -29,13 +24,18 @@ from polycv.models import storage
 from polycv.models.calibration import Calibration
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
+from polycv.models.polynomial.coefficients import numpy_polynomial, raw_coefficients
+from polycv.models.polynomial.equation import equation
+from polycv.models.polynomial.fit import Fit
+from polycv.models.polynomial.many import NewtonForms
+from polycv.models.polynomial.omitted import NextTerms
+from polycv.models.polynomial.powers import power_covariance, power_errors, to_floats
+from polycv.models.polynomial.slope import ScaledSlope, differentiate
 from polycv.models.report import Columns, Report
 from polycv.models.scaled import ScaledFit
 from polycv.models.storage import Body
 from polycv.models.stored_parts import read_info, read_polynomial, read_remarks, write_polynomial
 from polycv.models.view import ModelView
-from polycv.report.equation import equation
-from polycv.results.coefficients import numpy_polynomial, raw_coefficients
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -6,10 +6,10 @@ import numpy as np
 from polycv.core.arrays import Floats
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.uncertainty import unit_errors
-from polycv.core.polynomial.basis import in_newton_basis
-from polycv.core.polynomial.fit import Fit
-from polycv.core.polynomial.newton import NewtonForm
 from polycv.core.record import Record, read_only
+from polycv.models.polynomial.basis import in_newton_basis
+from polycv.models.polynomial.fit import Fit
+from polycv.models.polynomial.newton import NewtonForm
 
 # How much of each term after a chosen degree counts as that choice's uncertainty. These make 95%
 # intervals cover 95% on smooth curves, and widen them by less than a third on true polynomials.

@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
-from polycv.core.polynomial.basis import NewtonBasis
-from polycv.core.polynomial.powers import Dyadic, dyadic, exact_sum, expand, rounded, to_floats
 from polycv.core.record import Record
 from polycv.errors import NumericalError
+from polycv.models.polynomial.basis import NewtonBasis
+from polycv.models.polynomial.powers import Dyadic, dyadic, exact_sum, expand, rounded, to_floats
 
 # Evaluating a polynomial rounds its constant term a few times over.
 LEVEL_ROUNDING = 8 * EPSILON

@@ -7,12 +7,12 @@ from scipy.linalg import solve_triangular
 from polycv.core.arrays import Floats, all_finite
 from polycv.core.inverse.sampled import Sampled
 from polycv.core.lstsq.design import TOO_UNEVEN
-from polycv.core.polynomial.fit import Fit
-from polycv.core.polynomial.newton import NewtonForm, check_slope
-from polycv.core.polynomial.nodes import leja
-from polycv.core.polynomial.omitted import NextTerms
 from polycv.core.scales import Scale
 from polycv.errors import NumericalError
+from polycv.models.polynomial.fit import Fit
+from polycv.models.polynomial.newton import NewtonForm, check_slope
+from polycv.models.polynomial.nodes import leja
+from polycv.models.polynomial.omitted import NextTerms
 
 
 @np.errstate(all="ignore")

@@ -10,12 +10,12 @@ from polycv.core.arrays import EPSILON, Floats
 from polycv.core.dataset import Dataset
 from polycv.core.inverse.branches import Branch
 from polycv.core.lstsq.fit import Solutions
-from polycv.core.polynomial.basis import in_newton_basis
-from polycv.core.polynomial.newton import NewtonForm, check_slope
-from polycv.core.polynomial.powers import aligned, power_errors
-from polycv.core.polynomial.refine import Refinement, refine
-from polycv.core.polynomial.roots import monotone_branches, narrow
 from polycv.core.record import Record
+from polycv.models.polynomial.basis import in_newton_basis
+from polycv.models.polynomial.newton import NewtonForm, check_slope
+from polycv.models.polynomial.powers import aligned, power_errors
+from polycv.models.polynomial.refine import Refinement, refine
+from polycv.models.polynomial.roots import monotone_branches, narrow
 
 # Refinement costs several passes, but up to this many rows it is always worth it.
 ALWAYS_REFINE = 2048

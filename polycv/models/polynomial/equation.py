@@ -3,9 +3,9 @@
 import math
 from contextlib import suppress
 
-from polycv.core.polynomial.fit import Fit
-from polycv.core.polynomial.newton import cancellation_ratio, round_powers
 from polycv.errors import NumericalError
+from polycv.models.polynomial.fit import Fit
+from polycv.models.polynomial.newton import cancellation_ratio, round_powers
 
 # The printed digits keep the curve within this share of its variation.
 MAX_PRINTED_MISS = 1e-4

@@ -12,8 +12,8 @@ from decimal import Context, Decimal
 from typing import TypeAlias
 
 from polycv.core.arrays import Floats
-from polycv.core.polynomial.basis import NewtonBasis
 from polycv.errors import NumericalError
+from polycv.models.polynomial.basis import NewtonBasis
 
 # The number `m * 2**e`, as `(m, e)`.
 Dyadic: TypeAlias = tuple[int, int]
