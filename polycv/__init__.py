@@ -28,7 +28,6 @@ from polycv.errors import (
 from polycv.export.source import CType, Language
 from polycv.inputs.arrays import Numbers, Scalar, Sigma, Table, Time, Values
 from polycv.inputs.curves import Curve, ModelLike, NamedRanges, Precision, Start
-from polycv.inputs.features import Columnar, Linear
 from polycv.inputs.options import Degrees
 from polycv.inputs.points import Missing
 from polycv.inputs.ranges import Ranges
@@ -38,6 +37,9 @@ from polycv.models.check import Check, LackOfFit, Limits
 from polycv.models.inverse import Inverse, InverseMethod, Outside
 from polycv.models.note import Note, NoteKind
 from polycv.models.polynomial.model import Polynomial
+from polycv.models.surface.features import Columnar, Linear
+from polycv.models.surface.model import Surface
+from polycv.models.surface.stationary import StationaryPoint
 from polycv.models.view import IntervalKind
 from polycv.nonlinear.library import FORMULAS
 from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
@@ -47,8 +49,6 @@ from polycv.results.comparison import Comparison
 from polycv.results.curve_fit import CurveFit
 from polycv.results.each import Selections
 from polycv.results.selection import Selection
-from polycv.results.stationary import StationaryPoint
-from polycv.results.surface import Surface
 from polycv.search.minimum import Minimum, Move, Objective, Step
 from polycv.solver import Floats, Solver, StackedSolver
 

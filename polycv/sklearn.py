@@ -20,13 +20,13 @@ from polycv.core.scales import ScaleName
 from polycv.errors import InputError, needs_extra
 from polycv.inputs.arrays import Numbers, Scalar, read_array
 from polycv.inputs.columns import is_mixed_frame
-from polycv.inputs.features import Linear, read_surface
 from polycv.inputs.metadata import mask_of, refuse_units
 from polycv.inputs.options import Degrees, read_flag
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.inputs.treatment import XScale, read_treatment
 from polycv.models.note import Note
+from polycv.models.surface.features import Linear, read_surface
 from polycv.pipeline.choose import choose
 from polycv.pipeline.kinds import ModelKind, PolynomialKind, SurfaceKind
 from polycv.plans.plans import Grouped

@@ -16,12 +16,12 @@ from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.inputs.arrays import Sigma, Table, Values
-from polycv.inputs.features import SupportsColumns
 from polycv.inputs.groups import read_groups
 from polycv.inputs.options import Degrees
 from polycv.inputs.points import Missing
 from polycv.inputs.tables import read_curves
 from polycv.inputs.treatment import Treatment, XScale, read_treatment
+from polycv.models.surface.features import SupportsColumns
 from polycv.pipeline.many import Chooser
 from polycv.plans.plans import FoldPlan, Grouped
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds

@@ -13,17 +13,17 @@ from polycv.core.crossval.method import Method
 from polycv.core.crossval.rules import Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
-from polycv.core.surface.terms import TotalDegree
 from polycv.inputs.arrays import Sigma, Values
-from polycv.inputs.features import Columnar, Features, Linear, read_surface
 from polycv.inputs.options import Degrees, read_degree, read_flag
 from polycv.inputs.points import Missing, Points
 from polycv.inputs.treatment import read_treatment
+from polycv.models.surface.features import Columnar, Features, Linear, read_surface
+from polycv.models.surface.model import Surface
+from polycv.models.surface.terms import TotalDegree
 from polycv.pipeline.choose import choose, fit_degree
 from polycv.pipeline.kinds import SurfaceKind
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.selection import Selection
-from polycv.results.surface import Surface
 
 
 def select_surface(

@@ -9,10 +9,10 @@ import numpy as np
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.record import NO_ROWS
-from polycv.inputs.features import Features
 from polycv.inputs.points import Points
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
+from polycv.models.surface.features import Features
 
 IntervalKind: TypeAlias = Literal["confidence", "prediction"]
 

@@ -14,9 +14,9 @@ from polycv.core.crossval.rules import Evidence
 from polycv.core.crossval.select import Selected
 from polycv.core.folds.leaks import parts_neighbours
 from polycv.core.noise.dependence import LACK_OF_FIT_P, lack_of_fit
-from polycv.core.surface.terms import TotalDegree
 from polycv.models.note import Note
 from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE
+from polycv.models.surface.terms import TotalDegree
 from polycv.plans.arrangement import Arrangement
 
 # A far better candidate has squared residuals this many times lower.

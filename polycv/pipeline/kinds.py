@@ -13,15 +13,15 @@ from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.loss import weighted_values
-from polycv.core.surface.fit import SurfaceFit, next_degree, surface_fit
-from polycv.inputs.features import Features
 from polycv.models.base import FittedModel
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
 from polycv.models.polynomial.fit import polynomial_fit
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.polynomial.omitted import OMITTED_SHARES, next_terms
-from polycv.results.surface import Surface
+from polycv.models.surface.features import Features
+from polycv.models.surface.fit import SurfaceFit, next_degree, surface_fit
+from polycv.models.surface.model import Surface
 
 Model = TypeVar("Model", bound=FittedModel, covariant=True)
 

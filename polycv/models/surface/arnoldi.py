@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats
-from polycv.core.surface.basis import (
+from polycv.models.surface.basis import (
     Step,
     SurfaceBasis,
     Term,
@@ -16,7 +16,7 @@ from polycv.core.surface.basis import (
     subtract,
     without,
 )
-from polycv.core.surface.layout import Layout
+from polycv.models.surface.layout import Layout
 
 # A term is aliased if no more than this share of it is left beside the earlier ones.
 ALIASED = 1e-11

@@ -8,8 +8,8 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.record import read_only
-from polycv.core.surface.basis import NUMERIC, Term, Variables
 from polycv.models.polynomial.nodes import MAX_EXPONENT
+from polycv.models.surface.basis import NUMERIC, Term, Variables
 
 
 @attrs.frozen

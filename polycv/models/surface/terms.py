@@ -15,11 +15,11 @@ from polycv.core.lstsq.rows import SAMPLE_SIZE
 from polycv.core.lstsq.segments import BLOCK_ENTRIES
 from polycv.core.lstsq.stack import FactorStack
 from polycv.core.record import read_only
-from polycv.core.surface.arnoldi import exact_degree, orthogonal_basis
-from polycv.core.surface.basis import Step, SurfaceBasis, Term, Variables
-from polycv.core.surface.layout import Layout
 from polycv.errors import InputError, NumericalError
 from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE
+from polycv.models.surface.arnoldi import exact_degree, orthogonal_basis
+from polycv.models.surface.basis import Step, SurfaceBasis, Term, Variables
+from polycv.models.surface.layout import Layout
 
 # By default, degrees stop before there are more terms than this.
 DEFAULT_MOST_TERMS = 500

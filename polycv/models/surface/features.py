@@ -11,8 +11,6 @@ from numpy.typing import ArrayLike
 from polycv.core.arrays import Flags, Floats
 from polycv.core.dataset import Dataset
 from polycv.core.record import read_only
-from polycv.core.surface.basis import NUMERIC
-from polycv.core.surface.layout import Layout
 from polycv.errors import InputError
 from polycv.inputs.arrays import Table
 from polycv.inputs.axis import Axis
@@ -36,6 +34,8 @@ from polycv.inputs.points import (
     read_sigma,
 )
 from polycv.inputs.queries import Shape
+from polycv.models.surface.basis import NUMERIC
+from polycv.models.surface.layout import Layout
 
 
 class SupportsColumns(Protocol):

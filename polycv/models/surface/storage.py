@@ -3,11 +3,11 @@
 import attrs
 import numpy as np
 
-from polycv.core.surface.basis import Step, SurfaceBasis, Variables
-from polycv.core.surface.fit import SurfaceFit
-from polycv.inputs.features import Feature, Features
 from polycv.models.storage import Body
 from polycv.models.stored_parts import floats, read_axis, write_axis
+from polycv.models.surface.basis import Step, SurfaceBasis, Variables
+from polycv.models.surface.features import Feature, Features
+from polycv.models.surface.fit import SurfaceFit
 
 
 def write_features(features: Features) -> Body:

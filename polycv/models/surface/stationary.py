@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats
 from polycv.core.record import Record
-from polycv.core.surface.fit import SurfaceFit
-from polycv.core.surface.powers import Expansion
 from polycv.errors import InputError
-from polycv.inputs.features import Features
+from polycv.models.surface.features import Features
+from polycv.models.surface.fit import SurfaceFit
+from polycv.models.surface.powers import Expansion
 
 # Curvature below this share of the surface's variation is only rounding.
 FLAT = 1e-10

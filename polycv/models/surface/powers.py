@@ -7,9 +7,9 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.surface.basis import Term
-from polycv.core.surface.fit import SurfaceFit
-from polycv.core.surface.layout import Layout
+from polycv.models.surface.basis import Term
+from polycv.models.surface.fit import SurfaceFit
+from polycv.models.surface.layout import Layout
 
 
 @attrs.frozen(eq=False)

@@ -10,7 +10,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.lstsq.fit import FullFactor, Solutions
 from polycv.core.lstsq.uncertainty import unit_errors
 from polycv.core.record import Record
-from polycv.core.surface.basis import SurfaceBasis
+from polycv.models.surface.basis import SurfaceBasis
 
 
 @attrs.frozen(eq=False)

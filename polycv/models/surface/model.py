@@ -15,14 +15,10 @@ import numpy as np
 from polycv.core.arrays import EPSILON, Floats, Indexes, all_finite
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.record import read_only
-from polycv.core.surface.basis import NUMERIC
-from polycv.core.surface.fit import NextDegree, SurfaceFit
-from polycv.core.surface.powers import Expansion
 from polycv.errors import InputError, NumericalError, PrecisionWarning
 from polycv.export.names import first_row_cells
 from polycv.export.source import CType, Language, Program
 from polycv.inputs.arrays import Sigma
-from polycv.inputs.features import Columnar, Features
 from polycv.inputs.queries import Shape
 from polycv.models import storage
 from polycv.models.base import FittedModel
@@ -32,15 +28,19 @@ from polycv.models.polynomial.coefficients import MAX_COEFFICIENT_MISS
 from polycv.models.report import MAX_ROWS_SHOWN, WIDTH, Columns, Report, show_estimate
 from polycv.models.storage import Body
 from polycv.models.stored_parts import read_info, read_remarks
-from polycv.models.view import IntervalKind, ModelView
-from polycv.report.surface import name_term, surface_equation, surface_steps, variable_names
-from polycv.results.stationary import StationaryPoint, find_stationary
-from polycv.results.stored_surface import (
+from polycv.models.surface.basis import NUMERIC
+from polycv.models.surface.features import Columnar, Features
+from polycv.models.surface.fit import NextDegree, SurfaceFit
+from polycv.models.surface.powers import Expansion
+from polycv.models.surface.stationary import StationaryPoint, find_stationary
+from polycv.models.surface.storage import (
     read_features,
     read_surface_fit,
     write_features,
     write_surface_fit,
 )
+from polycv.models.surface.text import name_term, surface_equation, surface_steps, variable_names
+from polycv.models.view import IntervalKind, ModelView
 
 # A report spells out the equation of a surface with up to this many terms.
 MAX_SPELLED_TERMS = 36

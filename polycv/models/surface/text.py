@@ -7,11 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from polycv.core.arithmetic import Node, apply
-from polycv.core.surface.basis import NUMERIC, Term
-from polycv.core.surface.fit import SurfaceFit
-from polycv.core.surface.powers import Expansion
 from polycv.export.source import Assignment
-from polycv.inputs.features import Features
 from polycv.models.polynomial.equation import (
     MAX_PLAIN_DIGITS,
     MAX_PRINTED_MISS,
@@ -21,6 +17,10 @@ from polycv.models.polynomial.equation import (
     less,
     signed_sum,
 )
+from polycv.models.surface.basis import NUMERIC, Term
+from polycv.models.surface.features import Features
+from polycv.models.surface.fit import SurfaceFit
+from polycv.models.surface.powers import Expansion
 
 # So many digits tell any two floats apart.
 ALL_DIGITS = 17
