@@ -27,13 +27,15 @@ from polycv.errors import (
 )
 from polycv.export.source import CType, Language
 from polycv.inputs.arrays import Numbers, Scalar, Sigma, Table, Time, Values
-from polycv.inputs.curves import Curve, ModelLike, NamedRanges, Precision, Start
 from polycv.inputs.options import Degrees
 from polycv.inputs.points import Missing
 from polycv.inputs.ranges import Ranges
 from polycv.inputs.treatment import XScale
 from polycv.models.calibration import Within
 from polycv.models.check import Check, LackOfFit, Limits
+from polycv.models.formula.library import FORMULAS
+from polycv.models.formula.model import CurveFit
+from polycv.models.formula.spec import Curve, ModelLike, NamedRanges, Precision, Start
 from polycv.models.inverse import Inverse, InverseMethod, Outside
 from polycv.models.note import Note, NoteKind
 from polycv.models.polynomial.model import Polynomial
@@ -41,12 +43,10 @@ from polycv.models.surface.features import Columnar, Linear
 from polycv.models.surface.model import Surface
 from polycv.models.surface.stationary import StationaryPoint
 from polycv.models.view import IntervalKind
-from polycv.nonlinear.library import FORMULAS
 from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
 from polycv.plans.splitters import FoldsLike, Splitter
 from polycv.results.agreement import SolverComparison
 from polycv.results.comparison import Comparison
-from polycv.results.curve_fit import CurveFit
 from polycv.results.each import Selections
 from polycv.results.selection import Selection
 from polycv.search.minimum import Minimum, Move, Objective, Step

@@ -21,7 +21,14 @@ from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.errors import ConvergenceError, InputError, InputTypeError
 from polycv.inputs.arrays import Sigma, Table, Values
-from polycv.inputs.curves import (
+from polycv.inputs.options import check_choice, read_degree, read_flag
+from polycv.inputs.points import Missing
+from polycv.inputs.treatment import NO_CHOICE, read_treatment
+from polycv.models.formula.candidates import FormulaFit, Refitted
+from polycv.models.formula.fitter import FormulaFitter, curve_model
+from polycv.models.formula.model import CurveFit
+from polycv.models.formula.search.ladder import CurveSpec
+from polycv.models.formula.spec import (
     Curve,
     ModelLike,
     NamedRanges,
@@ -31,22 +38,15 @@ from polycv.inputs.curves import (
     read_curve_data,
     read_spec,
 )
-from polycv.inputs.options import check_choice, read_degree, read_flag
-from polycv.inputs.points import Missing
-from polycv.inputs.treatment import NO_CHOICE, read_treatment
 from polycv.models.polynomial.fit import polynomial_fit
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.polynomial.terms import Powers
-from polycv.nonlinear.family import FormulaFit, Refitted
-from polycv.nonlinear.ladder import CurveSpec
 from polycv.notes.choice import leak_notes
-from polycv.pipeline.formulas import FormulaFitter, curve_model
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.treat import Treated, treat
 from polycv.plans.arrangement import arrange
 from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
 from polycv.results.comparison import Comparison
-from polycv.results.curve_fit import CurveFit
 
 
 def fit_curve(

@@ -12,7 +12,6 @@ from polycv.api.progress import progress_bar
 from polycv.core.arrays import EPSILON, Floats
 from polycv.errors import InputError
 from polycv.inputs.arrays import Numbers, Scalar
-from polycv.inputs.curves import NamedRanges, Precision, Start
 from polycv.inputs.options import read_flag, read_fraction, read_integer
 from polycv.inputs.ranges import (
     GRID_LIMIT,
@@ -25,6 +24,7 @@ from polycv.inputs.ranges import (
     read_ranges,
     read_steps,
 )
+from polycv.models.formula.spec import NamedRanges, Precision, Start
 from polycv.search.grid import search_grid
 from polycv.search.minimum import Minimum, Objective
 from polycv.search.nelder_mead import TOLERANCE, minimise

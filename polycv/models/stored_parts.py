@@ -12,15 +12,15 @@ from polycv.core.noise.weighting import NoiseModel
 from polycv.core.scales import Scale, ScaleName
 from polycv.inputs.axis import Axis
 from polycv.inputs.options import check_choice
+from polycv.models.formula.estimate import Estimate
+from polycv.models.formula.formula import Formula, Layout
+from polycv.models.formula.text import Expression
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
 from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.fit import Fit
 from polycv.models.polynomial.newton import NewtonForm
 from polycv.models.storage import Body
-from polycv.nonlinear.estimate import Estimate
-from polycv.nonlinear.formula import Formula, Layout
-from polycv.nonlinear.text import Expression
 
 
 def floats(stored: Any) -> Floats:

@@ -11,13 +11,13 @@ from polycv.core.arrays import Floats
 from polycv.core.crossval.select import Selected
 from polycv.core.record import Record
 from polycv.inputs.points import Points
+from polycv.models.formula.model import CurveFit
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
 from polycv.models.view import ModelView
 from polycv.report.reason import explain_choice
-from polycv.results.curve_fit import CurveFit
 
 # A search finds parameters to about eight digits, so closer scores than this may be the same model.
 SEARCH_NOISE = 1e-6

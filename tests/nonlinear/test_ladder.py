@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import curve_fit
 
 from polycv import FORMULAS, Curve, compare, fit, fit_curve
-from polycv.nonlinear.text import parse
+from polycv.models.formula.text import parse
 from tests import nist, reference
 
 ONES = [1, 1, 1]

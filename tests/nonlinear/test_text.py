@@ -5,7 +5,7 @@ import math
 import pytest
 
 from polycv import ConvergenceError, InputError, fit_curve
-from polycv.nonlinear.text import parse
+from polycv.models.formula.text import parse
 
 
 @pytest.mark.parametrize(

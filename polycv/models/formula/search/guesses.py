@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.nonlinear.problem import Problem
+from polycv.models.formula.search.problem import Problem
 
 # The share of guesses of each kind, which `Guesser.draw` makes in this order.
 SHARES = {

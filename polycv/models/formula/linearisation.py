@@ -11,8 +11,8 @@ from scipy.linalg.lapack import dgesdd
 
 from polycv.core.arrays import EPSILON, Flags, Floats, dot
 from polycv.core.lstsq.factors import reduce
-from polycv.nonlinear.jacobian import differentiate_in, one_sided
-from polycv.nonlinear.problem import Problem
+from polycv.models.formula.search.jacobian import differentiate_in, one_sided
+from polycv.models.formula.search.problem import Problem
 
 # A direction must be this many times the derivatives' error to be believed.
 MARGIN = 10

@@ -16,21 +16,21 @@ from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.record import read_only
 from polycv.errors import InputError
 from polycv.export.source import Assignment
-from polycv.inputs.curves import read_laid_out
-from polycv.inputs.formulas import read_formula
 from polycv.inputs.points import Points
 from polycv.inputs.queries import Shape, check_scale
 from polycv.models import storage
 from polycv.models.calibration import Calibration
+from polycv.models.formula.estimate import Estimate
+from polycv.models.formula.formula import Formula
+from polycv.models.formula.signature import read_formula
+from polycv.models.formula.spec import read_laid_out
+from polycv.models.formula.text import Expression
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
 from polycv.models.report import Columns, Report, show_estimate
 from polycv.models.storage import Body
 from polycv.models.stored_parts import read_estimate, read_info, read_remarks, write_estimate
 from polycv.models.view import ModelView
-from polycv.nonlinear.estimate import Estimate
-from polycv.nonlinear.formula import Formula
-from polycv.nonlinear.text import Expression
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, all_finite, dot
-from polycv.nonlinear.problem import Problem
+from polycv.models.formula.search.problem import Problem
 
 # The quick difference steps by this share of a parameter, near the cube root of the rounding.
 QUICK_STEP = 2e-5

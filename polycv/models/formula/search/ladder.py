@@ -6,13 +6,13 @@ import numpy as np
 from polycv.core.arrays import Floats
 from polycv.core.record import Record
 from polycv.errors import InputError
-from polycv.nonlinear.formula import Formula
-from polycv.nonlinear.guesses import Guesser
-from polycv.nonlinear.local import Valley, descend, examine
-from polycv.nonlinear.mirror import plainest
-from polycv.nonlinear.separable import Separable
-from polycv.nonlinear.sweep import settle, sweep
-from polycv.nonlinear.valleys import Best
+from polycv.models.formula.formula import Formula
+from polycv.models.formula.search.guesses import Guesser
+from polycv.models.formula.search.local import Valley, descend, examine
+from polycv.models.formula.search.mirror import plainest
+from polycv.models.formula.search.separable import Separable
+from polycv.models.formula.search.sweep import settle, sweep
+from polycv.models.formula.search.valleys import Best
 from polycv.search.grid import Grid, lowest_points
 from polycv.search.nelder_mead import minimise
 

@@ -13,9 +13,9 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.uncertainty import unit_errors
-from polycv.nonlinear.estimate import Estimate, Findings, fit_formula
-from polycv.nonlinear.ladder import CurveSpec
-from polycv.nonlinear.local import EXACT_RESIDUAL
+from polycv.models.formula.estimate import Estimate, Findings, fit_formula
+from polycv.models.formula.search.ladder import CurveSpec
+from polycv.models.formula.search.local import EXACT_RESIDUAL
 
 
 @attrs.frozen(eq=False)

@@ -5,11 +5,11 @@ import attrs
 from polycv.core.arrays import Floats
 from polycv.core.dataset import Dataset
 from polycv.inputs.points import Points
-from polycv.nonlinear.estimate import Estimate, Findings, fit_formula
-from polycv.nonlinear.ladder import CurveSpec
-from polycv.notes.curve import search_notes
+from polycv.models.formula.estimate import Estimate, Findings, fit_formula
+from polycv.models.formula.model import CurveFit
+from polycv.models.formula.notes import search_notes
+from polycv.models.formula.search.ladder import CurveSpec
 from polycv.pipeline.treat import Treated
-from polycv.results.curve_fit import CurveFit
 
 
 @attrs.define

@@ -13,9 +13,9 @@ import numpy as np
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.options import check_choice
 from polycv.inputs.ranges import keys_of
-from polycv.nonlinear.formula import Formula
-from polycv.nonlinear.library import FORMULAS
-from polycv.nonlinear.text import Expression, parse
+from polycv.models.formula.formula import Formula
+from polycv.models.formula.library import FORMULAS
+from polycv.models.formula.text import Expression, parse
 
 
 def read_formula(f: Any, start: Any = None, ranges: Any = None) -> Formula:

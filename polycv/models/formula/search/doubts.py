@@ -6,8 +6,8 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Flags, Floats, dot, subdivide
 from polycv.errors import InputError
-from polycv.nonlinear.local import Valley
-from polycv.nonlinear.problem import Problem
+from polycv.models.formula.search.local import Valley
+from polycv.models.formula.search.problem import Problem
 
 # With unit columns, a singular value below this means a plateau or a curve that is running away.
 MIN_STRENGTH = 1e-6

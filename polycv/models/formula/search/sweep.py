@@ -6,10 +6,10 @@ import math
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.nonlinear.guesses import Guesser
-from polycv.nonlinear.local import Valley, descend, examine
-from polycv.nonlinear.separable import Separable
-from polycv.nonlinear.valleys import NEAR_SSE, Best
+from polycv.models.formula.search.guesses import Guesser
+from polycv.models.formula.search.local import Valley, descend, examine
+from polycv.models.formula.search.separable import Separable
+from polycv.models.formula.search.valleys import NEAR_SSE, Best
 
 # A round scores this many guesses for each parameter that must be searched.
 GUESSES_PER_PARAMETER = 28

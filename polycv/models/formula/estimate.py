@@ -12,13 +12,13 @@ from polycv.core.arrays import Flags, Floats
 from polycv.core.dataset import Dataset
 from polycv.core.inverse.sampled import Sampled
 from polycv.core.record import Record, read_only
-from polycv.nonlinear.doubts import undetermined
-from polycv.nonlinear.formula import Formula
-from polycv.nonlinear.jacobian import difference
-from polycv.nonlinear.ladder import CurveSpec, search
-from polycv.nonlinear.local import Valley, descend
-from polycv.nonlinear.problem import Budget, OutOfEvaluations, Problem
-from polycv.nonlinear.valleys import SAME_SSE, Best
+from polycv.models.formula.formula import Formula
+from polycv.models.formula.search.doubts import undetermined
+from polycv.models.formula.search.jacobian import difference
+from polycv.models.formula.search.ladder import CurveSpec, search
+from polycv.models.formula.search.local import Valley, descend
+from polycv.models.formula.search.problem import Budget, OutOfEvaluations, Problem
+from polycv.models.formula.search.valleys import SAME_SSE, Best
 
 # An obstacle is sought within this share of each parameter, or of 1 if that is more.
 NEARBY = 1e-4

@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats
-from polycv.nonlinear.problem import Problem
-from polycv.nonlinear.tangent import Tangent
+from polycv.models.formula.linearisation import Tangent
+from polycv.models.formula.search.problem import Problem
 
 # MINPACK stops when a step changes the parameters or their squares by less than this share.
 # The test of the minimum then takes a Newton step of its own.

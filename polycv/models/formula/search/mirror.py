@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.nonlinear.local import Valley
-from polycv.nonlinear.problem import Problem
+from polycv.models.formula.search.local import Valley
+from polycv.models.formula.search.problem import Problem
 
 # Two points give the same curve if their residuals differ by less than this share of the largest y.
 SAME_CURVE = 1e-9

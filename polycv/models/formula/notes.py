@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from polycv.core.scales import Scale
+from polycv.models.formula.estimate import Estimate, Findings
 from polycv.models.note import Note
-from polycv.nonlinear.estimate import Estimate, Findings
 
 # A fit whose residuals have this share of the norm of those about the mean has gained nothing.
 NO_BETTER = 0.999

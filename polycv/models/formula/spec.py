@@ -14,7 +14,6 @@ from polycv.core.arrays import Flags, Floats
 from polycv.errors import InputError
 from polycv.inputs.arrays import Numbers, one_column, read_array
 from polycv.inputs.axis import Axis
-from polycv.inputs.formulas import read_formula
 from polycv.inputs.metadata import column_names, shared_index
 from polycv.inputs.options import read_integer
 from polycv.inputs.points import Missing, Points, assemble, encode_x, read_column
@@ -29,11 +28,12 @@ from polycv.inputs.ranges import (
     read_point,
     read_ranges,
 )
-from polycv.nonlinear.formula import Formula, Layout
-from polycv.nonlinear.guesses import LOG_RANGE_RATIO
-from polycv.nonlinear.ladder import CurveSpec
-from polycv.nonlinear.library import FORMULAS, NOT_NEGATIVE
-from polycv.nonlinear.text import Expression
+from polycv.models.formula.formula import Formula, Layout
+from polycv.models.formula.library import FORMULAS, NOT_NEGATIVE
+from polycv.models.formula.search.guesses import LOG_RANGE_RATIO
+from polycv.models.formula.search.ladder import CurveSpec
+from polycv.models.formula.signature import read_formula
+from polycv.models.formula.text import Expression
 from polycv.search.grid import Grid, Span
 
 Start: TypeAlias = Numbers | ArrayLike | Mapping[str, SupportsFloat]

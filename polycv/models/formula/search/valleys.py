@@ -4,9 +4,9 @@ import math
 
 import attrs
 
-from polycv.nonlinear.doubts import find_pole, has_pattern, is_determined
-from polycv.nonlinear.local import Valley
-from polycv.nonlinear.problem import Problem
+from polycv.models.formula.search.doubts import find_pole, has_pattern, is_determined
+from polycv.models.formula.search.local import Valley
+from polycv.models.formula.search.problem import Problem
 
 # Two descents have found the same valley if their sums of squares agree to this share.
 SAME_SSE = 1e-7

@@ -10,8 +10,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Flags, Floats, all_finite, dot
-from polycv.nonlinear.local import levenberg_marquardt
-from polycv.nonlinear.problem import Problem
+from polycv.models.formula.search.local import levenberg_marquardt
+from polycv.models.formula.search.problem import Problem
 
 # A parameter is moved by these multiples of a step, to see whether the model moves in proportion.
 TEST_MOVES = 0.7, -1.6

@@ -9,7 +9,7 @@ import numpy as np
 from polycv.core.arrays import Flags, Floats, Indexes, ceil_div, dot, thinned
 from polycv.core.dataset import Dataset
 from polycv.core.record import read_only
-from polycv.nonlinear.formula import Formula
+from polycv.models.formula.formula import Formula
 
 # So many rows in order of x are enough to show a pattern.
 MAX_ORDERED_ROWS = 4000
