@@ -28,9 +28,10 @@ from polycv.errors import (
 from polycv.export.source import CType, Language
 from polycv.inputs.arrays import Numbers, Scalar, Sigma, Table, Time, Values
 from polycv.inputs.options import Degrees
+from polycv.inputs.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
 from polycv.inputs.points import Missing
 from polycv.inputs.ranges import Ranges
-from polycv.inputs.treatment import XScale
+from polycv.inputs.splitters import FoldsLike, Splitter
 from polycv.models.calibration import Within
 from polycv.models.check import Check, LackOfFit, Limits
 from polycv.models.formula.library import FORMULAS
@@ -43,12 +44,11 @@ from polycv.models.surface.features import Columnar, Linear
 from polycv.models.surface.model import Surface
 from polycv.models.surface.stationary import StationaryPoint
 from polycv.models.view import IntervalKind
-from polycv.plans.plans import Blocked, FoldPlan, Forward, Grouped, Hashed, KFold, LeaveOneOut
-from polycv.plans.splitters import FoldsLike, Splitter
+from polycv.pipeline.options import XScale
 from polycv.results.agreement import SolverComparison
 from polycv.results.comparison import Comparison
-from polycv.results.each import Selections
 from polycv.results.selection import Selection
+from polycv.results.selections import Selections
 from polycv.search.minimum import Minimum, Move, Objective, Step
 from polycv.solver import Floats, Solver, StackedSolver
 

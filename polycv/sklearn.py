@@ -22,15 +22,15 @@ from polycv.inputs.arrays import Numbers, Scalar, read_array
 from polycv.inputs.columns import is_mixed_frame
 from polycv.inputs.metadata import mask_of, refuse_units
 from polycv.inputs.options import Degrees, read_flag
+from polycv.inputs.plans import Grouped
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
-from polycv.inputs.treatment import XScale, read_treatment
+from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.note import Note
 from polycv.models.surface.features import Linear, read_surface
 from polycv.pipeline.choose import choose
 from polycv.pipeline.kinds import ModelKind, PolynomialKind, SurfaceKind
-from polycv.plans.plans import Grouped
-from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
+from polycv.pipeline.options import XScale, read_treatment
 from polycv.results.selection import Selection
 
 with needs_extra("sklearn"):

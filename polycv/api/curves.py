@@ -23,7 +23,7 @@ from polycv.errors import ConvergenceError, InputError, InputTypeError
 from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.options import check_choice, read_degree, read_flag
 from polycv.inputs.points import Missing
-from polycv.inputs.treatment import NO_CHOICE, read_treatment
+from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.formula.candidates import FormulaFit, Refitted
 from polycv.models.formula.fitter import FormulaFitter, curve_model
 from polycv.models.formula.model import CurveFit
@@ -41,11 +41,11 @@ from polycv.models.formula.spec import (
 from polycv.models.polynomial.fit import polynomial_fit
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.polynomial.terms import Powers
-from polycv.notes.choice import leak_notes
+from polycv.pipeline.arrangement import arrange
+from polycv.pipeline.choice_notes import leak_notes
+from polycv.pipeline.options import NO_CHOICE, read_treatment
 from polycv.pipeline.prepare import prepare
-from polycv.pipeline.treat import Treated, treat
-from polycv.plans.arrangement import arrange
-from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
+from polycv.pipeline.reweight import Treated, treat
 from polycv.results.comparison import Comparison
 
 

@@ -18,15 +18,15 @@ from polycv.errors import InputError
 from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.groups import read_groups
 from polycv.inputs.options import Degrees
+from polycv.inputs.plans import FoldPlan, Grouped
 from polycv.inputs.points import Missing
+from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.inputs.tables import read_curves
-from polycv.inputs.treatment import Treatment, XScale, read_treatment
 from polycv.models.surface.features import SupportsColumns
 from polycv.pipeline.many import Chooser
-from polycv.plans.plans import FoldPlan, Grouped
-from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
-from polycv.results.each import Selections
+from polycv.pipeline.options import Treatment, XScale, read_treatment
 from polycv.results.found import Curves
+from polycv.results.selections import Selections
 
 
 def select_each(

@@ -20,12 +20,12 @@ from polycv.core.wave import wave
 from polycv.errors import InputError, InputTypeError, SolverError
 from polycv.inputs.arrays import MAX_ROWS, Numbers, one_column, read_array
 from polycv.inputs.options import Degrees, read_degree, read_degrees, read_integer, read_seed
+from polycv.inputs.plans import KFold, LeaveOneOut
 from polycv.inputs.points import read_pairs
 from polycv.models.polynomial.coefficients import raw_coefficients
 from polycv.models.polynomial.fit import polynomial_fit
 from polycv.models.polynomial.mse import mean_squared_error
 from polycv.models.polynomial.terms import Powers
-from polycv.plans.plans import KFold, LeaveOneOut
 from polycv.results.agreement import SolverComparison
 
 

@@ -11,8 +11,8 @@ from polycv.errors import InputTypeError, needs_extra
 from polycv.inputs.arrays import Table, Values
 from polycv.models.base import FittedModel
 from polycv.results.comparison import Comparison
-from polycv.results.each import Selections
 from polycv.results.selection import Selection
+from polycv.results.selections import Selections
 from polycv.search.minimum import Minimum
 
 if TYPE_CHECKING:

@@ -15,12 +15,12 @@ from polycv.core.scales import ScaleName
 from polycv.inputs.arrays import Sigma, Values
 from polycv.inputs.options import Degrees, check_choice, read_degree, read_degrees, read_flag
 from polycv.inputs.points import Missing, read_points
-from polycv.inputs.treatment import NO_CHOICE, XScale, read_treatment
+from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.polynomial.terms import Powers
 from polycv.pipeline.choose import choose, fit_degree
 from polycv.pipeline.kinds import PolynomialKind
-from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
+from polycv.pipeline.options import NO_CHOICE, XScale, read_treatment
 from polycv.results.selection import Selection
 
 

@@ -16,13 +16,13 @@ from polycv.core.noise.weighting import Weighting
 from polycv.inputs.arrays import Sigma, Values
 from polycv.inputs.options import Degrees, read_degree, read_flag
 from polycv.inputs.points import Missing, Points
-from polycv.inputs.treatment import read_treatment
+from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.surface.features import Columnar, Features, Linear, read_surface
 from polycv.models.surface.model import Surface
 from polycv.models.surface.terms import TotalDegree
 from polycv.pipeline.choose import choose, fit_degree
 from polycv.pipeline.kinds import SurfaceKind
-from polycv.plans.splitters import FoldsLike, blank_rows, read_folds
+from polycv.pipeline.options import read_treatment
 from polycv.results.selection import Selection
 
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.folds.assign import split_mix
 from polycv.core.folds.default import DEFAULT_FOLDS
+from polycv.inputs.plans import Hashed
 from polycv.inputs.points import RowMap
-from polycv.plans.plans import Hashed
 
 
 class Labelling(Protocol):

@@ -21,8 +21,8 @@ from polycv.inputs.points import (
     read_x,
     unequal,
 )
-from polycv.inputs.treatment import Treatment
 from polycv.models.polynomial.terms import Powers
+from polycv.pipeline.options import Treatment
 from polycv.pipeline.prepare import prepare
 
 # A partition is read this many rows at a time, so that its size does not multiply memory.

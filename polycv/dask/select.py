@@ -31,13 +31,13 @@ from polycv.dask.source import Partitioned, survey
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar
 from polycv.inputs.options import Degrees, check_choice
+from polycv.inputs.plans import Hashed, check_enough
 from polycv.inputs.points import Missing, names_of, read_points
-from polycv.inputs.treatment import read_treatment
 from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.pipeline.kinds import PolynomialKind
+from polycv.pipeline.options import read_treatment
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.run import Run
-from polycv.plans.plans import Hashed, check_enough
 from polycv.results.selection import Selection
 
 # Every partition's result holds a factor for each fold.

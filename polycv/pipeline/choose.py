@@ -16,15 +16,15 @@ from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.loss import bisquare_deviance, rough_robust_fit
 from polycv.errors import InputError, NumericalError
+from polycv.inputs.plans import FoldPlan
 from polycv.inputs.points import Points
-from polycv.inputs.treatment import Treatment
+from polycv.pipeline.arrangement import arrange
 from polycv.pipeline.kinds import DegreeFitter, Model, ModelKind
+from polycv.pipeline.options import Treatment
 from polycv.pipeline.prepare import prepare
+from polycv.pipeline.reweight import Treated, treat
 from polycv.pipeline.run import Run, run_in_memory
 from polycv.pipeline.scale import best_scale
-from polycv.pipeline.treat import Treated, treat
-from polycv.plans.arrangement import arrange
-from polycv.plans.plans import FoldPlan
 from polycv.results.selection import Selection
 
 # The degree and the weights are found in turn, at most this many times.

@@ -12,16 +12,16 @@ from polycv.core.folds.default import default_split
 from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS
 from polycv.core.folds.ordered import order_stack
 from polycv.errors import InputError, NumericalError
+from polycv.inputs.plans import FoldPlan
 from polycv.inputs.points import Points, RowMap
-from polycv.inputs.treatment import Treatment
 from polycv.models.info import DataInfo
+from polycv.pipeline.arrangement import Arrangement, arrange
 from polycv.pipeline.batches import Alone, Together
 from polycv.pipeline.choose import choose
 from polycv.pipeline.kinds import PolynomialKind
+from polycv.pipeline.options import Treatment
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.run import run_in_memory
-from polycv.plans.arrangement import Arrangement, arrange
-from polycv.plans.plans import FoldPlan
 from polycv.results.found import Batch, Curves
 
 # A curve in flight needs about 4,000 numbers. Taking one for so many values of Y keeps that to

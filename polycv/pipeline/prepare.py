@@ -10,8 +10,8 @@ from polycv.core.scales import Scale
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import Points, RowMap
 from polycv.inputs.queries import check_scale
-from polycv.inputs.treatment import Treatment
 from polycv.models.info import DataInfo
+from polycv.pipeline.options import Treatment
 
 
 @np.errstate(all="ignore")

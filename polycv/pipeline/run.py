@@ -20,10 +20,10 @@ from polycv.models.info import DataInfo
 from polycv.models.note import Note
 from polycv.models.polynomial.stacked import Stack, unstack, unstack_solutions
 from polycv.models.polynomial.terms import Powers
-from polycv.notes.choice import degree_notes, leak_notes, misfit_notes
-from polycv.notes.data import data_notes
+from polycv.pipeline.arrangement import Arrangement
+from polycv.pipeline.choice_notes import degree_notes, leak_notes, misfit_notes
+from polycv.pipeline.data_notes import data_notes
 from polycv.pipeline.kinds import DegreeFitter, Model, ModelKind
-from polycv.plans.arrangement import Arrangement
 from polycv.results.selection import Selection
 
 

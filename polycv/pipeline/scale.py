@@ -14,7 +14,7 @@ from polycv.core.lstsq.rows import Rows
 from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.axis import Axis
-from polycv.plans.arrangement import Arrangement
+from polycv.pipeline.arrangement import Arrangement
 
 # A scale must have a risk this many times lower than the expected scale's.
 SCALE_MARGIN = 1.02

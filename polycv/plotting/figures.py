@@ -27,8 +27,8 @@ from polycv.plotting.contours import draw_contours, has_contours
 from polycv.plotting.fits import CURVE_STEPS, draw_data, draw_fit, draw_residuals
 from polycv.plotting.scales import choose_scales, label_x, shown_x
 from polycv.results.comparison import Comparison
-from polycv.results.each import Selections
 from polycv.results.selection import Selection
+from polycv.results.selections import Selections
 from polycv.search.minimum import Minimum, as_value
 
 # Each panel's name, and what draws it.

@@ -17,7 +17,7 @@ from polycv.models.note import Note
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
 from polycv.models.view import ModelView
-from polycv.report.reason import explain_choice
+from polycv.results.reason import explain_choice
 
 # A search finds parameters to about eight digits, so closer scores than this may be the same model.
 SEARCH_NOISE = 1e-6

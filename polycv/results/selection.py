@@ -19,7 +19,7 @@ from polycv.models.note import Note
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
 from polycv.models.view import ModelView
-from polycv.report.reason import explain_choice
+from polycv.results.reason import explain_choice
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar

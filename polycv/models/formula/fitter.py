@@ -9,7 +9,7 @@ from polycv.models.formula.estimate import Estimate, Findings, fit_formula
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.notes import search_notes
 from polycv.models.formula.search.ladder import CurveSpec
-from polycv.pipeline.treat import Treated
+from polycv.pipeline.reweight import Treated
 
 
 @attrs.define

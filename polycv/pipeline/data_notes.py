@@ -21,7 +21,7 @@ from polycv.errors import InputError, NumericalError
 from polycv.models.note import Note
 from polycv.models.polynomial.terms import Powers
 from polycv.models.report import name_rows
-from polycv.plans.arrangement import Arrangement
+from polycv.pipeline.arrangement import Arrangement
 
 # The robust fit that confirms outliers looks at this many rows at most.
 MAX_ROBUST_ROWS = 2000

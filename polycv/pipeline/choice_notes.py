@@ -17,7 +17,7 @@ from polycv.core.noise.dependence import LACK_OF_FIT_P, lack_of_fit
 from polycv.models.note import Note
 from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.models.surface.terms import TotalDegree
-from polycv.plans.arrangement import Arrangement
+from polycv.pipeline.arrangement import Arrangement
 
 # A far better candidate has squared residuals this many times lower.
 FAR_BETTER = 10

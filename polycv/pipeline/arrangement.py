@@ -8,8 +8,8 @@ from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
 from polycv.core.folds.ordered import Ordered
 from polycv.errors import InputError
+from polycv.inputs.plans import FoldPlan, check_enough
 from polycv.inputs.points import RowMap
-from polycv.plans.plans import FoldPlan, check_enough
 
 
 @attrs.frozen(eq=False)

@@ -12,8 +12,8 @@ from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.loss import CUTOFFS, reweight, variance_factor
 from polycv.core.noise.weighting import MAX_MEASURED_ROWS, NoiseModel, noise_ratio
 from polycv.core.record import NO_ROWS
-from polycv.inputs.treatment import Treatment
 from polycv.models.info import DataInfo
+from polycv.pipeline.options import Treatment
 
 Fit_co = TypeVar("Fit_co", bound=LeastSquares, covariant=True)
 

@@ -13,8 +13,8 @@ from polycv.core.folds.folds import Folds, count_folds
 from polycv.core.record import read_only
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.arrays import SupportsArray
+from polycv.inputs.plans import FoldPlan, KFold
 from polycv.inputs.points import RowMap
-from polycv.plans.plans import FoldPlan, KFold
 
 RowNumbers: TypeAlias = Sequence[SupportsIndex] | SupportsArray
 

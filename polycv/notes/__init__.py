@@ -1,1 +1,0 @@
-"""What the reader of a result should know, each with its remedy."""

@@ -1,1 +1,0 @@
-"""Ways to split rows into folds, as callers describe them."""

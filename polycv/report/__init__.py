@@ -1,1 +1,0 @@
-"""Tables, plots and source code, made from core records."""
