@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from polycv import InputError, compare, fit, fit_curve, plot, select_degree
 from tests import reference, simulate
-from tests.report.test_export import run_c
+from tests.export.test_export import run_c
 
 RANDOM = np.random.default_rng
 X = np.geomspace(0.5, 50, 20)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from polycv import InputError, PolycvError, fit_curve
 from polycv.core.arithmetic import FUNCTIONS
-from tests.report.test_export import run_c
+from tests.export.test_export import run_c
 
 X = np.linspace(0.11, 0.93, 9)
 UNARY = sorted(set(FUNCTIONS) - {"min", "max"})

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from polycv import CurveFit, InputError, fit, fit_curve
 from polycv.results import storage
 from tests import reference
-from tests.report.test_export import run_c
+from tests.export.test_export import run_c
 
 X = np.linspace(0, 10, 30)
 Y = 1 + 2 * X + np.random.default_rng(0).normal(0, 0.3, 30)
