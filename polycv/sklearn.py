@@ -30,7 +30,7 @@ from polycv.models.note import Note
 from polycv.models.surface.features import Linear, read_surface
 from polycv.pipeline.choose import choose
 from polycv.pipeline.kinds import ModelKind, PolynomialKind, SurfaceKind
-from polycv.pipeline.options import XScale, read_treatment
+from polycv.pipeline.options import XScale, read_fit_options
 from polycv.results.selection import Selection
 
 with needs_extra("sklearn"):
@@ -109,7 +109,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if (unlabelled := blank_rows(folds)) is not None:
             raise InputError(f"cv has no group label for row {unlabelled.argmax()}; supply one")
         method = attrs.evolve(method, pooled_weights=sigma is not None)
-        treatment = read_treatment(
+        options = read_fit_options(
             sigma, False, self.x_scale, self.y_scale, self.weighting, self.loss
         )
         plan = read_folds(folds, len(y))
@@ -135,7 +135,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 unweighted,
             )
             method, kind = for_surface(method, features, points), SurfaceKind(features)
-        self.selection_ = choose(points, plan, method, treatment, kind)
+        self.selection_ = choose(points, plan, method, options, kind)
         self.cv_results_ = _as_grid_search(self.selection_)
         self.degree_, self.model_ = self.selection_.degree, self.selection_.model
         self.notes_ = self.selection_.notes

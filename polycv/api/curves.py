@@ -43,7 +43,7 @@ from polycv.models.polynomial.model import Polynomial
 from polycv.models.polynomial.terms import Powers
 from polycv.pipeline.arrangement import arrange
 from polycv.pipeline.choice_notes import leak_notes
-from polycv.pipeline.options import NO_CHOICE, read_treatment
+from polycv.pipeline.options import NO_CHOICE, read_fit_options
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.reweight import Treated, treat
 from polycv.results.comparison import Comparison
@@ -80,12 +80,12 @@ def fit_curve(
     """
     spec = read_spec(f, start, ranges, precision, max_evaluations)
     strict = read_flag(require_convergence, "require_convergence")
-    treatment = read_treatment(
+    options = read_fit_options(
         sigma, absolute_sigma, x_scale, y_scale, weighting, loss, no_auto=NO_CHOICE
     )
-    points, layout = read_curve_data(x, y, sigma, missing, treatment.needs_zero())
+    points, layout = read_curve_data(x, y, sigma, missing, options.needs_zero())
     fitter = FormulaFitter(for_data(spec, layout, len(points.data)))
-    treated, findings = treat(fitter, *prepare(points, treatment), treatment), fitter.findings
+    treated, findings = treat(fitter, *prepare(points, options), options), fitter.findings
     if strict and not findings.converged:
         raise ConvergenceError(
             f"the fit did not converge: {findings.reason}. Change start, ranges or "
@@ -121,14 +121,12 @@ def compare(
     """
     check_choice(rule, "rule", RULES)
     entries, solve = _read_models(models), find_solver(solver)
-    treatment = read_treatment(
+    options = read_fit_options(
         sigma, absolute_sigma, x_scale, y_scale, weighting, loss, no_auto=NO_CHOICE
     )
-    treatment.refuse_own_weights("models with weights of their own have scores that do not compare")
-    points, layout = read_curve_data(
-        x, y, sigma, missing, treatment.needs_zero(), blank_rows(folds)
-    )
-    data, info = prepare(points, treatment)
+    options.refuse_own_weights("models with weights of their own have scores that do not compare")
+    points, layout = read_curve_data(x, y, sigma, missing, options.needs_zero(), blank_rows(folds))
+    data, info = prepare(points, options)
     plan = read_folds(folds, points.rows.count)
     needs_one = (plan is not None and plan.serial) or int in map(type, entries.values())
     if layout.columns > 1 and needs_one:

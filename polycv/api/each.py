@@ -24,7 +24,7 @@ from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.inputs.tables import read_curves
 from polycv.models.surface.features import SupportsColumns
 from polycv.pipeline.many import Chooser
-from polycv.pipeline.options import Treatment, XScale, read_treatment
+from polycv.pipeline.options import FitOptions, XScale, read_fit_options
 from polycv.results.found import Curves
 from polycv.results.selections import Selections
 
@@ -59,12 +59,12 @@ def select_each(
     [0, 1, 3]
     """
     method = read_method(degrees, rule, through_origin, solver)
-    treatment = read_treatment(
+    options = read_fit_options(
         sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
     )
-    needs_zero = treatment.needs_zero(through_origin)
+    needs_zero = options.needs_zero(through_origin)
     curves = read_curves(x, Y, axis, sigma, missing, needs_zero, blank_rows(folds))
-    return _select(curves, read_folds(folds, len(curves.x)), method, treatment, missing, progress)
+    return _select(curves, read_folds(folds, len(curves.x)), method, options, missing, progress)
 
 
 def select_groups(
@@ -95,28 +95,28 @@ def select_groups(
     1
     """
     method = read_method(degrees, rule, through_origin, solver)
-    treatment = read_treatment(
+    options = read_fit_options(
         sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
     )
-    groups = read_groups(x, y, by, sigma, missing, treatment.needs_zero(through_origin))
+    groups = read_groups(x, y, by, sigma, missing, options.needs_zero(through_origin))
     is_listed = isinstance(folds, Iterable) and not isinstance(folds, str)
     if is_listed or isinstance(folds, Grouped):
         raise InputError(
             "folds must suit each group's own rows; pass a number, a splitter or a plan such as "
             "KFold, and not Grouped or row numbers"
         )
-    return _select(groups, read_folds(folds, len(groups.x)), method, treatment, missing, progress)
+    return _select(groups, read_folds(folds, len(groups.x)), method, options, missing, progress)
 
 
 def _select(
     curves: Curves,
     plan: FoldPlan | None,
     method: Method,
-    treatment: Treatment,
+    options: FitOptions,
     missing: Missing,
     progress: bool,
 ) -> Selections:
     with progress_bar(progress, len(curves.names), "curves") as advance:
-        chooser = Chooser(curves, plan, method, treatment, missing == "drop", advance)
+        chooser = Chooser(curves, plan, method, options, missing == "drop", advance)
         chooser.run()
     return Selections.of(curves, method, chooser.batches, chooser.failures)

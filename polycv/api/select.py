@@ -20,7 +20,7 @@ from polycv.models.polynomial.model import Polynomial
 from polycv.models.polynomial.terms import Powers
 from polycv.pipeline.choose import choose, fit_degree
 from polycv.pipeline.kinds import PolynomialKind
-from polycv.pipeline.options import NO_CHOICE, XScale, read_treatment
+from polycv.pipeline.options import NO_CHOICE, XScale, read_fit_options
 from polycv.results.selection import Selection
 
 
@@ -53,14 +53,14 @@ def select_degree(
     2
     """
     method = read_method(degrees, rule, through_origin, solver)
-    treatment = read_treatment(
+    options = read_fit_options(
         sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
     )
     points = read_points(
-        x, y, sigma, missing, treatment.needs_zero(through_origin), blank_rows(folds)
+        x, y, sigma, missing, options.needs_zero(through_origin), blank_rows(folds)
     )
     plan = read_folds(folds, points.rows.count)
-    return choose(points, plan, method, treatment, PolynomialKind())
+    return choose(points, plan, method, options, PolynomialKind())
 
 
 def fit(
@@ -92,7 +92,7 @@ def fit(
     """
     through_origin = read_flag(through_origin, "through_origin")
     number, solve = read_degree(degree, through_origin), find_solver(solver)
-    treatment = read_treatment(
+    options = read_fit_options(
         sigma,
         absolute_sigma,
         x_scale,
@@ -102,8 +102,8 @@ def fit(
         through_origin=through_origin,
         no_auto=NO_CHOICE,
     )
-    points = read_points(x, y, sigma, missing, treatment.needs_zero(through_origin))
-    return fit_degree(points, Powers(through_origin), number, solve, treatment, PolynomialKind())
+    points = read_points(x, y, sigma, missing, options.needs_zero(through_origin))
+    return fit_degree(points, Powers(through_origin), number, solve, options, PolynomialKind())
 
 
 def read_method(

@@ -22,7 +22,7 @@ from polycv.models.surface.model import Surface
 from polycv.models.surface.terms import TotalDegree
 from polycv.pipeline.choose import choose, fit_degree
 from polycv.pipeline.kinds import SurfaceKind
-from polycv.pipeline.options import read_treatment
+from polycv.pipeline.options import read_fit_options
 from polycv.results.selection import Selection
 
 
@@ -52,13 +52,13 @@ def select_surface(
     <Surface y = 1·x0·x1>
     """
     method = read_method(degrees, rule, False, solver)
-    treatment = read_treatment(sigma, absolute_sigma, "linear", "linear", weighting, loss)
+    options = read_fit_options(sigma, absolute_sigma, "linear", "linear", weighting, loss)
     points, features = read_surface(
         X, y, sigma, missing, linear, read_flag(interactions, "interactions"), blank_rows(folds)
     )
     plan = read_folds(folds, points.rows.count)
     method = for_surface(method, features, points)
-    return choose(points, plan, method, treatment, SurfaceKind(features))
+    return choose(points, plan, method, options, SurfaceKind(features))
 
 
 def fit_surface(
@@ -86,13 +86,13 @@ def fit_surface(
     <Surface y = 1 + 2·a + 3·b>
     """
     number, solve = read_degree(degree, False), find_solver(solver)
-    treatment = read_treatment(sigma, absolute_sigma, "linear", "linear", weighting, loss)
+    options = read_fit_options(sigma, absolute_sigma, "linear", "linear", weighting, loss)
     points, features = read_surface(
         X, y, sigma, missing, linear, read_flag(interactions, "interactions")
     )
     terms = TotalDegree.of(features.layout, points.data.x)
     terms.check_size(number)
-    return fit_degree(points, terms, number, solve, treatment, SurfaceKind(features))
+    return fit_degree(points, terms, number, solve, options, SurfaceKind(features))
 
 
 def for_surface(method: Method, features: Features, points: Points) -> Method:

@@ -22,7 +22,7 @@ from polycv.inputs.points import (
     unequal,
 )
 from polycv.models.polynomial.terms import Powers
-from polycv.pipeline.options import Treatment
+from polycv.pipeline.options import FitOptions
 from polycv.pipeline.prepare import prepare
 
 # A partition is read this many rows at a time, so that its size does not multiply memory.
@@ -55,7 +55,7 @@ class Reader:
     """
 
     missing: Missing
-    treatment: Treatment
+    options: FitOptions
     through_origin: bool
     degree: int
     weighted: bool
@@ -74,7 +74,7 @@ class Reader:
         for first, slab in _slabs(start, columns):
             try:
                 x, axis = read_x(
-                    slab[0], "x", self.treatment.needs_zero(self.through_origin), axis=self.axis
+                    slab[0], "x", self.options.needs_zero(self.through_origin), axis=self.axis
                 )
                 y = read_column(slab[1], "y")
             except InputTypeError as error:
@@ -87,7 +87,7 @@ class Reader:
                 blank = (
                     None
                     if held is None
-                    else held(Scale.for_values(self.treatment.named_x_scale, x).forward(x), first)
+                    else held(Scale.for_values(self.options.named_x_scale, x).forward(x), first)
                 )
                 missing = self.missing if blank is None else "drop"
                 points = assemble(x, y, axis, slab, missing, blank, first)
@@ -123,7 +123,7 @@ class Reader:
 
     def _prepared(self, points: Points, first: int) -> Dataset:
         try:
-            return prepare(points, self.treatment)[0]
+            return prepare(points, self.options)[0]
         except InputError as error:
             raise InputError(f"counting from row {first}, {error}") from None
 

@@ -35,7 +35,7 @@ from polycv.inputs.plans import Hashed, check_enough
 from polycv.inputs.points import Missing, names_of, read_points
 from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE
 from polycv.pipeline.kinds import PolynomialKind
-from polycv.pipeline.options import read_treatment
+from polycv.pipeline.options import read_fit_options
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.run import Run
 from polycv.results.selection import Selection
@@ -77,7 +77,7 @@ def select_degree(
     """
     method = read_method(degrees, rule, through_origin, solver)
     check_choice(missing, "missing", ("raise", "drop"))
-    treatment = read_treatment(
+    options = read_fit_options(
         sigma,
         absolute_sigma,
         x_scale,
@@ -87,10 +87,10 @@ def select_degree(
         through_origin=through_origin,
         no_auto="each scale would cost a pass",
     )
-    treatment.refuse_own_weights("each round of weights would cost a pass over the partitions")
+    options.refuse_own_weights("each round of weights would cost a pass over the partitions")
     plan = _read_plan(folds)
     top = max(method.degrees or [DEFAULT_TOP_DEGREE])
-    reader = Reader(missing, treatment, through_origin, top, sigma is not None)
+    reader = Reader(missing, options, through_origin, top, sigma is not None)
     partitions = cut_alike(x, y, sigma)
 
     found, starts = survey(reader, partitions)
@@ -98,8 +98,8 @@ def select_degree(
     if not found.count:
         raise InputError(f"none of the {total} rows is complete, so there is nothing to fit")
     check_enough(plan.k if plan else 2, found.count)
-    points = read_points(*reader.columns(found.rows), "drop", treatment.needs_zero(through_origin))
-    sample, info = prepare(points, treatment)
+    points = read_points(*reader.columns(found.rows), "drop", options.needs_zero(through_origin))
+    sample, info = prepare(points, options)
     extent = attrs.evolve(sample.extent, count=found.count)
     labelling = ByRowNumber(plan) if plan else ByValue(extent.low, extent.high)
     reader = attrs.evolve(reader, axis=points.axis)

@@ -20,7 +20,7 @@ from polycv.inputs.plans import FoldPlan
 from polycv.inputs.points import Points
 from polycv.pipeline.arrangement import arrange
 from polycv.pipeline.kinds import DegreeFitter, Model, ModelKind
-from polycv.pipeline.options import Treatment
+from polycv.pipeline.options import FitOptions
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.reweight import Treated, treat
 from polycv.pipeline.run import Run, run_in_memory
@@ -43,11 +43,11 @@ def choose(
     points: Points,
     plan: FoldPlan | None,
     method: Method,
-    treatment: Treatment,
+    options: FitOptions,
     kind: ModelKind[Model],
 ) -> Selection[Model]:
     """Choose the degree of data that has been read, and fit it."""
-    data, info = prepare(points, treatment)
+    data, info = prepare(points, options)
     if info.loss != "squared":
         most = max(len(data) // ROWS_PER_ROBUST_TERM, min(len(data) // 2, 3), 2)
         method = attrs.evolve(method, most_terms=most)
@@ -56,16 +56,16 @@ def choose(
         return run_in_memory(arrange(data, points.rows, plan), method, kind)[-1]
 
     def treated_at(degree: int) -> Treated[LeastSquares]:
-        return treat(DegreeFitter(kind, method.terms, degree, method.solver), data, info, treatment)
+        return treat(DegreeFitter(kind, method.terms, degree, method.solver), data, info, options)
 
     def first_degree() -> int:
         return _degree(run_on(data)) if info.loss == "squared" else _robust_degree(data, method)
 
-    if treatment.x_scale == "auto":
-        weighted = treated_at(first_degree()).data if treatment.is_iterative else data
+    if options.x_scale == "auto":
+        weighted = treated_at(first_degree()).data if options.is_iterative else data
         scale = best_scale(arrange(weighted, points.rows, plan), method, points.axis)
-        return choose(points, plan, method, attrs.evolve(treatment, x_scale=scale), kind)
-    if not treatment.is_iterative:
+        return choose(points, plan, method, attrs.evolve(options, x_scale=scale), kind)
+    if not options.is_iterative:
         run = run_on(data)
         return run.selection(run.model(info), info, points)
 
@@ -95,13 +95,11 @@ def fit_degree(
     terms: Terms,
     degree: int,
     solver: CheckedSolver,
-    treatment: Treatment,
+    options: FitOptions,
     kind: ModelKind[Model],
 ) -> Model:
     """Fit a given degree to data that has been read."""
-    treated = treat(
-        DegreeFitter(kind, terms, degree, solver), *prepare(points, treatment), treatment
-    )
+    treated = treat(DegreeFitter(kind, terms, degree, solver), *prepare(points, options), options)
     outliers = points.rows.numbers(treated.outliers)
     return kind.model(treated.fit, treated.info, treated.allowance, (), outliers)
 

@@ -19,7 +19,7 @@ from polycv.pipeline.arrangement import Arrangement, arrange
 from polycv.pipeline.batches import Alone, Together
 from polycv.pipeline.choose import choose
 from polycv.pipeline.kinds import PolynomialKind
-from polycv.pipeline.options import Treatment
+from polycv.pipeline.options import FitOptions
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.run import run_in_memory
 from polycv.results.found import Batch, Curves
@@ -49,7 +49,7 @@ class Chooser:
     curves: Curves
     plan: FoldPlan | None
     method: Method
-    treatment: Treatment
+    options: FitOptions
     lenient: bool
     advance: Callable[[int], object]
     batches: list[Batch] = attrs.Factory(list)
@@ -61,7 +61,7 @@ class Chooser:
         for curve in np.flatnonzero(counts == 0).tolist():
             self._fail(curve, InputError("every row has a missing value"))
         pending = counts > 0
-        if self.treatment.ignores_y:
+        if self.options.ignores_y:
             self._attempt(self._sharing_rows(pending, MIN_SHARING_CURVES), self._together, pending)
             if self.plan is None and not self.method.terms.lowest_degree:
                 self._attempt(self._as_long(pending, counts), self._stacked, pending)
@@ -94,22 +94,22 @@ class Chooser:
             yield from np.array_split(alike, ceil_div(len(alike), MAX_STACKED_CURVES))
 
     def _alone(self, members: Indexes) -> None:
-        if self.treatment.ignores_y:
+        if self.options.ignores_y:
             self._together(members)
             return
         points = self.curves.points(members)
-        result = choose(points, self.plan, self.method, self.treatment, PolynomialKind())
+        result = choose(points, self.plan, self.method, self.options, PolynomialKind())
         self.batches.append(Alone(members, result))
 
     def _together(self, members: Indexes) -> Indexes:
         points = self.curves.points(members)
-        data, info = prepare(points, self.treatment)
+        data, info = prepare(points, self.options)
         return self._keep(arrange(data, points.rows, self.plan), members, info)
 
     def _stacked(self, members: Indexes) -> Indexes:
         stack, numbers = self.curves.stack(members)
         rows, done = RowMap(len(stack)), [members[:0]]
-        data, info = prepare(Points(stack, self.curves.axis, rows, ("x", "y")), self.treatment)
+        data, info = prepare(Points(stack, self.curves.axis, rows, ("x", "y")), self.options)
         for curves, ordered in order_stack(data, numbers):
             levels = ordered.levels()
             if len(curves) == 1 or levels.count < MIN_LEVELS:

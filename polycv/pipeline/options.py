@@ -16,7 +16,7 @@ NO_CHOICE = "the scale is chosen together with the degree, as by select_degree"
 
 
 @attrs.frozen
-class Treatment:
+class FitOptions:
     """Options that have been checked."""
 
     absolute_sigma: bool = False
@@ -52,7 +52,7 @@ class Treatment:
             raise InputError(f"{option} cannot be used here, because {reason}")
 
 
-def read_treatment(
+def read_fit_options(
     sigma: object,
     absolute_sigma: object,
     x_scale: XScale,
@@ -62,7 +62,7 @@ def read_treatment(
     *,
     through_origin: bool = False,
     no_auto: str | None = None,
-) -> Treatment:
+) -> FitOptions:
     """Check the options, alone and together. `no_auto` is why x's scale cannot be chosen."""
     check_choice(x_scale, "x_scale", (*get_args(ScaleName), "auto"))
     check_choice(y_scale, "y_scale", get_args(ScaleName))
@@ -79,4 +79,4 @@ def read_treatment(
             )
     if through_origin and {x_scale, y_scale} & {"log", "reciprocal"}:
         raise InputError("through_origin needs a zero, which log and reciprocal scales do not have")
-    return Treatment(is_absolute, x_scale, y_scale, weighting, loss)
+    return FitOptions(is_absolute, x_scale, y_scale, weighting, loss)

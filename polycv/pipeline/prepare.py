@@ -11,26 +11,26 @@ from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import Points, RowMap
 from polycv.inputs.queries import check_scale
 from polycv.models.info import DataInfo
-from polycv.pipeline.options import Treatment
+from polycv.pipeline.options import FitOptions
 
 
 @np.errstate(all="ignore")
-def prepare(points: Points, treatment: Treatment) -> tuple[Dataset, DataInfo]:
+def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     """Return the data to fit, and what a model must remember of it. "auto" is left for later."""
-    data, rows, weighting = points.data, points.rows, treatment.weighting
-    x_scale = Scale.for_values(treatment.named_x_scale, data.x)
-    y_scale = Scale.for_values(treatment.y_scale, data.y)
+    data, rows, weighting = points.data, points.rows, options.weighting
+    x_scale = Scale.for_values(options.named_x_scale, data.x)
+    y_scale = Scale.for_values(options.y_scale, data.y)
     noise = None if weighting is None or weighting == "auto" else NoiseModel(weighting)
     info = DataInfo(
         points.axis,
         points.names,
         data.sigma is not None,
-        treatment.absolute_sigma,
+        options.absolute_sigma,
         rows.dropped,
         x_scale,
         y_scale,
         noise,
-        treatment.loss,
+        options.loss,
     )
     if x_scale.is_linear and y_scale.is_linear and noise is None:
         return data, info

@@ -13,7 +13,7 @@ from polycv.core.noise.loss import CUTOFFS, reweight, variance_factor
 from polycv.core.noise.weighting import MAX_MEASURED_ROWS, NoiseModel, noise_ratio
 from polycv.core.record import NO_ROWS
 from polycv.models.info import DataInfo
-from polycv.pipeline.options import Treatment
+from polycv.pipeline.options import FitOptions
 
 Fit_co = TypeVar("Fit_co", bound=LeastSquares, covariant=True)
 
@@ -61,11 +61,11 @@ class Treated(Generic[Fit_co]):
 
 @np.errstate(all="ignore")
 def treat(
-    fitter: Fitter[Fit_co], data: Dataset, info: DataInfo, treatment: Treatment
+    fitter: Fitter[Fit_co], data: Dataset, info: DataInfo, options: FitOptions
 ) -> Treated[Fit_co]:
     """Fit prepared `data`."""
     treated = _minimise_loss(fitter, data, info)
-    if treatment.weighting != "auto":
+    if options.weighting != "auto":
         return treated
 
     def under(ratio: float, y: Floats) -> Treated[Fit_co]:
