@@ -1,7 +1,8 @@
 """Choose a polynomial's degree by cross-validation, exactly and fast."""
 
 from polycv import testing
-from polycv.api.curves import compare, fit_curve
+from polycv.api.compare import compare
+from polycv.api.curves import fit_curve
 from polycv.api.each import select_each, select_groups
 from polycv.api.exact import compare_solvers, cv_degree, fit_poly, make_wave, poly_mse
 from polycv.api.plot import Panel, plot

@@ -12,14 +12,8 @@ from polycv.core.noise.weighting import NoiseModel
 from polycv.core.scales import Scale, ScaleName
 from polycv.inputs.axis import Axis
 from polycv.inputs.options import check_choice
-from polycv.models.formula.estimate import Estimate
-from polycv.models.formula.formula import Formula, Layout
-from polycv.models.formula.text import Expression
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
-from polycv.models.polynomial.basis import NewtonBasis
-from polycv.models.polynomial.fit import Fit
-from polycv.models.polynomial.newton import NewtonForm
 from polycv.models.storage import Body
 
 
@@ -80,70 +74,3 @@ def read_remarks(
     omitted = figures["omitted"] and read_omitted and read_omitted(figures["omitted"])
     notes = tuple(Note(**note) for note in body["notes"])
     return Allowance(**(figures | {"omitted": omitted})), notes, np.array(body["outliers"], np.intp)
-
-
-def write_polynomial(fit: Fit) -> Body:
-    """Store a polynomial in its Newton form."""
-    return {
-        "x_range": (fit.low, fit.high),
-        "nodes": fit.form.basis.nodes,
-        "scales": fit.form.basis.scales,
-        "newton_coefficients": fit.form.coefficients,
-        "remainders": fit.form.remainders,
-        "covariance_root": fit.root,
-        "residual_norm": fit.residual_norm,
-        "total_norm": fit.total_norm,
-        "points": fit.count,
-    }
-
-
-def read_polynomial(body: Body) -> Fit:
-    """Undo `write_polynomial`."""
-    basis = NewtonBasis(floats(body["nodes"]), floats(body["scales"]))
-    form = NewtonForm(basis, floats(body["newton_coefficients"]), floats(body["remainders"]))
-    norms = float(body["residual_norm"]), float(body["total_norm"])
-    low, high = body["x_range"]
-    return Fit(form, floats(body["covariance_root"]), *norms, int(body["points"]), low, high)
-
-
-def write_estimate(estimate: Estimate) -> Body:
-    """Store a formula's fit, with the formula if that is text."""
-    formula = estimate.formula
-    layout = attrs.asdict(formula.layout)
-    layout["names"] = [
-        name if isinstance(name, str | int) else str(name) for name in layout["names"]
-    ]
-    return {
-        "formula": formula.function.text if isinstance(formula.function, Expression) else None,
-        "parameters": formula.names,
-        "layout": layout,
-        "values": estimate.point,
-        "ranges": estimate.ranges,
-        "covariance_root": estimate.root,
-        "errors": estimate.errors,
-        "steps": estimate.steps,
-        "residual_norm": estimate.residual_norm,
-        "total_norm": estimate.total_norm,
-        "points": estimate.count,
-        "x_marks": estimate.marks,
-    }
-
-
-def read_estimate(body: Body, formula: Formula) -> Estimate:
-    """Undo `write_estimate`."""
-    shape = body["layout"]
-    layout = Layout(
-        int(shape["ndim"]), int(shape["axis"]), int(shape["columns"]), tuple(shape["names"])
-    )
-    return Estimate(
-        attrs.evolve(formula, layout=layout),
-        floats(body["values"]),
-        floats(body["ranges"]),
-        floats(body["covariance_root"]),
-        floats(body["errors"]),
-        floats(body["steps"]),
-        float(body["residual_norm"]),
-        float(body["total_norm"]),
-        body["points"],
-        floats(body["x_marks"]),
-    )

@@ -24,12 +24,13 @@ from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.formula import Formula
 from polycv.models.formula.signature import read_formula
 from polycv.models.formula.spec import read_laid_out
+from polycv.models.formula.storage import read_estimate, write_estimate
 from polycv.models.formula.text import Expression
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
 from polycv.models.report import Columns, Report, show_estimate
 from polycv.models.storage import Body
-from polycv.models.stored_parts import read_estimate, read_info, read_remarks, write_estimate
+from polycv.models.stored_parts import read_info, read_remarks
 from polycv.models.view import ModelView
 
 

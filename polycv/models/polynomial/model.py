@@ -31,10 +31,11 @@ from polycv.models.polynomial.many import NewtonForms
 from polycv.models.polynomial.omitted import NextTerms
 from polycv.models.polynomial.powers import power_covariance, power_errors, to_floats
 from polycv.models.polynomial.slope import ScaledSlope, differentiate
+from polycv.models.polynomial.storage import read_polynomial, write_polynomial
 from polycv.models.report import Columns, Report
 from polycv.models.scaled import ScaledFit
 from polycv.models.storage import Body
-from polycv.models.stored_parts import read_info, read_polynomial, read_remarks, write_polynomial
+from polycv.models.stored_parts import read_info, read_remarks
 from polycv.models.view import ModelView
 
 
