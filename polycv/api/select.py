@@ -13,6 +13,7 @@ from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.inputs.arrays import Sigma, Values
+from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, check_choice, read_degree, read_degrees, read_flag
 from polycv.inputs.points import Missing, read_points
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
@@ -63,6 +64,7 @@ def select_degree(
     return choose(points, plan, method, options, PolynomialKind())
 
 
+@documented
 def fit(
     x: Values | ArrayLike,
     y: Values | ArrayLike,
@@ -80,13 +82,22 @@ def fit(
 ) -> Polynomial:
     """Fit a polynomial of a given degree by least squares.
 
-    `x` holds numbers, dates or durations. `sigma` is each point's uncertainty, or one for all. Only
-    its ratios count unless `absolute_sigma` is set, as in SciPy's `curve_fit`. `through_origin`
-    forces y = 0 at x = 0. The polynomial is fitted on the scales "linear", "log", "sqrt" or
-    "reciprocal", and answers in your own units. `weighting` is a model of the noise in place of
-    `sigma`: "1/x", "1/x^2", "1/y", "1/y^2" or "auto". The `loss` "huber" or "bisquare" resists
-    outliers. `missing="drop"` leaves out incomplete rows, and counts them.
+    The coefficients minimise ``sum(((y - p(x)) / sigma)**2)``, with x and y on their scales.
 
+    Returns
+    -------
+    Polynomial
+        The model. Call it to predict.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is unusable, or x has no more distinct values than `degree`.
+    NumericalError
+        If float64 cannot hold the fit.
+
+    Examples
+    --------
     >>> fit([10, 11, 12], [27, 29, 31], 1)
     <Polynomial y = 7 + 2·x>
     """
