@@ -34,6 +34,7 @@ from polycv.models.formula.spec import (
     for_data,
     read_curve_data,
 )
+from polycv.models.info import FitContext
 from polycv.models.polynomial.fit import polynomial_fit
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.polynomial.terms import Powers
@@ -101,7 +102,9 @@ def compare(
     for label in selected.scores.labels:
         found = family.fit([label], selected.scores)
         if isinstance(found, Solutions):
-            fitted[names[label]] = Polynomial(polynomial_fit(found, data=rows.data), info)
+            fitted[names[label]] = Polynomial(
+                polynomial_fit(found, data=rows.data), FitContext(info)
+            )
         else:
             fitted[names[label]] = curve_model(
                 Treated(found.estimate, data, info), found.findings, points

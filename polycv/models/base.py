@@ -21,27 +21,29 @@ from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.points import assemble, read_column
 from polycv.inputs.queries import Shape, read_positive, shaped
-from polycv.models.info import DataInfo
+from polycv.models.info import DataInfo, FitContext
 from polycv.models.note import Note
 from polycv.models.report import Columns, Reported, name_rows
 from polycv.models.scaled import ScaledFit
-from polycv.models.storage import Body
-from polycv.models.stored_parts import write_info, write_remarks
 from polycv.models.view import IntervalKind, ModelView
 
 
 @attrs.frozen(eq=False, repr=False)
 class FittedModel(Record, Reported):
-    """The base of `Polynomial`, `CurveFit` and `Surface`.
-
-    `outliers` lists the caller's rows that a robust loss set aside.
-    """
+    """The base of `Polynomial`, `CurveFit` and `Surface`."""
 
     _fit: LeastSquares
-    _info: DataInfo
-    _allowance: Allowance
-    notes: tuple[Note, ...]
-    outliers: Indexes
+    _context: FitContext
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What the reader of this model should know, each with its remedy."""
+        return self._context.notes
+
+    @property
+    def outliers(self) -> Indexes:
+        """The numbers of the caller's rows that a robust loss set aside."""
+        return self._context.outliers
 
     @property
     def dof(self) -> int:
@@ -97,6 +99,14 @@ class FittedModel(Record, Reported):
         points = assemble(values, read_column(y, "y"), self._info.axis, (x, y, None), "drop", None)
         is_own_data = points.rows.count == self._fit.count + self.dropped
         return view.with_points(points, self.outliers if is_own_data else None)
+
+    @property
+    def _info(self) -> DataInfo:
+        return self._context.info
+
+    @property
+    def _allowance(self) -> Allowance:
+        return self._context.allowance
 
     @property
     def _scaled(self) -> ScaledFit:
@@ -198,10 +208,6 @@ class FittedModel(Record, Reported):
         is_known = self._info.absolute_sigma and self._allowance.inflation == 1
         dof = None if is_known else self._allowance.dof or self.dof
         return quantile(read_fraction(level, "level"), dof)
-
-    def _stored(self, omitted: Body | None = None) -> Body:
-        remarks = write_remarks(self._allowance, omitted, self.notes, self.outliers)
-        return write_info(self._info) | remarks
 
     def _export(self, program: Program, language: str, name: Any, c_type: str, about: str) -> str:
         """Write `program`, with a comment that says what it is `about` and how well it fits."""

@@ -3,10 +3,15 @@
 import attrs
 import numpy as np
 
+from polycv.core.arrays import Indexes
+from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import NoiseModel
+from polycv.core.record import NO_ROWS, Record
 from polycv.core.scales import LINEAR, Scale
 from polycv.inputs.axis import Axis
+from polycv.inputs.points import Points
+from polycv.models.note import Note
 
 
 @attrs.frozen
@@ -38,3 +43,17 @@ class DataInfo:
         """Say how many points were used, and how many were not."""
         dropped = f" ({self.dropped:,} dropped)" if self.dropped else ""
         return f"{count:,} points{dropped}"
+
+
+@attrs.frozen(eq=False)
+class FitContext(Record):
+    """All that a model knows besides its fit, whatever kind of model it is.
+
+    `outliers` are the caller's row numbers. `points` are absent for stored and partitioned data.
+    """
+
+    info: DataInfo
+    allowance: Allowance = attrs.field(factory=Allowance)
+    notes: tuple[Note, ...] = ()
+    outliers: Indexes = NO_ROWS
+    points: Points | None = attrs.field(default=None, eq=False)

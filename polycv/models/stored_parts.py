@@ -1,18 +1,18 @@
 """The parts of a model as the values of a JSON object, and back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, get_args
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Floats
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.weighting import NoiseModel
 from polycv.core.scales import Scale, ScaleName
 from polycv.inputs.axis import Axis
 from polycv.inputs.options import check_choice
-from polycv.models.info import DataInfo
+from polycv.models.info import DataInfo, FitContext
 from polycv.models.note import Note
 from polycv.models.storage import Body
 
@@ -32,8 +32,9 @@ def read_axis(body: Body) -> Axis:
     return Axis(body["x_kind"], int(body["x_origin"]), body["x_unit"])
 
 
-def write_info(info: DataInfo) -> Body:
-    """Store what a model remembers of its data."""
+def write_context(context: FitContext, omitted: Body | None = None) -> Body:
+    """Store what a model knows besides its fit. The `omitted` terms are stored already."""
+    info = context.info
     return {
         "names": info.names,
         **write_axis(info.axis),
@@ -44,33 +45,27 @@ def write_info(info: DataInfo) -> Body:
         "y_scale": attrs.asdict(info.y_scale),
         "noise": None if info.noise is None else attrs.asdict(info.noise),
         "loss": info.loss,
+        "allowance": attrs.asdict(context.allowance, recurse=False) | {"omitted": omitted},
+        "notes": list(map(attrs.asdict, context.notes)),
+        "outliers": context.outliers,
     }
 
 
-def read_info(body: Body) -> DataInfo:
-    """Undo `write_info`."""
+def read_context(
+    body: Body, read_omitted: Callable[[Body], Callable[[Floats], Floats]] | None = None
+) -> FitContext:
+    """Undo `write_context`."""
     axis, (x, y) = read_axis(body), body["names"]
     scales = Scale(**body["x_scale"]), Scale(**body["y_scale"])
     for scale in scales:
         check_choice(scale.name, "a stored scale", get_args(ScaleName))
     noise = body["noise"] and NoiseModel(**body["noise"])
     sigma = body["weighted"], body["absolute_sigma"]
-    return DataInfo(axis, (x, y), *sigma, body["dropped"], *scales, noise, body["loss"])
-
-
-def write_remarks(
-    allowance: Allowance, omitted: Body | None, notes: Sequence[Note], outliers: Indexes
-) -> Body:
-    """Store a model's notes, outliers and allowance, whose `omitted` terms are stored already."""
-    figures = attrs.asdict(allowance, recurse=False) | {"omitted": omitted}
-    return {"allowance": figures, "notes": list(map(attrs.asdict, notes)), "outliers": outliers}
-
-
-def read_remarks(
-    body: Body, read_omitted: Callable[[Body], Callable[[Floats], Floats]] | None = None
-) -> tuple[Allowance, tuple[Note, ...], Indexes]:
-    """Undo `write_remarks`."""
     figures = body["allowance"]
     omitted = figures["omitted"] and read_omitted and read_omitted(figures["omitted"])
-    notes = tuple(Note(**note) for note in body["notes"])
-    return Allowance(**(figures | {"omitted": omitted})), notes, np.array(body["outliers"], np.intp)
+    return FitContext(
+        DataInfo(axis, (x, y), *sigma, body["dropped"], *scales, noise, body["loss"]),
+        Allowance(**(figures | {"omitted": omitted})),
+        tuple(Note(**note) for note in body["notes"]),
+        np.array(body["outliers"], np.intp),
+    )

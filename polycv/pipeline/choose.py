@@ -18,6 +18,7 @@ from polycv.core.noise.loss import bisquare_deviance, rough_robust_fit
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.plans import FoldPlan
 from polycv.inputs.points import Points
+from polycv.models.info import FitContext
 from polycv.pipeline.arrangement import arrange
 from polycv.pipeline.kinds import DegreeFitter, Model, ModelKind
 from polycv.pipeline.options import FitOptions
@@ -86,7 +87,7 @@ def choose(
         treated, degree = refitted, rival
     allowance = run.allowance(treated.fit).joined(treated.allowance)
     notes, outliers = run.notes(treated.info), points.rows.numbers(treated.outliers)
-    model = kind.model(treated.fit, treated.info, allowance, notes, outliers)
+    model = kind.model(treated.fit, FitContext(treated.info, allowance, notes, outliers))
     return run.selection(model, treated.info, points)
 
 
@@ -101,7 +102,7 @@ def fit_degree(
     """Fit a given degree to data that has been read."""
     treated = treat(DegreeFitter(kind, terms, degree, solver), *prepare(points, options), options)
     outliers = points.rows.numbers(treated.outliers)
-    return kind.model(treated.fit, treated.info, treated.allowance, (), outliers)
+    return kind.model(treated.fit, FitContext(treated.info, treated.allowance, (), outliers))
 
 
 def _degree(run: Run[Any]) -> int:

@@ -5,17 +5,16 @@ from typing import Any, Protocol, TypeVar
 
 import attrs
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Floats
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.design import Terms
 from polycv.core.lstsq.fit import FullFactor, Solutions, solve_all
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
+from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.loss import weighted_values
 from polycv.models.base import FittedModel
-from polycv.models.info import DataInfo
-from polycv.models.note import Note
+from polycv.models.info import FitContext
 from polycv.models.polynomial.fit import polynomial_fit
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.polynomial.omitted import OMITTED_SHARES, next_terms
@@ -48,14 +47,7 @@ class ModelKind(Protocol[Model]):
     ) -> Callable[[Floats], Floats] | None:
         """Return the size at any x of those terms."""
 
-    def model(
-        self,
-        fit: Any,
-        info: DataInfo,
-        allowance: Allowance,
-        notes: tuple[Note, ...],
-        outliers: Indexes,
-    ) -> Model:
+    def model(self, fit: Any, context: FitContext) -> Model:
         """Return the public model."""
 
 
@@ -89,15 +81,8 @@ class SurfaceKind:
     def degree_ahead(self, degree: int, highest_tried: int) -> int:
         return min(degree + 1, highest_tried)
 
-    def model(
-        self,
-        fit: SurfaceFit,
-        info: DataInfo,
-        allowance: Allowance,
-        notes: tuple[Note, ...],
-        outliers: Indexes,
-    ) -> Surface:
-        return Surface(fit, info, allowance, notes, outliers, self.features)
+    def model(self, fit: SurfaceFit, context: FitContext) -> Surface:
+        return Surface(fit, context, self.features)
 
 
 @attrs.define

@@ -14,9 +14,8 @@ from polycv.core.lstsq.fit import FullFactor, Solutions, widen
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.source import Source
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
-from polycv.core.record import NO_ROWS
 from polycv.inputs.points import Points
-from polycv.models.info import DataInfo
+from polycv.models.info import DataInfo, FitContext
 from polycv.models.note import Note
 from polycv.models.polynomial.stacked import Stack, unstack, unstack_solutions
 from polycv.models.polynomial.terms import Powers
@@ -69,7 +68,7 @@ class Run(Generic[Model]):
             )
             fit = fitter.fit(rows.data.curve(curve))
         return self.kind.model(
-            fit, info, self.allowance(fit, curve), self.notes(info, curve), NO_ROWS
+            fit, FitContext(info, self.allowance(fit, curve), self.notes(info, curve))
         )
 
     def allowance(self, fit: LeastSquares, curve: int = 0) -> Allowance:

@@ -9,6 +9,7 @@ from polycv.models.formula.estimate import Estimate, Findings, fit_formula
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.notes import search_notes
 from polycv.models.formula.search.ladder import CurveSpec
+from polycv.models.info import FitContext
 from polycv.pipeline.reweight import Treated
 
 
@@ -58,5 +59,5 @@ def curve_model(treated: Treated[Estimate], findings: Findings, points: Points) 
         tuple(search_notes(fit, findings, info.x_scale)),
         points.rows.numbers(treated.outliers),
     )
-    search = findings.evaluations, findings.converged
-    return CurveFit(fit, info, treated.allowance, notes, outliers, *search, points)
+    context = FitContext(info, treated.allowance, notes, outliers, points)
+    return CurveFit(fit, context, findings.evaluations, findings.converged)

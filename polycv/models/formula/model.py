@@ -10,13 +10,11 @@ import attrs
 import numpy as np
 
 from polycv.core.arithmetic import substitute
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Floats
 from polycv.core.inverse.inversion import Invertible
-from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.record import read_only
 from polycv.errors import InputError
 from polycv.export.source import Assignment
-from polycv.inputs.points import Points
 from polycv.inputs.queries import Shape, check_scale
 from polycv.models import storage
 from polycv.models.calibration import Calibration
@@ -26,11 +24,10 @@ from polycv.models.formula.signature import read_formula
 from polycv.models.formula.spec import read_laid_out
 from polycv.models.formula.storage import read_estimate, write_estimate
 from polycv.models.formula.text import Expression
-from polycv.models.info import DataInfo
-from polycv.models.note import Note
+from polycv.models.info import FitContext
 from polycv.models.report import Columns, Report, show_estimate
 from polycv.models.storage import Body
-from polycv.models.stored_parts import read_info, read_remarks
+from polycv.models.stored_parts import read_context, write_context
 from polycv.models.view import ModelView
 
 
@@ -42,13 +39,9 @@ class CurveFit(Calibration):
     """
 
     _fit: Estimate
-    _info: DataInfo
-    _allowance: Allowance
-    notes: tuple[Note, ...]
-    outliers: Indexes
+    _context: FitContext
     evaluations: int
     converged: bool
-    _points: Points | None = attrs.field(default=None, eq=False)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -93,7 +86,8 @@ class CurveFit(Calibration):
     def to_json(self) -> str:
         """Return text from which `from_json` rebuilds this model. It holds no Python function."""
         search = {"evaluations": self.evaluations, "converged": self.converged}
-        return storage.dump("CurveFit", self._stored() | write_estimate(self._fit) | search)
+        body = write_context(self._context) | write_estimate(self._fit)
+        return storage.dump("CurveFit", body | search)
 
     @classmethod
     def from_json(cls, text: str | bytes, f: Callable[..., Any] | None = None) -> Self:
@@ -102,14 +96,14 @@ class CurveFit(Calibration):
         def parts(body: Body) -> tuple[Any, ...]:
             estimate = read_estimate(body, _stored_formula(body["formula"], body["parameters"], f))
             search = int(body["evaluations"]), body["converged"]
-            return estimate, read_info(body), *read_remarks(body), *search
+            return estimate, read_context(body), *search
 
         return cls(*storage.load(text, "CurveFit", parts))
 
     def view(self, x: object = None, y: object = None) -> ModelView:
         """Return what a plot needs, with the points `x` and `y` or else those of the fit."""
         view = super().view(x, y)
-        return view.with_points(self._points, self.outliers) if x is None else view
+        return view.with_points(self._context.points, self.outliers) if x is None else view
 
     def __repr__(self) -> str:
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"

@@ -10,10 +10,9 @@ import attrs
 import numpy as np
 
 from polycv.core.arithmetic import apply
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Floats
 from polycv.core.inverse.inversion import Invertible
-from polycv.core.lstsq.uncertainty import Allowance
-from polycv.core.record import NO_ROWS, read_only
+from polycv.core.record import read_only
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
 from polycv.export.source import Assignment
@@ -22,8 +21,7 @@ from polycv.inputs.axis import Axis
 from polycv.inputs.queries import Shape, read_positive
 from polycv.models import storage
 from polycv.models.calibration import Calibration
-from polycv.models.info import DataInfo
-from polycv.models.note import Note
+from polycv.models.info import FitContext
 from polycv.models.polynomial.coefficients import numpy_polynomial, raw_coefficients
 from polycv.models.polynomial.equation import equation
 from polycv.models.polynomial.fit import Fit
@@ -35,7 +33,7 @@ from polycv.models.polynomial.storage import read_polynomial, write_polynomial
 from polycv.models.report import Columns, Report
 from polycv.models.scaled import ScaledFit
 from polycv.models.storage import Body
-from polycv.models.stored_parts import read_info, read_remarks
+from polycv.models.stored_parts import read_context, write_context
 from polycv.models.view import ModelView
 
 
@@ -48,10 +46,7 @@ class Polynomial(Calibration):
     """
 
     _fit: Fit
-    _info: DataInfo
-    _allowance: Allowance = attrs.field(factory=Allowance)
-    notes: tuple[Note, ...] = ()
-    outliers: Indexes = NO_ROWS
+    _context: FitContext
     _derivatives: int = 0
 
     @property
@@ -94,7 +89,8 @@ class Polynomial(Calibration):
         if isinstance(omitted := allowance.omitted, NextTerms):
             allowance = attrs.evolve(allowance, omitted=NextTerms(differentiate(omitted.terms)))
         slope = differentiate(self._fit)
-        return attrs.evolve(self, fit=slope, allowance=allowance, derivatives=self._derivatives + 1)
+        context = attrs.evolve(self._context, allowance=allowance)
+        return attrs.evolve(self, fit=slope, context=context, derivatives=self._derivatives + 1)
 
     def to_numpy(self) -> np.polynomial.Polynomial:
         """Return the same curve in NumPy's form, or raise if that cannot reproduce it.
@@ -108,8 +104,9 @@ class Polynomial(Calibration):
     def to_json(self) -> str:
         """Return text from which `from_json` rebuilds this model exactly."""
         omitted = self._allowance.omitted
-        body = self._stored(
-            write_polynomial(omitted.terms) if isinstance(omitted, NextTerms) else None
+        body = write_context(
+            self._context,
+            write_polynomial(omitted.terms) if isinstance(omitted, NextTerms) else None,
         )
         body |= write_polynomial(self._fit) | {"derivatives": self._derivatives}
         return storage.dump("Polynomial", body)
@@ -119,8 +116,8 @@ class Polynomial(Calibration):
         """Rebuild a model from the text of `to_json`."""
 
         def parts(body: Body) -> tuple[Any, ...]:
-            remarks = read_remarks(body, lambda terms: NextTerms(read_polynomial(terms)))
-            return read_polynomial(body), read_info(body), *remarks, body["derivatives"]
+            context = read_context(body, lambda terms: NextTerms(read_polynomial(terms)))
+            return read_polynomial(body), context, body["derivatives"]
 
         return cls(*storage.load(text, "Polynomial", parts))
 

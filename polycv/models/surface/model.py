@@ -12,8 +12,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Floats, Indexes, all_finite
-from polycv.core.lstsq.uncertainty import Allowance
+from polycv.core.arrays import EPSILON, Floats, all_finite
 from polycv.core.record import read_only
 from polycv.errors import InputError, NumericalError, PrecisionWarning
 from polycv.export.names import first_row_cells
@@ -22,12 +21,11 @@ from polycv.inputs.arrays import Sigma
 from polycv.inputs.queries import Shape
 from polycv.models import storage
 from polycv.models.base import FittedModel
-from polycv.models.info import DataInfo
-from polycv.models.note import Note
+from polycv.models.info import FitContext
 from polycv.models.polynomial.coefficients import MAX_COEFFICIENT_MISS
 from polycv.models.report import MAX_ROWS_SHOWN, WIDTH, Columns, Report, show_estimate
 from polycv.models.storage import Body
-from polycv.models.stored_parts import read_info, read_remarks
+from polycv.models.stored_parts import read_context, write_context
 from polycv.models.surface.basis import NUMERIC
 from polycv.models.surface.features import Columnar, Features
 from polycv.models.surface.fit import NextDegree, SurfaceFit
@@ -56,10 +54,7 @@ class Surface(FittedModel):
     """
 
     _fit: SurfaceFit
-    _info: DataInfo
-    _allowance: Allowance
-    notes: tuple[Note, ...]
-    outliers: Indexes
+    _context: FitContext
     _features: Features
 
     def __call__(self, X: Columnar) -> Any:
@@ -200,16 +195,16 @@ class Surface(FittedModel):
         """Return text from which `from_json` rebuilds this model exactly."""
         omitted = self._allowance.omitted
         terms = write_surface_fit(omitted.terms) if isinstance(omitted, NextDegree) else None
-        body = self._stored(terms) | write_surface_fit(self._fit) | write_features(self._features)
-        return storage.dump("Surface", body)
+        body = write_context(self._context, terms) | write_surface_fit(self._fit)
+        return storage.dump("Surface", body | write_features(self._features))
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         """Rebuild a model from the text of `to_json`."""
 
         def parts(body: Body) -> tuple[Any, ...]:
-            remarks = read_remarks(body, lambda terms: NextDegree(read_surface_fit(terms)))
-            return read_surface_fit(body), read_info(body), *remarks, read_features(body)
+            context = read_context(body, lambda terms: NextDegree(read_surface_fit(terms)))
+            return read_surface_fit(body), context, read_features(body)
 
         return cls(*storage.load(text, "Surface", parts))
 
