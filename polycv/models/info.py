@@ -1,5 +1,8 @@
 """What a result must remember of the caller's data in order to speak of it."""
 
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
 import attrs
 import numpy as np
 
@@ -12,6 +15,8 @@ from polycv.core.scales import LINEAR, Scale
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import Points
 from polycv.models.note import Note
+
+Value = TypeVar("Value")
 
 
 @attrs.frozen
@@ -45,15 +50,52 @@ class DataInfo:
         return f"{count:,} points{dropped}"
 
 
+class Lazy(Generic[Value]):
+    """A value, or a function that gives it on first use. It compares and pickles as that value."""
+
+    def __init__(self, source: Value | Callable[[], Value]) -> None:
+        self._source = source
+
+    def __call__(self) -> Value:
+        """Return the value. The function, and whatever it holds, is let go."""
+        if callable(source := self._source):
+            self._source = source = source()
+        return source
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lazy) and bool(self() == other())
+
+    def __hash__(self) -> int:
+        return hash(self())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Lazy, (self(),)
+
+
+def _lazy(source: object) -> Lazy[Any]:
+    return Lazy(source)
+
+
 @attrs.frozen(eq=False)
 class FitContext(Record):
     """All that a model knows besides its fit, whatever kind of model it is.
 
+    `allowance` and `notes` may each be given as a function of no arguments, to be run on first use.
     `outliers` are the caller's row numbers. `points` are absent for stored and partitioned data.
     """
 
     info: DataInfo
-    allowance: Allowance = attrs.field(factory=Allowance)
-    notes: tuple[Note, ...] = ()
+    _allowance: Lazy[Allowance] = attrs.field(factory=Allowance, converter=_lazy)
+    _notes: Lazy[tuple[Note, ...]] = attrs.field(default=(), converter=_lazy)
     outliers: Indexes = NO_ROWS
     points: Points | None = attrs.field(default=None, eq=False)
+
+    @property
+    def allowance(self) -> Allowance:
+        """What the model's intervals allow for, beyond the textbook's."""
+        return self._allowance()
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What the reader of the model should know."""
+        return self._notes()
