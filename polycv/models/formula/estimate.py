@@ -13,12 +13,12 @@ from polycv.core.dataset import Dataset
 from polycv.core.inverse.sampled import Sampled
 from polycv.core.record import Record, read_only
 from polycv.models.formula.formula import Formula
+from polycv.models.formula.search.best import SAME_SSE, Best
 from polycv.models.formula.search.doubts import undetermined
 from polycv.models.formula.search.jacobian import difference
 from polycv.models.formula.search.ladder import CurveSpec, search
-from polycv.models.formula.search.local import Valley, descend
+from polycv.models.formula.search.local import LocalMinimum, descend
 from polycv.models.formula.search.problem import Budget, OutOfEvaluations, Problem
-from polycv.models.formula.search.valleys import SAME_SSE, Best
 
 # An obstacle is sought within this share of each parameter, or of 1 if that is more.
 NEARBY = 1e-4
@@ -109,22 +109,22 @@ def fit_formula(
             obstacle = _find_obstacle(problem, _best_point(best, spec))
     except OutOfEvaluations:
         reason = f"the limit of {spec.limit:,} evaluations was reached"
-    valley = best.valley
-    if valley is None or (
-        not valley.is_minimum and problem.lowest_sse < valley.sse * (1 - SAME_SSE)
+    minimum = best.minimum
+    if minimum is None or (
+        not minimum.is_minimum and problem.lowest_sse < minimum.sse * (1 - SAME_SSE)
     ):
-        valley = Valley(_best_point(best, spec), problem.y, problem.lowest_sse, None, False)
-    if valley.sse == math.inf and problem.budget.spent != spec.limit:
+        minimum = LocalMinimum(_best_point(best, spec), problem.y, problem.lowest_sse, None, False)
+    if minimum.sse == math.inf and problem.budget.spent != spec.limit:
         reason = "the model is NaN or infinite wherever it was tried"
     findings = Findings(
         problem.budget.spent,
-        valley.is_minimum,
+        minimum.is_minimum,
         f"{reason} ({obstacle})" if obstacle else reason,
-        _among_all(problem, undetermined(valley)),
+        _among_all(problem, undetermined(minimum)),
         obstacle,
         best.pole,
     )
-    return _in_callers_units(problem, valley), findings
+    return _in_callers_units(problem, minimum), findings
 
 
 def _best_point(best: Best, spec: CurveSpec) -> Floats:
@@ -159,19 +159,19 @@ def _among_all(problem: Problem, values: NDArray[Any]) -> NDArray[Any]:
     return read_only(whole)
 
 
-def _in_callers_units(problem: Problem, valley: Valley) -> Estimate:
-    count, tangent, data = len(valley.point), valley.tangent, problem.data
-    root = np.zeros((count, 0)) if tangent is None else tangent.root
-    errors = np.full(count, np.inf) if tangent is None else tangent.errors
-    steps = np.zeros(count) if tangent is None else tangent.steps
+def _in_callers_units(problem: Problem, minimum: LocalMinimum) -> Estimate:
+    count, linearisation, data = len(minimum.point), minimum.linearisation, problem.data
+    root = np.zeros((count, 0)) if linearisation is None else linearisation.root
+    errors = np.full(count, np.inf) if linearisation is None else linearisation.errors
+    steps = np.zeros(count) if linearisation is None else linearisation.steps
     return Estimate(
         problem.formula,
-        problem.whole(valley.point),
+        problem.whole(minimum.point),
         problem.ranges,
         _among_all(problem, root / problem.unit),
         _among_all(problem, errors / problem.unit),
         _among_all(problem, steps),
-        math.sqrt(valley.sse) * problem.unit,
+        math.sqrt(minimum.sse) * problem.unit,
         math.sqrt(problem.sse_of_mean) * problem.unit,
         len(data),
         problem.marks,

@@ -27,7 +27,7 @@ MAX_TILT = 0.1
 
 
 @attrs.frozen(eq=False)
-class Tangent:
+class Linearisation:
     """The Jacobian at a point, as its triangular factor `[R | Qᵀr]` with unit columns.
 
     `lengths` are the columns' own lengths. `root @ root.T` is the parameters' covariance for unit
@@ -51,11 +51,11 @@ class Tangent:
         point: Floats,
         residuals: Floats,
         careful: bool = False,
-        like: "Tangent | None" = None,
+        like: "Linearisation | None" = None,
     ) -> Self:
         """Linearise `problem`, whose `residuals` at `point` are known.
 
-        A tangent that is `like` this one tells which steps suit, which halves the evaluations.
+        The steps of a `like` one nearby allow one-sided differences, at half the evaluations.
         """
         values, count = residuals + problem.y, len(point)
         matrix = np.zeros((count + 1, max(len(values), count + 1)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Flags, Floats, dot, subdivide
 from polycv.errors import InputError
-from polycv.models.formula.search.local import Valley
+from polycv.models.formula.search.local import LocalMinimum
 from polycv.models.formula.search.problem import Problem
 
 # With unit columns, a singular value below this means a plateau or a curve that is running away.
@@ -31,27 +31,29 @@ SUSPECT_EXCURSION = 1.0
 POLE_EXCURSION = 1e3
 
 
-def undetermined(valley: Valley) -> Flags:
+def undetermined(minimum: LocalMinimum) -> Flags:
     """Mark the parameters that have next to no effect, or that others can make up for."""
-    if (tangent := valley.tangent) is None:
-        return np.zeros(len(valley.point), dtype=bool)
-    spare = max(len(valley.residuals) - len(valley.point), 1)
-    noise = max(math.sqrt(valley.sse / spare), LEAST_NOISE)
-    return tangent.is_lost | ~(tangent.errors * noise <= MAX_ERROR_REACHES * tangent.reaches)
+    if (linearisation := minimum.linearisation) is None:
+        return np.zeros(len(minimum.point), dtype=bool)
+    residual_dof = max(len(minimum.residuals) - len(minimum.point), 1)
+    noise = max(math.sqrt(minimum.sse / residual_dof), LEAST_NOISE)
+    return linearisation.is_lost | ~(
+        linearisation.errors * noise <= MAX_ERROR_REACHES * linearisation.reaches
+    )
 
 
-def is_determined(valley: Valley) -> bool:
+def is_determined(minimum: LocalMinimum) -> bool:
     """Whether the data pins down every parameter."""
-    is_weak = valley.tangent is not None and valley.tangent.weakest < MIN_STRENGTH
-    return not (is_weak or undetermined(valley).any())
+    is_weak = minimum.linearisation is not None and minimum.linearisation.weakest < MIN_STRENGTH
+    return not (is_weak or undetermined(minimum).any())
 
 
-def has_pattern(problem: Problem, valley: Valley) -> bool:
+def has_pattern(problem: Problem, minimum: LocalMinimum) -> bool:
     """Whether the residuals still hold a curve, or most of y."""
-    residuals = valley.residuals[problem.order]
+    residuals = minimum.residuals[problem.order]
     limit = max(MAX_CORRELATION, MAX_CORRELATION_Z / math.sqrt(len(residuals)))
     is_correlated = abs(dot(residuals[1:], residuals[:-1])) > limit * dot(residuals, residuals)
-    return is_correlated or valley.sse > MAX_UNEXPLAINED * problem.sse_of_mean
+    return is_correlated or minimum.sse > MAX_UNEXPLAINED * problem.sse_of_mean
 
 
 def find_pole(problem: Problem, point: Floats) -> float | None:

@@ -7,22 +7,22 @@ from polycv.core.arrays import Floats
 from polycv.core.record import Record
 from polycv.errors import InputError
 from polycv.models.formula.formula import Formula
+from polycv.models.formula.search.best import Best
 from polycv.models.formula.search.guesses import Guesser
-from polycv.models.formula.search.local import Valley, descend, examine
+from polycv.models.formula.search.local import LocalMinimum, descend, examine
 from polycv.models.formula.search.mirror import plainest
 from polycv.models.formula.search.separable import Separable
 from polycv.models.formula.search.sweep import settle, sweep
-from polycv.models.formula.search.valleys import Best
 from polycv.search.grid import Grid, lowest_points
 from polycv.search.nelder_mead import minimise
 
-# Of a grid's points, this many of the best are kept.
+# How many of a grid's lowest points are kept.
 GRID_KEPT = 4096
-# Of those, this many that do not tie are sorted into valleys.
+# How many of the kept points, ties aside, are grouped into basins.
 GRID_SHORTLIST = 256
 # Points tie where a parameter has no effect, as at an amplitude of zero, to within this share.
 GRID_TIE = 1e-12
-# So many of them are always followed down, from separate valleys where possible.
+# How many grid points always start a descent, from separate basins where possible.
 MIN_FOLLOWED = 4
 # More follow while the answer is in doubt, up to this many.
 MAX_FOLLOWED = 16
@@ -30,7 +30,7 @@ MAX_FOLLOWED = 16
 LINEARITY_TRIALS = 40
 # Nelder-Mead gets this many evaluations for each parameter.
 SIMPLEX_EVALUATIONS = 2000
-# Data longer than twice this is searched on a sample of so many rows.
+# Data longer than twice this is searched on a random sample of this many rows.
 SEARCH_ROWS = 2000
 
 
@@ -46,7 +46,7 @@ class CurveSpec(Record):
 
 
 def search(best: Best, spec: CurveSpec) -> None:
-    """Leave the lowest valley that can be found in `best`."""
+    """Leave the lowest minimum that can be found in `best`."""
     problem = best.problem
     start = None if spec.start is None else spec.start[problem.is_free]
     if not len(problem.bounds):
@@ -61,18 +61,18 @@ def search(best: Best, spec: CurveSpec) -> None:
 
 
 def _escalate(best: Best, start: Floats | None, grid: Grid | None) -> None:
-    problem, first = best.problem, best.valley
+    problem, first = best.problem, best.minimum
     separable = Separable.of(
         problem, Guesser(problem, problem.bounds).draw(LINEARITY_TRIALS, problem.y)
     )
     if separable.linear.all():
         best.offer(settle(separable, np.zeros(0)))
-        if best.valley is not None and best.valley.is_minimum:
+        if best.minimum is not None and best.minimum.is_minimum:
             return
     if start is not None and separable.linear.any():
         best.offer(settle(separable, start[~separable.linear]))
     if start is not None and not best.is_plausible:
-        # Scaled by the start and with a short first step, the descent stays in the start's valley.
+        # Scaled by the start and with a short first step, the descent stays in the start's basin.
         best.offer(
             descend(problem, start, diag=1 / np.where(start, np.abs(start), 1.0), factor=0.1)
         )
@@ -81,11 +81,11 @@ def _escalate(best: Best, start: Floats | None, grid: Grid | None) -> None:
     is_confirmed = best.is_sound and (start is not None or best.hits > 1)
     if not is_confirmed and len(separable.bounds):
         sweep(best, separable, start)
-    if best.valley is not None and not best.valley.is_minimum:
-        _polish_by_simplex(best, best.valley)
-    if best.valley is not None and best.valley is not first and best.is_plausible:
-        image = plainest(problem, best.valley, start)
-        if (image != best.valley.point).any():
+    if best.minimum is not None and not best.minimum.is_minimum:
+        _polish_by_simplex(best, best.minimum)
+    if best.minimum is not None and best.minimum is not first and best.is_plausible:
+        image = plainest(problem, best.minimum, start)
+        if (image != best.minimum.point).any():
             best.keep(examine(problem, image))
 
 
@@ -105,10 +105,10 @@ def _follow_grid(best: Best, grid: Grid) -> None:
         best.offer(descend(problem, point.copy()))
 
 
-def _polish_by_simplex(best: Best, valley: Valley) -> None:
+def _polish_by_simplex(best: Best, minimum: LocalMinimum) -> None:
     """Derivatives cannot find or prove the minimum of a model that is not smooth."""
-    problem, limit = best.problem, SIMPLEX_EVALUATIONS * len(valley.point)
-    found = minimise(problem.sse, valley.point, problem.bounds, limit=limit)
+    problem, limit = best.problem, SIMPLEX_EVALUATIONS * len(minimum.point)
+    found = minimise(problem.sse, minimum.point, problem.bounds, limit=limit)
     ended = examine(problem, found.point.copy())
     best.offer(attrs.evolve(ended, is_minimum=ended.is_minimum or found.converged))
 
@@ -124,11 +124,11 @@ def _search_sample(best: Best, spec: CurveSpec) -> bool:
         search(sample, spec)
     except (InputError, ValueError, IndexError):  # the model serves only its own rows
         return False
-    if sample.valley is None:
+    if sample.minimum is None:
         return False
-    valley = examine(problem, sample.valley.point, like=sample.valley.tangent)
-    best.offer(valley if valley.is_minimum else descend(problem, valley.point))
+    minimum = examine(problem, sample.minimum.point, like=sample.minimum.linearisation)
+    best.offer(minimum if minimum.is_minimum else descend(problem, minimum.point))
     if spec.start is not None and not best.is_sound:
         # The sample may have missed a narrow feature that the start points at.
         best.offer(descend(problem, spec.start[problem.is_free]))
-    return best.valley is not None and best.valley.is_minimum
+    return best.minimum is not None and best.minimum.is_minimum

@@ -1,4 +1,4 @@
-"""The descent into one valley, and the test of whether it ended at a minimum."""
+"""A descent by Levenberg-Marquardt, and the test of whether it ended at a local minimum."""
 
 import math
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats
-from polycv.models.formula.linearisation import Tangent
+from polycv.models.formula.linearisation import Linearisation
 from polycv.models.formula.search.problem import Problem
 
 # MINPACK stops when a step changes the parameters or their squares by less than this share.
@@ -31,13 +31,13 @@ STEP_ROUNDINGS = 8
 
 
 @attrs.frozen(eq=False)
-class Valley:
-    """Where a descent ended. It has no `tangent` if the model is not finite there."""
+class LocalMinimum:
+    """Where a descent ended. `linearisation` is None if the model is not finite there."""
 
     point: Floats
     residuals: Floats
     sse: float
-    tangent: Tangent | None
+    linearisation: Linearisation | None
     is_minimum: bool
 
     @property
@@ -81,21 +81,21 @@ def levenberg_marquardt(
     return lowest, lowest_sse
 
 
-def descend(problem: Problem, start: Floats, **options: Any) -> Valley:
+def descend(problem: Problem, start: Floats, **options: Any) -> LocalMinimum:
     """Descend from `start` in all the parameters, and test where that ends."""
     point, _ = levenberg_marquardt(problem.residuals, start, problem.bounds, **options)
     return examine(problem, point)
 
 
-def examine(problem: Problem, point: Floats, like: Tangent | None = None) -> Valley:
+def examine(problem: Problem, point: Floats, like: Linearisation | None = None) -> LocalMinimum:
     """Take Newton steps from `point` while they gain, until one shows that it is a minimum."""
     residuals, sse = problem.residuals(point)
     if sse == math.inf or not len(point):
-        return Valley(point, residuals, sse, None, sse < math.inf)
+        return LocalMinimum(point, residuals, sse, None, sse < math.inf)
     for _ in range(MAX_NEWTON_STEPS):
-        tangent = Tangent.at(problem, point, residuals, like=like)
-        step, gain = tangent.newton_step(point, problem.bounds)
-        here = Valley(point, residuals, sse, tangent, gain <= MAX_GAIN * sse)
+        linearisation = Linearisation.at(problem, point, residuals, like=like)
+        step, gain = linearisation.newton_step(point, problem.bounds)
+        here = LocalMinimum(point, residuals, sse, linearisation, gain <= MAX_GAIN * sse)
         if gain <= NEGLIGIBLE_GAIN * sse:
             return here
         point = problem.clip(point + step)
@@ -104,6 +104,6 @@ def examine(problem: Problem, point: Floats, like: Tangent | None = None) -> Val
             is_stuck = (np.abs(step) <= STEP_ROUNDINGS * EPSILON * np.abs(point)).all()
             return attrs.evolve(here, is_minimum=bool(here.is_minimum or here.is_exact or is_stuck))
         if here.is_minimum:
-            return Valley(point, residuals, sse, tangent, True)
-    further = Valley(point, residuals, sse, tangent, False)
+            return LocalMinimum(point, residuals, sse, linearisation, True)
+    further = LocalMinimum(point, residuals, sse, linearisation, False)
     return attrs.evolve(further, is_minimum=further.is_exact)

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.models.formula.search.local import Valley
+from polycv.models.formula.search.local import LocalMinimum
 from polycv.models.formula.search.problem import Problem
 
 # Two points give the same curve if their residuals differ by less than this share of the largest y.
@@ -17,7 +17,7 @@ SAME_CURVE = 1e-9
 MAX_PAIRED = 12
 
 
-def plainest(problem: Problem, valley: Valley, start: Floats | None) -> Floats:
+def plainest(problem: Problem, minimum: LocalMinimum, start: Floats | None) -> Floats:
     """Return the image of a minimum that is nearest `start`, or else positive and small."""
 
     def oddness(point: Floats) -> tuple[float, ...]:
@@ -30,12 +30,12 @@ def plainest(problem: Problem, valley: Valley, start: Floats | None) -> Floats:
     def is_image(point: Floats) -> bool:
         if (problem.clip(point) != point).any():
             return False
-        return bool(np.abs(problem.residuals(point)[0] - valley.residuals).max() <= SAME_CURVE)
+        return bool(np.abs(problem.residuals(point)[0] - minimum.residuals).max() <= SAME_CURVE)
 
-    point = valley.point
+    point = minimum.point
     phases = [i for i in range(len(point)) if is_image(_with(point, {i: point[i] + 2 * math.pi}))]
     point = _with(point, {i: math.remainder(point[i], 2 * math.pi) for i in phases})
-    point = point if phases and is_image(point) else valley.point
+    point = point if phases and is_image(point) else minimum.point
     while True:
         plainer = (image for image in _images(point, phases) if oddness(image) < oddness(point))
         if (image := next(filter(is_image, plainer), None)) is None:

@@ -11,7 +11,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.record import read_only
 from polycv.models.formula.formula import Formula
 
-# So many rows in order of x are enough to show a pattern.
+# The residuals' autocorrelation and periodogram are taken from at most this many rows.
 MAX_ORDERED_ROWS = 4000
 # The range of x is marked at this many of its quantiles.
 MARKS = 17

@@ -6,18 +6,18 @@ import math
 import numpy as np
 
 from polycv.core.arrays import Floats
+from polycv.models.formula.search.best import NEAR_SSE, Best
 from polycv.models.formula.search.guesses import Guesser
-from polycv.models.formula.search.local import Valley, descend, examine
+from polycv.models.formula.search.local import LocalMinimum, descend, examine
 from polycv.models.formula.search.separable import Separable
-from polycv.models.formula.search.valleys import NEAR_SSE, Best
 
 # A round scores this many guesses for each parameter that must be searched.
 GUESSES_PER_PARAMETER = 28
 # It scores no more than this many.
 MAX_GUESSES = 128
-# So many of them are followed down.
+# How many of a round's lowest guesses start a descent.
 FOLLOWED = 4
-# Each is followed for this many iterations, which shows whether its valley is a better one.
+# Each is followed for this many iterations, which shows whether its minimum is a better one.
 SHORT_DESCENT = 12
 # Such a descent may stop this far from its minimum.
 ROUGH_TOLERANCE = 1e-5
@@ -34,7 +34,7 @@ DOUBTING_EVALUATIONS = 1000
 
 
 def sweep(best: Best, separable: Separable, start: Floats | None) -> None:
-    """Offer `best` the valleys that guesses lead to, until it has been found often enough."""
+    """Offer `best` the minima that guesses lead to, until it has been found often enough."""
     problem, count = best.problem, len(separable.bounds)
     guesser, began = Guesser(problem, separable.bounds), problem.budget.spent
     size = min(GUESSES_PER_PARAMETER * count, MAX_GUESSES)
@@ -44,8 +44,8 @@ def sweep(best: Best, separable: Separable, start: Floats | None) -> None:
         limit = DOUBTING_EVALUATIONS * count if is_doubting else MAX_EVALUATIONS
         if spent > limit or _is_settled(best, count, rounds):
             return
-        if rounds % 2 and best.valley is not None and best.sse < math.inf and count > 1:
-            guesses = _redrawn(guesser, best.valley, best.valley.point[~separable.linear], size)
+        if rounds % 2 and best.minimum is not None and best.sse < math.inf and count > 1:
+            guesses = _redrawn(guesser, best.minimum, best.minimum.point[~separable.linear], size)
         else:
             guesses = guesser.draw(size, problem.y)
             if start is not None:
@@ -56,7 +56,7 @@ def sweep(best: Best, separable: Separable, start: Floats | None) -> None:
 
 def _is_settled(best: Best, count: int, rounds: int) -> bool:
     """Whether to stop, where `count` parameters are searched. More doubt needs more evidence."""
-    if best.is_sound and best.valley is not None and best.valley.is_exact:
+    if best.is_sound and best.minimum is not None and best.minimum.is_exact:
         return True
     if best.is_sound:
         return rounds > count and best.hits >= max(2, 2 * count - 2)
@@ -65,13 +65,13 @@ def _is_settled(best: Best, count: int, rounds: int) -> bool:
     return rounds >= 8 * count + 4
 
 
-def _redrawn(guesser: Guesser, valley: Valley, searched: Floats, size: int) -> Floats:
+def _redrawn(guesser: Guesser, minimum: LocalMinimum, searched: Floats, size: int) -> Floats:
     """Return copies of the best point, each with one or two of its values drawn afresh."""
     random, shape = guesser.random, (size, len(searched))
     x = guesser.problem.first_column
-    fresh, kind = guesser.draw(size, valley.residuals), random.random(shape)
-    fresh[kind < PEAK_SHARE] = x[np.abs(valley.residuals).argmax()]
-    fresh = np.where(kind > 1 - WAVE_SHARE, guesser.frequencies(valley.residuals, shape), fresh)
+    fresh, kind = guesser.draw(size, minimum.residuals), random.random(shape)
+    fresh[kind < PEAK_SHARE] = x[np.abs(minimum.residuals).argmax()]
+    fresh = np.where(kind > 1 - WAVE_SHARE, guesser.frequencies(minimum.residuals, shape), fresh)
     is_redrawn = random.random(shape).argsort(axis=1) < random.integers(1, 3, (size, 1))
     return np.where(is_redrawn, guesser.within_bounds(fresh), searched)
 
@@ -93,8 +93,8 @@ def _follow(best: Best, separable: Separable, guess: Floats) -> None:
         best.count(sse)
 
 
-def settle(separable: Separable, searched: Floats) -> Valley:
+def settle(separable: Separable, searched: Floats) -> LocalMinimum:
     """Descend with the linear parameters solved for, and then in them all if that is not enough."""
     point = separable.solve(separable.descend(searched)[0])[0]
-    valley = examine(separable.problem, point)
-    return valley if valley.is_minimum else descend(separable.problem, valley.point)
+    minimum = examine(separable.problem, point)
+    return minimum if minimum.is_minimum else descend(separable.problem, minimum.point)
