@@ -12,6 +12,7 @@ from polycv.api.progress import progress_bar
 from polycv.core.arrays import EPSILON, Floats
 from polycv.errors import InputError
 from polycv.inputs.arrays import Numbers, Scalar
+from polycv.inputs.help import documented
 from polycv.inputs.options import read_flag, read_fraction, read_integer
 from polycv.inputs.ranges import (
     GRID_LIMIT,
@@ -30,6 +31,7 @@ from polycv.search.minimum import Minimum, Objective
 from polycv.search.nelder_mead import TOLERANCE, minimise
 
 
+@documented
 def grid_search(
     f: Callable[[Floats], Any],
     ranges: NamedRanges,
@@ -42,11 +44,32 @@ def grid_search(
 ) -> Minimum:
     """Evaluate `f` on a grid, and return its lowest point.
 
-    Each (low, high) range gets `precision` evenly spaced values, ends included, or log-spaced ones
-    under `log`. Both take one setting, or one per parameter. `f` takes a 1-D array of parameters.
-    If `vectorized`, it takes an array (parameters, points) and returns a value for each point.
-    `progress` shows a bar, and needs the extra `progress`. A grid above `limit` points is refused.
+    Parameters
+    ----------
+    f : callable
+        Takes a 1-D array of parameters, and returns a number. NaN counts as the worst value.
+    ranges : sequence or mapping of (low, high)
+        A finite range for each parameter, in order or by name.
+    precision : int or sequence of int
+        How many evenly spaced values each range gets, ends included.
+    log : bool or sequence of bool, default False
+        Whether the values are evenly spaced in their logarithms.
+    vectorized : bool, default False
+        Whether `f` takes an array (parameters, points), and returns a value for each point.
+    limit : int, default 100_000_000
+        The largest grid that is accepted.
 
+    Returns
+    -------
+    Minimum
+
+    Raises
+    ------
+    InputError
+        If the grid has more than `limit` points, or `f` is not finite at any of them.
+
+    Examples
+    --------
     >>> grid_search(lambda p: (p[0] - 263) ** 2 + abs(p[1]), [(200, 400), (-1, 1)], 201).point
     array([263.,   0.])
     """
@@ -74,12 +97,36 @@ def nelder_mead(
 
     A run ends when the simplex's shortest edge is below `tolerance`, relative to each parameter's
     scale. The search has converged only when restarts in new directions gain nothing.
-    `start` and `bounds` can go by name, which labels a plot. `bounds` has a (low, high)
-    pair per parameter, with None for an open end.
-    `step` fixes the first simplex, which is
-    otherwise sized by probing `f`. `max_evaluations` defaults to 20,000 per parameter. `trace`
-    keeps each step.
 
+    Parameters
+    ----------
+    f : callable
+        Takes a 1-D array of parameters, and returns a number. NaN counts as the worst value.
+    start : float, array_like or mapping
+        The first point, in order or by name. Names label a plot.
+    bounds : sequence or mapping of (low, high), optional
+        Limits for each parameter, with None for an open end.
+    step : float or array_like, optional
+        The first simplex's edge along each axis. By default it is sized by probing `f`.
+    tolerance : float, default 1e-10
+        The relative length of edge at which a run ends.
+    max_evaluations : int, optional
+        The most calls of `f`. By default, 20,000 for each parameter.
+    trace : bool, default False
+        Whether to keep each `Step`.
+
+    Returns
+    -------
+    Minimum
+        A search that fails is no error: `converged` is False, and `reason` says why.
+
+    Raises
+    ------
+    InputError
+        If `start` is not finite, or lies outside `bounds`.
+
+    Examples
+    --------
     >>> nelder_mead(lambda p: (p[0] - 0.1) ** 2, [3], bounds=[(0, 5)]).point.round(8)
     array([0.1])
     """

@@ -20,7 +20,21 @@ Move: TypeAlias = Literal[
 
 @attrs.frozen(eq=False)
 class Step(Record):
-    """A move, and the simplex after it: one vertex to a row, best first, with their `values`."""
+    """One move of `nelder_mead`, as kept in `Minimum.trace`.
+
+    Attributes
+    ----------
+    move : str
+        "start", "restart", "reflect", "expand", "contract-outside", "contract-inside" or "shrink".
+    values : ndarray, shape (parameters + 1,)
+        The objective at each vertex of `simplex`, lowest first.
+
+    Examples
+    --------
+    >>> from polycv import nelder_mead
+    >>> nelder_mead(lambda p: p[0] ** 2, [3], step=1, trace=True).trace[0].values
+    array([ 9., 16.])
+    """
 
     move: Move
     # Steps share the vertices that they have in common, which are all but one as a rule.
@@ -29,7 +43,7 @@ class Step(Record):
 
     @property
     def simplex(self) -> Floats:
-        """The vertices."""
+        """The vertices after the move, one to a row, best first."""
         return np.array(self._vertices)
 
 
@@ -46,9 +60,31 @@ class SearchView(Record):
 class Minimum(Record):
     """The lowest point that a search evaluated.
 
-    `reason` says why the search ended. `on_edge` marks the parameters that rest on an end of their
-    range or on a bound, beyond which there may be a lower point. `names` are the parameters', if
-    they were given by name.
+    Attributes
+    ----------
+    point : ndarray, shape (parameters,)
+        The parameters at which the objective was lowest.
+    value : float
+        The objective at `point`.
+    evaluations : int
+        How many points were evaluated.
+    converged : bool
+        Whether the search ended by its own test of a minimum.
+    reason : str
+        Why the search ended.
+    on_edge : tuple of bool
+        Which parameters rest on a bound or an end of their range. A lower point may lie beyond.
+    trace : tuple of Step
+        Every move of `nelder_mead`, under ``trace=True``.
+    names : tuple of str
+        The parameters' names, if they were given by name.
+
+    Examples
+    --------
+    >>> from polycv import grid_search
+    >>> found = grid_search(lambda p: (p[0] - 9) ** 2, [(0, 2)], 5)
+    >>> found.point, found.on_edge
+    (array([2.]), (True,))
     """
 
     point: Floats

@@ -1,4 +1,4 @@
-"""Nelder-Mead that can be believed: it restarts until a fresh simplex gains nothing."""
+"""Nelder-Mead with restarts, which go on until a fresh simplex gains nothing."""
 
 import math
 from collections import deque
@@ -22,11 +22,11 @@ STEP = 0.2
 SCALE_STEPS = 100
 # A restart has gained only if the value fell by more than this share, well above rounding.
 GAIN = 1e-12
-# It must also have moved the point by more than this many tolerances.
+# A restart that gained must also have moved the point by more than this many tolerances.
 MOVED = 10
-# A simplex can jam against a wall of NaN, so there it backs off by these steps and comes again.
+# A simplex can stall beside a region of NaN. It then restarts at these relative distances.
 BACK_OFF = (0.3, 0.1, 0.03, 0.01, 0.003)
-# It backs off by this share of a step, as a whole step would reflect onto the jammed point again.
+# Such a restart moves by this share of a step, as a whole one would reflect back onto the stall.
 CORNER = 0.85
 # A parameter that heads for zero is resolved down to this share of its first size.
 SMALLEST_SCALE = 1e-8
@@ -34,9 +34,9 @@ SMALLEST_SCALE = 1e-8
 NEAR = 1e-6
 # A simplex at random angles has edges of these shares of the scales, in turn.
 ASKEW_STEPS = (0.1, 0.01, 1.0)
-# Along a ridge such runs gain a little for ever, so only a gain of this share counts.
+# Along a ridge, rotated restarts gain a little for ever, so only a gain of this share counts.
 ASKEW_GAIN = 1e-7
-# On a ridge, this many of them for each parameter must gain nothing before the search ends.
+# On a ridge, the search ends after this many fruitless rotated restarts for each parameter.
 RIDGE_TRIES = 3
 # The shape of a valley is taken from this many of the latest best points.
 MAX_PATH = 200
@@ -46,11 +46,11 @@ TRAIL_BLUR = 0.01
 RISE_DISTANCES = 1e-6, 1e-3
 # A rise below this share of the value is rounding.
 NOTICED_RISE = 1e-13
-# A value that rises by a lower power of the distance than this lies on a ridge.
+# The objective rises as distance ** order. The order is 2 if smooth; below this it is a ridge.
 MAX_RIDGE_ORDER = 1.5
-# One that rises by a lower power than this lies in a pit like a logarithm's.
+# An order below this means a singularity, such as that of log(x) at 0.
 MAX_PIT_ORDER = 0.15
-# Nearer to zero, a bottomless objective still falls by this share of all that it has fallen.
+# An objective is unbounded if a move toward zero still gains this share of its whole descent.
 BOTTOMLESS_GAIN = 1e-3
 
 
