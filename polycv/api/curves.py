@@ -11,6 +11,7 @@ from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.errors import ConvergenceError
 from polycv.inputs.arrays import Sigma, Table, Values
+from polycv.inputs.help import documented
 from polycv.inputs.options import read_flag
 from polycv.inputs.points import Missing
 from polycv.models.formula.fitter import FormulaFitter, curve_model
@@ -29,6 +30,7 @@ from polycv.pipeline.prepare import prepare
 from polycv.pipeline.reweight import treat
 
 
+@documented
 def fit_curve(
     f: ModelLike,
     x: Values | Table | ArrayLike,
@@ -49,12 +51,39 @@ def fit_curve(
 ) -> CurveFit:
     """Find the parameters of a formula with the least sum of squared errors.
 
-    `f` is a function `f(x, a, b, ...)`, text such as "a * exp(-x / tau)", or a name in `FORMULAS`.
-    It needs no `start`. `ranges` are bounds, and finite ones are also swept by a grid of the given
-    `precision`. Both go in order or by name. `x` may have several columns, and the other data
-    options are those of `fit`. A search that does not converge is an error, unless
-    `require_convergence` is off.
+    The parameters minimise ``sum(((y - f(x, a, b, ...)) / sigma)**2)``. No start is needed.
 
+    Parameters
+    ----------
+    f : str or callable
+        Text such as "a * exp(-x / tau)", a name in `FORMULAS`, or a function ``f(x, a, b, ...)``.
+    x : array_like or frame, shape (n,), (n, columns) or (columns, n)
+        Numbers, or one column of dates or durations.
+    start : sequence or mapping of float, optional
+        Where to descend from first, in the order of the parameters or by name.
+    ranges : sequence or mapping of (low, high), optional
+        Bounds, with None for an open end. Equal ends hold a parameter at that value.
+    precision : int or sequence of int, optional
+        How many values of each finite range a grid tries. By default, about 4,096 points in all.
+    max_evaluations : int, optional
+        A hard limit on the evaluations of `f`.
+    require_convergence : bool, default True
+        If False, a failed search returns its best point, with a note.
+
+    Returns
+    -------
+    CurveFit
+        The model. Call it to predict.
+
+    Raises
+    ------
+    InputError
+        If the formula, the data or an option is unusable.
+    ConvergenceError
+        If the search fails.
+
+    Examples
+    --------
     >>> fit_curve("a * b^x", [0, 1, 2, 3], [8, 4, 2, 1])
     <CurveFit a=8, b=0.5>
     """

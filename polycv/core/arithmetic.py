@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-# Each function, under the name that NumPy and C share or nearly share.
+# The functions that a formula may call, by their names in formulas.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exp": np.exp,
     "log": np.log,

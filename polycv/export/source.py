@@ -21,9 +21,9 @@ CType: TypeAlias = Literal["double", "float"]
 # A variable, and its new value.
 Assignment: TypeAlias = tuple[str, Node]
 
-# Spreadsheets nest only so many brackets.
+# Excel's limit on nested brackets.
 MAX_EXCEL_NESTING = 64
-# They hold only so many characters.
+# Excel's limit on the characters of a formula.
 MAX_EXCEL_LENGTH = 8192
 
 

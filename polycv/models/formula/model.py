@@ -35,7 +35,12 @@ from polycv.models.view import ModelView
 class CurveFit(Calibration):
     """The result of `fit_curve`. Call it to predict.
 
-    `evaluations` counts those of the model, and `converged` says that a test of the minimum passed.
+    Attributes
+    ----------
+    evaluations : int
+        How many times the search evaluated the formula.
+    converged : bool
+        Whether the parameters passed the test of a minimum.
     """
 
     _fit: Estimate
@@ -68,7 +73,18 @@ class CurveFit(Calibration):
         return function.text if isinstance(function, Expression) else None
 
     def equation(self, times: str = "*") -> str:
-        """Return the formula as one line of text, which says what x and y stand for."""
+        """Return the formula as one line of text, which says what x and y stand for.
+
+        Parameters
+        ----------
+        times : str, default "*"
+            The sign for a product.
+
+        Returns
+        -------
+        str
+            The equation, with the parameters by name.
+        """
         info, names = self._info, ", ".join(self.parameters)
         right = (self.formula or f"f(x, {names})").rpartition("=")[2].strip()
         parts = [f"{info.y_scale.spell('y')} = {right.replace('**', '^').replace('*', times)}"]
@@ -79,19 +95,55 @@ class CurveFit(Calibration):
         return ", ".join(parts)
 
     def table(self) -> Columns:
-        """Return each parameter, with its standard error and its 95% interval."""
+        """Return each parameter, with its standard error and its 95% interval.
+
+        Returns
+        -------
+        dict of arrays
+            The columns term, value, standard_error, lower and upper.
+        """
         errors = np.array(list(self.stderr.values()))
         return self._coefficient_table(self._fit.formula.names, self._fit.point, errors)
 
     def to_json(self) -> str:
-        """Return text from which `from_json` rebuilds this model. It holds no Python function."""
+        """Store the model, without its data and without any Python function.
+
+        Returns
+        -------
+        str
+            The JSON that `from_json` reads.
+        """
         search = {"evaluations": self.evaluations, "converged": self.converged}
         body = write_context(self._context) | write_estimate(self._fit)
         return storage.dump("CurveFit", body | search)
 
     @classmethod
     def from_json(cls, text: str | bytes, f: Callable[..., Any] | None = None) -> Self:
-        """Rebuild a model from the text of `to_json`. Pass `f` if it was a Python function."""
+        """Rebuild a stored model.
+
+        Parameters
+        ----------
+        text : str or bytes
+            What `to_json` returned.
+        f : callable, optional
+            The formula, if it was a Python function.
+
+        Returns
+        -------
+        CurveFit
+            A model with the same values and intervals.
+
+        Raises
+        ------
+        InputError
+            If the text is damaged, or `f` is missing or has other parameters.
+
+        Examples
+        --------
+        >>> from polycv import fit_curve
+        >>> CurveFit.from_json(fit_curve("a * x", [1, 2], [3, 6]).to_json())
+        <CurveFit a=3>
+        """
 
         def parts(body: Body) -> tuple[Any, ...]:
             estimate = read_estimate(body, _stored_formula(body["formula"], body["parameters"], f))

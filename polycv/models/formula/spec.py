@@ -42,15 +42,30 @@ Precision: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 ModelLike: TypeAlias = Callable[..., Any] | str
 
-# By default the grid has about this many points, and at least three to a parameter.
+# The size of the default grid, which has at least three values for each parameter.
 GRID_POINTS = 4096
-# With more ranges than this, even three values each are too many, and there is no grid.
+# No default grid is made for more ranges than this: it would have over 3^10 points.
 MAX_GRID_RANGES = 10
 
 
 @attrs.frozen(init=False)
 class Curve:
-    """A formula for `compare`, with `fit_curve`'s options for finding it."""
+    """A formula for `compare`, with `fit_curve`'s options for finding it.
+
+    Parameters
+    ----------
+    f, start, ranges, precision, max_evaluations
+        As in `fit_curve`.
+
+    Raises
+    ------
+    InputError
+        If the formula or an option is unusable.
+
+    Examples
+    --------
+    >>> decay = Curve("a * exp(-k * x)", ranges={"k": (0, None)})
+    """
 
     spec: CurveSpec
 
