@@ -160,6 +160,26 @@ def test_coefficients_and_intervals_are_the_textbook_ones():
     assert_allclose(surface.interval(np.c_[a, b]), [design @ w - half, design @ w + half], 1e-6)
 
 
+def test_the_table_lists_each_term_with_its_interval():
+    surface = fit_surface(*plant(), 2)
+    table = pd.DataFrame(surface.table()).set_index("term")
+    assert tuple(table.index) == surface.terms
+    assert_allclose(table[["value", "standard_error"]].T, [surface.coefficients, surface.stderr])
+    half = 1.98137181 * surface.stderr  # Student's t on 112 degrees of freedom
+    assert_allclose([table.value - table.lower, table.upper - table.value], [half, half], 1e-6)
+    assert table.value["line west"] == pytest.approx(2, abs=0.05)
+
+
+def test_a_chosen_surface_allows_for_the_terms_that_it_passed_over():
+    X = RANDOM(0).uniform(-1, 1, (200, 2))
+    y = X[:, 0] + 0.15 * X[:, 0] * X[:, 1] + RANDOM(1).normal(0, 0.3, 200)
+    chosen, given = select_surface(X, y, [1, 2], rule="bic").model, fit_surface(X, y, 1)
+    corners = [[1, 1], [1, -1]]
+    assert_allclose(chosen(corners), given(corners))
+    assert (np.ptp(chosen.interval(corners), 0) > 1.2 * np.ptp(given.interval(corners), 0)).all()
+    assert_allclose(Surface.from_json(chosen.to_json()).interval(corners), chosen.interval(corners))
+
+
 def test_dates_gaps_and_outliers():
     table, y = plant()
     table["year"] = pd.to_datetime(table.year.astype(str), format="%Y")
