@@ -18,6 +18,7 @@ from polycv.errors import InputError, NumericalError, PrecisionWarning
 from polycv.export.names import first_row_cells
 from polycv.export.source import CType, Language, Program
 from polycv.inputs.arrays import Sigma
+from polycv.inputs.help import documented
 from polycv.inputs.queries import Shape
 from polycv.models import storage
 from polycv.models.base import FittedModel
@@ -51,19 +52,39 @@ class Surface(FittedModel):
     """A least-squares polynomial in several x, from `fit_surface` or `select_surface`.
 
     Call it on rows to predict. It computes in a basis of its own, and never through `coefficients`.
+
+    Examples
+    --------
+    >>> from polycv import fit_surface
+    >>> X = [(a, b) for a in range(3) for b in range(3)]
+    >>> surface = fit_surface(X, [5 - (a - 1) ** 2 - b**2 for a, b in X], 2)
+    >>> round(surface([1, 2]), 6), surface.gradient([2, 1]).round(6).tolist()
+    (1.0, [-2.0, -2.0])
+    >>> surface.stationary_point().kind
+    'maximum'
     """
 
     _fit: SurfaceFit
     _context: FitContext
     _features: Features
 
+    @documented
     def __call__(self, X: Columnar) -> Any:
-        """Return an array with the value at each row of `X`, or a float for a single row.
+        """Predict y. If the fit's columns had names, those of `X` are matched to them.
 
-        If the fit's columns had names, those of a frame or a mapping are matched to them.
+        Returns
+        -------
+        ndarray or float
+            The value at each row, or a float for a single row. A missing value gives NaN.
+
+        Raises
+        ------
+        InputError
+            If a column is absent or infinite, or holds a category that the fit has not seen.
         """
         return self._predict(X)
 
+    @documented
     def interval(
         self,
         X: Columnar,
@@ -71,11 +92,35 @@ class Surface(FittedModel):
         level: float = 0.95,
         sigma: Sigma | None = None,
     ) -> tuple[Any, Any]:
-        """Return `(lower, upper)` for the surface itself, or for a new measurement at each row."""
+        """Return an interval at each row of `X`.
+
+        Parameters
+        ----------
+        kind : {"confidence", "prediction"}, default "confidence"
+            Whether the interval is for the surface itself, or for a new measurement.
+        sigma : float or array_like, optional
+            The uncertainty of the new measurement, if the fit had `sigma`.
+
+        Returns
+        -------
+        lower, upper : ndarray or float
+
+        Raises
+        ------
+        InputError
+            If the noise is unknown, as it is with no residual degrees of freedom.
+        """
         return self._interval(X, kind, level, sigma)
 
+    @documented
     def gradient(self, X: Columnar) -> Floats:
-        """Return the slopes at each row, with an entry for each column that is not categories."""
+        """Return the partial derivatives of y.
+
+        Returns
+        -------
+        ndarray, shape (n, numeric columns)
+            Columns of categories have no entry. A single row gives a flat array.
+        """
         x, shape = self._read_x(X)
         variables = self._fit.basis.variables
         numeric = [v for v in variables.columns.argsort() if variables.categories[v] == NUMERIC]
@@ -83,7 +128,17 @@ class Surface(FittedModel):
         return slopes.T.reshape(*shape, len(numeric))
 
     def stationary_point(self) -> StationaryPoint:
-        """Return the maximum, minimum or saddle of a quadratic."""
+        """Find the maximum, minimum or saddle of a quadratic.
+
+        Returns
+        -------
+        StationaryPoint
+
+        Raises
+        ------
+        InputError
+            If the degree is not 2, or the data determines no single point.
+        """
         if self.degree != 2 or not self._features.layout.curved:
             raise InputError(
                 f"only a quadratic has one stationary point, and this has degree {self.degree}; "
@@ -148,7 +203,13 @@ class Surface(FittedModel):
         return read_only(root @ root.T)
 
     def table(self) -> Columns:
-        """Return each term's coefficient, with its standard error and its 95% interval."""
+        """List the coefficients, with their 95% intervals.
+
+        Returns
+        -------
+        dict of ndarray
+            The columns "term", "value", "standard_error", "lower" and "upper".
+        """
         return self._coefficient_table(self.terms, self.coefficients, self.stderr)
 
     @property
@@ -157,7 +218,19 @@ class Surface(FittedModel):
         return self.equation("·", in_full=True)
 
     def equation(self, times: str = "*", in_full: bool = False) -> str:
-        """Return `formula` with `times` as the sign for a product. A long one is only counted."""
+        """Write the surface as one line of text.
+
+        Parameters
+        ----------
+        times : str, default "*"
+            The sign for a product.
+        in_full : bool, default False
+            Whether to spell out more than 36 terms, which are otherwise only counted.
+
+        Returns
+        -------
+        str
+        """
         y, count = self._info.names[1], len(self._fit.coefficients)
         if count > MAX_SPELLED_TERMS and not in_full:
             return f"{y} = a polynomial of {count:,} terms"
@@ -172,10 +245,25 @@ class Surface(FittedModel):
         *,
         c_type: CType = "double",
     ) -> str:
-        """Return a C or Python function called `name`, or an Excel formula of the cells in `name`.
+        """Export the surface as a function of its columns, in order.
 
-        The defaults are `surface`, and A1, B1 and so on. The arguments are the columns in order,
-        and a category is given as its position in `categories`, from 0.
+        A category is passed as its position in `categories`, from 0.
+
+        Parameters
+        ----------
+        language : {"c", "python", "excel"}
+        name : str or sequence of str, optional
+            The function's name, "surface" by default. For Excel, the cells: A1, B1 and so on.
+        c_type : {"double", "float"}, default "double"
+
+        Returns
+        -------
+        str
+
+        Raises
+        ------
+        InputError
+            If the language does not allow `name`, or a formula that long.
         """
         columns = self._features.columns
         shares = np.random.default_rng(0).random((len(columns), FLOAT_PROBES))
@@ -192,7 +280,13 @@ class Surface(FittedModel):
         return self._export(program, language, name, c_type, about)
 
     def to_json(self) -> str:
-        """Return text from which `from_json` rebuilds this model exactly."""
+        """Store the model, without its rows.
+
+        Returns
+        -------
+        str
+            Text from which `from_json` rebuilds the model exactly.
+        """
         omitted = self._allowance.omitted
         terms = write_surface_fit(omitted.terms) if isinstance(omitted, NextDegree) else None
         body = write_context(self._context, terms) | write_surface_fit(self._fit)
@@ -200,7 +294,22 @@ class Surface(FittedModel):
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        """Rebuild a model from the text of `to_json`."""
+        """Open a stored model.
+
+        Parameters
+        ----------
+        text : str or bytes
+            The result of `to_json`, from this version or an earlier one.
+
+        Returns
+        -------
+        Surface
+
+        Raises
+        ------
+        InputError
+            If the text is damaged, or holds another kind of model.
+        """
 
         def parts(body: Body) -> tuple[Any, ...]:
             context = read_context(body, lambda terms: NextDegree(read_surface_fit(terms)))

@@ -19,11 +19,19 @@ FLAT = 1e-10
 
 @attrs.frozen(eq=False)
 class StationaryPoint(Record):
-    """The point `x`, with an entry for each of `names`, at which a quadratic has no slope.
+    """The point at which a quadratic, a + bᵀx + xᵀBx, has no slope.
 
-    `value` is the surface there, at the first category and the middle of any linear column.
-    `eigenvalues` are those of B in xᵀBx, highest first, and `eigenvectors` has a column for each.
-    `inside` says whether x is within the range of every column.
+    Attributes
+    ----------
+    names, x : tuple of str, ndarray
+        The columns that have powers, and the point's coordinate in each.
+    value : float
+        The surface there, at the first category and the middle of any linear column.
+    kind : {"maximum", "minimum", "saddle"}
+    eigenvalues, eigenvectors : ndarray
+        The eigenvalues of B, highest first, and a column with the direction of each.
+    inside : bool
+        Whether x is within the range of every column.
     """
 
     names: tuple[str, ...]
@@ -40,7 +48,7 @@ def find_stationary(fit: SurfaceFit, centred: Expansion, features: Features) -> 
     curved = list(features.layout.curved)
     columns, variables = [features.columns[place] for place in curved], fit.basis.variables
     slope, curvature = centred.quadratic(len(curved))
-    # Signs and sizes are judged on the variables' own scales, since their units differ.
+    # B is scaled to the columns' ranges, so that the test for flatness does not depend on units.
     units = 1 / variables.scales[: len(curved)]
     scaled = curvature * units * units[:, None]
     bends = np.linalg.eigvalsh(scaled)
