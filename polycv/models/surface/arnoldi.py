@@ -1,4 +1,4 @@
-"""Columns made orthogonal on some rows as they are built, for x whose monomials nearly cancel."""
+"""Vandermonde with Arnoldi: a basis orthogonalised as it is built, for ill-conditioned x."""
 
 import math
 from collections.abc import Collection
@@ -18,9 +18,9 @@ from polycv.models.surface.basis import (
 )
 from polycv.models.surface.layout import Layout
 
-# A term is aliased if no more than this share of it is left beside the earlier ones.
+# A term is aliased if orthogonalising against the earlier terms leaves this share of its norm.
 ALIASED = 1e-11
-# So it is if what is left is within this many roundings of x, as for Celsius beside kelvin.
+# A remainder within this many roundings of x is aliased too, as for Celsius beside kelvin.
 X_ROUNDINGS = 100
 # A basis is exact enough if one built in another order spans its columns to within this.
 MAX_DISAGREEMENT = 1e-8
@@ -37,9 +37,9 @@ class _Slots:
     steps: list[Step] = attrs.Factory(list)
 
     def add(self, candidates: list[tuple[int | None, int]], against: Collection[int]) -> int | None:
-        """Add the (variable, parent) that loses least beside the slots `against`, if not aliased.
+        """Orthogonalise a product against the slots `against`. Return its slot, or None if aliased.
 
-        Return its slot.
+        Of the (variable, parent) `candidates` for the product, the one that cancels least is used.
         """
         place, times = len(self.steps) + 1, multiplying(self.values)
         earlier, column = self.columns[:place], self.columns[place]
@@ -57,7 +57,7 @@ class _Slots:
         best = max(candidates, key=share_left) if len(candidates) > 1 else candidates[0]
         Step(*best).apply(self.columns, place, times)
         size, less = self._norm(column), np.empty((2, place))
-        for row in less:  # once is not enough where most of the column cancels
+        for row in less:  # Gram-Schmidt twice, since one pass leaves rounding where much cancels
             row[:] = shares()
             subtract(column, row, earlier)
         if not (left := self._norm(column)) > self.tolerance * size:
@@ -73,9 +73,10 @@ class _Slots:
 def orthogonal_basis(
     layout: Layout, variables: Variables, x: Floats, weights: Floats, degree: int
 ) -> SurfaceBasis:
-    """Return a basis that is orthonormal on the weighted `x`, less the terms that x cannot tell.
+    """Return a basis that is orthonormal on the weighted `x`, without the aliased terms.
 
-    A column is first made orthogonal within its family, since only those may be multiplied on.
+    A column that becomes a parent is orthogonalised only within its family. A share of any other
+    column would be multiplied too, and give products that the layout does not have.
     """
     values = variables(x)
     has_families = len(set(map(layout.family, range(len(values))))) > 1

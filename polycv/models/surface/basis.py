@@ -24,7 +24,7 @@ NUMERIC = -1
 
 @attrs.frozen(eq=False)
 class Variables(Record):
-    """Each is one of x's `columns`, or else whether that holds a category, centred and scaled."""
+    """Centred and scaled variables. Each is one of x's `columns`, or a category's indicator."""
 
     columns: Indexes
     categories: Indexes
@@ -43,8 +43,9 @@ class Variables(Record):
 
 @attrs.frozen(eq=False)
 class Step(Record):
-    """The slot `parent` times `variable`, if any. Then each row of `less` times the earlier slots
-    is subtracted in turn, and the rest is multiplied by `scale`.
+    """How a slot is made: `(variable * slots[parent] - less.sum(0) @ earlier slots) * scale`.
+
+    The rows of `less` are subtracted in turn. With no `variable`, the parent is only copied.
     """
 
     variable: int | None
@@ -131,7 +132,7 @@ class SurfaceBasis(Record):
         values, count = self.variables(x), x.shape[-1]
         if self.is_plain:
             return self.replay(np.broadcast_to(weights, count), multiplying(values), out)
-        # NumPy would sum for a lone point in another order.
+        # A lone point is doubled, because einsum would otherwise sum its terms in another order.
         values = values.repeat(2, axis=1) if count == 1 else values
         columns = self.replay(np.ones(values.shape[1]), multiplying(values))[:, :count]
         weighted: Floats = np.multiply(columns, weights, out=out)

@@ -182,7 +182,7 @@ def read_surface(
     )
     x = np.array(list(values.values())[: len(features)])
     described = Features(tuple(map(_on_rows, features, x)), given is not None, interactions)
-    # A single number has an order, which the folds and the notes make use of.
+    # One curved column is held as a flat x, whose order the folds and the notes then use.
     is_single_x = len(x) == 1 and described.layout.curved
     data = Dataset(read_only(x[0] if is_single_x else x), values["y"], values.get("sigma"))
     return Points(data, Axis(), RowMap(count, kept, index), ("X", name_of(y) or "y")), described

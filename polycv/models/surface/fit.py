@@ -75,7 +75,7 @@ class NextDegree(Record):
 
 @np.errstate(all="ignore")
 def next_degree(wider: FullFactor, curve: int, degree: int, fit: SurfaceFit) -> NextDegree | None:
-    """Return the terms of the degree after `degree`, less the share of them that is noise."""
+    """Return the terms of the degree after `degree`, shrunk by 1 - 1/F for their F statistic."""
     if wider.design.basis.degree <= degree:
         return None
     basis = wider.design.basis.up_to(degree + 1)

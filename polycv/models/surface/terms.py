@@ -25,7 +25,7 @@ from polycv.models.surface.layout import Layout
 DEFAULT_MOST_TERMS = 500
 # More terms than this would need gigabytes for the folds' factors.
 MAX_TERMS = 5000
-# Monomials serve as they are up to this condition, and are several times quicker than the rest.
+# Plain monomials are used up to this condition: they are several times quicker than Arnoldi's.
 MAX_PLAIN_CONDITION = 1e5
 # A sample, or a block of rows, has at least this many rows for each term.
 ROWS_PER_TERM = 4
@@ -33,7 +33,7 @@ ROWS_PER_TERM = 4
 
 @attrs.frozen
 class TotalDegree:
-    """The terms of a `layout`, for `rows` rows with so many `distinct` values in each column."""
+    """The terms of a `layout`, for `rows` rows. `distinct` counts each curved column's values."""
 
     layout: Layout
     rows: int
@@ -55,7 +55,7 @@ class TotalDegree:
 
     def default_degrees(self, count: int) -> range:
         """Return the degrees with few enough terms for the rows, however many of them differ."""
-        # A column of m values has no power from m up. These count the terms of each degree.
+        # `added[d]` counts the terms of degree d. A column of m values has powers only below m.
         added = np.eye(1, DEFAULT_TOP_DEGREE + 1)[0]
         for values in self.distinct:
             if self.layout.interactions:
@@ -98,7 +98,7 @@ class TotalDegree:
         return self.shortlist(data, np.arange(len(data)), degree)
 
     def shortlist(self, data: Dataset, rows: Indexes, degree: int) -> Indexes:
-        """Return spaced rows, and those that win as pivots, which span whatever `rows` do."""
+        """Return spaced rows, and the pivot rows of an LU tournament, which span all of `rows`."""
         if len(spaced := rows[self._spaced(len(rows), degree)]) == len(rows):
             return rows
         x = np.atleast_2d(data.x).take(rows, axis=1)
@@ -166,9 +166,10 @@ def _plain_steps(
 
 
 def _suits(basis: SurfaceBasis, sample: Dataset) -> bool:
+    """Whether the columns are well conditioned on the sample."""
     if (width := len(basis.terms)) > len(sample):
         return False
-    # A factor needs a spare row, and a y. One that no polynomial follows is the quickest to reduce.
+    # `reduce` needs one more row, and a y. An erratic y avoids its slower route for exact fits.
     matrix: Floats = np.zeros((width + 1, len(sample) + 1))
     matrix[width] = np.cos(np.square(np.arange(len(sample) + 1.0)))
     basis.columns(sample.x, np.sqrt(sample.weights), out=matrix[:width, :-1])

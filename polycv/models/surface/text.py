@@ -22,7 +22,7 @@ from polycv.models.surface.features import Features
 from polycv.models.surface.fit import SurfaceFit
 from polycv.models.surface.powers import Expansion
 
-# So many digits tell any two floats apart.
+# Enough significant digits to tell any two float64 values apart.
 ALL_DIGITS = 17
 
 
