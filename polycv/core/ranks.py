@@ -7,14 +7,11 @@ from polycv.core.arrays import Floats
 # The median of |z| for a standard normal z.
 NORMAL_MEDIAN_SIZE = 0.6744897501960817
 
-# Up to this many values, sorting them is quicker than partitioning.
-MAX_SORTED = 2048
-
 
 def median(values: Floats) -> Floats:
     """Return the medians. NumPy's own takes several times as long on short arrays."""
     middle = (values.shape[-1] - 1) // 2, values.shape[-1] // 2
-    parted = np.sort(values) if values.shape[-1] <= MAX_SORTED else np.partition(values, middle)
+    parted = np.partition(values, middle)
     medians: Floats = (parted[..., middle[0]] + parted[..., middle[1]]) / 2
     return medians
 

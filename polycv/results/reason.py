@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from polycv.core.crossval.auto import gap_factor, swing_factor
+from polycv.core.crossval.auto import swing_factor
 from polycv.core.crossval.rules import Evidence, Rule
 from polycv.core.crossval.select import Selected
 
-# A fit is loose in a gap if that makes its risk this many times worse.
+# Swings are given as the reason if they multiply the risk by this much more.
 MUCH_LOOSER = 1.5
 
 
@@ -55,7 +55,4 @@ def _auto_departure(evidence: Evidence, curve: int, pick: int, lowest: int) -> s
         return "only through folds that extrapolate; within the range of x, {chosen} is better"
     if pick > lowest:
         return "the folds are noisy, and {chosen} fits all the points far more closely"
-    looseness = gap_factor(evidence.scores, fits)[curve if len(fits.range_leverage) > 1 else 0]
-    if looseness[lowest] > MUCH_LOOSER * looseness[pick]:
-        return "it is loose in a gap of x that no fold tested, and {chosen} is safer there"
     return "it gains too little over {chosen} to earn its extra terms"

@@ -56,9 +56,7 @@ def _expected_error(scores: Scores, fits: InSample, split: Split, analytic: Floa
     """Blend what the folds measured with what theory expects, as far as each can be trusted."""
     if len(split.extrapolating) == scores.folds.shape[2]:
         return analytic
-    # No fold tests the ends of x, where a poor fit may be at its worst.
-    held_out = np.maximum(_inner_scores(scores, split), fits.squares / fits.levels.rows)
-    measured: Floats = held_out * gap_factor(scores, fits)
+    measured = _inner_scores(scores, split)
     if split.serial:  # since theory assumes independent levels
         return measured
     return measured ** (1 - ANALYTIC_SHARE) * analytic**ANALYTIC_SHARE
@@ -76,15 +74,6 @@ def _inner_scores(scores: Scores, split: Split) -> Floats:
     inner = split.inner(scores.folds.shape[2])
     total: Floats = np.add.reduce(scores.folds, axis=2, where=inner)
     return total / np.count_nonzero(inner)
-
-
-def gap_factor(scores: Scores, fits: InSample) -> Floats:
-    """How much looser each fit is over the range of x than where the folds tested it."""
-    replicates = fits.levels.rows / fits.levels.units
-    everywhere = 1 + replicates * fits.range_leverage
-    tested = 1 + replicates * scores.tested_leverage
-    looseness: Floats = np.maximum(everywhere / tested, 1.0)
-    return looseness
 
 
 def swing_factor(fits: InSample, widths: Indexes) -> Floats:
