@@ -20,21 +20,33 @@ class ScipyQR(StackedSolver):
         count, rows, columns = a.shape
         if rows < columns:
             raise RankError
-        # Held transposed, which is the order in which LAPACK works in place.
-        both = np.empty((count, columns + b.shape[2], rows))
-        both[:, :columns], both[:, columns:] = a.mT, b.mT
-        for matrix in both.mT:
-            dgeqrf(matrix, lwork=both.shape[1], overwrite_a=True)
-        # Factoring [a | b] leaves R and Qᵀb side by side in the top rows.
-        r, projected = both[:, :columns, :columns], both[:, None, columns:, :columns]
+        is_triangular = rows == columns and not np.count_nonzero(a * _below_diagonal(columns))
+        r, projected = (a, b) if is_triangular else _factorise(a, b)
         pivots = np.abs(r.diagonal(0, 1, 2)[:, None])
         if np.count_nonzero(pivots <= np.abs(a) * (rows * sys.float_info.epsilon)):
             raise RankError
         # Zeros at the end of a right-hand side give zeros at the end of the solution.
-        w: Floats = np.multiply(projected, _used(columns, tuple(widths)), order="C")
-        for triangle, sides in zip(r.mT, w.reshape(count, -1, columns).mT, strict=True):
-            dtrsm(1.0, triangle, sides, overwrite_b=True)
+        w: Floats = np.multiply(projected.mT[:, None], _used(columns, tuple(widths)), order="C")
+        sides = w.reshape(count, -1, columns).mT
+        for i in range(count):
+            dtrsm(1.0, r[i], sides[i], 0, 0, 0, 0, 1)  # upper R on the left, solved in place
         return w.mT
+
+
+def _factorise(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Return R and Qᵀb, which factoring [a | b] leaves side by side in the top rows."""
+    count, rows, columns = a.shape
+    # Column-major, which is the order in which LAPACK works in place.
+    both = np.empty((count, columns + b.shape[2], rows)).mT
+    both[..., :columns], both[..., columns:] = a, b
+    for matrix in both:
+        dgeqrf(matrix, lwork=both.shape[2], overwrite_a=True)
+    return both[:, :columns, :columns], both[:, :columns, columns:]
+
+
+@lru_cache(maxsize=32)
+def _below_diagonal(size: int) -> Floats:
+    return np.tri(size, k=-1)
 
 
 @lru_cache
