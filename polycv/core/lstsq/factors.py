@@ -25,14 +25,14 @@ COLUMNS_PER_PANEL_COLUMN = 4
 MAX_PANEL_WIDTH = 32
 # Up to this condition, y included, a Gram matrix changes no sum of squares by more than about 1e-7.
 MAX_GRAM_CONDITION = 2e4
-# On fewer rows it would gain little, and a lone far row could magnify its rounding.
+# On fewer rows a Gram matrix gains little, and one far row could magnify its rounding.
 MIN_GRAM_ROWS = 500
 # Squares that sum to less than this may have underflowed.
 MIN_GRAM_DIAGONAL = 1e-200
-# Equal rows round the same way, so a long sum of them drifts by many roundings. That shows only if
-# y, whose unit is its peak, fits to within this.
+# Equal rows round the same way, so their errors add up over a long QR. That matters only for an
+# exact fit: one whose residual norm is below this share of the largest |y|.
 MAX_EXACT_RESIDUAL = 1e-10
-# So many rows that fit exactly are reduced at a time, which keeps that drift to a few roundings.
+# An exact fit is reduced in pieces of this many rows, which keeps its error to a few roundings.
 EXACT_PIECE_ROWS = 128
 # Up to this many factors, stacking them all for each fold costs less than a tree.
 MAX_STACKED_FACTORS = 16
@@ -71,15 +71,15 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
     count, rows, columns = stack.shape
     if columns > width + 1:
         return _reduce_many_curves(stack, width)
-    blocked = columns > MAX_UNBLOCKED_COLUMNS and rows * columns > MAX_UNBLOCKED_ENTRIES
-    factors = np.empty((count, columns, columns))
-    for i, matrix in enumerate(stack):
-        if blocked:
-            factors[i] = _reduce_wide(matrix)
-        else:
-            factors[i] = dgeqrf(matrix, lwork=columns, overwrite_a=True)[0][:columns]
-    factors *= _upper_triangle(columns)
-    return factors
+    if columns > MAX_UNBLOCKED_COLUMNS and rows * columns > MAX_UNBLOCKED_ENTRIES:
+        tops = np.array([_reduce_wide(matrix) for matrix in stack])
+    else:
+        # LAPACK overwrites a column-major matrix with R, and with reflectors below it.
+        matrices = np.ascontiguousarray(stack.mT).mT
+        for i in range(count):
+            dgeqrf(matrices[i], columns, True)
+        tops = matrices[:, :columns]
+    return tops * _upper_triangle(columns)
 
 
 def _reduce_wide(matrix: Floats) -> Floats:
@@ -104,7 +104,7 @@ def _by_gram_matrix(matrix: Floats) -> Floats | None:
 
 @lru_cache(maxsize=32)
 def _upper_triangle(size: int) -> Floats:
-    return read_only(np.triu(np.ones((size, size))))
+    return read_only(np.tri(size).T)
 
 
 def _reduce_many_curves(stack: Floats, width: int) -> Floats:
