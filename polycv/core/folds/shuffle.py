@@ -14,12 +14,13 @@ from scipy.linalg.lapack import slaswp
 
 from polycv.core.arrays import Indexes
 
-# Up to this many rows the standard library beats the cost of info up arrays.
-MAX_LIST_ROWS = 1200
+# Up to this many rows, `random.shuffle` on a list is faster than setting up arrays.
+MAX_LIST_ROWS = 700
 # From this bound down, a plain loop beats the fixed cost of a block.
 LOW_BOUND = 511
 # More words at once would leave the cache and make more draws doubtful.
 WORDS = 1 << 14
+WORD_BYTES = 4
 
 
 def shuffled(count: int, seed: int) -> Indexes:
@@ -30,25 +31,22 @@ def shuffled(count: int, seed: int) -> Indexes:
         source.shuffle(rows)
         return np.array(rows, dtype=np.int32)
 
-    state = source.getstate()[1]
-    twister = np.random.MT19937(0)
-    twister.state = {"bit_generator": "MT19937", "state": {"key": state[:-1], "pos": state[-1]}}
     # Held backwards, because LAPACK's row swaps walk forwards.
     remaining = backwards = np.arange(count - 1, -1, -1, dtype=np.int32)
-    for draws in _draws(twister, count):
+    for draws in _draws(source, count):
         # Swaps only move bits, so the integers can pass as float32.
         slaswp(remaining.view(np.float32)[:, None], len(remaining) - 1 - draws, overwrite_a=True)
         remaining = remaining[len(draws) :]
     return backwards[::-1]
 
 
-def _draws(twister: np.random.MT19937, bound: int) -> Iterator[NDArray[np.int32]]:
+def _draws(source: random.Random, bound: int) -> Iterator[NDArray[np.int32]]:
     """Yield the accepted draws below `bound`, `bound - 1` and so on down to 2, in blocks."""
     words = np.empty(0, dtype=np.uint32)
     while bound > 1:
         size = min(WORDS, max(bound // 4, 2 * LOW_BOUND))
-        fresh = twister.random_raw(max(size - len(words), 0))
-        words = np.concatenate((words, fresh), dtype=np.uint32, casting="unsafe")
+        fresh = source.randbytes(WORD_BYTES * max(size - len(words), 0))
+        words = np.concatenate((words, np.frombuffer(fresh, "<u4")))
         draws, used = (_draw_block if bound > LOW_BOUND else _draw_singly)(words, bound)
         yield draws
         words, bound = words[used:], bound - len(draws)
