@@ -1,6 +1,7 @@
 """Value semantics for frozen attrs classes that hold arrays."""
 
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 import attrs
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Indexes
 
 Array = TypeVar("Array", bound=NDArray[Any])
+Value = TypeVar("Value")
 
 
 def read_only(array: Array) -> Array:
@@ -32,6 +34,10 @@ def _equal(a: Any, b: Any) -> bool:
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind == "f")
     return np.ndarray not in (type(a), type(b)) and bool(a == b)
+
+
+def _hashable(value: Any) -> Any:
+    return value.shape if isinstance(value, np.ndarray) else value
 
 
 @attrs.frozen(eq=False)
@@ -58,8 +64,35 @@ class Record:
         return all(map(_equal, self._compared(), other._compared()))
 
     def __hash__(self) -> int:
-        return hash(tuple(v.shape if isinstance(v, np.ndarray) else v for v in self._compared()))
+        return hash(tuple(map(_hashable, self._compared())))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, because pickle hands back writeable arrays.
         return type(self), tuple(getattr(self, f.name) for f in self.__attrs_attrs__ if f.init)
+
+
+class Lazy(Generic[Value]):
+    """A value, or a function that gives it on first use. It compares and pickles as that value."""
+
+    def __init__(self, source: Value | Callable[[], Value]) -> None:
+        self._source = source
+
+    def __call__(self) -> Value:
+        """Return the value. The function, and whatever it holds, is released."""
+        if callable(source := self._source):
+            self._source = source = source()
+        return source
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lazy) and _equal(self(), other())
+
+    def __hash__(self) -> int:
+        return hash(_hashable(self()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Lazy, (self(),)
+
+
+def lazy(source: object) -> Lazy[Any]:
+    """Convert a field's value, or the function that gives it, to a `Lazy`."""
+    return source if isinstance(source, Lazy) else Lazy(source)
