@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arrays import Flags, Floats
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.dataframes import Frame, Series, as_python, read_native
+from polycv.inputs.dataframes import Frame, Series, as_python, is_plain_series, read_native
 from polycv.inputs.metadata import mask_of, refuse_units
 from polycv.inputs.objects import Kind, read_objects
 
@@ -52,6 +52,15 @@ class RawArray:
     kind: Kind = "numbers"
     gaps: Flags | None = None
 
+    @property
+    def fits_float64(self) -> bool:
+        """Whether these are numbers, none of them an integer that float64 could round."""
+        if self.values.dtype.kind in "fb":
+            return True
+        return self.kind == "numbers" and not np.count_nonzero(
+            abs(self.values.astype(np.float64)) >= EXACT_INTEGERS
+        )
+
     def floats(self, borrow: bool = False) -> Floats:
         """Return the numbers with NaN in the gaps, as a new array unless `borrow` allows theirs."""
         if self.kind != "numbers":
@@ -73,14 +82,16 @@ def read_array(values: Any, name: str) -> RawArray:
     """Read an array of any shape, or a single value."""
     if type(values) is np.ndarray and values.dtype.kind in "fiu":
         return RawArray(name, values)
+    if isinstance(values, list | tuple):
+        return _read_listed(values, name)
+    if is_plain_series(values):
+        return RawArray(name, values.to_numpy())
     refuse_lazy(values, name)
     native = read_native(values, name)
     if isinstance(native, Series):
         return read_series(native, name)
     if isinstance(native, Frame):
         return _read_frame(native, name)
-    if isinstance(values, list | tuple):
-        return _read_listed(values, name)
     if isinstance(values, range) and values[MAX_ROWS:]:
         raise InputError(f"{name} has more rows than the limit of {MAX_ROWS}")
     refuse_units(values, name)

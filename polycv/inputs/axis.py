@@ -56,7 +56,7 @@ class Axis:
     @classmethod
     def of(cls, raw: RawArray, through_origin: bool = False) -> Self:
         """Choose the axis on which `raw` lose least."""
-        if raw.values.dtype.kind in "fb":
+        if raw.fits_float64:
             return cls()
         if through_origin and raw.kind in ("dates", "zoned dates"):
             raise InputError(
@@ -171,11 +171,9 @@ class Axis:
 
     def check_resolves(self, raw: RawArray) -> None:
         """Refuse integers or times whose spacing is lost when they become floats."""
-        if raw.values.dtype.kind in "fb":
+        if raw.fits_float64:
             return
         present = raw.values if raw.gaps is None else raw.values[~raw.gaps]
-        if raw.kind == "numbers" and not (np.abs(present) > EXACT_INTEGERS).any():
-            return
         sample = RawArray(
             raw.name, np.unique(present[:: len(present) // SPACING_SAMPLE + 1]), raw.kind
         )
@@ -188,6 +186,10 @@ class Axis:
                 f"{raw.name} has values closer together than float64 resolves at their size; "
                 "subtract an origin near them, and fit distant clusters separately"
             )
+
+
+# The axis of ordinary numbers, which are fitted as they are.
+PLAIN_AXIS = Axis()
 
 
 def _ticks(raw: RawArray) -> tuple[NDArray[Any], Fraction]:

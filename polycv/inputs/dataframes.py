@@ -114,6 +114,14 @@ def read_native(values: Any, name: str = "x") -> Series | Frame | None:
     return Series(found.name, found) if isinstance(found, nw.Series) else None
 
 
+def is_plain_series(values: Any) -> bool:
+    """Whether `values` is a pandas series of NumPy's numbers, which is read ten times quicker."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or type(values) is not pandas.Series:
+        return False
+    return isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu"
+
+
 def as_python(value: Any) -> Any:
     """Return an Arrow scalar as the Python object that it holds, and anything else as it is."""
     return value.as_py() if hasattr(type(value), "as_py") else value

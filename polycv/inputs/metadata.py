@@ -11,6 +11,9 @@ from polycv.core.arrays import Flags
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.dataframes import Frame, read_native
 
+# The common types that have no labels for their rows.
+UNLABELLED = frozenset({np.ndarray, list, tuple, type(None)})
+
 
 def refuse_units(values: object, name: str) -> None:
     """Refuse a quantity, whose bare numbers would mean nothing beside those in another unit."""
@@ -34,20 +37,32 @@ def mask_of(values: Any) -> Flags | None:
     return None
 
 
-def row_labels(values: object) -> Any:
+def dims_of(values: Any) -> tuple[Hashable, ...]:
+    """Return the names of an xarray's dimensions, or none for anything else."""
+    # The type is asked, because a pandas object offers its labels as attributes.
+    return tuple(values.dims) if hasattr(type(values), "dims") else ()
+
+
+def row_labels(values: Any) -> Any:
     """Return the index of a pandas object's rows, or of an xarray's first dimension."""
-    if dims := getattr(values, "dims", None):
-        return getattr(values, "indexes", {}).get(next(iter(dims)))
+    if dims := dims_of(values):
+        return getattr(values, "indexes", {}).get(dims[0])
     index = getattr(values, "index", None)
     return index if hasattr(index, "equals") else None
 
 
 def shared_index(columns: Mapping[str, object]) -> Any:
     """Return the one index that `columns` label their rows with, if any of them does."""
-    _check_coordinates(columns)
     first_name, first = "", None
+    coordinates: dict[Hashable, tuple[str, Any]] = {}
     for name, column in columns.items():
-        if type(column) is np.ndarray or (index := row_labels(column)) is None:
+        if type(column) in UNLABELLED:
+            continue
+        for key, own in _row_coordinates(column).items():
+            other_name, other = coordinates.setdefault(key, (name, own))
+            if other.shape == own.shape and not other.equals(own):
+                raise _mispaired(other_name, name)
+        if (index := row_labels(column)) is None:
             continue
         if first is None:
             first_name, first = name, index
@@ -56,16 +71,11 @@ def shared_index(columns: Mapping[str, object]) -> Any:
     return first
 
 
-def _check_coordinates(columns: Mapping[str, object]) -> None:
-    """Refuse xarrays that differ in a coordinate of their rows, even one that is no index."""
-    seen: dict[Hashable, tuple[str, Any]] = {}
-    for name, column in columns.items():
-        dims = tuple(getattr(column, "dims", ()))
-        for key, own in getattr(column, "coords", {}).items() if dims else ():
-            if own.dims == dims[:1]:
-                first, other = seen.setdefault(key, (name, own.variable))
-                if other.shape == own.shape and not other.equals(own.variable):
-                    raise _mispaired(first, name)
+def _row_coordinates(column: object) -> dict[Hashable, Any]:
+    """Return each coordinate along an xarray's rows, including those that are not an index."""
+    rows = dims_of(column)[:1]
+    coordinates = getattr(column, "coords", {}) if rows else {}
+    return {key: own.variable for key, own in coordinates.items() if own.dims == rows}
 
 
 def _mispaired(first: str, other: str) -> InputError:
@@ -77,13 +87,13 @@ def _mispaired(first: str, other: str) -> InputError:
 
 def column_names(frame: object) -> tuple[Hashable, ...]:
     """Return the names of a frame's columns, or none for anything else."""
-    native = read_native(frame) if hasattr(frame, "columns") else None
+    native = read_native(frame) if hasattr(type(frame), "columns") else None
     return native.names if isinstance(native, Frame) else ()
 
 
 def name_of(column: object) -> str:
     """Return the name of a series or of a frame's only column, if that is text."""
-    names = column_names(column) if hasattr(column, "columns") else [getattr(column, "name", "")]
+    names = column_names(column) or [getattr(column, "name", "")]
     return names[0] if len(names) == 1 and isinstance(names[0], str) else ""
 
 

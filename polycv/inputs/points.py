@@ -10,7 +10,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.record import Record, read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import RawArray, one_column, read_array
-from polycv.inputs.axis import Axis
+from polycv.inputs.axis import PLAIN_AXIS, Axis
 from polycv.inputs.metadata import column_names, name_of, shared_index
 from polycv.inputs.options import check_choice
 
@@ -83,11 +83,12 @@ def assemble(
     Rows run along the last axis.
     """
     count = x.shape[-1]
-    columns = {"x": x, "y": y, **read_sigma(originals[2], count)}
-    index = shared_index(dict(zip(("x", "y", "sigma"), originals, strict=True)))
+    given_x, given_y, sigma = originals
+    columns = {"x": x, "y": y, **read_sigma(sigma, count)}
+    index = shared_index({"x": given_x, "y": given_y, "sigma": sigma})
     columns, kept = complete_rows(columns, missing, blank, first_row)
     data = Dataset(columns["x"], columns["y"], columns.get("sigma"))
-    return Points(data, axis, RowMap(count, kept, index), names_of(*originals[:2]))
+    return Points(data, axis, RowMap(count, kept, index), names_of(given_x, given_y))
 
 
 def read_pairs(xs: object, ys: object) -> tuple[Dataset, int]:
@@ -117,8 +118,8 @@ def read_x(
 
 def encode_x(raw: RawArray, through_origin: bool, times: bool = True) -> tuple[Floats, Axis]:
     """Return one column of x as floats, on the axis where it loses least."""
-    if raw.values.dtype.kind == "f" or (raw.kind != "numbers" and not times):
-        return raw.floats(), Axis()
+    if raw.fits_float64 or (raw.kind != "numbers" and not times):
+        return raw.floats(), PLAIN_AXIS
     axis = Axis.of(raw, through_origin)
     values = axis.encode(raw)
     axis.check_resolves(raw)
@@ -133,7 +134,7 @@ def read_column(values: object, name: str) -> Floats:
 def exact_floats(raw: RawArray) -> Floats:
     """Return numbers as floats, unless that would merge them."""
     floats = raw.floats()
-    Axis().check_resolves(raw)
+    PLAIN_AXIS.check_resolves(raw)
     return floats
 
 
@@ -161,18 +162,28 @@ def complete_rows(
         raise unequal("x", count, "labels", len(blank))
     if blank is not None and missing == "raise":
         _refuse_missing("labels", first_row + int(blank.argmax()))
-    suspects = {
-        name: column
-        for name, column in columns.items()
-        if np.count_nonzero(_usable(name, column)) < column.size
-    }
     kept = None if blank is None else ~blank
-    for name, column in suspects.items():
+    for name, column in columns.items():
+        if np.count_nonzero(_usable(name, read_only(column))) < column.size:
+            kept = _rows_without_gaps(columns, missing, kept, first_row)
+            break
+    if kept is None:
+        return columns, None
+    if not kept.any():
+        raise EmptyError("every row has a missing value, so nothing is left to fit")
+    return {name: read_only(each.compress(kept, axis=-1)) for name, each in columns.items()}, kept
+
+
+def _rows_without_gaps(
+    columns: dict[str, Floats], missing: Missing, kept: Flags | None, first_row: int
+) -> Flags | None:
+    """Narrow `kept` to the rows that have no NaN, and refuse any unusable value in those."""
+    for name, column in columns.items():
         if (gaps := _by_row(np.isnan(column))).any():
             if missing == "raise":
                 _refuse_missing(name, first_row + int(gaps.argmax()))
             kept = ~gaps if kept is None else kept & ~gaps
-    for name, column in suspects.items():
+    for name, column in columns.items():
         if (bad := _by_row(~_usable(name, column)) & (True if kept is None else kept)).any():
             row = int(bad.argmax())
             needed = "positive and finite" if name == "sigma" else "finite"
@@ -180,11 +191,7 @@ def complete_rows(
                 f"{name} at row {first_row + row} is {column[..., row]}, but must be {needed}; "
                 "correct or remove that row"
             )
-    if kept is not None:
-        if not kept.any():
-            raise EmptyError("every row has a missing value, so nothing is left to fit")
-        columns = {name: column.compress(kept, axis=-1) for name, column in columns.items()}
-    return {name: read_only(column) for name, column in columns.items()}, kept
+    return kept
 
 
 class EmptyError(InputError):
@@ -193,10 +200,11 @@ class EmptyError(InputError):
 
 def check_lengths(columns: dict[str, Floats]) -> int:
     """Return the number of rows, which run along each column's last axis."""
-    (first, count), *others = ((name, column.shape[-1]) for name, column in columns.items())
-    for name, length in others:
-        if length != count:
-            raise unequal(first, count, name, length)
+    first = next(iter(columns))
+    count = columns[first].shape[-1]
+    for name, column in columns.items():
+        if column.shape[-1] != count:
+            raise unequal(first, count, name, column.shape[-1])
     if not count:
         raise EmptyError(f"{first} is empty; pass at least one point")
     return int(count)
