@@ -1,6 +1,7 @@
 """Group labels of any kind, as whole numbers."""
 
 import reprlib
+from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
@@ -24,6 +25,25 @@ def read_labels(labels: Any) -> Indexes:
     if gaps is not None:
         codes[gaps] = -1
     return codes
+
+
+def read_by(by: Any) -> tuple[Indexes, tuple[Hashable, ...]]:
+    """Return each row's group, numbered from 0 or -1 if its label is missing, and their names.
+
+    Groups are in ascending order, or in that of their categories. Several columns give tuples.
+    """
+    if isinstance(by, str):
+        raise InputError(f"by must hold a label for each row; pass table[{by!r}]")
+    if isinstance(native := read_native(by, "by"), Frame) and len(native.names) > 1:
+        keys = zip(*map(label_values, native.columns()), strict=True)
+        by = [None if any(map(is_blank, key)) else key for key in keys]
+    codes = read_labels(by)
+    if isinstance(native, Series) and native.is_categorical:
+        codes = in_category_order(codes, native)
+    used, first_rows, codes = np.unique(codes, return_index=True, return_inverse=True)
+    if len(used) and used[0] < 0:
+        codes, first_rows = codes - 1, first_rows[1:]
+    return codes, tuple(label_values(by, first_rows))
 
 
 def label_values(labels: Any, rows: Indexes | slice = slice(None)) -> list[Any]:
