@@ -69,6 +69,10 @@ class Scale:
                 return 0.5 / np.sqrt(values)
         return -1 / values / values
 
+    def carry(self, sigma: Floats, values: Floats) -> Floats:
+        """Return the uncertainty on this scale of `values` whose own is `sigma`, to first order."""
+        return sigma if self.is_linear else sigma * np.abs(self.slope(values))
+
     @property
     def bend(self) -> float:
         """The second derivative of `forward` over its first, times minus the value."""

@@ -156,8 +156,7 @@ class FittedModel(Record, Reported):
                 "the fit had no sigma, so it knows the noise of a new measurement; "
                 "leave sigma out, or fit with sigma too"
             )
-        given, scale = read_positive(sigma, "sigma", shape), self._info.y_scale
-        return given if scale.is_linear else given * np.abs(scale.slope(y()))
+        return self._info.y_scale.carry(read_positive(sigma, "sigma", shape), y())
 
     def _coefficient_table(self, terms: Sequence[str], values: Floats, errors: Floats) -> Columns:
         half = self._quantile(0.95) * errors

@@ -198,7 +198,7 @@ class Calibration(FittedModel):
         scaled, sigma = self._scaled, data.sigma
         check_scale(scaled.y_scale, data.y, "y")
         if sigma is not None:
-            sigma = sigma * np.abs(scaled.y_scale.slope(data.y[0]))
+            sigma = scaled.y_scale.carry(sigma, data.y[0])
         elif scaled.noise is not None and (own := scaled.noise.sigma(data.x, scaled(data.x))).all():
             sigma = own
         return Dataset(scaled.x_scale.forward(data.x), scaled.y_scale.forward(data.y), sigma)

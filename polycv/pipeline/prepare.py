@@ -40,7 +40,7 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     if noise is not None:
         sigma = _fixed_sigma(noise, data, rows)
     elif sigma is not None and not y_scale.is_linear:
-        sigma = sigma * np.abs(y_scale.slope(data.y[0]))
+        sigma = y_scale.carry(sigma, data.y[0])
         _refuse_zero(
             1 / sigma, rows, "y", f"where the scale {y_scale.name!r} cannot carry its sigma"
         )
