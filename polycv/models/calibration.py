@@ -16,6 +16,7 @@ from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.export.source import Assignment, CType, Language, Program
 from polycv.inputs.arrays import Scalar, Sigma, Table, Time, Values
+from polycv.inputs.help import documented
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.points import assemble, read_column, read_x
@@ -49,7 +50,18 @@ class Calibration(FittedModel):
     @overload
     def __call__(self, x: Values | Table | ArrayLike) -> Floats: ...
     def __call__(self, x: object) -> Any:
-        """Return the value at one x, or at each of an array of them. A missing x gives NaN."""
+        """Evaluate the curve.
+
+        Parameters
+        ----------
+        x : scalar or array_like
+            Numbers, dates or durations, like the fit's. A missing x gives NaN.
+
+        Returns
+        -------
+        float or ndarray
+            The values, in the shape of `x`.
+        """
         return self._predict(x)
 
     @overload
@@ -68,6 +80,7 @@ class Calibration(FittedModel):
         level: float = ...,
         sigma: Sigma | None = ...,
     ) -> tuple[Floats, Floats]: ...
+    @documented
     def interval(
         self,
         x: object,
@@ -75,9 +88,33 @@ class Calibration(FittedModel):
         level: float = 0.95,
         sigma: Sigma | None = None,
     ) -> tuple[Any, Any]:
-        """Return `(lower, upper)` for the curve itself, or for a new measurement at `x`.
+        """Give an interval for the curve itself, or for a new measurement.
 
-        After a fit with `sigma`, a prediction interval needs that of the new measurement.
+        Parameters
+        ----------
+        x : scalar or array_like
+            Where the interval is wanted.
+        kind : {"confidence", "prediction"}, default "confidence"
+            Whether it is for the curve, or for a new measurement.
+        sigma : float or array_like, optional
+            The new measurement's uncertainty, which a prediction needs if the fit had `sigma`.
+
+        Returns
+        -------
+        lower, upper : float or ndarray
+            The ends, each in the shape of `x`.
+
+        Raises
+        ------
+        InputError
+            If the noise is unknown, as with no residual degrees of freedom.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> line = fit([1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9], 1)
+        >>> [round(end, 2) for end in line.interval(2.5)]
+        [4.73, 5.27]
         """
         return self._interval(x, kind, level, sigma)
 
@@ -105,6 +142,7 @@ class Calibration(FittedModel):
         method: InverseMethod = ...,
         outside: Outside = ...,
     ) -> Inverse[NDArray[Any]]: ...
+    @documented
     @np.errstate(all="ignore")
     def invert(
         self,
@@ -117,12 +155,39 @@ class Calibration(FittedModel):
         method: InverseMethod = "inversion",
         outside: Outside = "raise",
     ) -> Inverse[Any]:
-        """Return the x at which the curve gives each reading, with its uncertainty.
+        """Find the x at which the curve gives each reading, with its uncertainty.
 
-        A reading is the mean of `replicates` measurements, each with uncertainty `sigma` if the
-        fit had one. The interval holds each nearby x whose prediction interval holds the reading;
-        "wald" gives a symmetric one. A reading without exactly one solution in the fitted range,
-        or in `within`, is an error, unless `outside` is "flag".
+        Parameters
+        ----------
+        readings : float or array_like
+            Values of y.
+        replicates : int or array_like, default 1
+            The number of measurements of which each reading is the mean.
+        within : (low, high), optional
+            Where to look for x, with None for an open end. By default, the fitted range.
+        sigma : float or array_like, optional
+            The uncertainty of one measurement, which is needed if the fit had `sigma`.
+        method : {"inversion", "wald"}, default "inversion"
+            "inversion" holds each nearby x whose prediction interval holds the reading. "wald"
+            is symmetric.
+        outside : {"raise", "flag"}, default "raise"
+            Whether a reading without exactly one solution is an error, or is marked in `status`.
+
+        Returns
+        -------
+        Inverse
+            Each reading's x, standard error and interval.
+
+        Raises
+        ------
+        InputError
+            If a reading has no solution or several, or the curve is constant.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> round(fit([1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9], 1).invert(5.0).x, 2)
+        2.5
         """
         check_choice(method, "method", get_args(InverseMethod))
         check_choice(outside, "outside", get_args(Outside))
@@ -142,13 +207,28 @@ class Calibration(FittedModel):
         index = index if len(shape) == 1 else None
         return Inverse(x, error, lower, upper, status.reshape(shape), y.copy(), index)
 
+    @documented
     @np.errstate(all="ignore")
     def check(
         self, x: Values | ArrayLike, y: Values | ArrayLike, *, sigma: Sigma | None = None
     ) -> Check:
-        """Hold the model against standards: their residuals, recoveries and lack of fit.
+        """Compare the model with standards, which may be its own or new ones.
 
-        `sigma` weighs that test. A row with a missing value gets NaN.
+        Returns
+        -------
+        Check
+            Residuals, recoveries and a test for lack of fit. An incomplete row gets NaN.
+
+        Raises
+        ------
+        InputError
+            If the standards are unusable, or the curve is constant.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> fit([1, 2, 3], [2, 4, 6], 1).check([2], [4.2]).recovery.round().tolist()
+        [105.0]
         """
         readback, axis = self._readback(None), self._info.axis
         scaled, values, readings = (
@@ -170,10 +250,30 @@ class Calibration(FittedModel):
         )
 
     def limits(self, alpha: float = 0.01, beta: float | None = None, k: float = 3) -> Limits:
-        """Return the limits of decision, detection and quantification, as in DIN 32645.
+        """Find the limits of decision, detection and quantification, as in DIN 32645.
 
-        `alpha` is the risk of a false positive, and `beta` that of a false negative, by default the
-        same. At the last limit, the relative uncertainty is `1/k`.
+        Parameters
+        ----------
+        alpha, beta : float, default 0.01
+            The risks of a false positive and of a false negative. `beta` defaults to `alpha`.
+        k : float, default 3
+            At the limit of quantification, the relative uncertainty is ``1/k``.
+
+        Returns
+        -------
+        Limits
+            The three limits, in the units of x.
+
+        Raises
+        ------
+        InputError
+            If the model can have no blank at x = 0, or its weights hide a blank's noise.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> round(fit([1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9], 1).limits().decision, 2)
+        0.71
         """
         info, readback = self._info, self._readback(None)
         alpha = read_fraction(alpha, "alpha")
@@ -221,11 +321,35 @@ class Calibration(FittedModel):
     def to_source(
         self, language: Language, name: str | None = None, *, c_type: CType = "double"
     ) -> str:
-        """Return a C or Python function called `name`, or an Excel formula of the cell `name`.
+        """Write the model as source code.
 
-        The defaults are `polynomial` or `curve`, and `A1`. With `c_type="float"`, the comment gives
-        the worst rounding over the fitted range. For a model of time, the functions take `unit`s
-        from `origin`, and the formula takes spreadsheet dates, in UTC if the data had a zone.
+        For a model of time, the functions take `unit`s from `origin`, and the formula takes
+        spreadsheet dates, in UTC if the data had a zone.
+
+        Parameters
+        ----------
+        language : {"c", "python", "excel"}
+            C and Python give a function, and Excel a formula.
+        name : str, optional
+            The function's name ("polynomial" or "curve"), or the cell that holds x ("A1").
+        c_type : {"double", "float"}, default "double"
+            With "float", the comment gives the worst rounding over the fitted range.
+
+        Returns
+        -------
+        str
+            The source code.
+
+        Raises
+        ------
+        InputError
+            If the language cannot use `name`, or the model is a Python function.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> print(fit([0, 1], [1, 3], 1).to_source("excel", "B2"))
+        =B2*2*1+1
         """
         info, (title, usual_name, steps), marks = self._info, self._arithmetic(), self._marks
         assert marks is not None
@@ -262,7 +386,7 @@ class Calibration(FittedModel):
     def _reading_sigma(
         self, y: Floats, shape: Shape, sigma: object, replicates: object
     ) -> Floats | None:
-        """Return the sigma of readings that are each the mean of so many `replicates`."""
+        """Return the sigma of readings that are each the mean of `replicates` measurements."""
         counts = read_positive(replicates, "replicates", shape if np.iterable(replicates) else ())
         if (counts % 1 > 0).any():
             raise InputError("replicates counts measurements, so it must be a whole number")

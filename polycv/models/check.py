@@ -31,10 +31,16 @@ class LackOfFit:
 
 @attrs.frozen(eq=False)
 class Check(Record, Reported):
-    """A model held against standards, with a value for each of the caller's rows.
+    """The result of `check`. Each array has a value for each standard.
 
-    `residuals` are y less the model. `recovered` is the x that each y reads back as, with its
-    `status`. `lack_of_fit` is None unless there are replicates, and levels to spare.
+    Attributes
+    ----------
+    x, y, residuals : ndarray
+        The standards, and y less the model.
+    recovered, status : ndarray
+        The x that each y reads back as, and its status as in `Inverse`.
+    lack_of_fit : LackOfFit or None
+        `f` and `p` of the F test. It needs replicates, and more levels than coefficients.
     """
 
     x: NDArray[Any]
@@ -60,7 +66,13 @@ class Check(Record, Reported):
         return np.where(np.isfinite(percent), percent, np.nan)
 
     def table(self) -> Columns:
-        """Return a row for each standard, led by its pandas index if it had one."""
+        """List the standards.
+
+        Returns
+        -------
+        dict of ndarray
+            Any pandas index, then "x", "y", "residual", "recovered", "recovery" and "status".
+        """
         columns = {
             "x": self.x.copy(),
             "y": self.y.copy(),
@@ -82,8 +94,14 @@ class Check(Record, Reported):
 class Limits:
     """The limits of DIN 32645, in the units of x. One that is never reached is infinite.
 
-    Above `decision`, a reading is unlikely to be a blank's. A sample at `detection` is likely to
-    read above that. At `quantification`, the interval's half-width is 1/k of x.
+    Attributes
+    ----------
+    decision : float
+        A blank reads above this with the risk `alpha`.
+    detection : float
+        A sample at this x reads below `decision` with the risk `beta`.
+    quantification : float
+        Here the interval's half-width is 1/k of x.
     """
 
     decision: float
@@ -93,15 +111,15 @@ class Limits:
 
 @np.errstate(all="ignore")
 def measure_lack_of_fit(data: Dataset, fit: LeastSquares) -> LackOfFit | None:
-    """Test `fit` on `data`, which is on its scales. Only its own data has lost freedom to it."""
+    """Test `fit` on scaled `data`. Only on its own rows do coefficients cost any freedom."""
     residuals = Dataset(data.x, data.y - fit(data.x), data.sigma)
     levels = Ordered.of(residuals).levels()
     misfit = levels.residuals(np.zeros(1))[0]
     between, within = dot(misfit, misfit), levels.within.item()
-    spare = levels.count - (fit.count - fit.dof if len(data) == fit.count else 0)
-    if levels.count == levels.rows or spare < 1:
+    dof = levels.count - (fit.count - fit.dof if len(data) == fit.count else 0)
+    if levels.count == levels.rows or dof < 1:
         return None
-    f, p = lack_of_fit(between, spare, within, levels.rows - levels.count)
+    f, p = lack_of_fit(between, dof, within, levels.rows - levels.count)
     return LackOfFit(float(f), float(p))
 
 

@@ -42,10 +42,12 @@ Outside: TypeAlias = Literal["raise", "flag"]
 
 @attrs.frozen(eq=False)
 class Inverse(Record, Reported, Generic[Value]):
-    """The `x` of each reading, its standard error, and an interval from `lower` to `upper`.
+    """The result of `invert`. For a model of time it holds dates and durations.
 
-    Each has the shape of the readings. For a model of time they are dates and durations. `status`
-    is "ok", or under `outside="flag"` "below", "above", "ambiguous", "none" or "missing".
+    Attributes
+    ----------
+    x, stderr, lower, upper : scalar or ndarray
+        Each reading's x, its standard error and its interval, in the shape of the readings.
     """
 
     x: Value
@@ -58,22 +60,22 @@ class Inverse(Record, Reported, Generic[Value]):
 
     @property
     def status(self) -> Any:
-        """Whether each reading is within the calibrated range, and if not, why."""
+        """For each reading: "ok", "below", "above", "ambiguous", "none" or "missing"."""
         status = np.array(STATUSES)[self._status]
         return status if status.ndim else str(status)
 
     def table(self) -> Columns:
-        """Return a row for each reading, led by its pandas index if it had one."""
-        values: tuple[Any, ...] = (
-            self._readings,
-            self.x,
-            self.stderr,
-            self.lower,
-            self.upper,
-            self.status,
-        )
-        names = "reading", "x", "stderr", "lower", "upper", "status"
+        """List the readings.
+
+        Returns
+        -------
+        dict of ndarray
+            Any pandas index, then "reading", "x", "stderr", "lower", "upper" and "status".
+        """
+        values: list[Any] = [self._readings, self.x, self.stderr, self.lower, self.upper]
+        names = "reading", "x", "stderr", "lower", "upper"
         columns = {name: np.ravel(value).copy() for name, value in zip(names, values, strict=True)}
+        columns["status"] = np.ravel(self.status)
         return index_columns(self._index, columns) | columns
 
     def _report(self) -> Report:
@@ -133,7 +135,7 @@ class Readback:
         def misfit(distances: Floats, rows: Indexes | slice) -> Floats:
             own = None if new is None else new[rows]
             values, errors = self.scaled.errors(u[rows] + side * distances, noise, own)
-            # Where the model has no value, no reading can have come from.
+            # An x at which the model has no value lies outside every interval.
             return np.where(
                 np.isinf(errors), np.inf, np.abs(values - y[rows]) / (quantile * errors)
             )

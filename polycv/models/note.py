@@ -22,7 +22,15 @@ NoteKind: TypeAlias = Literal[
 
 @attrs.frozen
 class Note:
-    """`kind` is for programs, and `message` for people."""
+    """Something that the reader of a result should know.
+
+    Attributes
+    ----------
+    kind : str
+        A fixed word for programs to test, such as "outliers".
+    message : str
+        The finding and its remedy, for people.
+    """
 
     kind: NoteKind
     message: str

@@ -43,6 +43,13 @@ class Polynomial(Calibration):
 
     It computes in a basis of its own, and never through `coefficients`. If its degree was
     chosen, its intervals allow for that choice, and all its uncertainties for dependent errors.
+
+    Examples
+    --------
+    >>> from polycv import fit
+    >>> parabola = fit([0, 1, 2, 3], [1, 2, 5, 10], 2)
+    >>> parabola.coefficients.round(9).tolist(), round(parabola(4), 9)
+    ([1.0, 0.0, 1.0], 17.0)
     """
 
     _fit: Fit
@@ -74,13 +81,36 @@ class Polynomial(Calibration):
         return read_only(np.array(rows))
 
     def table(self) -> Columns:
-        """Return each term's coefficient, with its standard error and its 95% interval."""
+        """List the coefficients, with their standard errors and 95% intervals.
+
+        Returns
+        -------
+        dict of ndarray
+            The columns "term", "value", "standard_error", "lower" and "upper".
+        """
         x = self._info.x_scale.spell(self._info.names[0])
         terms = [{0: "1", 1: x}.get(power, f"{x}^{power}") for power in range(self.degree + 1)]
         return self._coefficient_table(terms, self.coefficients, self.stderr)
 
     def derivative(self) -> Self:
-        """Return dy/dx as a model of its own, with its uncertainty. Time is in `unit`s."""
+        """Differentiate the curve. Time is in `unit`s.
+
+        Returns
+        -------
+        Polynomial
+            dy/dx, with its uncertainty.
+
+        Raises
+        ------
+        InputError
+            For a second derivative of a model with a scale.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> fit([0, 1, 2, 3], [1, 2, 5, 10], 2).derivative()
+        <Polynomial y' = 2·x>
+        """
         if self._is_scaled:
             if self._derivatives:
                 raise InputError("a model with a scale has only its first derivative")
@@ -93,16 +123,32 @@ class Polynomial(Calibration):
         return attrs.evolve(self, fit=slope, context=context, derivatives=self._derivatives + 1)
 
     def to_numpy(self) -> np.polynomial.Polynomial:
-        """Return the same curve in NumPy's form, or raise if that cannot reproduce it.
+        """Convert the curve to NumPy's form.
 
-        For a model of time, its x counts `unit`s from `origin`.
+        Returns
+        -------
+        numpy.polynomial.Polynomial
+            For a model of time, its x counts `unit`s from `origin`.
+
+        Raises
+        ------
+        InputError
+            If the model has a scale.
+        NumericalError
+            If NumPy's form cannot reproduce the curve.
         """
         if self._is_scaled:
             raise InputError("NumPy's form has no scales; use coefficients, or to_source")
         return numpy_polynomial(self._fit, self._info.axis.shift)
 
     def to_json(self) -> str:
-        """Return text from which `from_json` rebuilds this model exactly."""
+        """Store the model, without its data.
+
+        Returns
+        -------
+        str
+            JSON, from which `from_json` rebuilds the model exactly.
+        """
         omitted = self._allowance.omitted
         body = write_context(
             self._context,
@@ -113,7 +159,29 @@ class Polynomial(Calibration):
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        """Rebuild a model from the text of `to_json`."""
+        """Rebuild a stored model.
+
+        Parameters
+        ----------
+        text : str or bytes
+            What `to_json` gave, in this version or an earlier one.
+
+        Returns
+        -------
+        Polynomial
+            A model equal to the one that was stored.
+
+        Raises
+        ------
+        InputError
+            If the text is damaged, from a newer version, or of another kind of model.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> Polynomial.from_json(fit([0, 1], [1, 3], 1).to_json())
+        <Polynomial y = 1 + 2·x>
+        """
 
         def parts(body: Body) -> tuple[Any, ...]:
             context = read_context(body, lambda terms: NextTerms(read_polynomial(terms)))
@@ -127,7 +195,18 @@ class Polynomial(Calibration):
         return self.equation("·")
 
     def equation(self, times: str = "*") -> str:
-        """Return `formula` with `times` as the sign for a product. Reports keep to ASCII."""
+        """Write the curve as one line of text.
+
+        Parameters
+        ----------
+        times : str, default "*"
+            The sign for a product.
+
+        Returns
+        -------
+        str
+            `formula`, with that sign.
+        """
         info, (x, y) = self._info, self._info.names
         variable = (
             ("u" if y == "t" else "t") if info.axis.unit else x if x.isidentifier() else f"[{x}]"
@@ -155,7 +234,7 @@ class Polynomial(Calibration):
         return Report(title, (), [self.equation(), *self._summary()])
 
     def _predict(self, x: object) -> Any:
-        """A lone ordinary number is spared the arrays, which would take ten times as long."""
+        """Evaluate a single number in plain floats, which is ten times as fast as in arrays."""
         if isinstance(x, float | int) and abs(x) <= EXACT_INTEGERS and self._plain_brackets:
             number, (value, brackets) = float(x), self._plain_brackets
             for node, scale, coefficient in brackets:
