@@ -143,7 +143,7 @@ class FittedModel(Record, Reported):
         return None
 
     def _new_sigma(self, sigma: object, shape: Shape, y: Callable[[], Floats]) -> Floats:
-        """Return the sigma of new measurements of `y`, on its scale and less any noise model."""
+        """Return the sigma of new measurements of `y`, on its scale, before any `weighting`."""
         if self._info.weighted and sigma is None:
             raise InputError(
                 "the fit is weighted, so the noise of a new measurement is unknown; "
@@ -200,7 +200,7 @@ class FittedModel(Record, Reported):
 
     @property
     def _coefficient_noise(self) -> float:
-        """What the covariance root is multiplied by."""
+        """The factor that turns the covariance root for unit noise into that of `covariance`."""
         return self._noise * math.sqrt(self._allowance.inflation)
 
     def _quantile(self, level: float) -> float:

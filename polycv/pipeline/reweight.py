@@ -19,9 +19,9 @@ Fit_co = TypeVar("Fit_co", bound=LeastSquares, covariant=True)
 
 # The model of the noise and the fit are found in turn, at most this many times.
 MAX_NOISE_ROUNDS = 6
-# They have settled once no sigma changes by more than this share.
+# The weights have settled once no sigma changes by more than this share.
 NOISE_SETTLED = 1e-3
-# The ratio in the model of the noise is itself uncertain, which costs this share of the freedom.
+# The ratio under "auto" is itself uncertain, so only this share of the degrees of freedom counts.
 NOISE_DOF_SHARE = 0.35
 # A scale from the median residual is as uncertain as one from this share of the squares.
 MEDIAN_DOF_SHARE = 0.45

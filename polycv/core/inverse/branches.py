@@ -14,7 +14,7 @@ from polycv.core.arrays import EPSILON, Flags, Floats, blocks, subdivide
 NEWTON_STEPS = 3
 # It has settled once a step is this share of the bracket, since the next would square that.
 SETTLED = 1e-8
-# So many halvings use up the 53 bits of a float.
+# This many bisections use up the 53 bits of a float.
 BISECTIONS = 60
 
 
@@ -53,7 +53,7 @@ def branches_through(
     """Return the branches of a curve that turns only at some of the ascending `points`.
 
     Its values there are known only to their `slack`, so smaller rises are flat, and readings get
-    that much room. Each branch's table has so many `steps` between the points.
+    that much room. Each branch's table has `steps` entries from each point to the next.
     """
     slack = slack + math.ulp(0.0)
     rises = np.diff(curve(points))

@@ -28,9 +28,9 @@ MAX_SECANT_STRAY = 2.0
 SCAN_START = 2.0**-3
 # It goes out by this factor at a time.
 SCAN_FACTOR = 2.0**0.25
-# After so many steps, which go 1e15 times as far as the guess, the interval has no end.
+# An interval with no end in this many steps, or 1e15 times the guess, is unbounded.
 SCAN_STEPS = 212
-# So many halvings then place the end to nine digits.
+# This many bisections then place the end to nine digits.
 SCAN_BISECTIONS = 28
 
 
@@ -84,7 +84,7 @@ def extrapolate(
 def distance_to_edge(misfit: Misfit, guess: Floats) -> Floats:
     """Return the least positive distance at which each `misfit` reaches 1, or infinity.
 
-    It is 0 at no distance, and would reach 1 at `guess` if the curve were straight.
+    A misfit is 0 at distance 0, and would reach 1 at `guess` if the curve were straight.
     """
     far = np.full(len(guess), np.nan)
     for block in blocks(len(guess)):
@@ -97,7 +97,7 @@ def distance_to_edge(misfit: Misfit, guess: Floats) -> Floats:
 
 
 def _by_secants(misfit: Misfit, guess: Floats, block: slice, out: Floats) -> None:
-    """Write to `out` those distances in `block` that the secant method finds."""
+    """Write to `out` the distances in `block` for which the secant method converges."""
     rows, now = np.arange(block.start, block.stop), guess[block]
     near, near_misfit = np.zeros((2, len(rows)))
     for _ in range(SECANT_STEPS):
@@ -117,7 +117,7 @@ def _by_secants(misfit: Misfit, guess: Floats, block: slice, out: Floats) -> Non
 
 @np.errstate(all="ignore")
 def scan_to_edge(misfit: Misfit, guess: Floats, rows: Indexes) -> Floats:
-    """Find those distances for `rows` the sure way: go outwards, and then bisect."""
+    """Return the distance at which `misfit` reaches 1 for `rows`, by bracketing and bisection."""
     inner, outer = np.zeros(len(rows)), np.full(len(rows), np.inf)
     distance, pending = guess * SCAN_START, np.arange(len(rows))
     for _ in range(SCAN_STEPS):

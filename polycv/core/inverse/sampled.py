@@ -16,7 +16,7 @@ STEPS = 64
 DOUBLINGS = 60
 # Each closer look at a turning point cuts the stretch around it into this many steps.
 ZOOM_STEPS = 32
-# So many looks pin it down to the rounding of x.
+# This many refinements locate a turning point to the rounding of x.
 ZOOMS = 10
 
 

@@ -24,9 +24,9 @@ Fitted = TypeVar("Fitted")
 CUTOFFS = {"huber": 1.345, "bisquare": 4.685}
 # Reweighting has settled once no residual moves by more than this share of the scale.
 SETTLED = 1e-5
-# Huber's fit is only the start for the bisquare's, which has false minima, so it may be this rough.
+# The tolerance for Huber's fit, where that only starts the bisquare near the right local minimum.
 ROUGHLY_SETTLED = 0.1
-# A fit that only has to tell outliers from the rest may stop this many scales short.
+# The tolerance, as a share of the scale, for a fit that only has to identify outliers.
 ROUGH_FIT = 0.01
 # Reweighting usually settles in a dozen rounds, but crawls where nearly half the rows are outliers.
 MAX_ROUNDS = 200

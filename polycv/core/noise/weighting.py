@@ -12,15 +12,15 @@ Weighting: TypeAlias = Literal["1/x", "1/x^2", "1/y", "1/y^2", "auto"]
 
 # The ratio of the two parts of the noise is sought among this many values, even in logarithms.
 RATIOS = 32
-# They run from where the growing part is this share of the other at the largest y.
+# The grid starts where `ratio·y` is this at the largest y.
 LEAST_GROWTH = 0.3
-# They run to where it is this many times the other at the smallest y.
+# The grid ends where `ratio·y` is this at the smallest y.
 MOST_GROWTH = 5.0
 # The smallest y counts as at least this share of the largest, since a blank has none.
 LEAST_SHARE_OF_Y = 1e-7
 # The growing part must gain this much in deviance, as it does by chance in 5% of even data sets.
 MIN_DEVIANCE_GAIN = 2.5
-# So many rows are enough to measure the ratio.
+# This many rows are enough to measure the ratio.
 MAX_MEASURED_ROWS = 4000
 
 
@@ -52,8 +52,8 @@ def noise_ratio(gradient: Floats, residuals: Floats, y: Floats) -> float:
 
     `gradient` is a fit's at its rows, and `y` is what their noise grows with.
     """
-    size, spare = np.abs(y), len(y) - len(gradient)
-    if spare < 2 or not (size.any() and residuals.any()):
+    size, dof = np.abs(y), len(y) - len(gradient)
+    if dof < 2 or not (size.any() and residuals.any()):
         return 0.0
     least = max(size.min(), LEAST_SHARE_OF_Y * size.max())
     ratios = np.append(0.0, np.geomspace(LEAST_GROWTH / size.max(), MOST_GROWTH / least, RATIOS))
@@ -63,6 +63,6 @@ def noise_ratio(gradient: Floats, residuals: Floats, y: Floats) -> float:
     factors = reduce(columns.T / sigma[:, :, None], len(gradient))
     log_pivots = np.log(np.abs(factors.diagonal(axis1=1, axis2=2)))
     log_volume = np.log(sigma).sum(axis=1) + log_pivots[:, :-1].sum(axis=1)
-    deviance = 2 * (spare * log_pivots[:, -1] + log_volume)
+    deviance = 2 * (dof * log_pivots[:, -1] + log_volume)
     best = int(np.nan_to_num(deviance, nan=np.inf).argmin())
     return ratios.item(best) if deviance[0] - deviance[best] > MIN_DEVIANCE_GAIN else 0.0

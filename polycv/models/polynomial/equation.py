@@ -11,7 +11,7 @@ from polycv.models.polynomial.newton import cancellation_ratio, round_powers
 MAX_PRINTED_MISS = 1e-4
 # A term below this share of the variation is left out.
 NEGLIGIBLE = 1e-14
-# So is one within this many times the rounding of the curve's level.
+# A term is also left out if it is within this many times the rounding of the curve's level.
 ROUNDINGS = 8
 # Fewer digits than this would look rounded off, even where they are enough.
 MIN_DIGITS = 6

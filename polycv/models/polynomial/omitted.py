@@ -14,8 +14,8 @@ from polycv.models.polynomial.newton import NewtonForm
 # How much of each term after a chosen degree counts as that choice's uncertainty. These make 95%
 # intervals cover 95% on smooth curves, and widen them by less than a third on true polynomials.
 OMITTED_SHARES = (1.0, 0.85)
-# In a gap of x they count up to this many times their size at the data. Their wilder swings there
-# are why they were passed over, and say nothing of the true curve.
+# Between the points, the omitted terms are capped at this many times their size at the data. Their
+# larger swings in a gap of x are why they were rejected, and say nothing of the true curve.
 MAX_SWING = 3.0
 
 
