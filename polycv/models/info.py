@@ -1,8 +1,5 @@
 """What a result must remember of the caller's data in order to speak of it."""
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
-
 import attrs
 import numpy as np
 
@@ -10,13 +7,11 @@ from polycv.core.arrays import Indexes
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import NoiseModel
-from polycv.core.record import NO_ROWS, Record
+from polycv.core.record import NO_ROWS, Lazy, Record, lazy
 from polycv.core.scales import LINEAR, Scale
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import Points
 from polycv.models.note import Note
-
-Value = TypeVar("Value")
 
 
 @attrs.frozen
@@ -50,32 +45,6 @@ class DataInfo:
         return f"{count:,} points{dropped}"
 
 
-class Lazy(Generic[Value]):
-    """A value, or a function that gives it on first use. It compares and pickles as that value."""
-
-    def __init__(self, source: Value | Callable[[], Value]) -> None:
-        self._source = source
-
-    def __call__(self) -> Value:
-        """Return the value. The function, and whatever it holds, is let go."""
-        if callable(source := self._source):
-            self._source = source = source()
-        return source
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Lazy) and bool(self() == other())
-
-    def __hash__(self) -> int:
-        return hash(self())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Lazy, (self(),)
-
-
-def _lazy(source: object) -> Lazy[Any]:
-    return Lazy(source)
-
-
 @attrs.frozen(eq=False)
 class FitContext(Record):
     """All that a model knows besides its fit, whatever kind of model it is.
@@ -85,8 +54,8 @@ class FitContext(Record):
     """
 
     info: DataInfo
-    _allowance: Lazy[Allowance] = attrs.field(factory=Allowance, converter=_lazy)
-    _notes: Lazy[tuple[Note, ...]] = attrs.field(default=(), converter=_lazy)
+    _allowance: Lazy[Allowance] = attrs.field(factory=Allowance, converter=lazy)
+    _notes: Lazy[tuple[Note, ...]] = attrs.field(default=(), converter=lazy)
     outliers: Indexes = NO_ROWS
     points: Points | None = attrs.field(default=None, eq=False)
 

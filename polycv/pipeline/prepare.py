@@ -47,7 +47,7 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     x, y = read_only(x_scale.forward(data.x)), read_only(y_scale.forward(data.y))
     if not (all_finite(x) and all_finite(y)):
         raise NumericalError("a reciprocal is too large for float64; rescale x or y")
-    return Dataset(x, y, None if sigma is None else read_only(sigma), data.own_x), info
+    return Dataset(x, y, None if sigma is None else read_only(sigma)), info
 
 
 def _fixed_sigma(noise: NoiseModel, data: Dataset, rows: RowMap) -> Floats:
