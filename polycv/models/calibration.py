@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, TypeAlias, get_args, overload
 
 import attrs
@@ -32,7 +33,7 @@ from polycv.inputs.queries import (
 from polycv.models.base import FittedModel
 from polycv.models.check import Check, Limits, find_limits, measure_lack_of_fit
 from polycv.models.inverse import Inverse, InverseMethod, Outside, Readback
-from polycv.models.view import IntervalKind
+from polycv.models.view import IntervalKind, ModelView
 
 Within: TypeAlias = Values
 
@@ -355,13 +356,32 @@ class Calibration(FittedModel):
         assert marks is not None
         if not info.x_scale.is_linear:
             steps = [("x", info.x_scale.forward_of("x")), *steps]
-        if not info.y_scale.is_linear:
+        if not (info.y_scale.is_linear or self._states_y):
             steps = [*steps, ("y", info.y_scale.back_of("y"))]
         program = Program({"x": info.axis}, steps, subdivide(marks, FLOAT_PROBES)[None])
         ends = " to ".join(f"{end + info.axis.shift:.15g}" for end in marks[[0, -1]].tolist())
         about = f"{title}, fitted for x from {ends} {info.axis}".rstrip() + "."
         usual_name = "A1" if language == "excel" else usual_name
         return self._export(program, language, usual_name if name is None else name, c_type, about)
+
+    def view(self, x: object = None, y: object = None) -> ModelView:
+        """Return what a plot needs, perhaps with the points `x` and `y`."""
+        info = attrs.evolve(self._info, names=(self._info.names[0], self._name_of_y))
+        return attrs.evolve(super().view(x, y), info=info)
+
+    @property
+    def _derivatives(self) -> int:
+        """How often the fitted curve was differentiated."""
+        return 0
+
+    @property
+    def _name_of_y(self) -> str:
+        return self._info.names[1] + "'" * self._derivatives
+
+    @property
+    def _states_y(self) -> bool:
+        """Whether `_arithmetic` gives y itself, and not y on its scale."""
+        return False
 
     def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
         """Return what the model is, a name for its function, and its steps on the scales."""
@@ -383,11 +403,20 @@ class Calibration(FittedModel):
         low, high = np.sort(scaled.x_scale.forward(np.array(read_within(within, self._info.axis))))
         return Readback(scaled, curve, (low, high), self._info)
 
+    def _new_sigma(self, sigma: object, shape: Shape, y: Callable[[], Floats]) -> Floats:
+        if self._derivatives:
+            raise InputError('a derivative is not measured, so use kind="confidence"')
+        return super()._new_sigma(sigma, shape, y)
+
     def _reading_sigma(
         self, y: Floats, shape: Shape, sigma: object, replicates: object
     ) -> Floats | None:
         """Return the sigma of readings that are each the mean of `replicates` measurements."""
         counts = read_positive(replicates, "replicates", shape if np.iterable(replicates) else ())
+        if self._derivatives:
+            if sigma is not None or (counts != 1).any():
+                raise InputError("a derivative is not measured, so it takes no sigma or replicates")
+            return None
         if (counts % 1 > 0).any():
             raise InputError("replicates counts measurements, so it must be a whole number")
         shared = self._allowance.shared

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
@@ -18,7 +17,6 @@ from polycv.errors import InputError
 from polycv.export.source import Assignment
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
-from polycv.inputs.queries import Shape, read_positive
 from polycv.models import storage
 from polycv.models.calibration import Calibration
 from polycv.models.info import FitContext
@@ -34,7 +32,6 @@ from polycv.models.report import Columns, Report
 from polycv.models.scaled import ScaledFit
 from polycv.models.storage import Body
 from polycv.models.stored_parts import read_context, write_context
-from polycv.models.view import ModelView
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -218,11 +215,6 @@ class Polynomial(Calibration):
             return f"{prefix}{info.y_scale.spell(y)} = {right}{meaning}"
         return f"{self._name_of_y} = {right}{meaning}"
 
-    def view(self, x: object = None, y: object = None) -> ModelView:
-        """Return what a plot needs, perhaps with the points `x` and `y`."""
-        info = attrs.evolve(self._info, names=(self._info.names[0], self._name_of_y))
-        return attrs.evolve(super().view(x, y), info=info)
-
     def __repr__(self) -> str:
         return f"<Polynomial {self.formula}>"
 
@@ -245,10 +237,6 @@ class Polynomial(Calibration):
     @cached_property
     def _plain_brackets(self) -> tuple[float, list[tuple[float, float, float]]] | None:
         return None if self._is_scaled or self._info.axis != Axis() else self._fit.form.brackets()
-
-    @property
-    def _name_of_y(self) -> str:
-        return self._info.names[1] + "'" * self._derivatives
 
     @property
     def _is_scaled(self) -> bool:
@@ -284,20 +272,6 @@ class Polynomial(Calibration):
         if not self._fit.form.variation:
             raise InputError("the curve is constant, so a reading says nothing about x")
         return self._fit
-
-    def _new_sigma(self, sigma: object, shape: Shape, y: Callable[[], Floats]) -> Floats:
-        if self._derivatives:
-            raise InputError('a derivative is not measured, so use kind="confidence"')
-        return super()._new_sigma(sigma, shape, y)
-
-    def _reading_sigma(
-        self, y: Floats, shape: Shape, sigma: object, replicates: object
-    ) -> Floats | None:
-        if not self._derivatives:
-            return super()._reading_sigma(y, shape, sigma, replicates)
-        if sigma is not None or (read_positive(replicates, "replicates", shape) != 1).any():
-            raise InputError("a derivative is not measured, so it takes no sigma or replicates")
-        return None
 
     def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
         last, brackets = self._powers.form.brackets()
