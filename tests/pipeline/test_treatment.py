@@ -55,6 +55,21 @@ def test_the_slope_of_a_power_law_carries_its_uncertainty():
     assert (upper - lower) / 2 == pytest.approx(2.1 * direct.stderr["a"], rel=0.02)
 
 
+@pytest.mark.parametrize("y_scale", ["linear", "log"])
+def test_the_slope_of_a_chosen_scaled_model_allows_for_the_choice_and_can_be_read_back(y_scale):
+    chosen = select_degree(X, Y, x_scale="log", y_scale=y_scale, weighting="1/x").model
+    given = fit(X, Y, chosen.degree, x_scale="log", y_scale=y_scale, weighting="1/x")
+    slope, at = chosen.derivative(), np.array([3.0, 10.0])
+    assert_allclose(slope(at), given.derivative()(at))
+    assert (np.diff(slope.interval(at), axis=0) > 0).all()
+    assert slope._scaled.fit.omitted(at).all()
+    assert_allclose(slope.invert(slope(at), within=(2, 12)).x, at)
+    assert type(slope).from_json(slope.to_json()).interval(3) == slope.interval(3)
+    for refused in slope.derivative, slope.table, lambda: slope.interval(3, "prediction"):
+        with pytest.raises(InputError, match=r"derivative|slope"):
+            refused()
+
+
 def test_sigma_is_carried_to_the_scale_of_y():
     model = fit(X, Y, 1, y_scale="log", sigma=0.1)
     assert_allclose(model.coefficients, fit(X, np.log(Y), 1, sigma=0.1 / Y).coefficients)
