@@ -350,7 +350,7 @@ class Calibration(FittedModel):
         --------
         >>> from polycv import fit
         >>> print(fit([0, 1], [1, 3], 1).to_source("excel", "B2"))
-        =B2*2*1+1
+        =(B2-1)*0.5*4+3
         """
         info, (title, usual_name, steps), marks = self._info, self._arithmetic(), self._marks
         assert marks is not None

@@ -44,9 +44,9 @@ class Polynomial(Calibration):
     Examples
     --------
     >>> from polycv import fit
-    >>> parabola = fit([0, 1, 2, 3], [1, 2, 5, 10], 2)
+    >>> parabola = fit([0, 1, 2, 3], [1, 3, 7, 13], 2)
     >>> parabola.coefficients.round(9).tolist(), round(parabola(4), 9)
-    ([1.0, 0.0, 1.0], 17.0)
+    ([1.0, 1.0, 1.0], 21.0)
     """
 
     _fit: Fit
