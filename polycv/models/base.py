@@ -203,6 +203,14 @@ class FittedModel(Record, Reported):
         """The factor that turns the covariance root for unit noise into that of `covariance`."""
         return self._noise * math.sqrt(self._allowance.inflation)
 
+    def _covariance_root(self, root: Floats) -> Floats:
+        """Return the root of `covariance` for quantities whose root under unit noise is `root`."""
+        return root * self._coefficient_noise
+
+    def _interval_root(self, root: Floats) -> Floats:
+        """Return the same under the noise that intervals allow for."""
+        return root * self._coefficient_noise
+
     def _quantile(self, level: float) -> float:
         is_known = self._info.absolute_sigma and self._allowance.inflation == 1
         dof = None if is_known else self._allowance.dof or self.dof
