@@ -47,7 +47,7 @@ class Estimate(Record, Sampled):
     `root @ root.T` is their covariance for unit noise, except that `errors` is infinite for those
     that the data cannot determine. `steps` suit differences in them. `residual_norm` and
     `total_norm` are those of y over sigma, about the fit and about its mean. `marks` are quantiles
-    of x, or of its first column.
+    of x, or of its first column. A stored fit has neither its `findings` nor its `data`.
     """
 
     formula: Formula
@@ -60,6 +60,8 @@ class Estimate(Record, Sampled):
     total_norm: float
     count: int
     marks: Floats
+    findings: Findings | None = attrs.field(default=None, eq=False)
+    data: Dataset | None = attrs.field(default=None, eq=False)
 
     @property
     def dof(self) -> int:
@@ -124,7 +126,7 @@ def fit_formula(
         obstacle,
         best.pole,
     )
-    return _in_callers_units(problem, minimum), findings
+    return _in_callers_units(problem, minimum, findings), findings
 
 
 def _best_point(best: Best, spec: CurveSpec) -> Floats:
@@ -159,7 +161,7 @@ def _among_all(problem: Problem, values: NDArray[Any]) -> NDArray[Any]:
     return read_only(whole)
 
 
-def _in_callers_units(problem: Problem, minimum: LocalMinimum) -> Estimate:
+def _in_callers_units(problem: Problem, minimum: LocalMinimum, findings: Findings) -> Estimate:
     count, linearisation, data = len(minimum.point), minimum.linearisation, problem.data
     root = np.zeros((count, 0)) if linearisation is None else linearisation.root
     errors = np.full(count, np.inf) if linearisation is None else linearisation.errors
@@ -175,4 +177,6 @@ def _in_callers_units(problem: Problem, minimum: LocalMinimum) -> Estimate:
         math.sqrt(problem.sse_of_mean) * problem.unit,
         len(data),
         problem.marks,
+        findings,
+        data,
     )
