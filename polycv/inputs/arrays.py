@@ -1,7 +1,7 @@
 """Any container of numbers, dates or durations, as one plain array and the places of its gaps."""
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import chain
@@ -42,7 +42,7 @@ PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64, np.int3
 
 @attrs.frozen(eq=False)
 class RawArray:
-    """Values that may still belong to the caller. `gaps` marks those missing, apart from NaN.
+    """An array that may share the caller's memory. `gaps` marks missing values other than NaN.
 
     An array of objects holds Python integers. Zoned dates are in UTC.
     """
@@ -62,7 +62,7 @@ class RawArray:
         )
 
     def floats(self, borrow: bool = False) -> Floats:
-        """Return the numbers with NaN in the gaps, as a new array unless `borrow` allows theirs."""
+        """Return the numbers with NaN in the gaps, in a copy unless `borrow` allows sharing."""
         if self.kind != "numbers":
             raise InputTypeError(
                 f"{self.name} holds {self.kind}, but must hold numbers; convert them, such as to "
@@ -70,6 +70,11 @@ class RawArray:
             )
         copy = not borrow or self.gaps is not None
         return self.blanked(self.values.astype(np.float64, order="C", copy=copy))
+
+    def reshaped(self, *shape: int) -> "RawArray":
+        """Return the same values and gaps in another shape."""
+        gaps = None if self.gaps is None else self.gaps.reshape(shape)
+        return RawArray(self.name, self.values.reshape(shape), self.kind, gaps)
 
     def blanked(self, floats: Floats) -> Floats:
         """Put NaN in the gaps of `floats`."""
@@ -112,9 +117,7 @@ def read_series(column: Series, name: str) -> RawArray:
 
 def _read_frame(frame: Frame, name: str) -> RawArray:
     if len(frame.names) == 1:
-        raw = read_series(frame.columns()[0], name)
-        gaps = None if raw.gaps is None else raw.gaps[:, None]
-        return RawArray(name, raw.values[:, None], raw.kind, gaps)
+        return read_series(frame.columns()[0], name).reshaped(len(frame), 1)
     if (values := frame.floats()) is None:
         values = np.empty((len(frame), len(frame.names)), order="F")
         for out, column in zip(values.T, frame.columns(), strict=True):
@@ -129,20 +132,15 @@ def _read_listed(values: Sequence[Any], name: str) -> RawArray:
         array = np.array(values)
         if int not in types or array.dtype.kind == "i" or (abs(array) < EXACT_INTEGERS).all():
             return RawArray(name, array)
-    if not any(_is_container(value) for value in _one_of_each_type(values, types)):
+    one_of_each_type = (next(value for value in values if type(value) is kind) for kind in types)
+    if not any(map(_is_container, one_of_each_type)):
         return _typed(np.fromiter(map(as_python, values), object, len(values)), None, name)
     if not all(map(_is_container, values)) or len(set(map(len, values))) > 1:
         raise InputError(f"{name} is ragged; pass one value for each row")
     if types <= {list, tuple}:
         flat = _read_listed(list(chain.from_iterable(values)), name)
-        shape = len(values), len(values[0]), *flat.values.shape[1:]
-        gaps = None if flat.gaps is None else flat.gaps.reshape(shape)
-        return RawArray(name, flat.values.reshape(shape), flat.kind, gaps)
+        return flat.reshaped(len(values), len(values[0]), *flat.values.shape[1:])
     return RawArray(name, np.array([read_array(row, name).floats() for row in values]))
-
-
-def _one_of_each_type(values: Sequence[Any], types: set[type]) -> Iterator[Any]:
-    return (next(value for value in values if type(value) is kind) for kind in types)
 
 
 def _is_container(value: object) -> bool:
@@ -154,10 +152,8 @@ def _typed(array: NDArray[Any], gaps: Flags | None, name: str) -> RawArray:
     if array.dtype.kind in "fiub":
         return RawArray(name, array, "numbers", gaps)
     if array.dtype.kind in "Mm":
-        kind: Kind = "durations" if array.dtype.kind == "m" else "dates"
-        return RawArray(
-            name, array, kind, np.isnat(array) if gaps is None else np.isnat(array) | gaps
-        )
+        gaps = np.isnat(array) if gaps is None else np.isnat(array) | gaps
+        return RawArray(name, array, "durations" if array.dtype.kind == "m" else "dates", gaps)
     objects = array.astype(object)
     if gaps is not None:
         objects[gaps] = None
@@ -183,11 +179,10 @@ def refuse_lazy(values: object, name: str) -> None:
 
 
 def one_column(raw: RawArray) -> RawArray:
-    """Return raw of shape (n,), from that shape or (n, 1)."""
+    """Return `raw` with shape (n,). It must have that shape or (n, 1)."""
     shape = raw.values.shape
     if len(shape) == 2 and shape[1] == 1:
-        gaps = None if raw.gaps is None else raw.gaps[:, 0]
-        return RawArray(raw.name, raw.values[:, 0], raw.kind, gaps)
+        return raw.reshaped(shape[0])
     if not shape:
         raise InputTypeError(f"{raw.name} is a single value; pass a list or an array")
     if len(shape) != 1:

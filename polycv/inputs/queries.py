@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Floats, all_finite
 from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError
-from polycv.inputs.arrays import RawArray, read_array
+from polycv.inputs.arrays import read_array
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import RowMap
 
@@ -23,7 +23,8 @@ def read_query(
 
     If `gaps` are allowed, missing values become NaN.
     """
-    raw = _flat(original := read_array(values, name))
+    original = read_array(values, name)
+    raw = original if original.values.ndim == 1 else original.reshaped(-1)
     floats = raw.floats(borrow=True) if axis is None else axis.encode(raw, borrow=True)
     if not all_finite(floats) and (bad := np.isinf(floats) if gaps else ~np.isfinite(floats)).any():
         row = int(bad.argmax())
@@ -34,10 +35,7 @@ def read_query(
 
 
 def read_positive(values: object, name: str, shape: Shape) -> Floats:
-    """Return one positive number for each entry of an array of `shape`, as a flat array.
-
-    One that is missing is NaN.
-    """
+    """Return positive numbers, or NaN where missing, broadcast to `shape` and then flattened."""
     floats, own = read_query(values, name, gaps=True)
     if (floats <= 0).any():
         raise InputError(f"{name} must be positive, but holds {np.nanmin(floats):g}")
@@ -73,13 +71,6 @@ def shaped(values: NDArray[Any], shape: Shape) -> Any:
     return values.item() if values.dtype.kind == "f" else values[0]
 
 
-def _flat(raw: RawArray) -> RawArray:
-    if raw.values.ndim == 1:
-        return raw
-    gaps = None if raw.gaps is None else np.ravel(raw.gaps)
-    return RawArray(raw.name, raw.values.ravel(), raw.kind, gaps)
-
-
 def read_readings(readings: object, lenient: bool) -> tuple[Floats, Shape]:
     """Return readings as a flat array, and their shape. Unless `lenient`, all must be finite."""
     if not lenient:
@@ -88,7 +79,7 @@ def read_readings(readings: object, lenient: bool) -> tuple[Floats, Shape]:
         except InputError as error:
             raise InputError(f'{error}, or mark such readings with outside="flag"') from None
     raw = read_array(readings, "readings")
-    return _flat(raw).floats(borrow=True), raw.values.shape
+    return raw.reshaped(-1).floats(borrow=True), raw.values.shape
 
 
 def check_scale(scale: Scale, values: Floats, name: str, rows: RowMap | None = None) -> None:
