@@ -50,7 +50,7 @@ def _of_arrays(columns: dict[str, Any]) -> list[tuple[Any, ...]]:
 
 
 def _of_series(columns: dict[str, Any]) -> list[tuple[Any, ...]]:
-    """Optimised apart, columns of one join would be shuffled differently, and so mispaired."""
+    """Join the columns in one frame. Dask could otherwise shuffle each into its own row order."""
     _check_counts(columns)
     x, *others = columns.values()
     meta = [(name, column.dtype) for name, column in columns.items()]

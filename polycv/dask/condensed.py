@@ -1,6 +1,7 @@
 """Rows with few distinct x, condensed to a few rows for each that give the very same fits.
 
-Two rows at a level's mean, plus and minus its scatter, have its weight, mean and sum of squares.
+Two rows at mean ± standard deviation, each with half the weight, have the same total weight, mean
+and sum of squares as all the replicates at that x (a level).
 """
 
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ IS_SINGLE = np.array([True, True, False, False, False])
 
 @attrs.frozen(eq=False)
 class Condensed:
-    """Rows of `data` that each stand for `counts` of those that `extent` describes."""
+    """A source whose row `i` stands for `counts[i]` original rows. `extent` is the originals'."""
 
     data: Dataset
     counts: Floats

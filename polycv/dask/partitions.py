@@ -28,21 +28,23 @@ from polycv.pipeline.prepare import prepare
 # A partition is read this many rows at a time, so that its size does not multiply memory.
 SLAB = 1 << 17
 
-# Marks the rows to leave out, given their x and the first one's number.
+# The caller's x, which may be a date, with y and sigma.
+Row: TypeAlias = tuple[Any, float, float]
+# Marks the rows of a slab to leave out, given their x and the number of the slab's first row.
 Held: TypeAlias = Callable[[Floats, int], Flags]
 
 
 @attrs.frozen(eq=False)
 class Survey:
-    """Some partitions' lengths, how many rows are complete, and a few rows that stand for them.
+    """The result of the first pass: partition lengths, the `count` of complete rows, and a sample.
 
-    Those rows hold the candidates for nodes, and the extremes of x, y and sigma. `faulty` is the
-    first partition with bad input, whose row cannot be named until the lengths are known.
+    `rows` holds the candidate nodes of the basis, and the extremes of x, y and sigma. `faulty` is
+    the first partition with bad input, whose row cannot be numbered until all lengths are known.
     """
 
     lengths: list[int]
     count: int
-    rows: list[tuple[Any, float, float]]
+    rows: list[Row]
     log_sigma: float = 0.0
     faulty: int | None = None
 
@@ -71,25 +73,21 @@ class Reader:
     def survey(self, start: int, columns: Sequence[Any], held: Held | None = None) -> Survey:
         """Survey the partition that begins at row `start`, less the rows that are `held`."""
         count, rows, log_sigma = 0, [], 0.0
+        needs_zero = self.options.needs_zero(self.through_origin)
         for first, slab in _slabs(start, columns):
             try:
-                x, axis = read_x(
-                    slab[0], "x", self.options.needs_zero(self.through_origin), axis=self.axis
-                )
+                x, axis = read_x(slab[0], "x", needs_zero, axis=self.axis)
                 y = read_column(slab[1], "y")
             except InputTypeError as error:
                 raise InputTypeError(f"counting from row {first}, {error}") from None
             # Dates take their origin from every x, even in rows that are dropped.
             if held is None and not np.isnan(x).all():
-                ends = _take(slab[0], _extremes(x))
-                rows += [(end, np.nan, 1.0) for end in ends]
+                rows += [(end, np.nan, 1.0) for end in _take(slab[0], _extremes(x))]
             with suppress(EmptyError):
-                blank = (
-                    None
-                    if held is None
-                    else held(Scale.for_values(self.options.named_x_scale, x).forward(x), first)
-                )
-                missing = self.missing if blank is None else "drop"
+                blank, missing = None, self.missing
+                if held is not None:
+                    scaled = Scale.for_values(self.options.named_x_scale, x).forward(x)
+                    blank, missing = held(scaled, first), "drop"
                 points = assemble(x, y, axis, slab, missing, blank, first)
                 data = self._prepared(points, first)
                 log_sigma += data.log_sigma
@@ -108,7 +106,7 @@ class Reader:
             next((part.faulty for part in parts if part.faulty is not None), None),
         )
 
-    def columns(self, rows: Sequence[tuple[Any, float, float]]) -> tuple[Any, Any, Any]:
+    def columns(self, rows: Sequence[Row]) -> tuple[Any, Any, Any]:
         """Return a survey's rows as a partition."""
         x, y, sigma = ([row[i] for row in rows] for i in range(3))
         return x, y, sigma if self.weighted else None
@@ -128,29 +126,27 @@ class Reader:
             raise InputError(f"counting from row {first}, {error}") from None
 
     @np.errstate(all="ignore")
-    def _representatives(
-        self, points: Points, data: Dataset, x: Any
-    ) -> list[tuple[Any, float, float]]:
-        """Pick from the prepared `data`, and return the caller's own values."""
+    def _representatives(self, points: Points, data: Dataset, x: Any) -> list[Row]:
+        """Pick a survey's rows by the scaled `data`, and return their unscaled values."""
         sigma = np.broadcast_to(1.0, len(data)) if data.sigma is None else data.sigma
         y = data.y[0] if data.sigma is None else data.y[0] * (sigma.min() / sigma)
         columns = (data.x, y) if data.sigma is None else (data.x, y, sigma)
         extremes = np.concatenate([_extremes(column) for column in columns])
         nodes = Powers(self.through_origin).shortlist(data, np.arange(len(data)), self.degree)
         picks = np.union1d(nodes, extremes)
-        own = picks if points.rows.kept is None else points.rows.kept.nonzero()[0][picks]
         given = points.data
         sigmas = np.ones(len(picks)) if given.sigma is None else given.sigma[picks]
-        return list(zip(_take(x, own), given.y[0, picks], sigmas, strict=True))
+        return list(
+            zip(_take(x, points.rows.numbers(picks)), given.y[0, picks], sigmas, strict=True)
+        )
 
 
 def _slabs(start: int, columns: Sequence[Any]) -> Iterator[tuple[int, tuple[Any, Any, Any]]]:
     count = len(columns[0])
     for name, column in zip(("y", "sigma"), columns[1:], strict=True):
         if np.ndim(column) and len(column) != count:
-            raise unequal(
-                f"the partition of x from row {start}", count, f"that of {name}", len(column)
-            )
+            where = f"the partition of x from row {start}"
+            raise unequal(where, count, f"that of {name}", len(column))
     for block in blocks(count, SLAB):
         x, y, sigma = (getattr(c, "iloc", c)[block] if np.ndim(c) else c for c in columns)
         yield start + block.start, (x, y, sigma)
@@ -162,5 +158,5 @@ def _extremes(values: Floats) -> Indexes:
 
 
 def _take(column: Any, rows: Indexes) -> list[Any]:
-    """Return the caller's own values, so that each reader can put them on its own axis."""
+    """Return the caller's own values, since each partition's floats may have another origin."""
     return [getattr(column, "iloc", column)[row] for row in rows]

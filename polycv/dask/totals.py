@@ -19,19 +19,19 @@ from polycv.core.lstsq.segments import factor_segments
 from polycv.dask.labelling import Labelling, hash_values
 from polycv.dask.partitions import Reader
 
-# Up to this many distinct x are all kept. Of more, a sample of this size is.
+# The most distinct x (levels) to keep. Beyond this, a sample of this size is kept.
 MAX_KEPT_LEVELS = 10_000
-# A sample cannot show that near neighbours share errors, but the means of this many cells do.
+# x is also binned into this many cells, whose means show correlation that a sample would miss.
 CELLS = 2000
-# If fewer of them than this have rows, x is too uneven for a cell's mean to lie on the curve.
+# With fewer non-empty cells, x is too uneven for a cell's mean to lie on the curve.
 MIN_USED_CELLS = 200
 
 
 @attrs.frozen(eq=False)
 class LevelTotals:
-    """The levels with the lowest `hashes`, so that a level is kept by all partitions or by none.
+    """A bottom-k sample of the distinct x: those with the lowest `hashes`, in every partition alike.
 
-    `means` and `squares` about them are weighted, and in the extent's unit of y.
+    `means`, and the `squares` about the means, are weighted and in the extent's unit of y.
     """
 
     hashes: NDArray[np.uint64]
@@ -46,7 +46,7 @@ class LevelTotals:
         order, kept, rows = self.x.argsort(), len(self.x), extent.count
         count, within = kept, self.squares.sum(keepdims=True)
         if (replicates := int(self.sizes.sum()) - kept) + kept < rows:
-            # Hashes are spread evenly, so the highest one kept tells what share was kept.
+            # Hashes are uniform, so the share of levels kept is about (highest hash kept) / 2**64.
             count = round(kept * 2.0**64 / float(self.hashes.max()))
             count = min(count, rows - replicates) if replicates else rows
             within *= (rows - count) / max(replicates, 1)
@@ -71,10 +71,8 @@ class Totals:
 
     def cell_levels(self, design: Design) -> Levels | None:
         """Return the cells as levels whose rows are replicates, if there are enough of them."""
-        extent, (sizes, weights, places, y, squares) = (
-            design.extent,
-            self.cells[:, self.cells[0] > 0],
-        )
+        extent = design.extent
+        sizes, weights, places, y, squares = self.cells[:, self.cells[0] > 0]
         if len(sizes) < MIN_USED_CELLS:
             return None
         x = extent.low + places / weights * (extent.high - extent.low)
@@ -108,14 +106,8 @@ def _total_slab(
     factors[used] = factor_segments(data, design, folds.order, starts, sizes[used])
     lows, highs = np.full(count, np.inf), np.full(count, -np.inf)
     lows[used], highs[used] = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
-    return Totals(
-        factors,
-        sizes,
-        lows,
-        highs,
-        _rows_as_levels(data, design.extent, kept),
-        _cell_sums(data, design),
-    )
+    levels = _rows_as_levels(data, design.extent, kept)
+    return Totals(factors, sizes, lows, highs, levels, _cell_sums(data, design))
 
 
 def _cell_sums(data: Dataset, design: Design) -> Floats:

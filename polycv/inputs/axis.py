@@ -23,7 +23,7 @@ UNITS = {
     "microseconds": 10**3,
     "nanoseconds": 1,
 }
-# NumPy's names for them, and for the others that an array may come in.
+# The length in nanoseconds of each unit that a NumPy array of times may count in.
 TICKS = dict(
     zip(("D", "h", "m", "s", "ms", "us", "ns"), map(Fraction, UNITS.values()), strict=True)
 )
@@ -33,7 +33,7 @@ TICKS |= {code: Fraction(1, 1000**n) for n, code in enumerate(("ps", "fs", "as")
 SPREADSHEET_1970 = 25569
 # Times count their ticks in 64 bits, and this leaves room to add two of them.
 MAX_TICKS = 2**62
-# So many values show whether a column's spacing survives in floats.
+# The size of the sample that tests whether a column's spacing survives in float64.
 SPACING_SAMPLE = 256
 # A step between neighbours is blurred if floats change it by more than this share.
 MAX_SPACING_ERROR = 1e-5
@@ -55,7 +55,7 @@ class Axis:
 
     @classmethod
     def of(cls, raw: RawArray, through_origin: bool = False) -> Self:
-        """Choose the axis on which `raw` lose least."""
+        """Choose the origin and unit that keep the most digits of `raw`."""
         if raw.fits_float64:
             return cls()
         if through_origin and raw.kind in ("dates", "zoned dates"):
@@ -69,9 +69,8 @@ class Axis:
         if raw.kind == "numbers":
             if through_origin or max(-low, high) <= EXACT_INTEGERS:
                 return cls()
-            return cls(
-                origin=int(float(np.partition(present, len(present) // 2)[len(present) // 2]))
-            )
+            middle = len(present) // 2
+            return cls(origin=int(float(np.partition(present, middle)[middle])))
         fitting = (name for name, length in UNITS.items() if length <= (high - low) * tick)
         origin = 0 if raw.kind == "durations" else int(low * tick)
         return cls(raw.kind, origin, next(fitting, "nanoseconds"))
@@ -92,7 +91,7 @@ class Axis:
 
     @property
     def spreadsheet(self) -> tuple[float, float]:
-        """The origin, and the fitted x per step, in a spreadsheet, where time counts days."""
+        """(a, b) such that the fitted x is `(cell - a) * b`. A spreadsheet counts time in days."""
         if self.kind == "numbers":
             return float(self.origin), 1.0
         origin = 0.0 if self.start is None else self.origin / UNITS["days"] + SPREADSHEET_1970
@@ -119,7 +118,7 @@ class Axis:
             return raw.floats(True) - float(self.origin) if self.origin else raw.floats(borrow)
         ticks, tick = _ticks(raw)
         whole, part = divmod(self.origin, tick)
-        # In two halves, each exact, because the difference itself may overflow 64 bits.
+        # `ticks - whole` may overflow 64 bits, so the upper and lower 32 are subtracted separately.
         upper, lower = divmod(whole, 1 << 32)
         x: Floats = ((ticks >> 32).astype(np.float64) - upper) * 2.0**32
         x += (ticks & 0xFFFFFFFF).astype(np.float64) - lower
@@ -160,13 +159,11 @@ class Axis:
         return np.where(np.abs(ticks) < MAX_TICKS, ticks, np.nan).astype(f"timedelta64[{code}]")
 
     def _resolution(self, x: Floats) -> str:
+        """Return the finest unit of NumPy's whose 64-bit ticks can reach every `x`."""
+        unit = UNITS[self.unit]
+        reach = abs(self.origin) + np.abs(x).max(initial=0.0, where=np.isfinite(x)) * unit
         # Nanoseconds reach only from 1678 to 2262, so they are kept for short spans.
-        reach = (
-            abs(self.origin) + np.abs(x).max(initial=0.0, where=np.isfinite(x)) * UNITS[self.unit]
-        )
-        codes = (
-            ("ns", "us", "ms", "s") if UNITS[self.unit] <= UNITS["minutes"] else ("us", "ms", "s")
-        )
+        codes = ("ns", "us", "ms", "s") if unit <= UNITS["minutes"] else ("us", "ms", "s")
         return next((code for code in codes if reach < MAX_TICKS * TICKS[code]), "D")
 
     def check_resolves(self, raw: RawArray) -> None:
@@ -174,9 +171,8 @@ class Axis:
         if raw.fits_float64:
             return
         present = raw.values if raw.gaps is None else raw.values[~raw.gaps]
-        sample = RawArray(
-            raw.name, np.unique(present[:: len(present) // SPACING_SAMPLE + 1]), raw.kind
-        )
+        distinct = np.unique(present[:: len(present) // SPACING_SAMPLE + 1])
+        sample = RawArray(raw.name, distinct, raw.kind)
         ticks, tick = _ticks(sample)
         steps = np.diff(ticks.astype(object)).astype(np.float64) * float(tick)
         kept = np.diff(self.encode(sample)) * UNITS.get(self.unit, 1)

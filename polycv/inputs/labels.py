@@ -87,7 +87,7 @@ def _as_array(labels: Any) -> tuple[NDArray[Any], Flags | None]:
 
 
 def _number_array(labels: NDArray[Any]) -> Indexes:
-    # Small counting numbers are codes already.
+    # Integers from 0 to n - 1 serve as codes, which saves sorting them.
     if (
         labels.dtype.kind in "iu"
         and len(labels)

@@ -16,9 +16,9 @@ UNLABELLED = frozenset({np.ndarray, list, tuple, type(None)})
 
 
 def refuse_units(values: object, name: str) -> None:
-    """Refuse a quantity, whose bare numbers would mean nothing beside those in another unit."""
-    # A labelled or masked array keeps a quantity within it. Mere text converts nothing.
-    is_wrapper = hasattr(values, "dims") or isinstance(values, np.ma.MaskedArray)
+    """Refuse a quantity with a unit: a model fitted in metres could be asked about in feet."""
+    # An xarray or a masked array may wrap a quantity. A unit that is only text is a label.
+    is_wrapper = hasattr(type(values), "dims") or isinstance(values, np.ma.MaskedArray)
     holders = (getattr(values, "data", None), values) if is_wrapper else (values,)
     for holder, attribute in product(holders, ("units", "unit")):
         unit = getattr(holder, attribute, None)

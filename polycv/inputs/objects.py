@@ -20,10 +20,10 @@ Kind: TypeAlias = Literal["numbers", "dates", "zoned dates", "durations"]
 LONGEST_INTEGER = 2**84
 # The types of None, pandas.NA, pandas.NaT and numpy.ma.masked, by name, so as to import nothing.
 BLANKS = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
-# Among these types None is the only gap to look for, since a float's NaN speaks for itself.
+# In a list of only these types, a missing value can only be None, which is quick to test for.
 PLAIN = frozenset({type(None), int, datetime.date, datetime.datetime, datetime.timedelta})
 MICROSECOND = datetime.timedelta(microseconds=1)
-# NumPy counts a duration in microseconds, and would wrap round beyond about this.
+# NumPy converts a timedelta to 64-bit microseconds, which overflow silently beyond about this.
 LONGEST_DURATION = 2**62 * MICROSECOND
 
 
@@ -47,7 +47,7 @@ def read_objects(objects: NDArray[np.object_], name: str) -> tuple[NDArray[Any],
         odd = kinds.index(None) if None in kinds else [k == kind for k in kinds].index(False)
         others = kind if kinds[odd] else None
         if isinstance(present[odd], str):
-            # One cell such as "<LOD" makes a reader keep the whole column as text.
+            # One cell such as "<LOD" makes a CSV reader keep a column as text. Name that cell.
             texts = ((i, item) for i, item in enumerate(present) if isinstance(item, str))
             odd = next((i for i, text in texts if not _spells_number(text)), odd)
         place = np.argwhere(np.atleast_1d(~gaps))[odd][0] if objects.ndim else None
@@ -111,11 +111,11 @@ def _times(items: list[Any], types: set[type], kind: Kind, name: str) -> NDArray
         start = epoch.date() if datetime.date in types else epoch
         return np.array([(item - start) // MICROSECOND for item in items]).astype("datetime64[us]")
     if any(type(item) is datetime.timedelta and abs(item) > LONGEST_DURATION for item in items):
-        # Beside so long a duration, float64 would lose the microseconds anyway.
+        # Milliseconds are enough: at this length float64 cannot resolve microseconds.
         return np.array([item // (1000 * MICROSECOND) for item in items]).astype("timedelta64[ms]")
     each = list(map(_numpy_time, items))
     times = np.array(each)
-    # NumPy casts mixed units to the finest, and wraps around what that cannot reach.
+    # NumPy casts mixed units to the finest, and overflows silently on distant times.
     for time, cast in zip(each, times, strict=True) if len({t.dtype for t in each}) > 1 else ():
         if cast.astype(time.dtype) != time:
             raise InputError(

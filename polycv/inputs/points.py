@@ -48,7 +48,7 @@ class RowMap(Record):
 
 @attrs.frozen(eq=False)
 class Points(Record):
-    """A dataset, with what is needed to speak of it in the caller's terms."""
+    """A dataset, with the axis, row numbers and names that relate it to the caller's data."""
 
     data: Dataset
     axis: Axis
@@ -103,7 +103,7 @@ def read_pairs(xs: object, ys: object) -> tuple[Dataset, int]:
 def read_x(
     x: object, name: str, through_origin: bool = False, times: bool = True, axis: Axis | None = None
 ) -> tuple[Floats, Axis]:
-    """Return one column of x as floats, and the axis that they are on, unless that is given."""
+    """Return one column of x as floats, and their axis, which is chosen unless `axis` is given."""
     names = column_names(x)
     raw = read_array(x, name) if len(names) < 2 else None
     if raw is None or (raw.values.ndim == 2 and raw.values.shape[1] > 1):
@@ -117,7 +117,7 @@ def read_x(
 
 
 def encode_x(raw: RawArray, through_origin: bool, times: bool = True) -> tuple[Floats, Axis]:
-    """Return one column of x as floats, on the axis where it loses least."""
+    """Return one column of x as floats, and the axis that keeps the most digits."""
     if raw.fits_float64 or (raw.kind != "numbers" and not times):
         return raw.floats(), PLAIN_AXIS
     axis = Axis.of(raw, through_origin)
@@ -132,7 +132,7 @@ def read_column(values: object, name: str) -> Floats:
 
 
 def exact_floats(raw: RawArray) -> Floats:
-    """Return numbers as floats, unless that would merge them."""
+    """Return numbers as floats. Refuse integers so large that float64 would merge them."""
     floats = raw.floats()
     PLAIN_AXIS.check_resolves(raw)
     return floats
@@ -155,7 +155,7 @@ def names_of(x: object, y: object) -> tuple[str, str]:
 def complete_rows(
     columns: dict[str, Floats], missing: Missing, blank: Flags | None = None, first_row: int = 0
 ) -> tuple[dict[str, Floats], Flags | None]:
-    """Return the columns without their incomplete rows, and which rows stayed, unless all did."""
+    """Return the complete rows, read-only, and which rows were kept, or None if all were."""
     check_choice(missing, "missing", ("raise", "drop"))
     count = check_lengths(columns)
     if blank is not None and len(blank) != count:
@@ -216,17 +216,16 @@ def unequal(first: str, count: int, other: str, length: int) -> InputError:
 
 
 def _usable(name: str, column: Floats) -> Flags:
-    usable: Flags = np.isfinite(column)
-    return usable & (column > 0) if name == "sigma" else usable
+    return np.isfinite(column) & (column > 0) if name == "sigma" else np.isfinite(column)
 
 
 def _by_row(flags: Flags) -> Flags:
-    by_row: Flags = flags if flags.ndim == 1 else np.logical_or.reduce(flags, axis=0)
-    return by_row
+    """Mark the rows, which run along the last axis, that have any flag set."""
+    return np.asarray(np.atleast_2d(flags).any(axis=0))
 
 
 def _refuse_missing(name: str, row: int) -> NoReturn:
-    # The functions that say xs and ys have no `missing` option.
+    # The functions whose arguments are called xs and ys have no `missing` option.
     remedy = "use select_degree or fit with" if name in ("xs", "ys") else "pass"
     raise InputError(
         f"{name} at row {row} is missing (NaN, null or masked); "

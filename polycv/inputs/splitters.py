@@ -106,7 +106,7 @@ def _enough(parts: list[Folds]) -> list[Folds]:
 
 
 def _gather(pairs: Iterable[Any], count: int) -> Iterator[Folds]:
-    """Join consecutive pairs that cut up one partition, so that they share a pass over the rows."""
+    """Join consecutive k-fold style pairs into one `Folds`, to share a pass over the rows."""
     tests: list[Indexes] = []
     free = np.ones(count, dtype=bool)
 
@@ -153,12 +153,9 @@ def _read_pair(pair: Any, number: int, count: int) -> tuple[Indexes, Indexes]:
     )
 
 
-def _is_nested(numbers: object) -> bool:
-    return isinstance(numbers, list | tuple) and not {list, tuple}.isdisjoint(map(type, numbers))
-
-
 def _read_rows(numbers: Any, name: str, count: int) -> Indexes:
-    rows = np.asarray(numbers, dtype=object if _is_nested(numbers) else None)
+    is_nested = isinstance(numbers, list | tuple) and {list, tuple} & set(map(type, numbers))
+    rows = np.asarray(numbers, dtype=object if is_nested else None)
     if rows.dtype == bool and rows.shape == (count,):
         rows = rows.nonzero()[0]
     if not rows.size:
