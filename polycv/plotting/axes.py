@@ -29,7 +29,7 @@ def label(axes: Axes, title: str, x: str, y: str) -> None:
 
 
 def legend(axes: Axes, names: Sequence[str]) -> None:
-    """Name the last lines that were drawn."""
+    """Add a legend that gives `names` to the last lines drawn."""
     for text in axes.legend(axes.lines[-len(names) :], names, framealpha=0.9).get_texts():
         text.set_parse_math(False)
 
@@ -38,7 +38,7 @@ def draw_scores(
     axes: Axes, places: Indexes, scores: Floats, errors: Floats, chosen: int, joined: bool = True
 ) -> None:
     """Draw scores with error bars at ascending `places`, and ring the one at position `chosen`."""
-    # The descent to the chosen degree is the story, however steep. What follows may explode.
+    # Scores up to the chosen degree are always shown. Higher degrees may be off the scale.
     shown = np.isfinite(scores) & ~np.isinf(errors)
     typical = scores[: chosen + 1].max() if joined else np.quantile(scores, 0.5, method="lower")
     shown &= scores <= OFF_SCALE * typical
@@ -70,7 +70,7 @@ def fill_in(axes: Axes, marks: Floats, steps: int) -> Floats:
 
 
 def draw_points(axes: Axes, x: Floats, y: Floats, show: Callable[[Floats], NDArray[Any]]) -> None:
-    """Draw points, leaving out those that others would hide. They alone set the range of y."""
+    """Draw at most one point in each cell of `POINT_GRID`, and fix the range of y to the points."""
     drawn = axes.xaxis.get_transform().transform(x), axes.yaxis.get_transform().transform(y)
     cells = np.zeros(len(x), dtype=np.intp)
     for values, count in zip(drawn, POINT_GRID, strict=True):

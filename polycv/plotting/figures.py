@@ -1,11 +1,15 @@
-"""Which panels each kind of result gets."""
+"""The figure for each kind of result, and its panels."""
 
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Sequence
 from functools import partial, singledispatch
 from typing import TypeAlias
 
 import numpy as np
+from matplotlib import pyplot
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.registry import BackendFilter, backend_registry
 from matplotlib.figure import Figure
 
 from polycv.core.arrays import thinned
@@ -22,7 +26,6 @@ from polycv.plotting.axes import (
     label,
     legend,
 )
-from polycv.plotting.canvas import caption, new_figure
 from polycv.plotting.contours import draw_contours, has_contours
 from polycv.plotting.fits import CURVE_STEPS, draw_data, draw_fit, draw_residuals
 from polycv.plotting.scales import choose_scales, label_x, shown_x
@@ -36,9 +39,15 @@ Panels: TypeAlias = dict[str, Callable[[Axes], None]]
 
 # Of many curves, this many are drawn.
 SHOWN_CURVES = 6
-# Each is drawn through at most this many of its points.
+# At most this many points of each such curve are drawn.
 SHOWN_POINTS = 800
 SCORE = "held-out mean squared error"
+# The width and height of a panel, in inches.
+PANEL_SIZE = 4.4, 3.6
+# A caption has about this many characters to the inch.
+CAPTION_CHARACTERS = 15
+# The height of a line of the caption, in inches.
+CAPTION_LINE = 0.15
 
 
 def draw(result: object, panel: object, axes: object) -> Figure:
@@ -48,10 +57,10 @@ def draw(result: object, panel: object, axes: object) -> Figure:
         check_choice(panel, "panel", panels)
         panels = {str(panel): panels[str(panel)]}
     if axes is None:
-        figure, row = new_figure(len(panels))
+        figure, row = _new_figure(len(panels))
         for draw_panel, own in zip(panels.values(), row, strict=True):
             draw_panel(own)
-        caption(figure, getattr(result, "notes", ()))
+        _caption(figure, getattr(result, "notes", ()))
         return figure
     if not isinstance(axes, Axes):
         raise InputTypeError(f"ax must be one Matplotlib Axes, not a {type(axes).__name__}")
@@ -59,6 +68,35 @@ def draw(result: object, panel: object, axes: object) -> Figure:
     root = axes.get_figure(root=True)
     assert root is not None
     return root
+
+
+class _ShownOnce(Figure):
+    """A notebook draws a cell's value and then each open figure, so this closes itself first."""
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, object]:
+        if "inline" in pyplot.get_backend():
+            pyplot.close(self)
+        return {}
+
+
+def _new_figure(panels: int) -> tuple[Figure, list[Axes]]:
+    """Return a figure with a row of `panels`. pyplot keeps it only if it has a way to show it."""
+    size = PANEL_SIZE[0] * panels + (1 if panels == 1 else 0), PANEL_SIZE[1]
+    file_backends = backend_registry.list_builtin(BackendFilter.NON_INTERACTIVE)  # type: ignore[no-untyped-call]
+    if pyplot.get_backend().lower() in file_backends:
+        figure: Figure = _ShownOnce(figsize=size, layout="constrained")
+        FigureCanvasAgg(figure)
+    else:
+        figure = pyplot.figure(figsize=size, layout="constrained", FigureClass=_ShownOnce)
+    return figure, list(figure.subplots(1, panels, squeeze=False)[0])
+
+
+def _caption(figure: Figure, notes: Sequence[object]) -> None:
+    """Write `notes` under the panels, and make room for them."""
+    width = int(figure.get_figwidth() * CAPTION_CHARACTERS)
+    if lines := [line for note in notes for line in textwrap.wrap(str(note), width)]:
+        figure.set_figheight(figure.get_figheight() + CAPTION_LINE * len(lines))
+        figure.supxlabel("\n".join(lines), x=0.01, ha="left", size="small", parse_math=False)
 
 
 @singledispatch
@@ -87,10 +125,8 @@ def _model(model: FittedModel) -> Panels:
 def _selection(result: Selection) -> Panels:
     def scores(axes: Axes) -> None:
         order = np.argsort(result.candidates)
-        degrees, chosen = (
-            np.take(result.candidates, order),
-            sorted(result.candidates).index(result.degree),
-        )
+        degrees = np.take(result.candidates, order)
+        chosen = degrees.tolist().index(result.degree)
         draw_scores(axes, degrees, result.scores[order], result.standard_errors[order], chosen)
         label(axes, f"Degree {result.degree} is chosen", "degree", SCORE)
 
@@ -159,10 +195,7 @@ def _minimum(result: Minimum) -> Panels:
         if result.trace:
             draw_path(axes, np.array([step.simplex for step in result.trace]))
         axes.plot(*result.point, "*", color=CHOSEN, ms=12, clip_on=False)
-        label(
-            axes,
-            f"Lowest value {result.value:.4g}",
-            *(result.names or ("parameter 0", "parameter 1")),
-        )
+        names = result.names or ("parameter 0", "parameter 1")
+        label(axes, f"Lowest value {result.value:.4g}", *names)
 
     return {"search": search}

@@ -22,7 +22,7 @@ BANDS: dict[IntervalKind, float] = {"prediction": 0.12, "confidence": 0.25}
 
 
 def draw_fit(view: ModelView, axes: Axes) -> None:
-    """Draw a model with its bands and any points. One of several x is drawn against its values."""
+    """Draw a model with its bands and points. With several x, draw y against the fitted values."""
     if view.marks is None:
         _draw_against_fitted(view, axes)
         return

@@ -19,7 +19,7 @@ MIN_LOG_X_RATIO = 30
 MIN_LOG_Y_RATIO = 200
 # Values crowd at the low end if half the distinct ones are below this share of the highest.
 CROWDED_SHARE = 0.2
-# So many values show how they are spread.
+# The size of the sample that decides whether values crowd at the low end.
 MAX_SPREAD_VALUES = 10_000
 # More ticks than this run into each other on a narrow panel.
 MAX_TICKS = 6
@@ -44,14 +44,14 @@ def _is_crowded(values: Floats, ratio: float) -> bool:
         return False
     distinct = np.unique(values[thinned(len(values), MAX_SPREAD_VALUES)])
     positive = distinct[distinct > 0] if distinct.any() else values[values > 0]
-    # Without the outer tenths, since any random x has a few values near zero.
+    # Compare the 10th and 90th percentiles, since any random x has a few values near zero.
     outer = len(positive) // 10
     is_wide = positive[-1 - outer] >= ratio * positive[outer]
     return bool(is_wide and np.median(distinct) < CROWDED_SHARE * values.max())
 
 
 def shown_x(info: DataInfo, x: Floats) -> Callable[[Floats], NDArray[Any]]:
-    """Return how to draw x like these: as dates where Matplotlib can, or else as it is fitted."""
+    """Return the map from fitted x to drawn x: to dates, if Matplotlib can draw all of `x` so."""
     if info.axis.start is None:
         return np.asarray
     margin = np.ptp(x) / 4
