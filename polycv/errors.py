@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 class PolycvError(Exception):
-    """The base of all polycv's errors."""
+    """The base of all polycv's errors. Each is also a `ValueError`, `TypeError` or `ImportError`."""
 
 
 class InputError(PolycvError, ValueError):

@@ -18,9 +18,18 @@ class Solver(Protocol):
     """A function that solves one linear least-squares problem."""
 
     def __call__(self, a: Floats, b: Floats, /) -> Floats:
-        """Return the `w` of shape (p, t) that minimises `‖a @ w - b‖`.
+        """Minimise `‖a @ w - b‖` over `w`.
 
-        `a` has shape (m, p) and full column rank, and `b` has shape (m, t).
+        Parameters
+        ----------
+        a : ndarray, shape (m, p)
+            A matrix of full column rank.
+        b : ndarray, shape (m, t)
+            The right-hand sides.
+
+        Returns
+        -------
+        ndarray, shape (p, t)
         """
 
 
@@ -34,18 +43,29 @@ class StackedSolver(Protocol):
     def solve_stacked(self, a: Floats, b: Floats, widths: Sequence[int], /) -> Floats:
         """Solve each of `s` problems on its first `width` columns, for each of `d` widths.
 
-        `a` has shape (s, m, p) and `b` (s, m, t). The result has shape (s, d, p, t). Its entry
-        `[i, j]` is the solution for `a[i, :, :widths[j]]` and `b[i]`, followed by rows of zeros.
+        Parameters
+        ----------
+        a : ndarray, shape (s, m, p)
+            The matrices.
+        b : ndarray, shape (s, m, t)
+            The right-hand sides.
+        widths : sequence of int, length d
+            The numbers of leading columns to use.
+
+        Returns
+        -------
+        ndarray, shape (s, d, p, t)
+            `[i, j]` is the solution for `a[i, :, :widths[j]]` and `b[i]`, then rows of zeros.
         """
 
     def __call__(self, a: Floats, b: Floats, /) -> Floats:
-        """Solve one problem on all its columns."""
+        """Solve one problem on all its columns. See `Solver`."""
         w: Floats = self.solve_stacked(a[None], b[None], [a.shape[1]])[0, 0]
         return w
 
 
 class RankError(SolverError):
-    """For a solver to raise in place of dropping a column."""
+    """What a solver raises if the columns are linearly dependent, in place of dropping one."""
 
     def __init__(self, message: str = "the columns are linearly dependent in float64") -> None:
         super().__init__(message)

@@ -12,16 +12,28 @@ from polycv.solver import Floats
 
 __all__ = ["check_solver"]
 
-# The accuracy that scores promise.
+# The relative accuracy that polycv promises for its scores.
 MAX_ERROR = 1e-6
 
 
 def check_solver(solver: SolverLike) -> None:
-    """Raise `SolverError` unless `solver` finds known solutions to a relative 1e-6.
+    """Check that `solver` finds known solutions to a relative 1e-6.
 
     The problems are square and tall, with one and several right-hand sides, with columns of very
     different sizes, and as ill conditioned as the pipeline's can be.
 
+    Parameters
+    ----------
+    solver : str, Solver or StackedSolver
+        A name from `available_solvers`, or the solver itself.
+
+    Raises
+    ------
+    SolverError
+        On the first problem that the solver fails. The message names the problem.
+
+    Examples
+    --------
     >>> check_solver("scipy-qr")
     """
     solve = find_solver(solver)

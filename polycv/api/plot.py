@@ -34,10 +34,35 @@ def plot(
     panel: Panel | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Draw `result`, and return the Matplotlib figure. It needs the extra `plot`.
+    """Draw a result or a model. This needs the extra `plot`.
 
-    A fitted model can be drawn with the points `x` and `y`. `panel` picks one of the panels, and
-    `ax` is where to draw it, or by default the fit. A search must have two parameters.
+    Parameters
+    ----------
+    result : Selection, fitted model, Selections, Comparison or Minimum
+        What to draw. A search must have two parameters.
+    x, y : array_like, optional
+        Points to draw with a fitted model.
+    panel : {"scores", "fit", "residuals", "degrees", "search"}, optional
+        The one panel to draw. By default, all that `result` has.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw `panel`, or by default the fit.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Raises
+    ------
+    InputError, InputTypeError
+        If `result` cannot be drawn, or has no such panel.
+    MissingExtraError
+        If Matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import polycv
+    >>> len(plot(polycv.select_degree(*polycv.make_wave(40, 1))).axes)
+    3
     """
     with needs_extra("plot"):
         from polycv.plotting.figures import draw

@@ -25,6 +25,13 @@ NONE_INSTALLED = f"none, so install polycv with pip or, {BUNDLING}"
 def available_solvers() -> list[str]:
     """Return the names of the installed solvers, without importing any.
 
+    Returns
+    -------
+    list of str
+        In alphabetical order. Any of them can be passed as `solver`.
+
+    Examples
+    --------
     >>> available_solvers()
     ['elimination', 'numpy-lstsq', 'scipy-qr']
     """

@@ -31,7 +31,7 @@ def read_integer(value: object, name: str, low: float = -math.inf, high: float =
     return number
 
 
-def read_seed(seed: object) -> int:
+def read_seed(seed: SupportsIndex) -> int:
     """Return an integer seed. There is no unseeded mode, so that a result can be repeated."""
     if seed is None:
         raise InputTypeError("seed is None, which would change the result each time; pass seed=0")

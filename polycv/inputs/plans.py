@@ -34,14 +34,14 @@ MAX_REPEATS = 1000
 
 
 class FoldPlan(ABC):
-    """The base of all plans."""
+    """The base of all plans. Pass a plan as `folds`; its methods are for polycv's own use."""
 
     __slots__ = ()
     # Whether the folds are stretches of x.
     serial: ClassVar[bool] = False
 
     def resolve(self, data: Dataset, rows: RowMap | None = None) -> Split:
-        """Return the folds of `data`, with what the pipeline must know about them."""
+        """Return the folds of `data`, with their description."""
         parts = self.split(data, rows)
         return Split(tuple(parts), self.describe(sum(map(len, parts))), self.serial)
 
@@ -63,10 +63,6 @@ def _read_k(k: SupportsIndex) -> int:
     return read_integer(k, "k, the number of folds,", 2)
 
 
-def _read_seed(seed: SupportsIndex) -> int:
-    return read_seed(seed)
-
-
 def _read_repeats(repeats: SupportsIndex) -> int:
     return read_integer(repeats, "repeats", 1, MAX_REPEATS)
 
@@ -75,17 +71,17 @@ def _read_gap(gap: SupportsIndex) -> int:
     return read_integer(gap, "gap", 0)
 
 
-def check_enough(k: int, count: int, spare: int = 0, things: str = "points") -> None:
-    """Refuse more folds than `count` things can fill, with `spare` of them never held out."""
-    if count < 2 + spare:
+def check_enough(k: int, count: int, reserved: int = 0, things: str = "points") -> None:
+    """Refuse more folds than `count` things can fill, if `reserved` of them are never held out."""
+    if count < 2 + reserved:
         raise InputError(
-            f"cross-validation needs at least {2 + spare} {things}, but there is only {count}; "
+            f"cross-validation needs at least {2 + reserved} {things}, but there is only {count}; "
             f"add more {things}"
         )
-    if k + spare > count:
+    if k + reserved > count:
         raise InputError(
-            f"k={k} folds need {k + spare} {things}, but there are {count}; "
-            f"use k from 2 to {count - spare}"
+            f"k={k} folds need {k + reserved} {things}, but there are {count}; "
+            f"use k from 2 to {count - reserved}"
         )
 
 
@@ -93,11 +89,24 @@ def check_enough(k: int, count: int, spare: int = 0, things: str = "points") -> 
 class KFold(FoldPlan):
     """Shuffle the rows and deal them into `k` folds, as `cv_degree` does.
 
-    Repeat `r` shuffles with `seed + r`, or with `r` once that has risen from below zero to above.
+    Parameters
+    ----------
+    k : int
+        The number of folds, at least 2.
+    seed : int, default 0
+        Repeat `r` shuffles with `seed + r`, or with `r` where `seed < 0 < seed + r`.
+    repeats : int, default 1
+        The number of shuffles to average over, up to 1,000.
+
+    Examples
+    --------
+    >>> import polycv
+    >>> polycv.select_degree(*polycv.make_wave(40, 1), folds=KFold(5, repeats=3)).degree
+    3
     """
 
     k: int = attrs.field(converter=_read_k)
-    seed: int = attrs.field(default=0, converter=_read_seed)
+    seed: int = attrs.field(default=0, converter=read_seed)
     repeats: int = attrs.field(default=1, converter=_read_repeats)
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
@@ -109,7 +118,14 @@ class KFold(FoldPlan):
 
 @attrs.frozen
 class LeaveOneOut(FoldPlan):
-    """Hold out each row in turn."""
+    """Hold out each row in turn.
+
+    Examples
+    --------
+    >>> import polycv
+    >>> polycv.select_degree(*polycv.make_wave(40, 1), folds=LeaveOneOut()).degree
+    3
+    """
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(2, len(data))
@@ -121,10 +137,23 @@ class Hashed(FoldPlan):
     """Give each run of `k` consecutive rows one row in each fold, in an order fixed by `seed`.
 
     A row's fold depends only on its number, so the data need not be in one place.
+
+    Parameters
+    ----------
+    k : int
+        The number of folds, at least 2.
+    seed : int, default 0
+        The seed of the hash.
+
+    Examples
+    --------
+    >>> import polycv
+    >>> polycv.select_degree(*polycv.make_wave(40, 1), folds=Hashed(5)).degree
+    3
     """
 
     k: int = attrs.field(converter=_read_k)
-    seed: int = attrs.field(default=0, converter=_read_seed)
+    seed: int = attrs.field(default=0, converter=read_seed)
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(self.k, len(data))
@@ -140,7 +169,21 @@ class Hashed(FoldPlan):
 
 @attrs.frozen
 class Blocked(FoldPlan):
-    """Hold out `k` stretches of x in turn. `gap` rows on each side are not trained on."""
+    """Hold out `k` stretches of x in turn, for data whose neighbouring errors are correlated.
+
+    Parameters
+    ----------
+    k : int
+        The number of folds, at least 2.
+    gap : int, default 0
+        The number of rows on each side of a stretch that are left out of training.
+
+    Examples
+    --------
+    >>> import polycv
+    >>> polycv.select_degree(*polycv.make_wave(40, 1), folds=Blocked(5, gap=1)).degree
+    5
+    """
 
     serial: ClassVar[bool] = True
     k: int = attrs.field(converter=_read_k)
@@ -155,14 +198,28 @@ class Blocked(FoldPlan):
 
 @attrs.frozen
 class Forward(FoldPlan):
-    """Predict `k` stretches of x, each from all that lies at least `gap` rows before it."""
+    """Predict `k` stretches of x, each from the rows before it, as in forecasting.
+
+    Parameters
+    ----------
+    k : int
+        The number of folds, at least 2.
+    gap : int, default 0
+        The number of rows just before a stretch that are left out of training.
+
+    Examples
+    --------
+    >>> import polycv
+    >>> polycv.select_degree(*polycv.make_wave(40, 1), folds=Forward(3)).degree
+    1
+    """
 
     serial: ClassVar[bool] = True
     k: int = attrs.field(converter=_read_k)
     gap: int = attrs.field(default=0, converter=_read_gap)
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
-        check_enough(self.k, len(data), spare=1)
+        check_enough(self.k, len(data), reserved=1)
         edges = len(data) - len(data) // (self.k + 1) * np.arange(self.k, -1, -1)
         _check_gap(self.gap, edges[0])
         return [Folds(x_order(data.x), edges, self.gap, forward=True)]
@@ -177,10 +234,22 @@ def _check_gap(gap: int, room: int) -> None:
 class Grouped(Record, FoldPlan):
     """Keep the rows that share a label together.
 
-    Each group is held out once, in sorted order. With `k`, whole groups are spread over `k` folds
-    of similar size. `codes` numbers each row's group, and is -1 where the label is missing.
+    Parameters
+    ----------
+    labels : array_like, shape (n,)
+        Each row's group, as a number, text, a date or a tuple.
+    k : int, optional
+        The number of folds of similar size to spread whole groups over. By default each group is
+        held out once, in sorted order.
+
+    Examples
+    --------
+    >>> import polycv
+    >>> polycv.select_degree(*polycv.make_wave(40, 1), folds=Grouped([1, 2, 3, 4] * 10)).degree
+    3
     """
 
+    # The number of each row's group, or -1 where its label is missing.
     codes: Indexes = attrs.field(repr=False)
     k: int | None
     index: Any = attrs.field(repr=False, eq=False)
