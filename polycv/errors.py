@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 class PolycvError(Exception):
-    """The base of all polycv's errors. Each is also a `ValueError`, `TypeError` or `ImportError`."""
+    """The base of all polycv's errors. Each also extends one of Python's own."""
 
 
 class InputError(PolycvError, ValueError):

@@ -29,7 +29,7 @@ MIN_USED_CELLS = 200
 
 @attrs.frozen(eq=False)
 class LevelTotals:
-    """A bottom-k sample of the distinct x: those with the lowest `hashes`, in every partition alike.
+    """A bottom-k sample of the distinct x: every partition keeps the lowest `hashes`.
 
     `means`, and the `squares` about the means, are weighted and in the extent's unit of y.
     """
