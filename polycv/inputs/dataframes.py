@@ -122,6 +122,11 @@ def is_plain_series(values: Any) -> bool:
     return isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu"
 
 
+def take_columns(frame: Any, names: Sequence[str]) -> Any:
+    """Return a frame of the same library with only these columns, in this order."""
+    return frame[list(names)] if _library_of(type(frame)) == "pandas" else frame.select(list(names))
+
+
 def as_python(value: Any) -> Any:
     """Return an Arrow scalar as the Python object that it holds, and anything else as it is."""
     return value.as_py() if hasattr(type(value), "as_py") else value
