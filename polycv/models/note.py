@@ -17,6 +17,9 @@ NoteKind: TypeAlias = Literal[
     "no-better-than-mean",
     "undetermined",
     "not-converged",
+    "not-monotone",
+    "origin",
+    "chi-squared",
 ]
 
 
