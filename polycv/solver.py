@@ -33,7 +33,7 @@ class Solver(Protocol):
         """
 
 
-class StackedSolver(Protocol):
+class StackedSolver(Solver, Protocol):
     """A solver that serves many folds and all nested degrees in one call.
 
     A subclass writes `solve_stacked` and inherits the plain call.
@@ -59,7 +59,6 @@ class StackedSolver(Protocol):
         """
 
     def __call__(self, a: Floats, b: Floats, /) -> Floats:
-        """Solve one problem on all its columns. See `Solver`."""
         w: Floats = self.solve_stacked(a[None], b[None], [a.shape[1]])[0, 0]
         return w
 
