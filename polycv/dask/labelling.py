@@ -1,6 +1,6 @@
 """Folds that each partition can assign by itself. A row with the label `k` is never held out."""
 
-from typing import Protocol
+from typing import TypeAlias
 
 import attrs
 import numpy as np
@@ -11,16 +11,6 @@ from polycv.core.folds.assign import split_mix
 from polycv.core.folds.default import DEFAULT_FOLDS
 from polycv.inputs.plans import Hashed
 from polycv.inputs.points import RowMap
-
-
-class Labelling(Protocol):
-    """A way to label rows with folds from 0 to `k - 1`."""
-
-    @property
-    def k(self) -> int: ...
-
-    def labels(self, x: Floats, rows: RowMap, first: int) -> Indexes:
-        """Label the kept `rows`, whose values are `x`, of a slab that begins at row `first`."""
 
 
 @attrs.frozen
@@ -63,6 +53,10 @@ class ByStretch:
     def labels(self, x: Floats, rows: RowMap, first: int) -> Indexes:
         stretches = self.edges.searchsorted(x, side="right") - 1
         return np.where(stretches < 0, self.k, stretches)
+
+
+# `labels(x, rows, first)` gives the folds of the kept `rows` of a slab that begins at row `first`.
+Labelling: TypeAlias = ByRowNumber | ByValue | ByStretch
 
 
 def hash_values(x: Floats) -> NDArray[np.uint64]:

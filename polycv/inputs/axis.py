@@ -142,10 +142,9 @@ class Axis:
         if self.kind != "zoned dates":
             return values
         times = values.astype("datetime64[us]").tolist()
-        zoned = (
-            t.replace(tzinfo=datetime.UTC) if isinstance(t, datetime.datetime) else None
-            for t in times
-        )
+        # NumPy gives None for NaT, and an integer for a year that `datetime` cannot hold.
+        utc = datetime.UTC
+        zoned = (t.replace(tzinfo=utc) if isinstance(t, datetime.datetime) else None for t in times)
         return np.fromiter(zoned, object, len(times))
 
     def lengths(self, differences: Floats) -> NDArray[Any]:

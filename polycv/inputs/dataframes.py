@@ -61,17 +61,16 @@ class Series:
             return np.asarray(series.to_numpy(), np.float64), None
         if dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128):
             gaps = series.is_null().to_numpy()
-            return (
-                (series.fill_null(0).to_numpy(), gaps) if gaps.any() else (series.to_numpy(), None)
-            )
+            if gaps.any():
+                return series.fill_null(0).to_numpy(), gaps
+            return series.to_numpy(), None
         if dtype == nw.Date:
             series = series.cast(nw.Datetime("ms"))
         elif self.is_zoned:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         if dtype in (nw.Date, nw.Datetime, nw.Duration):
-            letter = "m" if dtype == nw.Duration else "M"
             times = series.to_numpy()
-            if times.dtype.kind == letter:
+            if times.dtype.kind in "Mm":
                 return times, None
         return np.fromiter(series.to_list(), dtype=object, count=len(series)), None
 
@@ -91,7 +90,7 @@ class Frame:
         return list(map(Series, self.names, self._frame.iter_columns()))
 
     def floats(self) -> Floats | None:
-        """Return all the values at once if they are all floats, which spares a step per column."""
+        """Return all the values at once if they are all floats, which is quicker than by columns."""
         if not all(dtype.is_float() for dtype in set(self._frame.schema.values())):
             return None
         values = self._frame.to_numpy()
