@@ -90,7 +90,7 @@ class Frame:
         return list(map(Series, self.names, self._frame.iter_columns()))
 
     def floats(self) -> Floats | None:
-        """Return all the values at once if they are all floats, which is quicker than by columns."""
+        """Return the values if all are floats. This is quicker than reading each column."""
         if not all(dtype.is_float() for dtype in set(self._frame.schema.values())):
             return None
         values = self._frame.to_numpy()
