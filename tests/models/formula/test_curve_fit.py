@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from polycv import CurveFit, InputError, fit, fit_curve
-from polycv.results import storage
+from polycv.models import storage
 from tests import reference
 from tests.export.test_export import run_c
 
