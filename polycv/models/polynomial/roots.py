@@ -13,6 +13,8 @@ from polycv.models.polynomial.newton import NewtonForm
 DYNAMIC_RANGE = 1e4
 # A branch is tabulated in this many steps between landmarks, to bracket each reading narrowly.
 TABLE_STEPS = 64
+# Even a refined coefficient that should be zero can be this share of the curve's variation.
+REFINED_ROUNDING = EPSILON**1.5
 # Stands in for infinity, with room to subtract.
 FARTHEST = 1e307
 
@@ -24,6 +26,7 @@ def monotone_branches(form: NewtonForm, low: float, high: float) -> list[Branch]
     turns = np.unique(np.concatenate((marks, *_turning_points(form, marks))))
     # Values are known only to this, so smaller steps are flat, and readings get that much slack.
     slack = 4 * EPSILON * np.abs(form.coefficients) @ np.abs(form.basis.columns(turns))
+    slack += REFINED_ROUNDING * form.variation
     return branches_through(form, turns, slack, TABLE_STEPS)
 
 
