@@ -10,7 +10,7 @@ from polycv.api.search import grid_search, nelder_mead
 from polycv.api.select import fit, select_degree
 from polycv.api.solvers import SolverLike, available_solvers
 from polycv.api.surfaces import fit_surface, select_surface
-from polycv.core.crossval.rules import Rule
+from polycv.core.crossval.choice import Rule
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
 from polycv.core.noise.loss import Loss

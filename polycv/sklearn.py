@@ -9,11 +9,10 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polycv.api.select import read_method
+from polycv.api.select import read_polynomials
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
-from polycv.api.surfaces import for_surface
 from polycv.core.arrays import Flags, Floats
-from polycv.core.crossval.rules import Rule
+from polycv.core.crossval.choice import Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
@@ -26,11 +25,12 @@ from polycv.inputs.plans import Grouped
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
+from polycv.models.degrees import DegreeCandidates
 from polycv.models.note import Note
+from polycv.models.surface.candidates import SurfaceCandidates
 from polycv.models.surface.features import Linear, read_surface
-from polycv.pipeline.choose import choose
-from polycv.pipeline.kinds import ModelKind, PolynomialKind, SurfaceKind
-from polycv.pipeline.options import XScale, read_fit_options
+from polycv.pipeline.options import ChoiceOptions, XScale, read_fit_options
+from polycv.pipeline.select import select
 from polycv.results.selection import Selection
 
 with needs_extra("sklearn"):
@@ -93,7 +93,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
         `groups` labels the rows that must stay together. A splitter in `cv` is handed them.
         """
-        method = read_method(self.degrees, self.rule, False, self.solver)
+        polynomials = read_polynomials(self.degrees, False, self.solver)
         if self.__sklearn_is_fitted__():
             del self.model_
         if is_mixed := is_mixed_frame(X):  # scikit-learn would make numbers of it, or fail
@@ -108,13 +108,12 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         folds = self.cv if groups is None else _grouped(self.cv, X, y, groups)
         if (unlabelled := blank_rows(folds)) is not None:
             raise InputError(f"cv has no group label for row {unlabelled.argmax()}; supply one")
-        method = attrs.evolve(method, pooled_weights=sigma is not None)
         options = read_fit_options(
             sigma, False, self.x_scale, self.y_scale, self.weighting, self.loss
         )
         plan = read_folds(folds, len(y))
         names = getattr(self, "feature_names_in_", None)
-        kind: ModelKind[Any] = PolynomialKind()
+        candidates: DegreeCandidates[Any] = polynomials
         if not is_mixed and X.shape[1] == 1 and self.linear in ((), []):
             points = read_points(X[:, 0], y, sigma, "drop", blank=unweighted)
             points = attrs.evolve(points, names=("x" if names is None else names[0], "y"))
@@ -134,8 +133,10 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 interactions,
                 unweighted,
             )
-            method, kind = for_surface(method, features, points), SurfaceKind(features)
-        self.selection_ = choose(points, plan, method, options, kind)
+            degrees, solver = polynomials.degrees, polynomials.solver
+            candidates = SurfaceCandidates.of(features, points.data, degrees, solver)
+        candidates = attrs.evolve(candidates, pooled_weights=True)
+        self.selection_ = select(points, candidates, ChoiceOptions(options, plan, self.rule))
         self.cv_results_ = _as_grid_search(self.selection_)
         self.degree_, self.model_ = self.selection_.degree, self.selection_.model
         self.notes_ = self.selection_.notes

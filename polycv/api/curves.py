@@ -14,7 +14,7 @@ from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.help import documented
 from polycv.inputs.options import read_flag
 from polycv.inputs.points import Missing
-from polycv.models.formula.fitter import FormulaFitter, curve_model
+from polycv.models.formula.candidates import FormulaCandidate
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.spec import (
     ModelLike,
@@ -26,8 +26,7 @@ from polycv.models.formula.spec import (
     read_spec,
 )
 from polycv.pipeline.options import NO_CHOICE, read_fit_options
-from polycv.pipeline.prepare import prepare
-from polycv.pipeline.reweight import treat
+from polycv.pipeline.select import fit_one
 
 
 @documented
@@ -93,11 +92,13 @@ def fit_curve(
         sigma, absolute_sigma, x_scale, y_scale, weighting, loss, no_auto=NO_CHOICE
     )
     points, layout = read_curve_data(x, y, sigma, missing, options.needs_zero())
-    fitter = FormulaFitter(for_data(spec, layout, len(points.data)))
-    treated, findings = treat(fitter, *prepare(points, options), options), fitter.findings
-    if strict and not findings.converged:
+    candidate = FormulaCandidate(for_data(spec, layout, len(points.data)), points)
+    curve = fit_one(points, candidate, 0, options)
+    if strict and not curve.converged:
+        findings = curve._fit.findings
+        assert findings is not None
         raise ConvergenceError(
             f"the fit did not converge: {findings.reason}. Change start, ranges or "
             "max_evaluations, or pass require_convergence=False for the best point so far"
         )
-    return curve_model(treated, findings, points)
+    return curve

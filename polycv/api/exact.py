@@ -2,33 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, available_solvers, find_solver
-from polycv.core.crossval.nested import Nested
+from polycv.core.crossval.nested import ScoredDegrees, score_degrees
 from polycv.core.crossval.scores import Scores, disagreements
-from polycv.core.crossval.select import Selected, select
 from polycv.core.dataset import Dataset
-from polycv.core.lstsq.fit import Solutions, solve_all
+from polycv.core.folds.folds import Split
+from polycv.core.lstsq.fit import solve_all
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.wave import wave
 from polycv.errors import InputError, InputTypeError, SolverError
 from polycv.inputs.arrays import MAX_ROWS, Numbers, one_column, read_array
+from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, read_degree, read_degrees, read_integer, read_seed
 from polycv.inputs.plans import KFold, LeaveOneOut
 from polycv.inputs.points import read_pairs
-from polycv.models.polynomial.coefficients import raw_coefficients
+from polycv.models.polynomial.coefficients import quick_coefficients, raw_coefficients
 from polycv.models.polynomial.fit import polynomial_fit
 from polycv.models.polynomial.mse import mean_squared_error
 from polycv.models.polynomial.terms import Powers
 from polycv.results.agreement import SolverComparison
 
 
+@documented
 def cv_degree(
     xs: Numbers | ArrayLike,
     ys: Numbers | ArrayLike,
@@ -40,23 +41,44 @@ def cv_degree(
 ) -> tuple[list[float], int, list[float]]:
     """Choose among `degrees` by `k`-fold cross-validation, and return `(scores, best, weights)`.
 
-    The rows are shuffled by `random.Random(seed).shuffle`, and fold `i` is `rows[i::k]`. A degree's
-    score is the average of its folds' mean squared errors, and `scores` follows `degrees`. `best`
-    has the lowest score, or is the lowest degree that ties with it to rounding. `weights` is
-    `fit_poly(xs, ys, best)`.
+    The rows are shuffled by ``random.Random(seed).shuffle``, and fold ``i`` is ``rows[i::k]``.
 
+    Parameters
+    ----------
+    degrees : iterable of int
+        The degrees to compare.
+
+    Returns
+    -------
+    scores : list of float
+        For each of `degrees`, the average of its folds' mean squared errors.
+    best : int
+        The degree with the lowest score, or the lowest degree that ties with it to rounding.
+    weights : list of float
+        ``fit_poly(xs, ys, best)``, to a relative 1e-9.
+
+    Raises
+    ------
+    InputError
+        If the data is unusable, or a training set has too few distinct x for a degree.
+
+    Examples
+    --------
     >>> scores, best, weights = cv_degree(*make_wave(60, seed=1), range(5), k=5, seed=0)
     >>> best, len(weights)
     (3, 4)
     """
-    candidates, solve = read_degrees(degrees), find_solver(solver)
+    listed, solve = read_degrees(degrees), find_solver(solver)
     data, origin = read_pairs(xs, ys)
-    selected = _cross_validate(data, candidates, KFold(k, seed), solve)
-    fit = polynomial_fit(selected.fitted, data=data)
-    best = fit.form.basis.degree
-    return _in_order(selected.scores, candidates), best, raw_coefficients(fit, origin)
+    scored = _cross_validate(data, listed, KFold(k, seed), solve)
+    scores, pick = scored.scores, _lowest(scored.scores)
+    solutions = scored.fitted([best := scores.labels[pick]])
+    weights = None if scores.exact[0, pick] else quick_coefficients(solutions, origin)
+    weights = weights or raw_coefficients(polynomial_fit(solutions, data), origin)
+    return _in_order(scores, listed), best, weights
 
 
+@documented
 def fit_poly(
     xs: Numbers | ArrayLike,
     ys: Numbers | ArrayLike,
@@ -66,18 +88,53 @@ def fit_poly(
 ) -> list[float]:
     """Return the least-squares weights of 1, x, ..., x**degree.
 
+    Returns
+    -------
+    list of float
+        ``degree + 1`` weights, lowest power first.
+
+    Raises
+    ------
+    InputError
+        If the data is unusable, or has no more distinct x than `degree`.
+
+    Warns
+    -----
+    PrecisionWarning
+        If the weights cancel so much that, in float64, they cannot reproduce the fit.
+
+    Examples
+    --------
     >>> fit_poly([10, 11, 12], [27, 29, 31], 1)
     [7.0, 2.0]
     """
     number, solve = read_degree(degree), find_solver(solver)
     data, origin = read_pairs(xs, ys)
     solutions = solve_all(Rows(data, Powers()), [number], solve)
-    return raw_coefficients(polynomial_fit(solutions, data=data), origin)
+    return raw_coefficients(polynomial_fit(solutions, data), origin)
 
 
+@documented
 def poly_mse(w: Numbers | ArrayLike, xs: Numbers | ArrayLike, ys: Numbers | ArrayLike) -> float:
-    """Return the mean squared error of the polynomial with weights `w`, lowest power first.
+    """Return the mean squared error of the polynomial with weights `w`.
 
+    Parameters
+    ----------
+    w : array_like
+        The weights of 1, x, x² and so on.
+
+    Returns
+    -------
+    float
+        The mean of ``(p(xs) - ys)**2``, which is accurate even if the terms cancel.
+
+    Raises
+    ------
+    InputError
+        If `w` or the data is empty or not finite.
+
+    Examples
+    --------
     >>> poly_mse([7, 2], [10, 11], [27, 31])
     2.0
     """
@@ -93,11 +150,33 @@ def poly_mse(w: Numbers | ArrayLike, xs: Numbers | ArrayLike, ys: Numbers | Arra
     return mean_squared_error(weights, *read_pairs(xs, ys))
 
 
+@documented
 def make_wave(n: SupportsIndex, seed: SupportsIndex) -> tuple[list[float], list[float]]:
-    """Return `n` points near sin(3x), with x in [-1, 1] and noise of 0.3, rounded to two places."""
+    """Return `n` points near sin(3x), with x in [-1, 1] and noise of 0.3, rounded to two places.
+
+    Parameters
+    ----------
+    n : int
+        The number of points.
+
+    Returns
+    -------
+    xs, ys : list of float
+
+    Raises
+    ------
+    InputError
+        If `n` is negative.
+
+    Examples
+    --------
+    >>> make_wave(2, seed=1)
+    ([-0.73, 0.69], [-0.79, 0.65])
+    """
     return wave(read_integer(n, "n", 0, MAX_ROWS), read_seed(seed))
 
 
+@documented
 def compare_solvers(
     xs: Numbers | ArrayLike,
     ys: Numbers | ArrayLike,
@@ -107,6 +186,23 @@ def compare_solvers(
 ) -> SolverComparison:
     """Run `cv_degree`'s cross-validation with every installed solver, and compare the scores.
 
+    Parameters
+    ----------
+    degrees : iterable of int
+        The degrees to compare.
+
+    Returns
+    -------
+    SolverComparison
+        Each solver's scores, and how far they differ.
+
+    Raises
+    ------
+    SolverError
+        If every solver fails.
+
+    Examples
+    --------
     >>> compare_solvers(*make_wave(60, seed=1), range(8), k=5, seed=0).largest_difference < 1e-12
     True
     """
@@ -116,36 +212,34 @@ def compare_solvers(
     runs, failures = {}, {}
     for name in available_solvers():
         try:
-            runs[name] = _cross_validate(data, candidates, plan, find_solver(name))
+            runs[name] = _cross_validate(data, candidates, plan, find_solver(name)).scores
         except SolverError as error:
             failures[name] = str(error)
     if not runs:
         raise SolverError(f"no solver gave an answer: {failures}")
     return SolverComparison(
         tuple(runs),
-        np.array([_in_order(run.scores, candidates) for run in runs.values()]),
-        tuple(run.fitted.degrees.item() for run in runs.values()),
-        disagreements([run.scores for run in runs.values()]),
+        np.array([_in_order(run, candidates) for run in runs.values()]),
+        tuple(run.labels[_lowest(run)] for run in runs.values()),
+        disagreements(list(runs.values())),
         tuple(failures.items()),
     )
 
 
-class _Exact(Nested):
-    """Degrees whose weights equal `fit_poly`'s to the last bit."""
-
-    def fit(self, labels: Sequence[int], scores: Scores) -> Solutions:
-        """Fit afresh, since the folds' factors round differently."""
-        return solve_all(self.source, labels, self.solver)
-
-
 def _cross_validate(
     data: Dataset, degrees: list[int], plan: KFold, solver: CheckedSolver
-) -> Selected[Solutions]:
-    family = _Exact(Rows(data, Powers()), tuple(sorted(degrees)), solver, keep_folds=False)
+) -> ScoredDegrees:
     # With one row in each fold, shuffling would only renumber the folds.
-    return select(family, (LeaveOneOut() if plan.k == len(data) else plan).resolve(data), "min")
+    split = Split(tuple((LeaveOneOut() if plan.k == len(data) else plan).split(data)), "")
+    return score_degrees(
+        Rows(data, Powers()), tuple(sorted(degrees)), split, solver, keep_folds=False
+    )
+
+
+def _lowest(scores: Scores) -> int:
+    return int(scores.lowest(scores.mean).argmax())
 
 
 def _in_order(scores: Scores, degrees: list[int]) -> list[float]:
-    by_degree = dict(zip(scores.labels, scores.unscaled(scores.mean, 0).tolist(), strict=True))
-    return [by_degree[degree] for degree in degrees]
+    unit, means = scores.unit.item(), scores.mean[0].tolist()
+    return [means[scores.labels.index(degree)] * unit * unit for degree in degrees]

@@ -7,24 +7,24 @@ from typing import SupportsIndex
 from numpy.typing import ArrayLike
 
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
-from polycv.core.crossval.method import Method
-from polycv.core.crossval.rules import RULES, Rule
+from polycv.core.crossval.choice import Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.inputs.arrays import Sigma, Values
 from polycv.inputs.help import documented
-from polycv.inputs.options import Degrees, check_choice, read_degree, read_degrees, read_flag
+from polycv.inputs.options import Degrees, read_degree, read_degrees, read_flag
 from polycv.inputs.points import Missing, read_points
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
+from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.polynomial.terms import Powers
-from polycv.pipeline.choose import choose, fit_degree
-from polycv.pipeline.kinds import PolynomialKind
-from polycv.pipeline.options import NO_CHOICE, XScale, read_fit_options
+from polycv.pipeline.options import NO_CHOICE, ChoiceOptions, XScale, read_fit_options
+from polycv.pipeline.select import fit_one, select
 from polycv.results.selection import Selection
 
 
+@documented
 def select_degree(
     x: Values | ArrayLike,
     y: Values | ArrayLike,
@@ -44,16 +44,26 @@ def select_degree(
 ) -> Selection:
     """Choose a polynomial's degree by cross-validation, and fit it.
 
-    By default, degrees up to 10 are scored on ten folds that keep replicates together, never hold
-    out an end of x, and become stretches of x if neighbouring errors are alike. `folds` can be a
-    plan, a number, a scikit-learn splitter or (train, test) pairs. The rule "auto" seeks the lowest
-    error over the whole range of x; the others are "min", "one-se", "paired", "aic" and "bic".
-    `x_scale="auto"` chooses the scale too. The other options are those of `fit`.
+    Each degree is scored by its mean squared error on held-out points, and `rule` picks the winner.
 
+    Returns
+    -------
+    Selection
+        The chosen `degree`, its fitted `model`, and the evidence. Print it for a report.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is unusable, or x has too few distinct values for `degrees`.
+    NumericalError
+        If float64 cannot hold the fit.
+
+    Examples
+    --------
     >>> select_degree(range(1990, 2020), [(year - 2000) ** 2 for year in range(1990, 2020)]).degree
     2
     """
-    method = read_method(degrees, rule, through_origin, solver)
+    candidates = read_polynomials(degrees, through_origin, solver)
     options = read_fit_options(
         sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
     )
@@ -61,7 +71,7 @@ def select_degree(
         x, y, sigma, missing, options.needs_zero(through_origin), blank_rows(folds)
     )
     plan = read_folds(folds, points.rows.count)
-    return choose(points, plan, method, options, PolynomialKind())
+    return select(points, candidates, ChoiceOptions(options, plan, rule))
 
 
 @documented
@@ -114,17 +124,14 @@ def fit(
         no_auto=NO_CHOICE,
     )
     points = read_points(x, y, sigma, missing, options.needs_zero(through_origin))
-    return fit_degree(points, Powers(through_origin), number, solve, options, PolynomialKind())
+    candidates = PolynomialCandidates(Powers(through_origin), (number,), solve)
+    return fit_one(points, candidates, number, options)
 
 
-def read_method(
-    degrees: Degrees | None,
-    rule: Rule,
-    through_origin: bool,
-    solver: SolverLike,
-) -> Method:
-    """Check the options that every way of choosing a degree shares."""
+def read_polynomials(
+    degrees: Degrees | None, through_origin: bool, solver: SolverLike
+) -> PolynomialCandidates:
+    """Check the options that say which polynomials are tried."""
     through_origin = read_flag(through_origin, "through_origin")
-    check_choice(rule, "rule", RULES)
     listed = None if degrees is None else tuple(read_degrees(degrees, through_origin))
-    return Method(Powers(through_origin), listed, rule, find_solver(solver))
+    return PolynomialCandidates(Powers(through_origin), listed, find_solver(solver))

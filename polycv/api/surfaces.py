@@ -4,25 +4,21 @@ from __future__ import annotations
 
 from typing import SupportsIndex
 
-import attrs
 from numpy.typing import ArrayLike
 
-from polycv.api.select import read_method
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
-from polycv.core.crossval.method import Method
-from polycv.core.crossval.rules import Rule
+from polycv.core.crossval.choice import Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.inputs.arrays import Sigma, Values
-from polycv.inputs.options import Degrees, read_degree, read_flag
-from polycv.inputs.points import Missing, Points
+from polycv.inputs.options import Degrees, read_degree, read_degrees, read_flag
+from polycv.inputs.points import Missing
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
-from polycv.models.surface.features import Columnar, Features, Linear, read_surface
+from polycv.models.surface.candidates import SurfaceCandidates
+from polycv.models.surface.features import Columnar, Linear, read_surface
 from polycv.models.surface.model import Surface
-from polycv.models.surface.terms import TotalDegree
-from polycv.pipeline.choose import choose, fit_degree
-from polycv.pipeline.kinds import SurfaceKind
-from polycv.pipeline.options import read_fit_options
+from polycv.pipeline.options import ChoiceOptions, read_fit_options
+from polycv.pipeline.select import fit_one, select
 from polycv.results.selection import Selection
 
 
@@ -51,14 +47,14 @@ def select_surface(
     >>> select_surface(X, [a * b for a, b in X]).model
     <Surface y = 1·x0·x1>
     """
-    method = read_method(degrees, rule, False, solver)
+    listed, solve = None if degrees is None else tuple(read_degrees(degrees)), find_solver(solver)
     options = read_fit_options(sigma, absolute_sigma, "linear", "linear", weighting, loss)
     points, features = read_surface(
         X, y, sigma, missing, linear, read_flag(interactions, "interactions"), blank_rows(folds)
     )
     plan = read_folds(folds, points.rows.count)
-    method = for_surface(method, features, points)
-    return choose(points, plan, method, options, SurfaceKind(features))
+    candidates = SurfaceCandidates.of(features, points.data, listed, solve)
+    return select(points, candidates, ChoiceOptions(options, plan, rule))
 
 
 def fit_surface(
@@ -90,13 +86,5 @@ def fit_surface(
     points, features = read_surface(
         X, y, sigma, missing, linear, read_flag(interactions, "interactions")
     )
-    terms = TotalDegree.of(features.layout, points.data.x)
-    terms.check_size(number)
-    return fit_degree(points, terms, number, solve, options, SurfaceKind(features))
-
-
-def for_surface(method: Method, features: Features, points: Points) -> Method:
-    """Return `method` with the terms of `features`, unless there would be too many."""
-    terms = TotalDegree.of(features.layout, points.data.x)
-    terms.check_size(max(method.degrees or terms.default_degrees(len(points.data))))
-    return attrs.evolve(method, terms=terms)
+    candidates = SurfaceCandidates.of(features, points.data, (number,), solve)
+    return fit_one(points, candidates, number, options)

@@ -1,7 +1,8 @@
 """The array types and limits of float64 that the whole core shares."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -52,12 +53,12 @@ def ceil_div(count: int, size: int) -> int:
 
 
 def product_rows(entries: int) -> int:
-    """Return how many points to multiply at once by a matrix of so many `entries`."""
+    """Return how many points to multiply at once by a matrix with this number of `entries`."""
     return min(MAX_PRODUCT // entries + MIN_PRODUCT_ROWS, 2 * BLOCK)
 
 
 def thinned(count: int, most: int) -> slice:
-    """Return evenly spaced positions among `count`, and at `most` so many."""
+    """Return evenly spaced positions among `count`, no more than `most` of them."""
     return slice(None, None, max(ceil_div(count, most), 1))
 
 
@@ -68,9 +69,26 @@ def subdivide(points: Floats, steps: int) -> Floats:
     return np.concatenate((inner.ravel(), points[-1:]))
 
 
-def alike_rows(flags: Flags) -> list[Indexes]:
-    """Return the positions of each set of equal rows."""
-    groups: dict[bytes, list[int]] = {}
-    for place, pattern in enumerate(np.packbits(flags, axis=1)):
-        groups.setdefault(pattern.tobytes(), []).append(place)
+def alike(keys: Iterable[Hashable]) -> list[Indexes]:
+    """Return the positions of each set of equal `keys`."""
+    groups: dict[Hashable, list[int]] = {}
+    for place, key in enumerate(keys):
+        groups.setdefault(key, []).append(place)
     return list(map(np.array, groups.values()))
+
+
+def similar_sizes(items: Indexes, sizes: Indexes, most_cells: int) -> Iterator[Indexes]:
+    """Yield sets of `items` that fill at most `most_cells` when padded to their longest `sizes`."""
+    largest_first, start = np.argsort(-sizes, kind="stable"), 0
+    while start < len(items):
+        stop = start + max(most_cells // max(sizes.item(largest_first[start]), 1), 1)
+        yield np.sort(items[largest_first[start:stop]])
+        start = stop
+
+
+@lru_cache(maxsize=64)
+def leading(columns: int, widths: tuple[int, ...]) -> Floats:
+    """Return a row for each of `widths`, with 1 in that many leading columns and then 0."""
+    used = np.greater.outer(widths, range(columns)).astype(np.float64)
+    used.setflags(write=False)
+    return used

@@ -8,18 +8,18 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.record import Record, read_only
 from polycv.errors import NumericalError
 
 
 @attrs.frozen(eq=False)
-class Extent(Record):
+class Extent:
     """What must be known of all the rows before any of them is scaled.
 
-    A row's weight is `least_sigma / sigma`, which is at most 1; a stack has one for each curve.
-    `peak` holds each curve's
-    largest weighted |y|, and `unit` a power of two near it, by which dividing is exact.
+    A row's weight is `least_sigma / sigma`, which is at most 1. In a padded batch, `least_sigma`
+    has an entry for each curve. `peak` holds each curve's largest weighted |y|, and `unit` a power
+    of two near it, by which dividing is exact.
     """
 
     count: int
@@ -31,20 +31,15 @@ class Extent(Record):
 
     @unit.default
     def _power_of_two(self) -> Floats:
-        return read_only(np.ldexp(0.5, np.frexp(self.peak)[1]))
+        unit: Floats = np.ldexp(0.5, np.frexp(self.peak)[1])
+        return unit
 
     def __attrs_post_init__(self) -> None:
-        super().__attrs_post_init__()
         if self.high - self.low == math.inf:
             raise NumericalError(
                 f"x runs from {self.low:g} to {self.high:g}, further than float64 can measure; "
                 "rescale x"
             )
-
-
-def _relative(least: Any, sigma: Floats) -> Floats:
-    weights: Floats = (least / sigma.T).T
-    return weights
 
 
 def _curves(y: Floats) -> Floats:
@@ -53,32 +48,41 @@ def _curves(y: Floats) -> Floats:
 
 @attrs.frozen(eq=False)
 class Dataset(Record):
-    """Finite points: `sigma` has one entry per point, and `y` one row per curve.
+    """Finite points, as the numerical core holds them.
 
-    `x` has one entry per point too, or else a row for each of several columns. In a stack, each
-    curve has its `own_x` as a row of `x`, and likewise of any `sigma`.
+    Attributes
+    ----------
+    x : ndarray, shape (n,) or (columns, n)
+    y : ndarray, shape (curves, n)
+    sigma : ndarray, shape (n,), or None
+    counts : ndarray, shape (curves,), or None
+        Given only for a padded batch, in which `x` and `sigma` have a row for each curve. A curve
+        has `counts` real points, and then repeats its last one with no weight.
     """
 
     x: Floats
     y: Floats = attrs.field(converter=_curves)
     sigma: Floats | None = None
-    own_x: bool = False
+    counts: Indexes | None = None
 
     def __len__(self) -> int:
         return int(self.y.shape[1])
 
+    @property
+    def is_padded(self) -> bool:
+        """Whether each curve has its own x."""
+        return self.counts is not None
+
     @cached_property
     def extent(self) -> Extent:
         """The range of x and the sizes of y and sigma."""
+        x, sizes = self.x, np.abs(self.y)
         least: Any = 1.0
-        y = self.y
         if self.sigma is not None:
-            least = self.sigma.min(axis=1) if self.own_x else float(self.sigma.min())
-            y = y * _relative(least, self.sigma)
-        highest, lowest = np.maximum.reduce, np.minimum.reduce
-        peak = read_only(np.maximum(highest(y, 1), -lowest(y, 1)))
-        low, high = float(lowest(self.x, None)), float(highest(self.x, None))
-        return Extent(len(self), low, high, peak, least)
+            least = self.sigma.min(axis=1) if self.is_padded else float(self.sigma.min())
+            sizes *= relative_weights(least, self.sigma)
+        peak = np.maximum.reduce(sizes, axis=1)
+        return Extent(len(self), x.item(x.argmin()), x.item(x.argmax()), peak, least)
 
     @property
     def log_sigma(self) -> float:
@@ -86,34 +90,52 @@ class Dataset(Record):
         return 0.0 if self.sigma is None else float(np.log(self.sigma).sum())
 
     @property
+    def is_real(self) -> Flags:
+        """Marks the points of a padded batch that are not padding."""
+        assert self.counts is not None
+        return np.arange(len(self)) < self.counts[:, None]
+
+    @property
     def weights(self) -> Floats:
         """Each row's weight in a sum of squares, which is 1 for the most certain."""
-        if self.sigma is None:
-            return np.ones(len(self))
-        # A weight that underflowed would leave its level without a mean.
-        return np.maximum(
-            np.square(_relative(self.extent.least_sigma, self.sigma)), sys.float_info.min
-        )
+        weights = np.ones(len(self))
+        if self.sigma is not None:
+            squares = np.square(relative_weights(self.extent.least_sigma, self.sigma))
+            # A weight that underflowed would leave its level without a mean.
+            weights = np.maximum(squares, sys.float_info.min)
+        return np.where(self.is_real, weights, 0.0) if self.is_padded else weights
 
     def only(self, curves: Indexes) -> Self:
-        """Return some of the curves, which are distinct and in ascending order."""
-        if len(curves) == len(self.y):
-            return self
-        if not self.own_x:
-            return type(self)(self.x, read_only(self.y[curves]), self.sigma)
-        sigma = None if self.sigma is None else read_only(self.sigma[curves])
-        return type(self)(read_only(self.x[curves]), read_only(self.y[curves]), sigma, own_x=True)
-
-    def curve(self, curve: int) -> Self:
-        """Return one curve by itself."""
-        if not self.own_x:
-            return self if len(self.y) == 1 else type(self)(self.x, self.y[curve], self.sigma)
-        sigma = None if self.sigma is None else self.sigma[curve]
-        return type(self)(self.x[curve], self.y[curve], sigma)
+        """Return some of the curves, in ascending order. A single curve is no longer padded."""
+        if self.counts is None:
+            is_all = len(curves) == len(self.y)
+            return self if is_all else type(self)(self.x, read_only(self.y[curves]), self.sigma)
+        counts = self.counts[curves]
+        kept = curves if len(curves) > 1 else curves[0], slice(counts.max())
+        sigma = None if self.sigma is None else read_only(self.sigma[kept])
+        x, y = read_only(self.x[kept]), read_only(self.y[kept])
+        return type(self)(x, y, sigma, counts if len(curves) > 1 else None)
 
     def take(self, rows: Indexes) -> Self:
-        """Return the given rows as a dataset."""
-        sigma = None if self.sigma is None else read_only(self.sigma[rows])
-        return type(self)(
-            read_only(self.x.take(rows, axis=-1)), read_only(self.y.take(rows, axis=1)), sigma
-        )
+        """Return the given rows as a dataset. A padded batch takes a row of them for each curve."""
+        x, y, sigma = self.at(rows)
+        sigma = None if sigma is None else read_only(sigma)
+        return type(self)(read_only(x), read_only(y), sigma, self.counts)
+
+    def at(self, rows: Indexes | slice) -> tuple[Floats, Floats, Floats | None]:
+        """Return x, y and sigma at `rows`, without the cost of a record."""
+        sigma = self.sigma
+        if isinstance(rows, slice):
+            return self.x[..., rows], self.y[:, rows], None if sigma is None else sigma[..., rows]
+        rows = rows.astype(np.intp, copy=False)
+        axis: int | None = -1
+        if self.counts is not None:
+            rows, axis = rows + len(self) * np.arange(len(self.y))[:, None], None
+        sigma = None if sigma is None else sigma.take(rows, axis)
+        return self.x.take(rows, axis), self.y.take(rows, axis), sigma
+
+
+def relative_weights(least_sigma: Any, sigma: Floats) -> Floats:
+    """Return `least_sigma / sigma`, for one curve's sigma or for a row of each curve's."""
+    weights: Floats = (least_sigma / sigma.T).T
+    return weights

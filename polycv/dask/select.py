@@ -9,17 +9,15 @@ from typing import Any, Protocol, SupportsIndex
 import attrs
 import numpy as np
 
-from polycv.api.select import read_method
+from polycv.api.select import read_polynomials
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
-from polycv.core.crossval.adapt import Outcome, select_adaptively
-from polycv.core.crossval.rules import Rule
-from polycv.core.crossval.select import Family
+from polycv.core.crossval.choice import RULES, Choice, Rule, Scorer, choose
+from polycv.core.crossval.sample import Sample
 from polycv.core.folds.default import STRETCHES, describe_levels, with_extrapolating
 from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import Levels
-from polycv.core.lstsq.fit import Solutions
+from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE
 from polycv.core.lstsq.source import Source
-from polycv.core.noise.dependence import Dependence
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
@@ -30,14 +28,13 @@ from polycv.dask.partitions import Reader
 from polycv.dask.source import Partitioned, survey
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar
+from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, check_choice
 from polycv.inputs.plans import Hashed, check_enough
 from polycv.inputs.points import Missing, names_of, read_points
-from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE
-from polycv.pipeline.kinds import PolynomialKind
 from polycv.pipeline.options import read_fit_options
 from polycv.pipeline.prepare import prepare
-from polycv.pipeline.run import Run
+from polycv.pipeline.select import conclude
 from polycv.results.selection import Selection
 
 # Every partition's result holds a factor for each fold.
@@ -52,6 +49,7 @@ class Column(Protocol):
     def to_delayed(self, optimize_graph: bool = ...) -> Any: ...
 
 
+@documented
 def select_degree(
     x: Column,
     y: Column,
@@ -71,11 +69,35 @@ def select_degree(
 ) -> Selection:
     """Do `polycv.select_degree` on Dask arrays or DataFrame columns, normally in two passes.
 
-    By default a row's fold depends on its x alone, so neither partitions nor the order of the rows
-    matter. `folds` can be a `Hashed` plan or its number of folds. The result holds no rows, so it
-    has no notes on single rows, and its plot shows no points.
+    The result holds no rows, so it has no notes on single rows, and its plot shows no points.
+
+    Parameters
+    ----------
+    x, y : Dask array or column of a Dask DataFrame
+        The points. Both must be of the same kind.
+    folds : Hashed or int, optional
+        By default a row's fold depends on its x alone, so neither the partitions nor the order of
+        the rows matter. A number means `Hashed`.
+
+    Returns
+    -------
+    Selection
+
+    Raises
+    ------
+    InputError
+        If the data or an option is unusable. Options that would cost a pass for each round are
+        refused: a robust `loss`, weights that depend on the fit, and ``x_scale="auto"``.
+
+    Examples
+    --------
+    >>> import dask.array
+    >>> x = dask.array.linspace(0, 1, 1000, chunks=250)
+    >>> select_degree(x, 3 * x**2).degree
+    2
     """
-    method = read_method(degrees, rule, through_origin, solver)
+    candidates = read_polynomials(degrees, through_origin, solver)
+    check_choice(rule, "rule", RULES)
     check_choice(missing, "missing", ("raise", "drop"))
     options = read_fit_options(
         sigma,
@@ -89,7 +111,7 @@ def select_degree(
     )
     options.refuse_own_weights("each round of weights would cost a pass over the partitions")
     plan = _read_plan(folds)
-    top = max(method.degrees or [DEFAULT_TOP_DEGREE])
+    top = max(candidates.degrees or [DEFAULT_TOP_DEGREE])
     reader = Reader(missing, options, through_origin, top, sigma is not None)
     partitions = cut_alike(x, y, sigma)
 
@@ -99,36 +121,33 @@ def select_degree(
         raise InputError(f"none of the {total} rows is complete, so there is nothing to fit")
     check_enough(plan.k if plan else 2, found.count)
     points = read_points(*reader.columns(found.rows), "drop", options.needs_zero(through_origin))
-    sample, info = prepare(points, options)
-    extent = attrs.evolve(sample.extent, count=found.count)
+    surveyed, info = prepare(points, options)
+    extent = attrs.evolve(surveyed.extent, count=found.count)
     labelling = ByRowNumber(plan) if plan else ByValue(extent.low, extent.high)
     reader = attrs.evolve(reader, axis=points.axis)
-    partitioned = Partitioned(partitions, starts, reader, sample, extent, labelling)
+    partitioned = Partitioned(partitions, starts, reader, surveyed, extent, labelling)
 
     levels = partitioned.totals.levels.levels(extent)
     source, split = _split(partitioned, levels, plan)
-    outcome = select_adaptively(lambda _: method.family(source), split, levels, rule)[-1]
-    is_sampled = levels.count > len(levels.x) and not outcome.selected.evidence.split.serial
+    sample = Sample(source, levels, split, partitioned_log_sigma=found.log_sigma)
+    [(_, choice)] = choose(candidates.score, sample, rule)
+    is_sampled = levels.count > len(levels.x) and not choice.sample.split.serial
     if is_sampled and (cells := partitioned.totals.cell_levels(partitioned.top_design)):
-        outcome = _allow_for_near_neighbours(outcome, method.family(source), cells, plan is None)
+        choice = _allow_for_near_neighbours(choice, candidates.score, cells)
     info = attrs.evolve(info, names=_names(x, y), dropped=total - found.count)
-    run = Run(outcome, method, PolynomialKind(), source, found.log_sigma)
-    return run.selection(run.model(info), info, None)
+    return conclude(choice, candidates, info, None)
 
 
-def _allow_for_near_neighbours(
-    outcome: Outcome[Solutions], family: Family[Solutions], cells: Levels, may_stretch: bool
-) -> Outcome[Solutions]:
-    """If the rows within a cell share their errors, allow for that and perhaps choose again."""
-    selected = outcome.selected
-    exact = selected.at_picks(selected.scores.exact)
-    dependence = Dependence.of(cells, selected.fitted(cells.x), selected.widths, exact)
-    if dependence.inflation[0] < MIN_INFLATION * outcome.dependence.inflation[0]:
-        return outcome
-    if not may_stretch:
-        return attrs.evolve(outcome, dependence=dependence)
-    stretches = Split((), STRETCHES, serial=True)
-    return select_adaptively(lambda _: family, stretches, cells, selected.rule)[-1]
+def _allow_for_near_neighbours(choice: Choice, score: Scorer, cells: Levels) -> Choice:
+    """If the rows within a cell of x share their errors, allow for that, or choose again."""
+    sample = attrs.evolve(choice.sample, levels=cells)
+    by_cells = Choice(sample, choice.scored, choice.rule, {choice.rule: choice.picks})
+    if by_cells.dependence.inflation[0] < MIN_INFLATION * choice.dependence.inflation[0]:
+        return choice
+    if sample.split.stretches is None:
+        return by_cells
+    stretched = sample.on_stretches(cells.run_length)
+    return Choice(stretched, score(stretched), choice.rule)
 
 
 def _split(rows: Partitioned, levels: Levels, plan: Hashed | None) -> tuple[Source, Split]:

@@ -14,6 +14,12 @@ y : array_like, shape (n,)
     The measured values.
 X : array_like, frame or mapping of columns, shape (n, columns)
     A row for each point. Columns of text are categories.
+Y : array_like or frame
+    A value for each point of each curve, in any number of dimensions.
+axis : int or str, optional
+    The axis of `Y` along which the points run. By default it is 0, or for xarray that of `x`.
+by : array_like or frame, shape (n,)
+    The group of each row. Several columns make the labels together.
 xs, ys : array_like, shape (n,)
     The points, as finite numbers.
 degree : int

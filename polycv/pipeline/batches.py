@@ -1,75 +1,249 @@
-"""Some of many curves, with what the pipeline found for them."""
+"""Choosing for many curves, in as few batches as their rows and folds allow."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import cast
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Indexes
-from polycv.inputs.points import Points
+from polycv.core.arrays import Indexes, alike, blocks, ceil_div, similar_sizes
+from polycv.core.crossval.choice import Choice, choose
+from polycv.core.crossval.sample import Sample
+from polycv.core.dataset import Dataset
+from polycv.core.folds.default import default_split
+from polycv.core.folds.folds import Split
+from polycv.core.folds.levels import MAX_PROBES, Levels
+from polycv.core.folds.ordered import Ordered, order_batch
+from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE
+from polycv.core.lstsq.fit import Solutions
+from polycv.core.lstsq.padded import MAX_PADDED_FOLDS
+from polycv.errors import InputError, NumericalError
+from polycv.inputs.points import Points, RowMap
+from polycv.inputs.tables import Curves
 from polycv.models.info import DataInfo
-from polycv.models.note import Note
-from polycv.models.polynomial.basis import in_newton_basis
-from polycv.models.polynomial.many import NewtonForms
-from polycv.models.polynomial.model import Polynomial, newton_forms
-from polycv.pipeline.run import Run
-from polycv.results.found import Choices
+from polycv.models.polynomial.batch import Polynomials
+from polycv.models.polynomial.candidates import PolynomialCandidates
+from polycv.pipeline.arrange import arrange, planned_split
+from polycv.pipeline.notes import find_notes
+from polycv.pipeline.options import ChoiceOptions
+from polycv.pipeline.prepare import prepare
+from polycv.pipeline.select import conclude, select
 from polycv.results.selection import Selection
+from polycv.results.selections import Batch, Selections
+
+# A curve needs about 4,000 numbers while it is scored. A batch has one curve for this many values
+# of Y, which keeps that working memory to half the size of Y.
+VALUES_PER_CURVE = 8000
+# Fewer curves at once would not repay the fixed cost of a batch.
+MIN_BATCH_CURVES = 64
+# With more curves at once NumPy's BLAS and SciPy's both start threads, which then compete.
+MAX_BATCH_CURVES = 250
+# Fewer curves than this with the same rows are quicker in a padded batch with others.
+MIN_SHARING_CURVES = 8
+# A padded batch's folds stay in the cache with up to this many curves.
+MAX_PADDED_CURVES = 48
+# Longer curves would gain little from padding, and their levels are probed by sampling.
+MAX_PADDED_ROWS = 2 * MAX_PROBES
+# Curves are sorted into padded batches about this many points at a time.
+MAX_SORTED_CELLS = 1 << 16
 
 
 @attrs.frozen(eq=False)
-class Together:
-    """The curves of one run, whose models and notes are made when they are asked for."""
+class BatchChooser:
+    """Chooses for all the `curves`. A curve that no batch can take goes alone."""
 
-    members: Indexes
-    info: DataInfo
-    run: Run[Polynomial]
+    curves: Curves
+    candidates: PolynomialCandidates
+    options: ChoiceOptions
 
-    def choices(self) -> Choices:
-        selected = self.run.outcome.selected
-        scores = selected.scores
-        figures = scores.unscaled(scores.mean), scores.unscaled(selected.evidence.errors)
-        return Choices(selected.fitted.degrees, scores.labels, *figures)
+    def select(self, is_lenient: bool, advance: Callable[[int], object]) -> Selections:
+        """Return every curve's result, telling `advance` the number that each step completes.
 
-    def forms(self) -> NewtonForms:
-        solutions, arranged = self.run.outcome.selected.fitted, self.run.arranged
-        assert arranged is not None
-        design, data = solutions.full.design, arranged.ordered.data
-        scaled = solutions.coefficients.T * design.extent.unit
-        basis, [coefficients] = in_newton_basis(design.basis, scaled)
-        ends = data.x[..., [0, -1]]
-        return NewtonForms.of(
-            basis, coefficients, ends[self.run.outcome.curves].T if data.own_x else ends
+        A curve that cannot be fitted is an error, unless `is_lenient`.
+        """
+        is_pending, batches, failures = np.ones(len(self.curves.names), dtype=bool), [], {}
+        for batch in self._together() if self.options.fit.suits_batches else ():
+            batches.append(batch)
+            is_pending[batch.members] = False
+            advance(len(batch.members))
+        for curve in np.flatnonzero(is_pending).tolist():
+            try:
+                batches.append(self._alone(curve))
+            except (InputError, NumericalError) as error:
+                if not is_lenient:
+                    raise type(error)(f"{self.curves.describe(curve)}: {error}") from None
+                failures[curve] = str(error)
+            advance(1)
+        return Selections.of(
+            self.curves, self.candidates.degrees, self.options.rule, batches, failures
         )
 
-    def notes(self, place: int) -> tuple[Note, ...]:
-        return self.run.notes(self.info, place)
+    def _together(self) -> Iterator[Batch]:
+        curves, counts, to_pad = self.curves, self.curves.counts, []
+        size = min(max(curves.y.size // VALUES_PER_CURVE, MIN_BATCH_CURVES), MAX_BATCH_CURVES)
+        # On a scale of y, each curve's sigma depends on its own y.
+        can_share = curves.shared.data.sigma is None or self.options.fit.y_scale == "linear"
+        for members in curves.sharing_rows():
+            is_short = 0 < counts[members[0]] <= MAX_PADDED_ROWS
+            if is_short and not (can_share and len(members) >= MIN_SHARING_CURVES):
+                to_pad += members.tolist()
+            elif can_share and counts[members[0]]:
+                for block in blocks(len(members), size):
+                    yield from _by_halving(self._sharing_x, members[block])
+        for members in similar_sizes(
+            np.array(to_pad, dtype=np.intp), counts[to_pad], MAX_SORTED_CELLS
+        ):
+            yield from _by_halving(self._padded, members)
 
-    def selection(self, place: int, points: Points) -> Selection:
-        info = attrs.evolve(self.info, names=points.names, dropped=points.rows.dropped)
-        result: Selection = self.run.selection(self.run.model(info, place), info, points, place)
-        return result
+    def _alone(self, curve: int) -> Batch:
+        if not self.curves.counts[curve]:
+            raise InputError("every row has a missing value")
+        members = np.array([curve])
+        result = select(self.curves.points(members), self.candidates, self.options)
+        polynomials = Polynomials.of_fit(result.model._fit, result.model._info)
+        figures, own = (result.scores[None], result.standard_errors[None]), _Finished(result)
+        return Batch(
+            members,
+            [result.degree],
+            result.candidates,
+            *figures,
+            polynomials,
+            own.result,
+            own.note_kinds,
+        )
+
+    def _sharing_x(self, members: Indexes) -> Iterator[Batch]:
+        points = self.curves.points(members)
+        data, info = prepare(points, self.options.fit)
+        return self._chosen(members, arrange(data, points.rows, self.options.plan), info)
+
+    def _padded(self, members: Indexes) -> Iterator[Batch]:
+        data, info = self._prepared(self.curves.padded(members))
+        for same_levels, ordered in order_batch(data):
+            levels, own = ordered.levels(), members[same_levels]
+            rows = ordered.data if self.options.plan is None else data.only(same_levels)
+            splits = list(self._splits(own, rows, levels))
+            sample = Sample(rows, levels, Split.of_batch(splits), ordered)
+
+            def chosen(
+                places: Indexes, own: Indexes = own, sample: Sample = sample
+            ) -> Iterator[Batch]:
+                return self._chosen(own[places], sample.only(places), info)
+
+            for places in alike(map(_shape_of, splits)):
+                if self._can_pad(splits[places[0]]):
+                    for part in np.array_split(places, ceil_div(len(places), MAX_PADDED_CURVES)):
+                        yield from _by_halving(chosen, part)
+
+    def _prepared(self, batch: Dataset) -> tuple[Dataset, DataInfo]:
+        """Put a padded batch on its scales. Those go point by point, so it passes as one curve."""
+        flat = Dataset(
+            batch.x.ravel(), batch.y.ravel(), None if batch.sigma is None else batch.sigma.ravel()
+        )
+        points = attrs.evolve(self.curves.shared, data=flat, rows=RowMap(len(flat)))
+        flat, info = prepare(points, self.options.fit)
+        shape = batch.y.shape
+        sigma = None if flat.sigma is None else flat.sigma.reshape(shape)
+        return Dataset(flat.x.reshape(shape), flat.y.reshape(shape), sigma, batch.counts), info
+
+    def _splits(self, members: Indexes, batch: Dataset, levels: Levels) -> Iterator[Split]:
+        """Yield each curve's folds, with the number of terms that all its training sets support."""
+        plan = self.options.plan
+        by_ties: dict[bytes, Split] = {}
+        most = max(self.candidates.degrees or [DEFAULT_TOP_DEGREE]) + 1
+        for place, count in enumerate(levels.rows.tolist()):
+            x = batch.x[place, :count]
+            if plan is not None:
+                split = planned_split(
+                    Dataset(x, batch.y[place, :count]), self.curves.row_map(members[place]), plan
+                )
+            else:
+                if (ties := levels.sizes[place].tobytes()) not in by_ties:
+                    by_ties[ties] = default_split(levels.only(np.array([place])))
+                split = by_ties[ties]
+            # x = 0 says nothing about a curve through the origin.
+            useless = {0.0} if self.candidates.through_origin and 0.0 in x else set()
+            if plan is not None or useless:
+                most_held = max(max(part.segment_sizes[:-1]) for part in split.parts)
+                supported = most
+                if levels.count - len(useless) - most_held < most:
+                    supported = min(
+                        len(set(x[train].tolist()) - useless) for train, _ in split.pairs()
+                    )
+                split = attrs.evolve(split, training_levels=min(supported, most))
+            yield split
+
+    def _can_pad(self, split: Split) -> bool:
+        needed = max(self.candidates.degrees or [0]) + 1
+        are_plain = all(part.complete and len(part) <= MAX_PADDED_FOLDS for part in split.parts)
+        return are_plain and needed <= (split.training_levels or 0)
+
+    def _chosen(self, members: Indexes, sample: Sample, info: DataInfo) -> Iterator[Batch]:
+        for places, choice in choose(self.candidates.score, sample, self.options.rule):
+            scores, ordered = choice.scores, cast(Ordered, choice.sample.ordered)
+            ends = ordered.data.x[..., [0, -1]].T
+            polynomials = Polynomials.of_solutions(cast(Solutions, choice.fitted), ends, info)
+            figures = scores.unscaled(scores.mean), scores.unscaled(choice.errors)
+            own = _Unfinished(choice.bare(), self.candidates, info)
+            yield Batch(
+                members[places],
+                choice.labels,
+                scores.labels,
+                *figures,
+                polynomials,
+                own.result,
+                own.note_kinds,
+            )
+
+
+def _shape_of(split: Split) -> Hashable:
+    """Curves can be scored together if their splits agree in this."""
+    return split.training_levels, *((len(part), part.complete) for part in split.parts)
+
+
+def _by_halving(attempt: Callable[[Indexes], Iterable[Batch]], members: Indexes) -> list[Batch]:
+    """Return the batches of `members`, less the curves at fault, which are left to go alone."""
+    if len(members) < 2:
+        return []
+    try:
+        return list(attempt(members))
+    except (InputError, NumericalError):
+        return [
+            batch for half in np.array_split(members, 2) for batch in _by_halving(attempt, half)
+        ]
 
 
 @attrs.frozen(eq=False)
-class Alone:
-    """A curve whose weights or scales are its own, and its finished result."""
+class _Unfinished:
+    """A batch's choice, from which results and notes are made when they are asked for."""
 
-    members: Indexes
-    result: Selection
+    choice: Choice
+    candidates: PolynomialCandidates
+    info: DataInfo
 
-    @property
-    def info(self) -> DataInfo:
-        return self.result.model.view().info
+    def result(self, place: int, points: Points) -> Selection:
+        info = attrs.evolve(self.info, names=points.names, dropped=points.rows.dropped)
+        return conclude(self.choice.only(np.array([place])), self.candidates, info, points)
 
-    def choices(self) -> Choices:
-        result = self.result
-        figures = result.scores[None], result.standard_errors[None]
-        return Choices(np.array([result.degree]), result.candidates, *figures)
+    def note_kinds(self) -> list[list[str]]:
+        kinds: list[list[str]] = [[] for _ in self.choice.labels]
+        counts = np.broadcast_to(self.choice.sample.levels.rows, len(kinds)).tolist()
+        for places in alike(counts):
+            rows = RowMap(counts[places[0]])
+            found = find_notes(self.choice.only(places), self.candidates, self.info, rows)
+            for place, notes in zip(places.tolist(), found, strict=True):
+                kinds[place] += dict.fromkeys(note.kind for note in notes)
+        return kinds
 
-    def forms(self) -> NewtonForms:
-        return newton_forms(self.result.model)
 
-    def notes(self, place: int) -> tuple[Note, ...]:
-        return self.result.notes
+@attrs.frozen(eq=False)
+class _Finished:
+    """The result of a curve that went alone."""
 
-    def selection(self, place: int, points: Points) -> Selection:
-        return self.result
+    selection: Selection
+
+    def result(self, place: int, points: Points) -> Selection:
+        return self.selection
+
+    def note_kinds(self) -> list[list[str]]:
+        return [list(dict.fromkeys(note.kind for note in self.selection.notes))]

@@ -1,27 +1,27 @@
 """Notes on the data itself: outlying rows, uneven noise, and a better scale for x."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from polycv.core.arrays import ROUNDING, Flags, Indexes, thinned
-from polycv.core.crossval.adapt import Outcome
-from polycv.core.crossval.method import Method
+from polycv.core.crossval.choice import Choice
+from polycv.core.dataset import Dataset
 from polycv.core.folds.levels import Levels
 from polycv.core.folds.ordered import Ordered
-from polycv.core.lstsq.fit import Solutions
-from polycv.core.lstsq.rows import Rows
-from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.noise.loss import Reweighted, rough_robust_fit
+from polycv.core.lstsq.uncertainty import LeastSquares
+from polycv.core.noise.loss import ROUGH_FIT, Reweighted, reweight
 from polycv.core.noise.outliers import count_far_levels, far_in_y, may_have_outliers
 from polycv.core.noise.shape import better_scales
 from polycv.core.noise.spread import noise_ratios
 from polycv.errors import InputError, NumericalError
+from polycv.inputs.points import RowMap
+from polycv.models.candidates import Candidates, Fitter
 from polycv.models.note import Note
-from polycv.models.polynomial.terms import Powers
+from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.report import name_rows
-from polycv.pipeline.arrangement import Arrangement
 
 # The robust fit that confirms outliers looks at this many rows at most.
 MAX_ROBUST_ROWS = 2000
@@ -36,42 +36,41 @@ MAX_STATED_RATIO = 1e4
 
 
 def data_notes(
-    arranged: Arrangement, outcome: Outcome[Solutions], method: Method
+    choice: Choice, candidates: Candidates[Any], labels: Sequence[int], rows: RowMap
 ) -> Iterator[tuple[int, Note]]:
-    """Yield the curves of `outcome` whose data calls for a note, each with its note."""
-    selected = outcome.selected
-    levels, ordered = selected.evidence.in_sample.levels, arranged.ordered.only(outcome.curves)
-    is_noisy = ~selected.at_picks(selected.scores.exact)
-    fitted = selected.fitted(levels.x)
+    """Yield the curves whose data calls for a note, each with its note.
+
+    The curves have equal numbers of rows, and `labels` are their winners among the `candidates`.
+    """
+    levels, ordered = choice.sample.levels, choice.sample.ordered
+    assert ordered is not None
+    fitted = choice.fitted(levels.x)
     level_residuals = residuals = levels.residuals(fitted)
-    if levels.count < levels.rows:
-        fitted = selected.fitted(ordered.data.x)
+    if levels.has_replicates:
+        fitted = choice.fitted(ordered.data.x)
         residuals = (ordered.data.y - fitted) / levels.unit[:, None] * np.sqrt(ordered.data.weights)
 
     along_y, along_x = noise_ratios(residuals, fitted)
-    correlation = outcome.dependence.correlation
     # Without an order of x, no residuals are neighbours.
     in_order = level_residuals if levels.has_order else level_residuals[:, :0]
-    suspect = may_have_outliers(residuals, in_order, selected.widths, correlation)
-    scales = better_scales(levels, selected.widths) if isinstance(method.terms, Powers) else None
-    is_positive = np.broadcast_to(
-        levels.x[..., 0] > 0 if levels.has_order else False, len(is_noisy)
-    )
-    for curve in is_noisy.nonzero()[0].tolist():
-        remarks = []
+    suspect = may_have_outliers(residuals, in_order, choice.widths, choice.dependence.correlation)
+    is_polynomial = isinstance(candidates, PolynomialCandidates)
+    scales = better_scales(levels, choice.widths) if is_polynomial else None
+    is_positive = np.broadcast_to(levels.x[..., 0] > 0 if levels.has_order else False, len(labels))
+    for curve in np.flatnonzero(~choice.is_exact).tolist():
+        remarks, order = [], ordered.order[curve if len(ordered.order) > 1 else 0]
         if suspect[curve]:
-            own, degree = ordered.data.curve(curve), selected.fitted.degrees[curve]
-            outliers, ratios = _confirm_outliers(Rows(own, method.terms), degree, method.solver)
+            fitters = map(candidates.fitter, candidates.simpler(labels[curve]))
+            outliers, ratios = _confirm_outliers(ordered.data.only(np.array([curve])), fitters)
             if outliers.any():
                 along_y[curve], along_x[curve] = ratios
-                rows = name_rows(arranged.rows.numbers(ordered.rows_of(curve)[outliers]))
                 remarks.append(
-                    f'y is far from the trend at {rows}. Check it there, or use loss="bisquare", '
-                    "which sets outliers aside."
+                    f"y is far from the trend at {name_rows(rows.numbers(order[outliers]))}. Check "
+                    'it there, or use loss="bisquare", which sets outliers aside.'
                 )
-        if levels.has_order and len(far := _far_in_x(levels, ordered, curve)):
+        if levels.has_order and len(far := _far_in_x(levels, ordered, order, curve)):
             remarks.append(
-                f"x is far from all the rest at {name_rows(arranged.rows.numbers(far))}, so the "
+                f"x is far from all the rest at {name_rows(rows.numbers(far))}, so the "
                 "curve out there rests on little. Check it, measure in between, or leave it out."
             )
         if remarks:
@@ -83,23 +82,27 @@ def data_notes(
             yield curve, Note("scale", _describe_scale(scale))
 
 
+def rough_robust_fit(fitter: Fitter, data: Dataset) -> Reweighted[LeastSquares]:
+    """Fit by the bisquare, well enough to tell outliers."""
+    robust = reweight(lambda weighted: (None, fitter.values(weighted)), data, "bisquare", ROUGH_FIT)
+    return Reweighted(fitter.fit(robust.data), robust.data, robust.residuals, robust.scale)
+
+
 def _confirm_outliers(
-    rows: Rows, degree: int, solver: CheckedSolver
+    data: Dataset, fitters: Iterable[Fitter]
 ) -> tuple[Flags, tuple[float, float]]:
     """Mark the rows far from a robust fit. Also return the ratios of noise among the others."""
-    data = rows.data
     sample = data.take(np.arange(len(data))[thinned(len(data), MAX_ROBUST_ROWS)])
     fits = []
-    # The chosen degree may have risen only to follow the outliers.
-    for simpler in sorted({min(degree, 1), min(degree, 2), degree}):
+    for fitter in fitters:
         with suppress(InputError, NumericalError):
-            fits.append(rough_robust_fit(Rows(sample, rows.terms), simpler, solver))
+            fits.append(rough_robust_fit(fitter, sample))
     if not fits:
         return np.zeros(len(data), dtype=bool), (1.0, 1.0)
-    robust = min(fits, key=lambda fit: fit.scale / (1 - _width(fit) / (len(sample) + 1)) ** 2)
-    [fitted] = robust.fitted(data.x) / data.extent.unit
+    robust = min(fits, key=lambda fit: fit.scale / (fit.fitted.dof + 1) ** 2)
+    fitted = robust.fitted(data.x) / data.extent.unit
     residuals = (data.y[0] / data.extent.unit - fitted) * np.sqrt(data.weights)
-    outliers = far_in_y(residuals, fitted, _width(robust))
+    outliers = far_in_y(residuals, fitted, len(sample) - robust.fitted.dof)
     outliers &= np.abs(residuals) > ROUNDING
     if np.count_nonzero(outliers) > max(FEW_OUTLIERS, FEW_OUTLIERS_SHARE * len(data)):
         # Where most of y is tied, as counts and rounded readings are, a step or two is not far.
@@ -109,16 +112,12 @@ def _confirm_outliers(
     return outliers, (along_y.item(), along_x.item())
 
 
-def _width(robust: Reweighted[Solutions]) -> int:
-    return robust.fitted.full.design.width
-
-
-def _far_in_x(levels: Levels, ordered: Ordered, curve: int) -> Indexes:
-    x = levels.x[curve] if levels.own_x else levels.x
+def _far_in_x(levels: Levels, ordered: Ordered, order: Indexes, curve: int) -> Indexes:
+    x, starts = levels.x, ordered.starts
+    if levels.is_padded:
+        x, starts = x[curve], starts[curve]
     low, high = count_far_levels(x[::-1]), count_far_levels(x)
-    rows = ordered.rows_of(curve)
-    above = rows[ordered.starts[-high] :] if high else rows[:0]
-    return np.concatenate((rows[: ordered.starts[low]], above))
+    return np.concatenate((order[: starts[low]], order[starts[-high] :] if high else order[:0]))
 
 
 def _describe_noise(along_y: float, along_x: float, x_is_positive: bool) -> str | None:

@@ -1,17 +1,21 @@
-"""The options that say how data is to be treated: its scales, its weights and the loss."""
+"""The options of a fit (scales, weights and loss) and of a choice (folds and rule)."""
 
 from typing import Literal, TypeAlias, get_args
 
 import attrs
 
+from polycv.core.crossval.choice import RULES, Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.inputs.options import check_choice, read_flag
+from polycv.inputs.plans import FoldPlan
 
 XScale: TypeAlias = ScaleName | Literal["auto"]
 
+SCALES, LOSSES = get_args(ScaleName), get_args(Loss)
+X_SCALES = (*SCALES, "auto")
 NO_CHOICE = "the scale is chosen together with the degree, as by select_degree"
 
 
@@ -31,10 +35,9 @@ class FitOptions:
         return self.weighting == "auto" or self.loss != "squared"
 
     @property
-    def ignores_y(self) -> bool:
-        """Whether curves with the same x can be treated together."""
-        is_of_y = self.y_scale != "linear" or "y" in str(self.weighting)
-        return not (is_of_y or self.is_iterative or self.x_scale == "auto")
+    def suits_batches(self) -> bool:
+        """Whether scales and weights are known before any fit, so curves can go together."""
+        return not (self.is_iterative or self.x_scale == "auto" or "y" in str(self.weighting))
 
     @property
     def named_x_scale(self) -> ScaleName:
@@ -52,6 +55,19 @@ class FitOptions:
             raise InputError(f"{option} cannot be used here, because {reason}")
 
 
+@attrs.frozen
+class ChoiceOptions:
+    """How a candidate is chosen and fitted. With no `plan`, the default folds are used."""
+
+    fit: FitOptions
+    plan: FoldPlan | None
+    rule: Rule = attrs.field()
+
+    @rule.validator
+    def _check_rule(self, field: object, rule: object) -> None:
+        check_choice(rule, "rule", RULES)
+
+
 def read_fit_options(
     sigma: object,
     absolute_sigma: object,
@@ -64,9 +80,9 @@ def read_fit_options(
     no_auto: str | None = None,
 ) -> FitOptions:
     """Check the options, alone and together. `no_auto` is why x's scale cannot be chosen."""
-    check_choice(x_scale, "x_scale", (*get_args(ScaleName), "auto"))
-    check_choice(y_scale, "y_scale", get_args(ScaleName))
-    check_choice(loss, "loss", get_args(Loss))
+    check_choice(x_scale, "x_scale", X_SCALES)
+    check_choice(y_scale, "y_scale", SCALES)
+    check_choice(loss, "loss", LOSSES)
     is_absolute = read_flag(absolute_sigma, "absolute_sigma")
     if x_scale == "auto" and no_auto:
         raise InputError(f'x_scale="auto" cannot be used here, because {no_auto}; name a scale')

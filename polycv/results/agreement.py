@@ -12,9 +12,18 @@ from polycv.models.report import Report, Reported
 class SolverComparison(Record, Reported):
     """One cross-validation by each solver.
 
-    `scores` has a row for each of `solvers`. `differences` holds each solver's largest relative
-    difference in a score from any other solver, where scores that are only rounding noise count
-    as equal. `failures` pairs each solver that gave no answer with the reason.
+    Attributes
+    ----------
+    solvers : tuple of str
+        The solvers that gave an answer.
+    scores : ndarray, shape (solvers, degrees)
+    best : tuple of int
+        Each solver's best degree.
+    differences : ndarray, shape (solvers,)
+        Each solver's largest relative difference in a score from any other solver. Scores that are
+        only rounding count as equal.
+    failures : tuple of (str, str)
+        Each solver that gave no answer, with the reason.
     """
 
     solvers: tuple[str, ...]

@@ -1,14 +1,14 @@
 """Several models' scores on the same folds."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.crossval.select import Selected
+from polycv.core.crossval.choice import Choice
 from polycv.core.record import Record
 from polycv.inputs.points import Points
 from polycv.models.formula.model import CurveFit
@@ -25,9 +25,20 @@ SEARCH_NOISE = 1e-6
 
 @attrs.frozen(eq=False, repr=False)
 class Comparison(Record, Reported):
-    """The result of `compare`. `best` names the chosen model, and `reason` says why it won.
+    """The result of `compare`.
 
     The figures are dictionaries by name. A model that failed has infinite ones.
+
+    Attributes
+    ----------
+    best : str
+        The name of the chosen model.
+    reason : str
+        Why it won.
+    names : tuple of str
+        All the models' names, in your order.
+    notes : tuple of Note
+        What you should know of the data and the folds.
     """
 
     best: str
@@ -47,39 +58,52 @@ class Comparison(Record, Reported):
     @classmethod
     def of(
         cls,
-        selected: Selected[object],
+        choice: Choice,
         names: Sequence[str],
         models: dict[str, Polynomial | CurveFit],
+        failures: Mapping[int, str],
         notes: Iterable[Note],
         points: Points,
         info: DataInfo,
     ) -> Self:
         """Put what the driver found in the caller's units and order of models."""
-        scores, evidence = selected.scores, selected.evidence
+        scores = choice.scores
 
         def arranged(values: Floats) -> Floats:
             table = np.full((len(names), *values.shape[2:]), math.inf)
-            table[list(scores.labels)] = scores.unscaled(values, 0)
+            table[list(scores.labels)] = scores.unscaled(values)[0]
             return table
 
         return cls(
-            names[scores.labels[selected.picks[0]]],
-            explain_choice(selected, 0, [names[label] for label in scores.labels]),
+            names[choice.labels[0]],
+            explain_choice(choice, [names[label] for label in scores.labels]),
             tuple(names),
             tuple(notes),
             tuple((name, models[name]) for name in names if name in models),
-            tuple((names[label], reason) for label, reason in scores.failures.items()),
+            tuple((names[label], reason) for label, reason in failures.items()),
             arranged(scores.mean),
-            arranged(evidence.errors),
-            arranged(evidence.excess),
-            arranged(evidence.paired_errors),
-            arranged(scores.folds),
-            f"{info.count_points(len(points.data))} with {evidence.split.description}",
+            arranged(choice.errors),
+            arranged(choice.excess),
+            arranged(choice.paired_errors),
+            arranged(scores.by_fold),
+            f"{info.count_points(len(points.data))} with {choice.sample.split.description}",
             points,
         )
 
     def table(self) -> Columns:
-        """Return each model's score and its difference from the lowest, with their errors."""
+        """Return each model's score and its difference from the lowest, with their errors.
+
+        Returns
+        -------
+        dict of str to ndarray
+            Columns with a row for each model.
+
+        Examples
+        --------
+        >>> from polycv import compare
+        >>> compare(range(6), [0, 1, 4, 9, 16, 26], {"line": 1, "parabola": 2}).table()["model"]
+        array(['line', 'parabola'], dtype='<U8')
+        """
         return {
             "model": np.array(self.names),
             "score": self._scores.copy(),

@@ -5,27 +5,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from polycv.core.crossval.auto import swing_factor
-from polycv.core.crossval.rules import Evidence, Rule
-from polycv.core.crossval.select import Selected
+from polycv.core.crossval.choice import Choice, Rule
 
 # Swings are given as the reason if they multiply the risk by this much more.
 MUCH_LOOSER = 1.5
 
 
 @np.errstate(all="ignore")
-def explain_choice(selected: Selected[object], curve: int, names: Sequence[str]) -> str:
+def explain_choice(choice: Choice, names: Sequence[str]) -> str:
     """Return the reason for one curve's choice. `names` follow the order of the scores."""
-    pick, lowest = selected.picks[curve], selected.evidence.picks("min")[curve]
-    rule, chosen = selected.rule, names[pick]
+    pick, lowest = choice.picks.item(), choice.picks_by("min").item()
+    rule, chosen = choice.rule, names[pick]
     if len(names) == 1:
         reason = f"{chosen} was the only candidate."
-    elif selected.scores.exact[curve, pick]:
+    elif choice.is_exact[0]:
         reason = f"{chosen} is the simplest that predicts held-out points exactly, to rounding."
     elif rule in ("aic", "bic"):
         reason = f"{chosen} has the lowest {rule.upper()} on all the points."
     elif rule == "auto" and pick != lowest:
-        why = _auto_departure(selected.evidence, curve, pick, lowest).format(chosen=chosen)
+        why = _auto_departure(choice, pick, lowest).format(chosen=chosen)
         reason = f"{names[lowest]} has the lowest score, but {why}."
     elif pick != lowest:
         reason = f"{names[lowest]} has the lowest score, but {chosen} is the simplest within "
@@ -43,13 +41,11 @@ def _margin(rule: Rule) -> str:
     return "one standard error of it" + (", overall and fold by fold" if rule == "paired" else "")
 
 
-def _auto_departure(evidence: Evidence, curve: int, pick: int, lowest: int) -> str:
-    fits, split = evidence.in_sample, evidence.split
-    if fits.is_constant[lowest] and evidence.risks[curve, lowest] == math.inf:
+def _auto_departure(choice: Choice, pick: int, lowest: int) -> str:
+    risks, split = choice.risks, choice.sample.split
+    if choice.in_sample.is_constant[lowest] and risks.total[0, lowest] == math.inf:
         return "y has a clear trend, and {chosen} follows it best"
-    if (swing := swing_factor(fits, np.array(evidence.scores.widths))[curve])[
-        lowest
-    ] > MUCH_LOOSER * swing[pick]:
+    if risks.swing[0, lowest] > MUCH_LOOSER * risks.swing[0, pick]:
         return "it swings beyond the data between its points, and {chosen} is steadier"
     if pick > lowest and split.extrapolating:
         return "only through folds that extrapolate; within the range of x, {chosen} is better"

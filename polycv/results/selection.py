@@ -7,9 +7,8 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.crossval.anova import Anova
-from polycv.core.crossval.rules import RULES, Rule
-from polycv.core.crossval.select import Selected
-from polycv.core.record import Record, read_only
+from polycv.core.crossval.choice import RULES, Choice, Rule
+from polycv.core.record import Lazy, Record, read_only
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.inputs.points import Points
@@ -35,8 +34,22 @@ else:
 class Selection(Record, Reported, Generic[Chosen]):
     """The result of `select_degree` or `select_surface`.
 
-    `scores`, `standard_errors` and the columns of `fold_scores` follow `candidates`. `model` is
-    the chosen `degree` fitted to all the points, and `reason` says why it won under `rule`.
+    Attributes
+    ----------
+    model : Polynomial or Surface
+        The chosen degree, fitted to all the points. Call it to predict.
+    degree : int
+        The chosen degree.
+    candidates : tuple of int
+        The degrees that were compared.
+    scores, standard_errors : ndarray, shape (candidates,)
+        Each one's mean squared error on held-out points, and the standard error of that.
+    fold_scores : ndarray, shape (folds, candidates)
+        The same errors, fold by fold.
+    rule, reason : str
+        The rule that chose, and why this degree won under it.
+    x_scale : str
+        The scale of x, which matters if that was "auto".
     """
 
     model: Chosen
@@ -48,7 +61,7 @@ class Selection(Record, Reported, Generic[Chosen]):
     rule: Rule
     reason: str
     x_scale: ScaleName
-    _picks: tuple[int, ...]
+    _picks: Lazy[tuple[int, ...]]
     _anova: Anova
     _source: str
     _points: Points | None
@@ -56,36 +69,36 @@ class Selection(Record, Reported, Generic[Chosen]):
     @classmethod
     def of(
         cls,
-        selected: Selected[object],
-        curve: int,
-        degrees: tuple[int, ...] | None,
+        choice: Choice,
+        listed: tuple[int, ...] | None,
         model: Any,
-        anova: Anova,
         info: DataInfo,
         points: Points | None,
     ) -> Self:
-        """Put what was found for one curve in the caller's units, and order of `degrees`."""
-        scores, evidence = selected.scores, selected.evidence
-        candidates = degrees or scores.labels
+        """Put one curve's choice in the caller's units, in the order of the `listed` degrees."""
+        scores, sample = choice.scores, choice.sample
+        candidates = listed or scores.labels
         order = [scores.labels.index(degree) for degree in candidates]
 
         def arranged(values: Floats) -> Floats:
-            unscaled = scores.unscaled(values, curve)
+            unscaled: Floats = scores.unscaled(values)[0]
             return read_only((unscaled if candidates == scores.labels else unscaled[order]).T)
 
+        extent, squares = sample.data.extent, read_only(choice.in_sample.squares[0])
+        unit = extent.unit.item() / extent.least_sigma
         return cls(
             model,
-            scores.labels[selected.picks[curve]],
+            choice.labels[0],
             candidates,
             arranged(scores.mean),
-            arranged(evidence.errors),
-            arranged(scores.folds),
-            selected.rule,
-            explain_choice(selected, curve, [f"degree {label}" for label in scores.labels]),
+            arranged(choice.errors),
+            arranged(scores.by_fold),
+            choice.rule,
+            explain_choice(choice, [f"degree {label}" for label in scores.labels]),
             info.x_scale.name,
-            tuple(scores.labels[evidence.picks(rule)[curve]] for rule in RULES),
-            anova,
-            f"{info.count_points(anova.rows)} with {evidence.split.description}",
+            Lazy(lambda: tuple(scores.labels[choice.picks_by(rule).item()] for rule in RULES)),
+            Anova(scores.widths, squares, unit, extent.count, sample.log_sigma),
+            f"{info.count_points(extent.count)} with {sample.split.description}",
             points,
         )
 
@@ -98,7 +111,7 @@ class Selection(Record, Reported, Generic[Chosen]):
     def fitted(self) -> Floats:
         """The model's value at each of the caller's rows, or NaN where that was dropped."""
         points = self._rows_in_memory()
-        return points.rows.spread(self.model.view().predict(points.data.x))
+        return points.rows.spread(self.model._scaled(points.data.x))
 
     @property
     def residuals(self) -> Floats:
@@ -107,7 +120,19 @@ class Selection(Record, Reported, Generic[Chosen]):
         return points.rows.spread(points.data.y[0]) - self.fitted
 
     def table(self) -> Columns:
-        """Return each candidate's score, training error, AIC, BIC and sequential F test."""
+        """Return each candidate's score, training error, AIC, BIC and sequential F test.
+
+        Returns
+        -------
+        dict of str to ndarray
+            Columns with a row for each candidate. pandas and polars make a frame of them.
+
+        Examples
+        --------
+        >>> from polycv import select_degree
+        >>> list(select_degree(range(6), [0, 1, 4, 9, 16, 26]).table())
+        ['degree', 'score', 'standard_error', 'training_error', 'aic', 'bic', 'f', 'p']
+        """
         places = np.argsort(self.candidates).argsort()
         return {
             "degree": np.array(self.candidates),
@@ -131,7 +156,7 @@ class Selection(Record, Reported, Generic[Chosen]):
     @property
     def picks(self) -> dict[Rule, int]:
         """The degree that each rule would choose."""
-        return dict(zip(RULES, self._picks, strict=True))
+        return dict(zip(RULES, self._picks(), strict=True))
 
     @property
     def dropped(self) -> int:

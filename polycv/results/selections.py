@@ -3,7 +3,7 @@
 import datetime
 import warnings
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self, SupportsIndex
 
@@ -11,16 +11,17 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Flags, Floats, Indexes
-from polycv.core.crossval.method import Method
-from polycv.core.crossval.rules import Rule
+from polycv.core.arrays import Floats, Indexes
+from polycv.core.crossval.choice import Rule
 from polycv.core.record import Record, read_only
 from polycv.errors import InputError, InputTypeError, PrecisionWarning
+from polycv.inputs.help import documented
 from polycv.inputs.options import read_integer
-from polycv.models.polynomial.coefficients import MAX_COEFFICIENT_MISS
-from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE
+from polycv.inputs.points import Points
+from polycv.inputs.tables import Curves
+from polycv.models.polynomial.batch import Polynomials
+from polycv.models.polynomial.powers import rounded
 from polycv.models.report import Columns, Report, Reported
-from polycv.results.found import Batch, Curves
 from polycv.results.selection import Selection
 
 # The summary names this many curves of each degree.
@@ -43,13 +44,41 @@ def _as_column(names: Sequence[Hashable]) -> NDArray[Any]:
     return np.fromiter(names, object, len(names))
 
 
+@attrs.frozen(eq=False)
+class Batch:
+    """Curves that were chosen together, with a row of `scores` and `errors` for each of `members`.
+
+    `result` gives the full result at a place among the members, from that curve's points.
+    `note_kinds` gives the kinds of every member's notes.
+    """
+
+    members: Indexes
+    degrees: Sequence[int]
+    candidates: Sequence[int]
+    scores: Floats
+    errors: Floats
+    polynomials: Polynomials
+    result: Callable[[int, Points], Selection]
+    note_kinds: Callable[[], list[list[str]]]
+
+
 @attrs.frozen(eq=False, repr=False)
 class Selections(Record, Reported):
     """The result of `select_each` or `select_groups`. Index it for one curve's full `Selection`.
 
-    `degree` and `dropped` have an entry per curve. `scores` and `standard_errors` add a last axis
-    of `candidates`, and are infinite where a curve's rows cannot support a default degree. A curve
-    that is listed in `failures` has degree -1, and NaN for the rest.
+    A curve that is listed in `failures` has degree -1, and NaN for the rest.
+
+    Attributes
+    ----------
+    degree, dropped : ndarray of int
+        Each curve's chosen degree, and the number of its incomplete rows.
+    candidates : tuple of int
+        The degrees that were compared.
+    scores, standard_errors : ndarray
+        They add a last axis of `candidates`, and are infinite where a curve's rows cannot support
+        a default degree.
+    rule : str
+        The rule that chose.
     """
 
     degree: Indexes
@@ -59,30 +88,47 @@ class Selections(Record, Reported):
     dropped: Indexes
     rule: Rule
     _curves: Curves
-    _batches: tuple[Batch, ...] = attrs.field(eq=False)
-    _batch_of: Indexes
     _reasons: tuple[tuple[int, str], ...]
+    _polynomials: Polynomials = attrs.field(eq=False)
+    # Each curve's batch, or -1, and its place in that batch.
+    _places: Indexes = attrs.field(eq=False)
+    _results: tuple[Callable[[int, Points], Selection], ...] = attrs.field(eq=False)
+    _note_kinds: tuple[Callable[[], list[list[str]]], ...] = attrs.field(eq=False)
 
     @classmethod
     def of(
-        cls, curves: Curves, method: Method, batches: Sequence[Batch], failures: Mapping[int, str]
+        cls,
+        curves: Curves,
+        listed: tuple[int, ...] | None,
+        rule: Rule,
+        batches: Sequence[Batch],
+        failures: Mapping[int, str],
     ) -> Self:
-        """Gather the `batches`, of which a later one overrules an earlier."""
-        every = method.degrees or tuple(range(method.terms.lowest_degree, DEFAULT_TOP_DEGREE + 1))
-        degree, batch_of, width = *np.full((2, len(curves.names)), -1), 0
-        figures = np.empty((2, len(curves.names), len(every)))
+        """Gather the `batches` into flat arrays. No curve is in two of them."""
+        count = len(curves.names)
+        every = listed or tuple(sorted({degree for b in batches for degree in b.candidates}))
+        degree, places = np.full(count, -1), np.full((2, count), -1)
+        figures = np.full((2, count, len(every)), np.nan)
         for number, batch in enumerate(batches):
-            found, members = batch.choices(), batch.members
-            degree[members], batch_of[members], figures[:, members] = found.degrees, number, np.inf
-            places = list(map(every.index, found.candidates))
-            figures[:, members[:, None], places] = found.scores, found.errors
-            width = max(width, len(places))
-        failed = list(failures)
-        degree[failed], batch_of[failed], figures[:, failed] = -1, -1, np.nan
-        scores, errors = read_only(figures[..., :width].reshape(2, *curves.shape, width))
-        degree, dropped = degree.reshape(curves.shape), curves.counts()[1].reshape(curves.shape)
-        rest = curves, tuple(batches), batch_of, tuple(sorted(failures.items()))
-        return cls(degree, every[:width], scores, errors, dropped, method.rule, *rest)
+            members, columns = batch.members, list(map(every.index, batch.candidates))
+            degree[members], figures[:, members] = batch.degrees, np.inf
+            places[0, members], places[1, members] = number, range(len(members))
+            figures[:, members[:, None], columns] = batch.scores, batch.errors
+        scores, errors = read_only(figures.reshape(2, *curves.shape, len(every)))
+        return cls(
+            degree.reshape(curves.shape),
+            every,
+            scores,
+            errors,
+            curves.dropped.reshape(curves.shape),
+            rule,
+            curves,
+            tuple(sorted(failures.items())),
+            Polynomials.gather([(batch.members, batch.polynomials) for batch in batches], count),
+            places,
+            tuple(batch.result for batch in batches),
+            tuple(batch.note_kinds for batch in batches),
+        )
 
     @property
     def names(self) -> Sequence[Hashable]:
@@ -97,14 +143,7 @@ class Selections(Record, Reported):
     @cached_property
     def fitted(self) -> Floats:
         """The fitted values, in the shape of y. Gaps are filled within a curve's range."""
-        curves, fitted = self._curves, np.full(self._curves.y.shape, np.nan)
-        for batch, stands in self._standing():
-            info, x = batch.info, curves.every_x(batch.members)
-            with np.errstate(all="ignore"):
-                values = info.y_scale.back(batch.forms()(info.x_scale.forward(x)))
-            members = batch.members[stands]
-            curves.place(fitted, members, values[stands, : curves.every_x(members).shape[-1]])
-        return curves.as_given(read_only(fitted))
+        return self._curves.as_given(read_only(self._curves.at_rows(self._polynomials)))
 
     @property
     def residuals(self) -> Floats:
@@ -114,15 +153,15 @@ class Selections(Record, Reported):
     @property
     def coefficients(self) -> Floats:
         """Each curve's coefficients of 1, x, x² and so on along a last axis, padded with zeros."""
-        shift, lost = float(self._curves.axis.shift), 0
-        coefficients = np.zeros((len(self), max(self.degree.max(), 0) + 1))
-        for batch, stands in self._standing():
-            powers = (forms := batch.forms()).powers(shift)
-            lost += int(forms.are_lost(powers, shift, MAX_COEFFICIENT_MISS)[stands].sum())
-            width = min(len(powers), coefficients.shape[1])
-            coefficients[batch.members[stands], :width] = powers[:width, stands].T
-        coefficients[self._batch_of < 0] = np.nan
-        if lost:
+        shift, has_fit = self._curves.shared.axis.shift, self.degree.ravel() >= 0
+        coefficients, is_precise, may_cancel = self._polynomials.powers(float(shift))
+        coefficients[~has_fit] = np.nan
+        for curve in np.flatnonzero(has_fit & ~is_precise).tolist():
+            exact = self._select(curve).model._fit.form.powers(shift)
+            coefficients[curve] = np.pad(
+                list(map(rounded, exact)), (0, len(coefficients.T) - len(exact))
+            )
+        if lost := np.count_nonzero(may_cancel):
             warnings.warn(
                 f"in float64, the coefficients of {lost:,} curves can miss their fits, as their "
                 "terms cancel; use fitted or each curve's model, or subtract an origin from x",
@@ -132,7 +171,19 @@ class Selections(Record, Reported):
         return coefficients.reshape(*self.degree.shape, -1)
 
     def table(self) -> Columns:
-        """Return a row for each curve, with its coefficients c0, c1 and so on, and its notes."""
+        """Return a row for each curve, with its coefficients c0, c1 and so on, and its notes.
+
+        Returns
+        -------
+        dict of str to ndarray
+            Columns, from which pandas and polars make a frame.
+
+        Examples
+        --------
+        >>> from polycv import select_each
+        >>> select_each(range(9), [[1, 2 * x] for x in range(9)]).table()["degree"]
+        array([0, 1])
+        """
         degree, reasons = self.degree.flatten(), dict(self._reasons)
         scores = self.scores.reshape(len(self), len(self.candidates))
         chosen = scores.sum(axis=1, where=np.equal.outer(degree, self.candidates))
@@ -140,7 +191,7 @@ class Selections(Record, Reported):
         return {
             "name": _as_column(self.names),
             "degree": degree,
-            "points": self._curves.counts()[0],
+            "points": self._curves.counts.copy(),
             "dropped": self.dropped.flatten(),
             "score": np.where(degree < 0, np.nan, chosen),
             **{f"c{power}": column for power, column in enumerate(coefficients)},
@@ -153,10 +204,10 @@ class Selections(Record, Reported):
 
     def __iter__(self) -> Iterator[Selection]:
         """Yield the results of the curves that have one."""
-        return map(self._select, np.flatnonzero(self._batch_of >= 0).tolist())
+        return map(self._select, np.flatnonzero(self._places[0] >= 0).tolist())
 
     def __contains__(self, name: Hashable) -> bool:
-        return name in self._places
+        return name in self._by_name
 
     def __getitem__(self, key: Hashable) -> Selection:
         """Return the result of the curve at this position, or of this name if it is no integer."""
@@ -174,37 +225,52 @@ class Selections(Record, Reported):
             )
         return self._select(position % len(self))
 
+    @documented
     def named(self, name: Hashable) -> Selection:
-        """Return the result of the curve with this name, which may be a number."""
+        """Return the result of the curve with this name, which may be a number.
+
+        Parameters
+        ----------
+        name : hashable
+            One of `names`.
+
+        Returns
+        -------
+        Selection
+
+        Raises
+        ------
+        KeyError
+            Unless exactly one curve has this name.
+
+        Examples
+        --------
+        >>> from polycv import select_groups
+        >>> select_groups([0, 1, 2] * 2, [0, 1, 2, 5, 5, 5], [7, 7, 7, 9, 9, 9]).named(9).degree
+        0
+        """
         if any(isinstance(part, slice) for part in (name if isinstance(name, tuple) else [name])):
             raise InputTypeError("results cannot be sliced; slice degree, coefficients or fitted")
         # Equal dates of different libraries do not hash alike.
-        places = self._places.get(name) or [i for i, own in enumerate(self.names) if own == name]
+        places = self._by_name.get(name) or [i for i, own in enumerate(self.names) if own == name]
         if len(places) != 1:
             raise KeyError(f"{len(places)} curves are named {name!r}")
         return self._select(places[0])
 
     def _select(self, curve: int) -> Selection:
-        if self._batch_of[curve] < 0:
+        batch, place = self._places[:, curve].tolist()
+        if batch < 0:
             reason = dict(self._reasons)[curve]
             raise InputError(f"{self._curves.describe(curve)} has no fit: {reason}")
-        batch = self._batches[self._batch_of[curve]]
-        place = int(batch.members.searchsorted(curve))
-        result: Selection = batch.selection(place, self._curves.points(np.array([curve])))
+        result: Selection = self._results[batch](place, self._curves.points(np.array([curve])))
         return result
-
-    def _standing(self) -> Iterator[tuple[Batch, Flags]]:
-        """Yield each batch, and which of its members no later one has overruled."""
-        for number, batch in enumerate(self._batches):
-            if (stands := self._batch_of[batch.members] == number).any():
-                yield batch, stands
 
     @cached_property
     def _flat_positions(self) -> Indexes:
         return np.arange(len(self)).reshape(self.degree.shape)
 
     @cached_property
-    def _places(self) -> dict[Hashable, list[int]]:
+    def _by_name(self) -> dict[Hashable, list[int]]:
         places: dict[Hashable, list[int]] = {}
         for place, name in enumerate(self.names):
             places.setdefault(name, []).append(place)
@@ -212,11 +278,8 @@ class Selections(Record, Reported):
 
     @cached_property
     def _kinds_of_notes(self) -> list[list[str]]:
-        kinds: list[list[str]] = [[] for _ in range(len(self))]
-        for batch, stands in self._standing():
-            for place in stands.nonzero()[0].tolist():
-                kinds[batch.members[place]] += dict.fromkeys(n.kind for n in batch.notes(place))
-        return kinds
+        by_batch = [kinds() for kinds in self._note_kinds]
+        return [by_batch[b][place] if b >= 0 else [] for b, place in self._places.T.tolist()]
 
     def __repr__(self) -> str:
         return f"<Selections for {len(self):,} curves>"

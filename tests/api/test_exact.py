@@ -20,7 +20,7 @@ def test_two_waves(solver):
     expected = [0.5967, 0.1963, 0.1931, 0.0634, 0.0691, 0.0838, 0.0789, 0.0828, 0.2444, 0.3458]
     assert [round(score, 4) for score in scores] == expected
     assert best == 3
-    assert weights == fit_poly(x1 + x2, y1 + y2, 3, solver=solver)
+    assert weights == pytest.approx(fit_poly(x1 + x2, y1 + y2, 3, solver=solver), rel=1e-9, abs=0)
 
 
 def test_four_points_give_built_in_types(solver):
@@ -60,7 +60,7 @@ def test_awkward_x_with_sampled_nodes(spread):
     x, y = sample(spread, 9000)
     scores, best, weights = cv_degree(x, y, range(6), 3, 0)
     assert_allclose(scores, oracle.scores(x, y, range(6), 3, 0, rational=False), rtol=1e-6)
-    assert weights == fit_poly(x, y, best)
+    assert weights == pytest.approx(fit_poly(x, y, best), rel=1e-9, abs=0)
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from polycv import Dataset
 from polycv.api.solvers import find_solver
 from polycv.core.lstsq.factors import merge_outside, reduce
-from polycv.core.lstsq.fit import factor_all, solve_all
+from polycv.core.lstsq.fit import factor_all, solve_all, solve_factor
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.stack import FactorStack
 from polycv.models.polynomial.terms import Powers
@@ -50,7 +50,7 @@ def test_a_singular_factor_has_no_condition():
 def test_a_full_factor_serves_lower_degrees():
     x, y = sample("years", 50)
     rows = Rows(Dataset(x, y), Powers())
-    narrowed = solve_all(rows, [2], SOLVER, factor_all(rows, 6))
+    narrowed = solve_factor(factor_all(rows, 6), [2], SOLVER)
     assert_allclose(narrowed(x)[0], oracle.predictions(x, y, 2, x), atol=1e-13)
 
 

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.crossval.rules import penalty
+from polycv.core.crossval.choice import penalty
 from polycv.core.record import Record
 
 
@@ -34,12 +34,12 @@ class Anova(Record):
         widths, mean_square = np.array(self.widths), self.squares / self.rows
         log_variance = np.log(2 * math.pi * mean_square) + 2 * math.log(self.unit)
         deviance = self.rows * (log_variance + 1) + 2 * self.log_sigma
-        added, spare = np.diff(widths, prepend=np.nan), self.rows - widths[-1]
-        f = -np.diff(self.squares, prepend=np.nan) / added / (self.squares[-1] / spare)
+        added, residual_dof = np.diff(widths, prepend=np.nan), self.rows - widths[-1]
+        f = -np.diff(self.squares, prepend=np.nan) / added / (self.squares[-1] / residual_dof)
         return {
             "training_error": mean_square * self.unit * self.unit,
             "aic": deviance + penalty("aic", self.rows) * widths,
             "bic": deviance + penalty("bic", self.rows) * widths,
             "f": f,
-            "p": fdtrc(added, spare, f),
+            "p": fdtrc(added, residual_dof, f),
         }

@@ -11,7 +11,7 @@ from functools import partial
 import attrs
 import numpy as np
 
-from polycv.core.arrays import BLOCK, ROUNDING, Floats, Indexes, blocks
+from polycv.core.arrays import BLOCK, ROUNDING, Floats, Indexes, blocks, leading
 from polycv.core.crossval.by_factors import FoldErrors, score_by_factors
 from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.fit import FullFactor, factor_all
@@ -46,17 +46,17 @@ def score_by_downdating(
     source: FoldedRows, shared: Design, degrees: Sequence[int], solver: CheckedSolver
 ) -> Iterator[FoldErrors]:
     """Score folds that each train on all the other rows. Those that sway the fit are refitted."""
-    full = factor_all(source, degrees[-1], FullFactor(shared, source.factor(shared)))
+    full = factor_all(source, degrees[-1], FullFactor.of(shared, source.factor(shared)))
     design, widths = full.design, full.design.widths(degrees)
-    w = full.stack.solve(solver, widths)[0].T.reshape(-1, design.width)
-    nested = np.where(np.arange(design.width) < np.array(widths)[:, None], 1.0, 0.0)
+    w = full.stack.solve(solver, widths)[0].swapaxes(0, 1).reshape(-1, design.width)
+    nested = leading(design.width, tuple(widths))
     fit = _WholeFit(source, design, w, full.stack.inverse[0], nested)
     rounding = (ROUNDING * design.extent.peak / design.extent.unit)[:, None] ** 2
     pending = np.ones(len(source), dtype=bool)
     batches = fit.single_rows() if len(source) == len(source.data) else fit.small_folds()
     for folds, errors, growth in batches:
         pending[folds] = False
-        yield FoldErrors(folds, errors, rounding * growth.sum(axis=1), growth - 1, full)
+        yield FoldErrors(folds, errors, rounding * growth.sum(axis=1), full)
     yield from score_by_factors(source, design, pending.nonzero()[0], degrees, solver)
 
 

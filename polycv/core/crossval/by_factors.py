@@ -7,6 +7,7 @@ import numpy as np
 
 from polycv.core.arrays import ROUNDING, Floats, Indexes
 from polycv.core.lstsq.design import TOO_UNEVEN, Design, TooFewDistinctX
+from polycv.core.lstsq.factors import reduce
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import FoldedSource, FoldFactors
@@ -19,15 +20,15 @@ class FoldErrors:
     """Mean squared errors of some folds, in the design's unit, shaped (curves, degrees, folds).
 
     `rounding_floor`, shaped (curves, degrees), is what rounding alone could give, summed over the
-    folds. `leverage`, shaped (degrees, folds), is the mean of vᵀ(VᵀV)⁻¹v over the held-out rows v,
-    where V are the training rows. `full` is the factor of all the rows, if it came for free.
+    folds. `full` is the factor of all the rows and `solved` a single curve's coefficients at each
+    degree, if they came for free.
     """
 
     folds: Indexes | slice
     errors: Floats
     rounding_floor: Floats
-    leverage: Floats
-    full: FullFactor | None
+    full: FullFactor | None = None
+    solved: Floats | None = None
 
 
 def score_by_factors(
@@ -38,23 +39,22 @@ def score_by_factors(
     solver: CheckedSolver,
 ) -> Iterator[FoldErrors]:
     """Score `folds` from their factors. A degree is infinite on a fold that loses a term of it."""
+    has_full = False
     for design, batch, stack in conditioned_folds(source, shared, folds):
         determined = [degree for degree in degrees if degree <= design.basis.degree]
         if not determined:
             raise TooFewDistinctX(-1, int(batch.folds[0]))
-        peak, widths = design.extent.peak / design.extent.unit, design.widths(determined)
-        errors, floor, leverage = score_batch(batch, stack, peak, design.centre, widths, solver)
+        widths = design.widths(determined)
+        errors, floor = held_out_errors(batch, stack, stack.solve(solver, widths), design, widths)
         floor = floor.sum(axis=2)
         if lost := len(degrees) - len(determined):
             errors = np.pad(errors, ((0, 0), (0, lost), (0, 0)), constant_values=np.inf)
-            floor, leverage = (
-                np.pad(floor, ((0, 0), (0, lost))),
-                np.pad(leverage, ((0, lost), (0, 0))),
-            )
+            floor = np.pad(floor, ((0, 0), (0, lost)))
         full = None
-        if source.complete and design is shared:
-            full = FullFactor(design, np.concatenate((batch.train[0], batch.test[0])))
-        yield FoldErrors(batch.folds, errors, floor, leverage, full)
+        if source.complete and design is shared and not has_full:
+            rows = np.concatenate((batch.train[:1], batch.test[:1]), axis=1)
+            full, has_full = FullFactor.of(design, reduce(rows, design.width)), True
+        yield FoldErrors(batch.folds, errors, floor, full)
 
 
 def conditioned_folds(
@@ -100,31 +100,35 @@ def _with_every_term(design: Design, shared: Design, fold: int) -> Design:
     return design
 
 
-def score_batch(
-    batch: FoldFactors,
-    stack: FactorStack,
-    peak: Floats,
-    centre: Floats,
-    widths: Sequence[int],
-    solver: CheckedSolver,
-) -> tuple[Floats, Floats, Floats]:
-    """Return errors and rounding floors as (curves, widths, folds), and leverages without curves.
+def held_out_errors(
+    batch: FoldFactors, stack: FactorStack, solved: Floats, design: Design, widths: Sequence[int]
+) -> tuple[Floats, Floats]:
+    """Return mean squared errors and their rounding floors, both as (curves, widths, folds).
 
-    `peak` and `centre` are those of y in the design's unit, for each curve or each fold.
+    `stack` has the training factors and `solved` their solutions. Any beyond the folds are ignored.
     """
-    count, width, _ = stack.inverse.shape
-    basis, y = batch.test[:, :, :width], batch.test[:, :, None, width:]
-    w = stack.solve(solver, widths)
-    residuals = (basis @ w.reshape(count, width, -1)).reshape(count, -1, *w.shape[2:])
-    residuals -= y
-    errors = np.einsum("srdt,srdt->tds", residuals, residuals) / batch.sizes
-
-    # Rounding in the training y reaches a held-out row magnified by vᵀ(VᵀV)⁻¹v = ‖vᵀR⁻¹‖².
-    reach = (basis @ (stack.inverse * ROUNDING)).mT
-    rounding = np.add.accumulate(np.vecdot(reach, reach).T / batch.sizes)[np.subtract(widths, 1)]
-    # Where the largest y is held out, the factor gives a tighter bound on the training y.
-    trained = stack.lengths[:, width:] + stack.lengths[:, :1] * np.abs(centre)
-    magnified = rounding[:, :, None] * np.square(np.minimum(trained, peak))
-    floor = (magnified + np.square(ROUNDING * peak)).transpose(2, 0, 1)
+    count, width, k = len(batch.test), design.width, len(batch.folds)
+    test, sizes = batch.test.mT, batch.sizes[:, None, None]
+    predicted = solved[:count].reshape(count, -1, width) @ test[:, :width]
+    residuals = predicted.reshape(count, len(widths), -1, test.shape[2])
+    residuals -= test[:, None, width:]
     # NaN can only be infinity less infinity, from a prediction that overflows.
-    return np.fmin(errors, np.inf), floor, rounding / ROUNDING**2
+    errors = np.fmin(np.vecdot(residuals, residuals) / sizes, np.inf)
+
+    # Rounding in the training y reaches a held-out row v magnified by its leverage, ‖vᵀR⁻¹‖².
+    reach = (stack.inverse[:count].mT * ROUNDING) @ test[:, :width]
+    leverage = np.add.accumulate(np.vecdot(reach, reach), axis=1)[:, [w - 1 for w in widths], None]
+    # Where the largest y is held out, the factor gives a tighter bound on the training y.
+    peak = design.extent.peak / design.extent.unit
+    lengths = stack.lengths[:count].reshape(k, count // k, -1)
+    trained = lengths[..., width:] + lengths[..., :1] * np.abs(design.centre).reshape(
+        count // k, -1
+    )
+    largest = np.minimum(trained.reshape(k, -1), peak).reshape(count, 1, -1)
+    floor = leverage * (np.square(largest) / sizes)
+
+    def by_curve(values: Floats) -> Floats:
+        by_fold = values.reshape(k, count // k, len(widths), -1)
+        return by_fold.transpose(1, 3, 2, 0).reshape(-1, len(widths), k)
+
+    return by_curve(errors), by_curve(floor) + np.square(ROUNDING * peak)[:, None, None]

@@ -1,74 +1,62 @@
-"""Unlike families as one, so that their candidates can be compared on the same folds."""
+"""Unlike candidates as one set, so that they can be compared on the same folds."""
 
-from collections.abc import Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 import attrs
 import numpy as np
 
-from polycv.core.crossval.scores import InSample, Scores
-from polycv.core.crossval.select import Family
-from polycv.core.folds.folds import Split
+from polycv.core.arrays import Floats
+from polycv.core.crossval.choice import Scorer
+from polycv.core.crossval.sample import Sample
+from polycv.core.crossval.scores import InSample, Scored, Scores
 from polycv.core.folds.levels import Levels
-from polycv.errors import InputError, NumericalError
-
-Member = TypeVar("Member", covariant=True)
+from polycv.errors import ConvergenceError, InputError, NumericalError
 
 
-@attrs.frozen
-class Joined(Generic[Member]):
-    """Families of one candidate each, for one curve. A candidate's label is its family's position.
+@attrs.frozen(eq=False)
+class Joined:
+    """Single candidates for one curve, from simple to complex, each under a label.
 
-    A family that cannot be scored is listed in the scores' failures, and the others go on.
+    `failures` says why each other label has no scores.
     """
 
-    members: Sequence[Family[Member]]
-    names: Sequence[str]
+    members: Mapping[int, Scored]
+    failures: Mapping[int, str]
 
-    def score(self, split: Split) -> Scores:
-        """Score every member, and put them in order from simple to complex."""
-        scored, failures = {}, {}
-        for label, member in enumerate(self.members):
-            try:
-                scored[label] = member.score(split)
-            except (CandidateFailed, InputError, NumericalError) as error:
-                failures[label] = str(error)
-        if not scored:
-            reasons = "; ".join(f"{self.names[i]!r}: {why}" for i, why in failures.items())
-            raise InputError(f"every model failed. {reasons}")
-        labels = sorted(scored, key=lambda label: scored[label].widths)
-        parts = [scored[label] for label in labels]
+    @cached_property
+    def scores(self) -> Scores:
+        """The members' scores, side by side."""
+        parts = [member.scores for member in self.members.values()]
         return Scores(
-            tuple(labels),
+            tuple(self.members),
             tuple(part.widths[0] for part in parts),
             np.hstack([part.mean for part in parts]),
             np.hstack([part.rounding_floor for part in parts]),
-            np.hstack([part.folds for part in parts]),
+            np.hstack([part.by_fold for part in parts]),
             parts[0].unit,
-            np.hstack([part.tested_leverage for part in parts]),
-            failures=failures,
-            parts=tuple(parts),
         )
 
-    def in_sample(self, scores: Scores, levels: Levels) -> InSample:
+    def in_sample(self, levels: Levels) -> InSample:
         """Describe each member's fit to all the rows."""
-        pairs = zip(scores.labels, scores.parts, strict=True)
-        parts = [self.members[label].in_sample(own, levels) for label, own in pairs]
-        return InSample(
-            levels,
-            np.hstack([part.squares for part in parts]),
-            np.hstack([part.range_leverage for part in parts]),
-            np.hstack([part.gap_leverage for part in parts]),
-            np.hstack([part.overshoot for part in parts]),
-            np.hstack([part.is_constant for part in parts]),
-        )
+        parts = [attrs.astuple(member.in_sample(levels)) for member in self.members.values()]
+        return InSample(*map(np.hstack, zip(*parts, strict=True)))
 
-    def fit(self, labels: Sequence[int], scores: Scores) -> Member:
+    def fitted(self, labels: Sequence[int]) -> Callable[[Floats], Floats]:
         """Fit one member to all the rows."""
-        [label] = labels
-        own = scores.parts[scores.labels.index(label)]
-        return self.members[label].fit(own.labels, own)
+        member = self.members[labels[0]]
+        return member.fitted(member.scores.labels)
 
 
-class CandidateFailed(Exception):
-    """A candidate could not be fitted to some fold, or could not predict it."""
+def score_each(scorers: Mapping[str, Scorer], sample: Sample) -> Joined:
+    """Score named candidates, labelled by position. One that fails does not stop the others."""
+    scored, failures = {}, {}
+    for label, score in enumerate(scorers.values()):
+        try:
+            scored[label] = score(sample)
+        except (ConvergenceError, InputError, NumericalError) as error:
+            failures[label] = str(error)
+    if not scored:
+        reasons = zip(scorers, failures.values(), strict=True)
+        raise InputError(f"every model failed. {'; '.join(f'{n!r}: {why}' for n, why in reasons)}")
+    return Joined(dict(sorted(scored.items(), key=lambda item: item[1].scores.widths)), failures)

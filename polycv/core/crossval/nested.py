@@ -1,151 +1,174 @@
-"""The family of nested degrees, which all come from the same factors."""
+"""Scoring nested degrees, which all come from the same triangular factors."""
 
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, dots
+from polycv.core.arrays import Floats, Indexes, dots
 from polycv.core.crossval.by_downdating import score_by_downdating, suits_downdating
 from polycv.core.crossval.by_factors import FoldErrors, score_by_factors
-from polycv.core.crossval.by_stacking import score_by_stacking
+from polycv.core.crossval.by_padding import score_by_padding
 from polycv.core.crossval.scores import InSample, Scores
+from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.design import Design, TooFewDistinctX
-from polycv.core.lstsq.fit import Solutions, factor_all, solve_all
-from polycv.core.lstsq.rows import FoldedRows
+from polycv.core.lstsq.fit import FullFactor, Solutions, factor_all, solve_factor
+from polycv.core.lstsq.padded import can_pad
+from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.source import FoldedSource, Source
-from polycv.models.polynomial.stacked import FoldedStack
+from polycv.core.lstsq.source import Source
 
-# An exact fit misses its own rows by rounding too, which is within this factor of the folds'.
+# An exact fit's training error is rounding too, and is within this factor of the folds' floor.
 MAX_EXACT_TRAINING = 1e4
 
 
-@attrs.frozen
-class Nested:
-    """Ascending `degrees` of a source's terms. With none, as many as the rows support are tried.
+@attrs.frozen(eq=False)
+class ScoredDegrees:
+    """The `scores` of some degrees on a `source`, and the `full` factor of all its rows.
 
-    Without `keep_folds` only the mean scores are kept, so that memory does not grow with the folds.
+    `solved` has a single curve's coefficients at every degree, if scoring found them on the way.
     """
 
     source: Source
-    degrees: tuple[int, ...] | None
     solver: CheckedSolver
-    keep_folds: bool = True
-    most_terms: int = sys.maxsize
+    scores: Scores
+    full: FullFactor
+    solved: Floats | None = None
 
     @np.errstate(all="ignore")
-    def score(self, split: Split) -> Scores:
-        """Score the degrees. Given ones that some training set cannot support are an error."""
-        terms = self.source.terms
-        usable = min(split.training_levels or self.source.extent.count - 1, self.most_terms)
-        wanted = self.degrees or tuple(terms.default_degrees(usable))
-        scores, shortages = self._score_supported(wanted, split)
-        if scores is None:
-            raise terms.refusal(shortages[-1], wanted[-1 if self.degrees else 0])
-        if shortages and self.degrees is not None:
-            if not split.keeps_replicates or shortages[-1].is_inexact:
-                raise terms.refusal(shortages[-1], wanted[-1])
-            if shortages[0].fold is None:
-                raise terms.refusal(shortages[0], wanted[-1])
-            # The caller did not ask for folds that lack an x, so those are no cause to refuse.
-            scores = self._at_degrees(scores, wanted)
-        return self._with_full_factor(scores)
-
-    def _score_supported(
-        self, degrees: tuple[int, ...], split: Split
-    ) -> tuple[Scores | None, list[TooFewDistinctX]]:
-        """Score `degrees`, or else all that the poorest training set supports, and say why."""
-        parts = self.source.folded(split)
-        shortages: list[TooFewDistinctX] = []
-        while degrees:
-            try:
-                return self._score_parts(parts, degrees, split), shortages
-            except TooFewDistinctX as found:
-                # Another fold may be poorer still, so only a run that succeeds shows the limit.
-                shortages.append(found)
-                degrees = tuple(range(self.source.terms.lowest_degree, found.highest + 1))
-        return None, shortages
-
-    @np.errstate(all="ignore")
-    def in_sample(self, scores: Scores, levels: Levels) -> InSample:
+    def in_sample(self, levels: Levels) -> InSample:
         """Describe each degree's fit to all the rows."""
-        full, widths = scores.full, scores.widths
-        assert full is not None
-        (probes, weights), gaps = levels.probes(), levels.gap_points()
-        leverage = full.leverage(np.concatenate((probes, gaps), axis=-1), widths)
+        widths, (probes, weights) = self.scores.widths, levels.probes()
+        x, in_gaps = np.concatenate((probes, levels.gap_points()), axis=-1), weights.shape[-1]
+        values, leverage = self.full.predict(x, widths, slice(in_gaps, None))
         return InSample(
-            levels,
-            full.squares(widths),
-            dots(leverage[..., : weights.shape[-1]], weights[..., None, :]),
-            leverage[..., weights.shape[-1] :].max(axis=-1, initial=0.0),
-            levels.overshoot(full.values(gaps, widths)),
-            np.equal(scores.labels, 0),
+            self.full.squares(widths),
+            dots(leverage[..., :in_gaps], weights[..., None, :]),
+            leverage[..., in_gaps:].max(axis=-1, initial=0.0),
+            levels.overshoot(values),
+            np.equal(self.scores.labels, 0),
         )
 
-    def fit(self, labels: Sequence[int], scores: Scores) -> Solutions:
+    @np.errstate(all="ignore")
+    def fitted(self, labels: Sequence[int]) -> Solutions:
         """Fit each curve's degree to all the rows."""
-        return solve_all(self.source, labels, self.solver, scores.full)
+        if self.solved is None:
+            return solve_factor(self.full, labels, self.solver)
+        centred = self.solved[self.scores.labels.index(labels[0])].copy()
+        return Solutions.of(self.full, labels, centred, self.solver)
 
-    def _with_full_factor(self, scores: Scores) -> Scores:
-        if not self.keep_folds:
-            return scores
-        full = factor_all(self.source, scores.labels[-1], scores.full)
-        # A lone fold can be predicted exactly by chance, as the middle of a line is by a constant.
-        training = full.squares(scores.widths) / self.source.extent.count
-        is_chance = training > MAX_EXACT_TRAINING * scores.rounding_floor
-        floor = np.where(is_chance, -np.inf, scores.rounding_floor)
-        return attrs.evolve(scores, rounding_floor=floor, full=full)
+    def only(self, curves: Indexes, data: Dataset) -> "ScoredDegrees":
+        """Return the same for some of the curves, whose rows are `data`."""
+        source, full = Rows(data, self.source.terms), self.full.only(curves, data)
+        return ScoredDegrees(source, self.solver, self.scores.only(curves), full)
 
-    def _at_degrees(self, scores: Scores, degrees: tuple[int, ...]) -> Scores:
-        """Return the scores of `degrees`, which are infinite for any that has none."""
-        places = [scores.labels.index(d) for d in degrees if d in scores.labels]
 
-        def padded(values: Floats) -> Floats:
-            missing = np.full_like(values[:, :1], np.inf).repeat(len(degrees) - len(places), 1)
-            return np.concatenate((values[:, places], missing), axis=1)
+@np.errstate(all="ignore")
+def score_degrees(
+    source: Source,
+    degrees: tuple[int, ...],
+    split: Split,
+    solver: CheckedSolver,
+    *,
+    are_given: bool = True,
+    keep_folds: bool = True,
+) -> ScoredDegrees:
+    """Score ascending `degrees`, or those that the smallest training set supports.
 
-        widths = tuple(next(self.source.designs(degrees[-1])).widths(degrees))
-        mean, floor, by_fold = map(padded, (scores.mean, scores.rounding_floor, scores.folds))
-        leverage = padded(scores.tested_leverage)
-        return Scores(degrees, widths, mean, floor, by_fold, scores.unit, leverage)
+    Degrees that `are_given` by the caller may not be left out. Without `keep_folds` only the mean
+    scores are kept, so that memory does not grow with the number of folds.
+    """
+    terms, supported, scored = source.terms, degrees, None
+    shortages: list[TooFewDistinctX] = []
+    while supported and scored is None:
+        try:
+            scored = _score_supported(source, supported, split, solver, keep_folds)
+        except TooFewDistinctX as shortage:
+            # Another fold may support fewer still, so only a run that succeeds shows the limit.
+            shortages.append(shortage)
+            supported = tuple(range(terms.lowest_degree, shortage.highest + 1))
+    if scored is None:
+        raise terms.refusal(shortages[-1], degrees[-1 if are_given else 0])
+    if shortages and are_given:
+        if not split.keeps_replicates or shortages[-1].is_inexact:
+            raise terms.refusal(shortages[-1], degrees[-1])
+        if shortages[0].fold is None:
+            raise terms.refusal(shortages[0], degrees[-1])
+        # The default folds leave out a whole x. That was not the caller's wish, so it is no error.
+        scored = _with_infinite_scores(scored, degrees)
+    return _without_chance_exactness(scored) if keep_folds else scored
 
-    def _score_parts(
-        self, parts: Sequence[FoldedSource], degrees: tuple[int, ...], split: Split
-    ) -> Scores:
-        extent, count = self.source.extent, sum(map(len, parts))
-        design, inner = next(self.source.designs(degrees[-1])), split.inner(count)
-        total, floor = np.zeros((2, len(extent.peak), len(degrees)))
-        leverage = np.zeros((1, len(degrees)))
-        by_fold = np.empty((*total.shape, count)) if self.keep_folds else None
-        first, full = 0, None
-        for part in parts:
-            try:
-                for batch in self._score_part(part, design, degrees):
-                    total += np.add.reduce(batch.errors, 2)
-                    floor += batch.rounding_floor
-                    full = full or batch.full
-                    if by_fold is not None:
-                        by_fold[:, :, first:][:, :, batch.folds] = batch.errors
-                        counted = inner[first:][batch.folds]
-                        leverage = leverage + np.add.reduce(batch.leverage, -1, where=counted)
-            except TooFewDistinctX as shortage:
-                fold = None if shortage.fold is None else first + shortage.fold
-                raise attrs.evolve(shortage, fold=fold) from None
-            first += len(part)
-        widths, unit = tuple(design.widths(degrees)), extent.unit / extent.least_sigma
-        leverage /= max(count - len(split.extrapolating), 1)
-        return Scores(degrees, widths, total / count, floor / count, by_fold, unit, leverage, full)
 
-    def _score_part(
-        self, part: FoldedSource, design: Design, degrees: Sequence[int]
-    ) -> Iterator[FoldErrors]:
-        if isinstance(part, FoldedStack):
-            return score_by_stacking(part, design, degrees, self.solver)
-        if isinstance(part, FoldedRows) and suits_downdating(part, design.width):
-            return score_by_downdating(part, design, degrees, self.solver)
-        folds = np.arange(len(part), dtype=np.int32)
-        return score_by_factors(part, design, folds, degrees, self.solver)
+def _score_supported(
+    source: Source, degrees: tuple[int, ...], split: Split, solver: CheckedSolver, keep_folds: bool
+) -> ScoredDegrees:
+    design, extent = next(source.designs(degrees[-1])), source.extent
+    total: Any = 0.0
+    floor: Any = 0.0
+    by_part, count, full, solved = [], 0, None, None
+    try:
+        for k, batches in _score_parts(source, design, degrees, split, solver):
+            by_fold = np.empty((len(extent.peak), len(degrees), k if keep_folds else 0))
+            for batch in batches:
+                total = total + np.add.reduce(batch.errors, axis=2)
+                floor = floor + batch.rounding_floor
+                if full is None:
+                    full, solved = batch.full, batch.solved
+                if keep_folds:
+                    by_fold[:, :, batch.folds] = batch.errors
+            by_part.append(by_fold)
+            count += k
+    except TooFewDistinctX as shortage:
+        fold = None if shortage.fold is None else count + shortage.fold
+        raise attrs.evolve(shortage, fold=fold) from None
+    kept = by_part[0] if len(by_part) == 1 else np.concatenate(by_part, axis=2)
+    widths, unit = tuple(design.widths(degrees)), extent.unit / extent.least_sigma
+    scores = Scores(degrees, widths, total / count, floor / count, kept, unit)
+    if full is None or solved is None:
+        full = factor_all(source, degrees[-1], full)
+    return ScoredDegrees(source, solver, scores, full, solved)
+
+
+def _score_parts(
+    source: Source, design: Design, degrees: Sequence[int], split: Split, solver: CheckedSolver
+) -> Iterator[tuple[int, Iterable[FoldErrors]]]:
+    """Yield each repeat's number of folds and their errors, found in the quickest way."""
+    for place, part in enumerate(source.folded(split)):
+        if isinstance(part, FoldedRows):
+            folds = [own.parts[place] for own in split.own or (split,)]
+            if split.own or can_pad(part.folds, design.width + len(part.data.y)):
+                yield len(part), [score_by_padding(part, folds, design, degrees, solver)]
+                continue
+            if suits_downdating(part, design.width):
+                yield len(part), score_by_downdating(part, design, degrees, solver)
+                continue
+        every = np.arange(len(part), dtype=np.int32)
+        yield len(part), score_by_factors(part, design, every, degrees, solver)
+
+
+def _with_infinite_scores(scored: ScoredDegrees, degrees: tuple[int, ...]) -> ScoredDegrees:
+    """Return the scores of `degrees`, which are infinite for any that `scored` lacks."""
+    scores, full = scored.scores, factor_all(scored.source, degrees[-1])
+    places = [scores.labels.index(degree) for degree in degrees if degree in scores.labels]
+
+    def padded(values: Floats) -> Floats:
+        missing = np.full_like(values[:, :1], np.inf).repeat(len(degrees) - len(places), axis=1)
+        return np.concatenate((values[:, places], missing), axis=1)
+
+    mean, floor, by_fold = map(padded, (scores.mean, scores.rounding_floor, scores.by_fold))
+    scores = Scores(degrees, tuple(full.design.widths(degrees)), mean, floor, by_fold, scores.unit)
+    return ScoredDegrees(scored.source, scored.solver, scores, full)
+
+
+def _without_chance_exactness(scored: ScoredDegrees) -> ScoredDegrees:
+    """A lone fold can be predicted exactly by chance, as the middle of a line is by a constant."""
+    scores = scored.scores
+    if not scores.exact.any():
+        return scored
+    training = scored.full.squares(scores.widths) / scored.source.extent.count
+    is_chance = training > MAX_EXACT_TRAINING * scores.rounding_floor
+    floor = np.where(is_chance, -np.inf, scores.rounding_floor)
+    return attrs.evolve(scored, scores=attrs.evolve(scores, rounding_floor=floor))

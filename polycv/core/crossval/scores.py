@@ -1,14 +1,16 @@
 """The held-out errors of some candidates, in the one form that every rule reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Protocol
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats
+from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.dataset import Dataset
+from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
-from polycv.core.lstsq.fit import FullFactor
 
 # Scores this close differ only by the rounding of their own sums.
 TIE = 1e-12
@@ -18,67 +20,89 @@ TIE = 1e-12
 class Scores:
     """Scores shaped (curves, candidates), scaled so that they neither overflow nor underflow.
 
-    The candidates run from simple to complex. `labels` are their family's numbers for them, such
-    as degrees, and `widths` count their coefficients. `rounding_floor` is the score that rounding
-    alone could give. `by_fold`, if it was kept, has a last axis of folds. A curve's scores times
-    the square of its `unit` are in the caller's units. `tested_leverage` is the mean leverage of
-    the held-out rows, over the folds that do not extrapolate.
-
-    `full` is a by-product that can spare the final fit its own pass over the rows. If several
-    families were joined, `parts` has their own scores, and `failures` says why some have none.
+    The candidates run from simple to complex. `labels` are their numbers, such as degrees, and
+    `widths` count their coefficients. `rounding_floor` is the score that rounding alone could give.
+    `by_fold` has a last axis of folds. A curve's scores times the square of its
+    `unit` are in the caller's units.
     """
 
     labels: tuple[int, ...]
     widths: tuple[int, ...]
     mean: Floats
     rounding_floor: Floats
-    by_fold: Floats | None
+    by_fold: Floats
     unit: Floats
-    tested_leverage: Floats
-    full: FullFactor | None = None
-    parts: tuple["Scores", ...] = ()
-    failures: Mapping[int, str] = attrs.Factory(dict)
-
-    @property
-    def folds(self) -> Floats:
-        """The scores by fold, which must have been kept."""
-        assert self.by_fold is not None
-        return self.by_fold
 
     @cached_property
     def exact(self) -> Flags:
         """Marks the scores that rounding in y could account for."""
         return (self.mean <= self.rounding_floor) & (self.mean < np.inf)
 
-    def ties(self, values: Floats) -> Flags:
-        """Mark the lowest of each curve's `values`, and the candidates that count as its equals."""
-        equal: Flags = values <= values.min(axis=1, keepdims=True) * (1 + TIE)
-        return equal | self.exact
+    def lowest(self, values: Floats) -> Flags:
+        """Mark the lowest of each curve's `values`, its ties, and any candidate that is exact."""
+        least = np.minimum.reduce(values, axis=1, keepdims=True)
+        is_tied: Flags = values <= least * (1 + TIE)
+        return is_tied | self.exact
 
     @np.errstate(all="ignore")
-    def unscaled(self, values: Floats, curves: int | slice = slice(None)) -> Floats:
-        """Return some curves' scores, or their standard errors, in the caller's units."""
-        unit = self.unit.reshape(-1, *[1] * (values.ndim - 1))[curves]
-        unscaled: Floats = values[curves] * unit
-        unscaled *= unit
-        return unscaled
+    def unscaled(self, values: Floats) -> Floats:
+        """Return scores, or their standard errors, in the caller's units."""
+        unscaled: Floats = values.T * self.unit * self.unit
+        return unscaled.T
+
+    def only(self, curves: Indexes) -> "Scores":
+        """Return the scores of some of the curves."""
+        arrays = self.mean, self.rounding_floor, self.by_fold, self.unit
+        return Scores(self.labels, self.widths, *(array[curves] for array in arrays))
+
+    @np.errstate(all="ignore")
+    def pooled(self, split: Split, sigma: Floats) -> "Scores":
+        """Return scikit-learn's weighted scores: Σwr²/Σw in each fold, with w = 1/sigma²."""
+        weights = (sigma.min() / sigma) ** 2
+        mean_weights = np.concatenate([part.fold_means(weights) for part in split.parts])
+        by_fold, floor = (
+            self.by_fold / mean_weights,
+            self.rounding_floor * np.mean(1 / mean_weights),
+        )
+        unit = self.unit * sigma.min()
+        return Scores(self.labels, self.widths, by_fold.mean(axis=2), floor, by_fold, unit)
 
 
 @attrs.frozen(eq=False)
 class InSample:
-    """How each candidate does when it is fitted to all the rows, whose `levels` these are.
+    """How each candidate does when it is fitted to all the rows, as (curves, candidates).
 
     `squares` is its sum of squared residuals, scaled as its scores are. `range_leverage` is its
     mean leverage over the range of x, `gap_leverage` its highest in the gaps of x, and `overshoot`
     how far it swings beyond the range of y there. `is_constant` marks a candidate that ignores x.
     """
 
-    levels: Levels
     squares: Floats
     range_leverage: Floats
     gap_leverage: Floats
     overshoot: Floats
     is_constant: Flags
+
+
+class Scored(Protocol):
+    """Candidates that have been cross-validated, with whatever makes their fits cheap to get."""
+
+    @property
+    def scores(self) -> Scores:
+        """Their held-out errors."""
+
+    def in_sample(self, levels: Levels) -> InSample:
+        """Describe each candidate's fit to all the rows, whose `levels` these are."""
+
+    def fitted(self, labels: Sequence[int]) -> Callable[[Floats], Floats]:
+        """Fit each curve's entry of `labels` to all the rows. The result gives (curves, points)."""
+
+
+class ScoredBatch(Scored, Protocol):
+    """Scored candidates for many curves."""
+
+    def only(self, curves: Indexes, data: Dataset) -> Scored:
+        """Return them for some of the curves, whose rows are `data`."""
 
 
 @np.errstate(all="ignore")

@@ -1,6 +1,6 @@
 """Whether y plainly changes with x."""
 
-import math
+from typing import Any
 
 import numpy as np
 
@@ -47,13 +47,14 @@ def _row_correlation(levels: Levels) -> Floats:
 
 def are_far_apart(levels: Levels) -> Flags:
     """Mark the curves whose few level means differ by far more than replicates could share."""
-    if not levels.count < min(levels.rows, MAX_FEW_LEVELS):
+    if not (levels.has_replicates and levels.count < MAX_FEW_LEVELS):
         return np.zeros(len(levels.means), dtype=bool)
     scatter = np.sqrt(levels.within / (levels.rows - levels.count))
     are_far: Flags = np.ptp(levels.means, axis=1) / levels.unit > FAR_APART * scatter
     return are_far
 
 
-def _is_clear(correlation: Floats, count: int) -> Flags:
-    significant = MIN_SIGNIFICANCE / math.sqrt(count - 2 + MIN_SIGNIFICANCE**2)
-    return np.abs(correlation) > max(MIN_TREND, significant)
+def _is_clear(correlation: Floats, count: Any) -> Flags:
+    significant = MIN_SIGNIFICANCE / np.sqrt(count - 2 + MIN_SIGNIFICANCE**2)
+    is_clear: Flags = np.abs(correlation) > np.maximum(MIN_TREND, significant)
+    return is_clear

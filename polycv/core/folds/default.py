@@ -1,4 +1,4 @@
-"""Folds that ask whether a curve is good over the range of x, and nothing else."""
+"""The default folds. They test interpolation over the range of x, and never extrapolation."""
 
 import math
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ MIN_SERIAL_LEVELS = 20
 OUTER_SHARE = 0.01
 # A fold extrapolates if it tests x beyond its training range by more than this share of it.
 MAX_OVERSHOOT = 0.02
-# One fold could hold out all the levels with some value, if there are no more of them than this.
+# A value of a column is rare if it has at most this many levels: one fold might hold them all out.
 MAX_RARE_LEVELS = 4
 STRETCHES = f"{DEFAULT_FOLDS} stretches of x, because neighbouring residuals are correlated"
 
@@ -28,18 +28,20 @@ STRETCHES = f"{DEFAULT_FOLDS} stretches of x, because neighbouring residuals are
 def default_split(levels: Levels) -> Split:
     """Hold out whole levels of ordered rows, and never the lowest or the highest."""
     if levels.rows < 3:
-        return Split((single_folds(levels.rows),), "one fold for each point")
+        return Split((single_folds(levels.rows),), "one fold for each point", is_default=True)
     sizes = np.ones(levels.rows, dtype=np.int8) if levels.by_rows else levels.sizes
     labels, k = _deal_inner(len(sizes), _ends(levels))
     dealt = labelled_folds(labels if len(sizes) == levels.rows else labels.repeat(sizes), k + 1)
     # The last label is that of the ends, which thereby stay in training.
     folds = Folds(dealt.order, dealt.edges[: k + 1])
     if levels.by_rows:
-        return Split((folds,), f"{count_folds(k)} of single replicates, as x has few values")
+        description = f"{count_folds(k)} of single replicates, as x has few values"
+        return Split((folds,), description, is_default=True)
     can_stretch = levels.has_order and levels.count >= MIN_SERIAL_LEVELS
     return Split(
         (folds,),
         describe_levels(k, levels.count < levels.rows),
+        is_default=True,
         keeps_replicates=levels.count < levels.rows,
         training_levels=levels.count - ceil_div(int(np.count_nonzero(labels < k)), k),
         stretches=partial(_stretches, sizes) if can_stretch else None,
@@ -95,7 +97,7 @@ def stretch_edges(count: int) -> Indexes:
 def describe_levels(k: int, replicated: bool) -> str:
     """Name `k` folds of whole levels for a report."""
     together = ", with replicates kept together" if replicated else ""
-    return f"{count_folds(k)} of the x values between the ends{together}"
+    return f"{k}-fold cross-validation{together}"
 
 
 def _stretches(sizes: Indexes) -> Split:
@@ -107,6 +109,7 @@ def _stretches(sizes: Indexes) -> Split:
         (folds,),
         STRETCHES,
         serial=True,
+        is_default=True,
         keeps_replicates=bool(sizes.max() > 1),
         training_levels=trained,
     )

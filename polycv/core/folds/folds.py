@@ -1,6 +1,8 @@
 """Which rows are held out, and which are trained on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
 
 import attrs
 import numpy as np
@@ -13,9 +15,16 @@ from polycv.core.record import Record
 class Folds(Record):
     """Folds as consecutive stretches of one ordering of the rows.
 
-    Fold `i` holds out `order[edges[i]:edges[i + 1]]`. It trains on what comes before and, unless
-    `forward`, what comes after, less `gap` rows on each side. If `partial`, the order may leave
-    rows out or repeat them.
+    Attributes
+    ----------
+    order, edges : ndarray of int
+        Fold ``i`` holds out ``order[edges[i]:edges[i + 1]]``, and trains on the rest of `order`.
+    gap : int
+        The number of rows on each side of the held-out ones that are not trained on.
+    forward : bool
+        Whether a fold trains only on what comes before it.
+    partial : bool
+        Whether `order` may leave rows out or repeat them.
     """
 
     order: Indexes
@@ -31,6 +40,12 @@ class Folds(Record):
     def complete(self) -> bool:
         """Whether each fold trains on all the rows that it does not hold out."""
         return not (self.gap or self.forward or self.partial)
+
+    @cached_property
+    def segment_sizes(self) -> list[int]:
+        """The number of rows that each fold holds out, and last the number that none does."""
+        edges = self.edges.tolist()
+        return [stop - start for start, stop in pairwise([*edges, edges[0] + len(self.order)])]
 
     def spans(self, folds: Indexes) -> Indexes:
         """Return four positions in `order` for each fold, as an array of shape (4, folds).
@@ -71,18 +86,39 @@ class Split:
     then their source assigns the folds. `extrapolating` lists the folds that test x beyond the
     range that they train on.
 
-    Only the default folds have the last three: whether they hold out replicates together, the
-    fewest distinct x that any of them trains on, and a way to get stretches in their place, should
-    neighbours turn out to be correlated.
+    Only the default folds set `keeps_replicates`, and `stretches`, which gives the folds to use
+    if neighbouring errors are correlated. `training_levels` is the number of distinct x in the
+    smallest training set, if that is known. In a padded batch, each curve has its `own` split.
     """
 
     parts: tuple[Folds, ...]
     description: str
     serial: bool = False
+    is_default: bool = False
     extrapolating: tuple[int, ...] = ()
     keeps_replicates: bool = False
     training_levels: int | None = None
     stretches: "Callable[[], Split] | None" = None
+    own: tuple["Split", ...] = ()
+
+    @staticmethod
+    def of_batch(splits: Sequence["Split"]) -> "Split":
+        """Join the splits of a padded batch's curves, which have the same numbers of folds."""
+        if len(splits) == 1:
+            return splits[0]
+        extrapolating = tuple({fold for split in splits for fold in split.extrapolating})
+        return attrs.evolve(splits[0], extrapolating=extrapolating, own=tuple(splits))
+
+    def only(self, curves: Indexes) -> "Split":
+        """Return the split of some of the curves."""
+        return Split.of_batch([self.own[curve] for curve in curves.tolist()]) if self.own else self
+
+    def on_stretches(self) -> "Split":
+        """Return the stretches of x that replace the default folds."""
+        assert self.stretches is not None
+        if self.own:
+            return Split.of_batch([own.on_stretches() for own in self.own])
+        return self.stretches()
 
     @property
     def forward(self) -> bool:
@@ -90,9 +126,11 @@ class Split:
         return any(part.forward for part in self.parts)
 
     def inner(self, count: int) -> Flags:
-        """Mark those of the `count` folds that do not extrapolate."""
-        inner = np.ones(count, dtype=bool)
-        inner[list(self.extrapolating)] = False
+        """Mark the folds that do not extrapolate, as an array (1 or curves, `count` folds)."""
+        splits = self.own or (self,)
+        inner = np.ones((len(splits), count), dtype=bool)
+        for row, split in zip(inner, splits, strict=True):
+            row[list(split.extrapolating)] = False
         return inner
 
     @property

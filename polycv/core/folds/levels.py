@@ -1,13 +1,15 @@
 """What the rules know of the data: its levels. A level is the set of rows with one x."""
 
 from functools import cached_property
+from typing import Any
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes, thinned
+from polycv.core.record import read_only
 
-# Fewer levels than this cannot spare one to hold out, so their rows stand in for them.
+# With fewer levels than this, none can be held out whole, so the folds hold out single rows.
 MIN_LEVELS = 5
 # The fit's leverage is averaged over at most this many levels, besides the widest gaps.
 MAX_PROBES = 512
@@ -15,18 +17,20 @@ MAX_PROBES = 512
 MAX_SWING_GAPS = 8
 # It is checked at these shares of the way across each.
 GAP_SHARES = np.array([0.25, 0.5, 0.75])
+# The run length of levels whose errors are independent.
+INDEPENDENT = read_only(np.ones(1))
 
 
 @attrs.frozen(eq=False)
 class Levels:
-    """What the rules need to know of `rows` rows that have `count` distinct x, in ascending order.
+    """A summary of `rows` rows that have `count` distinct x, in ascending order.
 
-    `means` is (curves, levels). `sizes` counts each level's rows, and
-    `weights` sums their weights. `within` is each curve's weighted sum of squares about its means,
-    in its `unit` of y.
-    If the rows are not in one place, the arrays may hold only a sample of the levels. `run_length`
-    is how many neighbouring levels are known to be worth only one, for each curve or for all. In a
-    stack each curve has its `own_x`, and perhaps its own weights.
+    `means` is (curves, levels). `sizes` counts each level's rows, and `weights` sums their weights.
+    `within` is each curve's weighted sum of squares about its means, in its `unit` of y.
+    `run_length` is the number of neighbouring levels that are worth one independent level.
+
+    In a padded batch, `x`, `sizes` and `weights` have a row for each curve, and `rows` has an
+    entry for each. For partitioned data, the arrays may hold only a sample of the levels.
     """
 
     x: Floats
@@ -36,34 +40,52 @@ class Levels:
     within: Floats
     unit: Floats
     count: int
-    rows: int
-    run_length: Floats = attrs.field(factory=lambda: np.ones(1))
-    own_x: bool = False
+    rows: Any
+    run_length: Floats = INDEPENDENT
+    is_padded: bool = False
+
+    @cached_property
+    def has_replicates(self) -> bool:
+        """Whether some x has several rows. The curves of a batch agree in this."""
+        return bool(self.row_counts.item(0) > self.count)
+
+    @cached_property
+    def row_counts(self) -> Indexes:
+        """`rows` as a column, which lines up with arrays (curves, candidates)."""
+        return np.array(self.rows).reshape(-1, 1)
 
     @property
     def has_order(self) -> bool:
         """Whether x is a single column, so that levels have neighbours."""
-        return self.x.ndim == 1 or self.own_x
+        return self.x.ndim == 1 or self.is_padded
 
     @property
     def by_rows(self) -> bool:
         """Whether there are replicates at so few x that each row must count as a level."""
-        return self.count < min(MIN_LEVELS, self.rows)
+        return self.count < MIN_LEVELS and self.has_replicates
 
     @property
     def units(self) -> int:
         """How many things the default folds hold out whole: levels, or else rows."""
-        return self.rows if self.by_rows else self.count
+        return int(self.row_counts.item(0)) if self.by_rows else self.count
 
     def only(self, curves: Indexes) -> "Levels":
         """Return the levels of some of the curves."""
-        return attrs.evolve(
-            self,
-            x=self.x[curves] if self.own_x else self.x,
-            means=self.means[curves],
-            weights=self.weights[curves] if self.weights.ndim > 1 else self.weights,
-            within=self.within[curves],
-            unit=self.unit[curves],
+        x, sizes, weights, rows = self.x, self.sizes, self.weights, self.rows
+        if self.is_padded:
+            own = curves if len(curves) > 1 else curves.item()
+            x, sizes, weights, rows = x[own], sizes[own], weights[own], rows[own]
+        return Levels(
+            x,
+            self.means[curves],
+            sizes,
+            weights,
+            self.within[curves],
+            self.unit[curves],
+            self.count,
+            rows if np.ndim(rows) else int(rows),
+            self.run_length[curves] if len(self.run_length) > 1 else self.run_length,
+            self.is_padded and len(curves) > 1,
         )
 
     @cached_property
@@ -97,7 +119,7 @@ class Levels:
     def _widest_gaps(self) -> Indexes:
         """The levels after which the widest gaps open, widest first."""
         shortfalls = self.x[..., :-1] - self.x[..., 1:]
-        if self.own_x or len(shortfalls) <= MAX_PROBES:
+        if self.is_padded or len(shortfalls) <= MAX_PROBES:
             return shortfalls.argsort()
         widest = shortfalls.argpartition(MAX_PROBES)[:MAX_PROBES]
         return widest[shortfalls[widest].argsort()]
@@ -133,7 +155,7 @@ class Levels:
             return self.x[..., some], weight[some] / len(weight[some])
         before, shares = np.arange(count - 1), np.ones(count - 1)
         if count > 2 * MAX_PROBES:
-            # The widest gaps speak for themselves, and a few others for all the rest.
+            # The widest gaps are all probed. A weighted sample stands for the others.
             widest = self._widest_gaps
             others = np.setdiff1d(before[thinned(count - 1, MAX_PROBES)], widest)
             before = np.concatenate((widest, others))

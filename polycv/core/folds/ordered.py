@@ -6,7 +6,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, alike_rows
+from polycv.core.arrays import Flags, Floats, Indexes, alike
 from polycv.core.dataset import Dataset
 from polycv.core.folds.assign import x_order
 from polycv.core.folds.levels import MIN_LEVELS, Levels
@@ -25,7 +25,7 @@ MAX_CLUSTERED_LEVELS = 4096
 class Ordered:
     """A dataset in order of x. `order` gives its original row numbers, for each curve or for all.
 
-    `starts` are the first rows of the levels.
+    `starts` are the first rows of the levels, with a row for each curve of a padded batch.
     """
 
     data: Dataset
@@ -50,32 +50,44 @@ class Ordered:
 
     def only(self, curves: Indexes) -> "Ordered":
         """Return some of the curves."""
-        order = self.order if len(self.order) == 1 else self.order[curves]
-        return Ordered(self.data.only(curves), order, self.starts)
-
-    def rows_of(self, curve: int) -> Indexes:
-        """Return the original numbers of one curve's rows."""
-        rows: Indexes = self.order[curve if len(self.order) > 1 else 0]
-        return rows
+        data = self.data.only(curves)
+        order = self.order if len(self.order) == 1 else self.order[curves, : len(data)]
+        own = curves if data.is_padded else curves[0]
+        return Ordered(data, order, self.starts[own] if self.data.is_padded else self.starts)
 
     @np.errstate(all="ignore")
     def levels(self) -> Levels:
         """Return the weighted mean at each level."""
-        data, starts, count = self.data, self.starts, len(self.data)
+        data, starts, count = self.data, self.starts, self.starts.shape[-1]
         unit, weights = data.extent.unit, data.weights
-        if len(starts) == count:
-            sizes, within = np.ones(count, dtype=np.int8), np.zeros(len(unit))
-            return Levels(
-                data.x, data.y, sizes, weights, within, unit, count, count, own_x=data.own_x
+        rows = len(data) if data.counts is None else data.counts
+        if count == len(data):
+            x, means, totals, within = data.x, data.y, weights, np.zeros(len(unit))
+            sizes: Indexes = np.ones(starts.shape, dtype=np.int8)
+        else:
+            sizes = np.diff(starts, append=np.reshape(rows, (*starts.shape[:-1], 1)))
+            x, totals, means, within = self._pooled(data.y / unit[:, None], weights, sizes)
+            means *= unit[:, None]
+        return Levels(x, means, sizes, totals, within, unit, count, rows, is_padded=data.is_padded)
+
+    def _pooled(self, y: Floats, weights: Floats, sizes: Indexes) -> tuple[Floats, ...]:
+        """Return each level's x, weight and mean of `y`, and the squares about the means."""
+        data, starts = self.data, self.starts
+        if data.is_padded:
+            # The curves are laid end to end. Padding joins the last level, and has no weight.
+            flat = starts + len(data) * np.arange(len(y))[:, None]
+            totals, means, squares = pool(y.ravel(), weights.ravel(), flat.ravel())
+            x, totals, means = (
+                data.x.take(flat),
+                totals.reshape(flat.shape),
+                means.reshape(flat.shape),
             )
-        x, y = data.x[..., starts], data.y / unit[:, None]
-        sizes = np.diff(starts, append=count)
+            return x, totals, means, squares.reshape(y.shape).sum(axis=1)
+        x = data.x[..., starts]
         if (x != data.x[..., starts + sizes - 1]).any():
             x, y = _at_cluster_centres(data.x, y, weights, starts)
-        totals, means, scatter = pool(y, weights, starts)
-        means *= unit[:, None]
-        within = scatter.sum(axis=1)
-        return Levels(x, means, sizes, totals, within, unit, len(starts), count, own_x=data.own_x)
+        totals, means, squares = pool(y, weights, starts)
+        return x, totals, means, squares.sum(axis=1)
 
 
 def level_starts(x: Floats) -> Indexes:
@@ -103,31 +115,37 @@ def _with_clusters(x: Floats, starts: Indexes) -> Indexes:
 
 
 def _drops(gaps: Floats, rows: int) -> tuple[Floats, Flags]:
-    """Return the gaps that could part clusters, widest first, and where the next is far less."""
-    # Those gaps are the widest, and most rows have a neighbour in their own cluster.
+    """Return the gaps that could part clusters, widest first, and where the next is far smaller."""
+    # There are at least `MIN_LEVELS` clusters, and at most one for every two rows.
     widest = np.sort(gaps)[..., ::-1][..., MIN_LEVELS - 2 : rows // 2]
     return widest, widest[..., 1:] < MAX_CLUSTER_WIDTH * widest[..., :-1]
 
 
-def order_stack(data: Dataset, numbers: Indexes) -> Iterator[tuple[Indexes, Ordered]]:
-    """Sort a stack whose rows have these `numbers`, and yield the curves that have like levels.
+def order_batch(data: Dataset) -> Iterator[tuple[Indexes, Ordered]]:
+    """Sort a padded batch, and yield the sets of curves whose levels fit in one array.
 
-    Curves that may have clusters are left out.
+    Such curves have the same number of levels, and either all have replicates or none has. A curve
+    with few levels, or with clusters of x, is not yielded.
     """
-    keys = [key for key in (data.y, data.sigma, data.x) if key is not None]
-    rises = data.x[:, 1:] > data.x[:, :-1]
-    if not rises.all():
-        order = np.arange(len(data.x))[:, None], np.lexsort(keys)
-        sigma = None if data.sigma is None else data.sigma[order]
-        data, numbers = Dataset(data.x[order], data.y[order], sigma, own_x=True), numbers[order]
-        rises = data.x[:, 1:] > data.x[:, :-1]
-    for curves in alike_rows(rises):
-        starts = np.append(0, rises[curves[0]].nonzero()[0] + 1)
-        x = data.x[curves][:, starts]
+    assert data.counts is not None
+    is_real, counts = data.is_real, data.counts
+    order = np.lexsort([key for key in (data.y, data.sigma, data.x, ~is_real) if key is not None])
+    order = np.where(is_real, order, np.take_along_axis(order, counts[:, None] - 1, axis=1))
+    data = data.take(order)
+    is_first = np.diff(data.x, prepend=-np.inf) > 0
+    levels = np.count_nonzero(is_first, axis=1)
+    for curves in alike(zip(levels.tolist(), (counts > levels).tolist(), strict=True)):
+        starts = is_first[curves].nonzero()[1].reshape(len(curves), -1)
+        x = np.take_along_axis(data.x[curves], starts, axis=1)
         with np.errstate(all="ignore"):
-            is_drop = _drops(np.diff([x, np.log(x)]), len(data))[1]
-        if len(curves := curves[~is_drop.any(axis=(0, 2))]):
-            yield curves, Ordered(data.only(curves), numbers[curves], starts)
+            gaps = np.diff([x, np.log(x)])
+        is_plain = np.asarray(~_drops(gaps, counts[curves].max())[1].any(axis=(0, 2)))
+        for i in np.flatnonzero(~is_plain):
+            own_x = data.x[curves[i], : counts[curves[i]]]
+            is_plain[i] = len(_with_clusters(own_x, starts[i])) == x.shape[1]
+        if x.shape[1] >= MIN_LEVELS and np.count_nonzero(is_plain) > 1:
+            batch = data.only(curves := curves[is_plain])
+            yield curves, Ordered(batch, order[curves, : len(batch)], starts[is_plain])
 
 
 def _at_cluster_centres(

@@ -1,17 +1,19 @@
 """What is fitted, and the coordinates in which its least-squares problem is well conditioned."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol, cast
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
-from polycv.core.dataset import Dataset, Extent
+from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.dataset import Dataset, Extent, relative_weights
 
 # Far from the data a column can overflow. Capped here it still squares to infinity, which is the
 # right score for that degree, and it puts no NaN into the lower degrees.
 MAX_ENTRY = 2.0**900
+# By default, degrees up to this one are cross-validated.
+DEFAULT_TOP_DEGREE = 10
 TOO_UNEVEN = (
     "the points are spread over too many orders of magnitude for float64 at this degree; "
     "use lower degrees, rescale x, or fit against log(x)"
@@ -41,6 +43,13 @@ class Basis(Protocol):
         """Return the weighted columns at `x`, as an array (columns, points)."""
 
 
+class BatchBasis(Basis, Protocol):
+    """A basis for many curves, which may have columns of its own for each."""
+
+    def only(self, curves: Indexes) -> Basis:
+        """Return the basis for some of the curves."""
+
+
 @attrs.frozen(eq=False)
 class Design:
     """A basis for x, with a centre and a unit for y. `centre` is in that unit, one per curve."""
@@ -62,19 +71,26 @@ class Design:
         """Return the design of a lower degree."""
         return Design(self.basis.up_to(degree), self.centre, self.extent)
 
-    def matrix(self, data: Dataset, rows: Indexes | slice) -> Floats:
-        """Return the weighted columns [basis | y] at `rows`, as an array (columns, rows)."""
-        if isinstance(rows, slice):
-            x, y = data.x[..., rows], data.y[:, rows]
-        else:
-            rows = rows.astype(np.intp, copy=False)
-            x, y = data.x.take(rows, axis=-1), data.y.take(rows, axis=1)
-        weights = 1.0 if data.sigma is None else self.extent.least_sigma / data.sigma[rows]
-        matrix = np.empty((self.width + len(y), y.shape[1]))
-        self.basis.columns(x, weights, out=matrix[: self.width])
-        targets = np.divide(y, self.extent.unit[:, None], out=matrix[self.width :])
+    def only(self, curves: Indexes, data: Dataset) -> "Design":
+        """Return the design for some of the curves, whose rows are `data`."""
+        return Design(cast(BatchBasis, self.basis).only(curves), self.centre[curves], data.extent)
+
+    def matrix(self, data: Dataset, rows: Indexes | slice, is_real: Flags | None = None) -> Floats:
+        """Return the weighted columns [basis | y] at `rows`, as an array (columns, rows).
+
+        For a padded batch it is (columns, curves, rows). A row that is not real is all zeros.
+        """
+        x, y, sigma = data.at(rows)
+        weights: Any = is_real
+        if sigma is not None:
+            weights = relative_weights(self.extent.least_sigma, sigma)
+            weights = weights if is_real is None else np.where(is_real, weights, 0.0)
+        shape = (1, *y.shape) if data.is_padded else y.shape
+        matrix = np.empty((self.width + shape[0], *shape[1:]))
+        self.basis.columns(x, 1.0 if weights is None else weights, matrix[: self.width])
+        targets = np.divide(y, self.extent.unit[:, None], matrix[self.width :])
         targets -= self.centre[:, None]
-        if data.sigma is not None:
+        if weights is not None:
             targets *= weights
         return matrix
 
@@ -110,10 +126,10 @@ class Terms(Protocol):
         """Return a design made for `sample`, which stands for all rows or for those of `fold`."""
 
     def sample_rows(self, data: Dataset, degree: int) -> Indexes:
-        """Return a few rows of long data that will probably do as a sample."""
+        """Return a cheap sample of long data, from which a design is usually well conditioned."""
 
     def shortlist(self, data: Dataset, rows: Indexes, degree: int) -> Indexes:
-        """Return those of `rows` that will surely do as a sample of them."""
+        """Return a sample of `rows` that spans all of them, at the cost of a pass."""
 
     def refusal(self, shortage: TooFewDistinctX, degree: int) -> Exception:
         """Return the error that says why `degree` cannot be fitted, and what can."""

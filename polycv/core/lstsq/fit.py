@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from typing import Self
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes, all_finite, blocks, product_rows
+from polycv.core.arrays import EPSILON, Floats, Indexes, all_finite, blocks, leading, product_rows
+from polycv.core.dataset import Dataset
 from polycv.core.lstsq.design import MAX_ENTRY, TOO_UNEVEN, Design, TooFewDistinctX, capped
-from polycv.core.lstsq.factors import reduce
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.source import Source
 from polycv.core.lstsq.stack import MAX_CONDITION, MAX_SHARED_CONDITION, FactorStack
@@ -18,20 +18,22 @@ from polycv.errors import NumericalError
 
 @attrs.frozen(eq=False)
 class FullFactor:
-    """A few `rows` that stand for all the data, in a design that was made for it all.
-
-    For a stack of curves, `rows` has a matrix for each.
-    """
+    """The factor of all the rows: a `stack` of one, or of one for each curve of a padded batch."""
 
     design: Design
-    rows: Floats
+    stack: FactorStack
 
-    @cached_property
-    def stack(self) -> FactorStack:
-        """The triangular factor, as a stack of one or of one for each curve."""
-        width, rows = self.design.width, self.rows.reshape(-1, *self.rows.shape[-2:])
-        is_reduced = rows.shape[1] == width + 1
-        return FactorStack.of(rows if is_reduced else reduce(rows.copy(), width))
+    @classmethod
+    def of(cls, design: Design, factors: Floats) -> Self:
+        """Measure one factor, or a stack of them."""
+        return cls(design, FactorStack.of(factors if factors.ndim == 3 else factors[None]))
+
+    def only(self, curves: Indexes, data: Dataset) -> "FullFactor":
+        """Return the factor of some of the curves, whose rows are `data`."""
+        design, factors = self.design.only(curves, data), self.stack.factors
+        if len(factors) > 1:
+            return FullFactor(design, self.stack.only(curves))
+        return FullFactor.of(design, factors[..., np.r_[: design.width, design.width + curves]])
 
     @property
     def _projected(self) -> Floats:
@@ -51,46 +53,46 @@ class FullFactor:
         )
         return terms * self.design.extent.unit.item(curve)
 
-    def values(self, x: Floats, widths: Sequence[int]) -> Floats:
-        """Return the fits at `x` in the design's unit, as an array (curves, widths, points)."""
-        terms = self._projected[:, :-1, None] * self._orthonormal(x)
-        values: Floats = terms.cumsum(axis=1).take(np.subtract(widths, 1), axis=1)
-        return values + self.design.centre[:, None, None]
+    def predict(
+        self, x: Floats, widths: Sequence[int], valued: slice = slice(None)
+    ) -> tuple[Floats, Floats]:
+        """Return the fits at `x[valued]` in the design's unit, and the leverages at all of `x`.
 
-    def _orthonormal(self, x: Floats) -> Floats:
-        columns: Floats = self.stack.inverse.mT @ capped(self.design.basis.columns(x)).swapaxes(
-            0, -2
-        )
-        return columns
+        Both are (curves, widths, points), but curves that share x share one row of leverages.
+        """
+        columns = capped(self.design.basis.columns(x))
+        orthonormal = capped(self.stack.inverse.mT @ columns.swapaxes(0, -2))
+        used = leading(self.design.width, tuple(widths))
+        values = (used * self._projected[:, None, :-1]) @ orthonormal[..., valued]
+        values += self.design.centre[:, None, None]
+        return values, used @ np.fmin(np.square(orthonormal), MAX_ENTRY)
 
-    def leverage(self, x: Floats, widths: Sequence[int]) -> Floats:
-        """Return vᵀ(VᵀV)⁻¹v at `x`, as an array (1 or curves, widths, points)."""
-        nested = np.greater.outer(widths, range(self.design.width)).astype(np.float64)
-        leverage: Floats = nested @ np.fmin(np.square(self._orthonormal(x)), MAX_ENTRY)
-        return leverage
+    def rounding_errors(self) -> Floats:
+        """Bound the rounding errors of any fit's coefficients, as an array (curves, columns).
 
-    def up_to(self, degree: int) -> "FullFactor":
-        """Return the same for a lower degree."""
-        if degree == self.design.basis.degree:
-            return self
-        design = self.design.up_to(degree)
-        kept = self.rows[..., : design.width], self.rows[..., self.design.width :]
-        return FullFactor(design, np.concatenate(kept, axis=-1))
+        A backward-stable solve acts like a change in y of up to ε·condition·‖y‖, which reaches a
+        coefficient through its row of R⁻¹. The result is in the caller's units of y.
+        """
+        stack, width = self.stack, self.design.width
+        change = (stack.lengths[:, width:] * stack.condition[:, None]).reshape(-1, 1)
+        change *= (2 * EPSILON * self.design.extent.unit)[:, None]
+        errors: Floats = change * np.sqrt(np.vecdot(stack.inverse, stack.inverse))
+        return errors
 
 
 def factor_all(source: Source, degree: int, known: FullFactor | None = None) -> FullFactor:
     """Reduce all the rows in the first design that suits them. A `known` factor saves the pass."""
 
     def attempts() -> Iterator[FullFactor]:
-        if known is not None and degree <= known.design.basis.degree:
-            yield known.up_to(degree)
+        if known is not None and degree == known.design.basis.degree:
+            yield known
         for design in source.designs(degree):
-            yield FullFactor(design, source.factor(design))
+            yield FullFactor.of(design, source.factor(design))
 
     for full in attempts():
-        if full.stack.condition[0] <= MAX_SHARED_CONDITION:
-            break
-    if not full.stack.condition[0] <= MAX_CONDITION:
+        if all(condition <= MAX_SHARED_CONDITION for condition in full.stack.condition.tolist()):
+            return full
+    if not full.stack.condition.max() <= MAX_CONDITION:
         raise NumericalError(TOO_UNEVEN)
     return full
 
@@ -103,36 +105,44 @@ class Solutions:
     """
 
     full: FullFactor
-    degrees: Indexes
+    degrees: Sequence[int]
     coefficients: Floats
     solver: CheckedSolver
+
+    @classmethod
+    def of(
+        cls, full: FullFactor, degrees: Sequence[int], centred: Floats, solver: CheckedSolver
+    ) -> Self:
+        """Add the design's centre of y back to the solver's coefficients, which are used up."""
+        centred[:, 0] += full.design.centre
+        return cls(full, degrees, centred, solver)
 
     @np.errstate(all="ignore")
     def __call__(self, x: Floats) -> Floats:
         """Return the fitted values at `x`, as an array (curves, points)."""
-        design = self.full.design
-        values = np.empty((len(self.degrees), x.shape[-1]))
-        for block in blocks(x.shape[-1], product_rows(self.coefficients.size)):
+        design = self.full.design.up_to(max(self.degrees))
+        coefficients = self.coefficients[:, : design.width]
+        values = np.empty((len(coefficients), x.shape[-1]))
+        for block in blocks(x.shape[-1], product_rows(coefficients.size)):
             columns = design.basis.columns(x[..., block])
-            if columns.ndim == 3:  # a stack, in which each curve has its own
-                values[:, block] = np.einsum("cw,wcr->cr", self.coefficients, capped(columns))
-                continue
-            values[:, block] = self.coefficients @ columns
-            if not all_finite(values[:, block]):
-                # An unused column that overflows must not spoil a curve of lower degree.
-                values[:, block] = self.coefficients @ capped(columns)
+            if len(values) > 1:  # a column that overflows must not spoil a curve of lower degree
+                columns = capped(columns)
+            if columns.ndim == 3:  # a padded batch, in which each curve has its own columns
+                values[:, block] = np.einsum("cw,wcr->cr", coefficients, columns)
+            else:
+                values[:, block] = coefficients @ columns
         values *= design.extent.unit[:, None]
         return values
 
     def in_callers_units(
-        self, curve: int, residual_norm: float | None = None
+        self, curve: int = 0, residual_norm: float | None = None
     ) -> tuple[Floats, Floats, float, float]:
         """Return one curve's coefficients, their covariance root, and its residual and total norms.
 
         A refined `residual_norm`, in the design's unit, replaces the factor's.
         """
         design, stack = self.full.design, self.full.stack
-        width, least = design.basis.width(int(self.degrees[curve])), design.extent.least_sigma
+        width, least = design.basis.width(self.degrees[curve]), design.extent.least_sigma
         projected = stack.factors[0, :, design.width + curve].tolist()
         left = math.hypot(*projected[width:]) if residual_norm is None else residual_norm
         total = math.hypot(*(projected[1:] if design.basis.has_constant else projected))
@@ -144,21 +154,24 @@ class Solutions:
         return coefficients, stack.inverse[0, :width, :width] * least, left, total * unit / least
 
 
-@np.errstate(all="ignore")
-def solve_all(
-    source: Source, degrees: Sequence[int], solver: CheckedSolver, known: FullFactor | None = None
-) -> Solutions:
-    """Fit each curve of `source` at its entry of `degrees`."""
+def solve_factor(full: FullFactor, degrees: Sequence[int], solver: CheckedSolver) -> Solutions:
+    """Fit each curve at its entry of `degrees`."""
     distinct = sorted(set(degrees))
-    try:
-        full = factor_all(source, distinct[-1], known)
-    except TooFewDistinctX as shortage:
-        raise source.terms.refusal(shortage, distinct[-1]) from None
     solved = full.stack.solve(solver, full.design.widths(distinct))
-    by_degree = solved.swapaxes(1, 3).reshape(len(degrees), len(distinct), -1)
-    coefficients = by_degree[np.arange(len(degrees)), list(map(distinct.index, degrees))]
-    coefficients[:, 0] += full.design.centre
-    return Solutions(full, np.array(degrees), coefficients, solver)
+    by_curve = solved.swapaxes(1, 2).reshape(len(degrees), len(distinct), -1)
+    if len(distinct) == 1:
+        return Solutions.of(full, degrees, by_curve[:, 0], solver)
+    places = np.searchsorted(distinct, degrees)
+    return Solutions.of(full, degrees, by_curve[np.arange(len(degrees)), places], solver)
+
+
+@np.errstate(all="ignore")
+def solve_all(source: Source, degrees: Sequence[int], solver: CheckedSolver) -> Solutions:
+    """Reduce the rows of `source`, and fit each curve at its entry of `degrees`."""
+    try:
+        return solve_factor(factor_all(source, max(degrees)), degrees, solver)
+    except TooFewDistinctX as shortage:
+        raise source.terms.refusal(shortage, max(degrees)) from None
 
 
 @np.errstate(all="ignore")

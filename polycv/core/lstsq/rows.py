@@ -1,4 +1,4 @@
-"""The source for rows that are in memory."""
+"""The streaming source: rows in memory, which are reduced a block at a time."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,14 +11,14 @@ from polycv.core.dataset import Dataset, Extent
 from polycv.core.folds.folds import Folds, Split
 from polycv.core.lstsq.design import Design, Terms, TooFewDistinctX
 from polycv.core.lstsq.factors import merge_outside, reduce
-from polycv.core.lstsq.segments import factor_segments
+from polycv.core.lstsq.segments import factor_rows, factor_segments
 from polycv.core.lstsq.source import FoldFactors
 
 # This many rows show the shape of x well enough to make a design.
 SAMPLE_SIZE = 2000
 # The solutions for one batch of folds hold about this many numbers, which bounds memory in k.
 BATCH_ENTRIES = 1 << 17
-# Batches cost a second pass over the rows, which so few folds would not repay.
+# Batches cost a second pass over the rows, which fewer folds than this would not repay.
 MIN_BATCH_FOLDS = 16
 
 
@@ -45,10 +45,12 @@ class Rows:
         yield self._design_from(np.arange(len(data), dtype=np.int32), degree, None)
 
     def factor(self, design: Design) -> Floats:
-        """Return the factor of all the rows."""
-        starts, sizes = np.array([[0], [len(self.data)]])
-        factor: Floats = factor_segments(self.data, design, None, starts, sizes)[0]
-        return factor
+        """Return the factor of all the rows, or that of each curve of a padded batch."""
+        data = self.data
+        if data.is_padded:
+            matrices = design.matrix(data, slice(None), data.is_real).transpose(1, 2, 0)
+            return reduce(np.pad(matrices, ((0, 0), (0, 1), (0, 0))), design.width)
+        return factor_rows(data, design)
 
     def folded(self, split: Split) -> list["FoldedRows"]:
         """Return the rows as each part of `split` divides them."""

@@ -37,7 +37,7 @@ class Source(Protocol):
         """The number of rows, and the sizes of their values."""
 
     def designs(self, degree: int) -> Iterator[Design]:
-        """Yield designs for all the rows, each dearer and surer than the one before."""
+        """Yield designs for all the rows, each costlier and safer than the one before."""
 
     def factor(self, design: Design) -> Floats:
         """Return the factor of all the rows."""

@@ -68,7 +68,7 @@ def _of_replicates(
 ) -> tuple[Floats, Floats, Floats]:
     """Return `shared`, `inflation` and `dof`. On a lack of fit, the level means set the noise."""
     dof, spare = levels.rows - widths.astype(np.float64), levels.count - widths
-    if levels.count == levels.rows:
+    if not levels.has_replicates:
         return np.zeros(len(dof)), np.ones(len(dof)), dof
     between = dots(residuals, residuals) * levels.count / residuals.shape[1]
     is_shared = (

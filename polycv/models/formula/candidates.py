@@ -1,103 +1,89 @@
-"""A formula as a candidate for cross-validation. It is refitted on every fold."""
+"""A formula as a candidate. It is fitted again on every fold."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 
 import attrs
-import numpy as np
 
-from polycv.core.arrays import Floats, Indexes, all_finite
-from polycv.core.crossval.joined import CandidateFailed
-from polycv.core.crossval.scores import InSample, Scores
+from polycv.core.arrays import Floats
+from polycv.core.crossval.by_refitting import Refitted, score_by_refitting
+from polycv.core.crossval.sample import Sample
 from polycv.core.dataset import Dataset
-from polycv.core.folds.folds import Split
-from polycv.core.folds.levels import Levels
-from polycv.core.lstsq.uncertainty import unit_errors
+from polycv.core.lstsq.uncertainty import LeastSquares
+from polycv.errors import ConvergenceError
+from polycv.inputs.points import Points
+from polycv.models.candidates import Candidates
 from polycv.models.formula.estimate import Estimate, Findings, fit_formula
+from polycv.models.formula.model import CurveFit
+from polycv.models.formula.notes import search_notes
 from polycv.models.formula.search.ladder import CurveSpec
-from polycv.models.formula.search.local import EXACT_RESIDUAL
+from polycv.models.info import FitContext
 
 
-@attrs.frozen(eq=False)
-class FormulaFit:
-    """A formula's fit to all the rows, in the form that the driver takes: one row per curve."""
-
-    estimate: Estimate
-    findings: Findings
-
-    def __call__(self, x: Floats) -> Floats:
-        return self.estimate(x)[None]
-
-
-@attrs.frozen(eq=False)
-class Refitted:
-    """The family whose one candidate is the formula of `spec`."""
+@attrs.frozen
+class FormulaCandidate(Candidates[CurveFit]):
+    """The one candidate that is the formula of `spec`. Its model keeps the `points`."""
 
     spec: CurveSpec
-    data: Dataset
+    points: Points
 
-    @np.errstate(all="ignore")
-    def score(self, split: Split) -> Scores:
-        """Return the formula's held-out errors."""
-        folds = [self._held_out(fold, *rows) for fold, rows in enumerate(split.pairs())]
-        errors, leverages = np.transpose(folds)
-        tested = leverages[split.inner(len(folds))]
-        return Scores(
-            (0,),
-            (self._whole.estimate.width,),
-            errors.mean().reshape(1, 1),
-            np.full((1, 1), EXACT_RESIDUAL**2),
-            errors[None, None],
-            np.array([self._unit]),
-            np.full((1, 1), tested.sum() / max(len(tested), 1)),
-        )
-
-    @np.errstate(all="ignore")
-    def in_sample(self, scores: Scores, levels: Levels) -> InSample:
-        """Describe the fit to all the rows."""
-        estimate, (x, weights) = self._whole.estimate, levels.probes()
-        least_sigma = self.data.extent.least_sigma
-        leverage = np.square(unit_errors(estimate, x, None)[1] / least_sigma)
-        in_gaps, gap_errors = unit_errors(estimate, levels.gap_points(), None)
-        return InSample(
-            levels,
-            np.full((1, 1), (estimate.residual_norm / self._unit) ** 2),
-            np.full((1, 1), np.nansum(leverage * weights)),
-            np.full((1, 1), (gap_errors.max(initial=0.0) / least_sigma) ** 2),
-            levels.overshoot(in_gaps[None, None] / levels.unit),
-            np.zeros(1, dtype=bool),
-        )
-
-    def fit(self, labels: Sequence[int], scores: Scores) -> FormulaFit:
-        """Return the fit to all the rows."""
-        return self._whole
-
-    @property
-    def _unit(self) -> float:
-        return float(self.data.extent.unit.item() / self.data.extent.least_sigma)
-
-    @cached_property
-    def _whole(self) -> FormulaFit:
-        estimate, findings = fit_formula(self.spec, self.data)
+    def score(self, sample: Sample) -> Refitted:
+        whole, findings = fit_formula(self.spec, sample.dataset)
         if not findings.converged:
-            raise CandidateFailed(f"on all the rows, {findings.reason}")
-        return FormulaFit(estimate, findings)
+            raise ConvergenceError(f"on all the rows, {findings.reason}")
 
-    def _held_out(self, fold: int, train: Indexes, test: Indexes) -> tuple[float, float]:
-        """Return the mean squared error and the mean leverage of a fold's test rows.
+        def refit(training_sets: Iterable[Dataset]) -> Iterator[Estimate]:
+            # Each search starts afresh, and also descends from the fit to all the rows. The
+            # training rows alone decide between the two, so nothing leaks from the test rows.
+            return (fit_formula(self.spec, data, hint=whole.point)[0] for data in training_sets)
 
-        The search starts afresh. Lest it strand, it also descends from the fit to all the rows,
-        and the training rows alone decide between the two.
-        """
-        whole, held = self._whole.estimate, self.data.take(test)
-        if len(train) < whole.width:
-            raise CandidateFailed(f"on fold {fold}, there are fewer points than parameters")
-        estimate, _ = fit_formula(self.spec, self.data.take(np.sort(train)), hint=whole.point)
-        values, errors = unit_errors(estimate, held.x, None)
-        if not all_finite(values):
-            raise CandidateFailed(
-                f"on fold {fold}, it predicts NaN or infinity for a held-out point"
+        return score_by_refitting(whole, refit, sample.dataset, sample.split)
+
+    def fitter(self, label: int) -> "FormulaFitter":
+        return FormulaFitter(self.spec)
+
+    def fit(self, scored: Refitted, label: int) -> LeastSquares:
+        return scored.fit
+
+    def model(self, fit: Estimate, context: FitContext) -> CurveFit:
+        findings = _findings(fit)
+        own = tuple(search_notes(fit, findings, context.info.x_scale))
+        with_own = attrs.evolve(context, notes=lambda: own + context.notes, points=self.points)
+        return CurveFit(fit, with_own, findings.evaluations, findings.converged)
+
+
+@attrs.define
+class FormulaFitter:
+    """Searches the first time, and then descends from the fit before. Its counts are cumulative."""
+
+    spec: CurveSpec
+    _last: Estimate | None = None
+
+    def fit(self, data: Dataset) -> Estimate:
+        """Return the lowest minimum under the weights of `data`."""
+        return self._search(data, thorough=True)
+
+    def values(self, data: Dataset) -> Floats:
+        """Return the values at the nearest minimum."""
+        return self._search(data, thorough=self._last is None)(data.x)
+
+    def _search(self, data: Dataset, thorough: bool) -> Estimate:
+        spec, spent = self.spec, 0
+        if self._last is not None:
+            spent = (findings := _findings(self._last)).evaluations
+            if spec.limit is not None and spent >= spec.limit:
+                reason = f"the limit of {spec.limit:,} evaluations was reached"
+                stopped = attrs.evolve(findings, converged=False, reason=reason)
+                return attrs.evolve(self._last, findings=stopped)
+            spec = attrs.evolve(
+                spec, start=self._last.point, limit=spec.limit and spec.limit - spent
             )
-        sigma = 1.0 if held.sigma is None else held.sigma
-        residuals = (values - held.y[0]) / sigma / self._unit
-        return float(np.mean(residuals**2)), float(np.mean(np.nan_to_num(errors / sigma) ** 2))
+        self._last, findings = fit_formula(spec, data, thorough=thorough)
+        if spent:
+            findings = attrs.evolve(findings, evaluations=spent + findings.evaluations)
+            self._last = attrs.evolve(self._last, findings=findings)
+        return self._last
+
+
+def _findings(estimate: Estimate) -> Findings:
+    assert estimate.findings is not None
+    return estimate.findings

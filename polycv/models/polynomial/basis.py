@@ -5,23 +5,43 @@ is largest, and every later column is exactly zero there. That is Gaussian elimi
 partial pivoting, so the columns stay independent however the x values are spread.
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Floats, Indexes
 from polycv.core.lstsq.design import Basis
 from polycv.core.record import Record
+
+# `accumulate` is not vectorised, so on more points than this a loop over the columns is faster.
+MAX_ACCUMULATED_POINTS = 100
 
 
 @attrs.frozen(eq=False)
 class NewtonBasis(Record):
     """Nested polynomials up to some degree. The scales are powers of two, so they round nothing.
 
-    For a stack of curves, the nodes and the scales have a column for each, and x has a row.
+    For a padded batch, the nodes and the scales have a column for each, and x has a row.
     """
 
     nodes: Floats
     scales: Floats
+
+    @staticmethod
+    def of_batch(bases: Sequence["NewtonBasis"]) -> "NewtonBasis":
+        """Join the bases of a padded batch's curves."""
+        return NewtonBasis(
+            np.array([b.nodes for b in bases]).T, np.array([b.scales for b in bases]).T
+        )
+
+    def only(self, curves: Indexes) -> "NewtonBasis":
+        """Return the basis for some of the curves."""
+        if self.nodes.ndim == 1:
+            return self
+        own = curves if len(curves) > 1 else curves[0]
+        return NewtonBasis(self.nodes[:, own], self.scales[:, own])
 
     @property
     def degree(self) -> int:
@@ -39,6 +59,8 @@ class NewtonBasis(Record):
 
     def up_to(self, degree: int) -> "NewtonBasis":
         """Return the basis of a lower degree."""
+        if degree == len(self.nodes):
+            return self
         return NewtonBasis(self.nodes[:degree], self.scales[:degree])
 
     def columns(
@@ -47,12 +69,12 @@ class NewtonBasis(Record):
         """Return the weighted columns at `x`, each as one row of an array (degree + 1, points)."""
         out = np.empty((self.degree + 1, *x.shape)) if out is None else out
         out[0] = weights
-        np.subtract(x, self.nodes[..., None], out=out[1:])
-        out[1:] *= self.scales[..., None]
-        previous = out[0]
-        for column in out[1:]:
+        factors = np.subtract(x, self.nodes[..., None], out[1:])
+        factors *= self.scales[..., None]
+        if x.size <= MAX_ACCUMULATED_POINTS:
+            return np.multiply.accumulate(out, out=out)
+        for previous, column in pairwise(out):
             column *= previous
-            previous = column
         return out
 
     def slopes(self, x: Floats) -> Floats:
@@ -73,6 +95,10 @@ class OriginBasis:
     """A Newton basis whose first node is 0, less its constant. Every column is zero at x = 0."""
 
     newton: NewtonBasis
+
+    def only(self, curves: Indexes) -> "OriginBasis":
+        """Return the basis for some of the curves."""
+        return OriginBasis(self.newton.only(curves))
 
     @property
     def degree(self) -> int:
@@ -97,7 +123,9 @@ class OriginBasis:
     ) -> Floats:
         """Return the weighted columns at `x`, as an array (degree, points)."""
         nodes, scales = self.newton.nodes, self.newton.scales
-        return NewtonBasis(nodes[1:], scales[1:]).columns(x, x * scales[0] * weights, out)
+        return NewtonBasis(nodes[1:], scales[1:]).columns(
+            x, x * scales[0, ..., None] * weights, out
+        )
 
 
 def in_newton_basis(basis: Basis, *arrays: Floats) -> tuple[NewtonBasis, tuple[Floats, ...]]:

@@ -2,17 +2,26 @@
 
 import math
 import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
 from polycv.core.arrays import EPSILON, subdivide
+from polycv.core.lstsq.fit import Solutions
 from polycv.errors import NumericalError, PrecisionWarning
+from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.fit import Fit
-from polycv.models.polynomial.newton import cancellation_ratio, round_powers
+from polycv.models.polynomial.newton import LEVEL_ROUNDING, cancellation_ratio, round_powers
 from polycv.models.polynomial.powers import rounded
 
 # Coefficients may miss the fit by this share of the curve's own variation, as judged by a bound.
 MAX_COEFFICIENT_MISS = 1e-6
+# A power from float arithmetic stands if its error is bounded by this share of it.
+MAX_ESTIMATE_ERROR = 1e-9
+# Below this size, the arithmetic on the way to a power may have underflowed.
+MIN_ESTIMATE = 1e-280
 # NumPy's form is measured and not bounded, so it is held to less.
 MAX_NUMPY_MISS = 1e-8
 # Half the range is 0.5 of it. This much leaves room for the centre to be rounded.
@@ -25,19 +34,65 @@ MIN_RANGE = 2.0**-40
 CHECK_STEPS = 16
 
 
+def estimate_powers(
+    nodes: Sequence[Any], scales: Sequence[Any], terms: list[Any], errors: list[Any], origin: float
+) -> tuple[list[Any], Any]:
+    """Multiply out a Newton form in floats, and say whether every power is precise.
+
+    `terms` are its coefficients and `errors` bound theirs. Each entry is a float, or an array for
+    many curves. The bound is carried through the recurrence, with the rounding of its steps.
+    """
+    degree, factor = len(nodes), 1.0
+    for j in range(degree + 1):
+        errors[j] = (errors[j] + 3 * degree * EPSILON * abs(terms[j])) * factor
+        terms[j] = terms[j] * factor
+        factor = factor * scales[j] if j < degree else factor
+    for start in reversed(range(degree)):
+        root = nodes[start] + origin
+        size = abs(root)
+        for j in range(start, degree):
+            terms[j] = terms[j] - root * terms[j + 1]
+            errors[j] = errors[j] + size * errors[j + 1]
+    is_precise: Any = True
+    for term, error in zip(terms, errors, strict=True):
+        is_precise &= (error <= MAX_ESTIMATE_ERROR * abs(term)) & (abs(term) < math.inf)
+    return terms, is_precise
+
+
+def may_cancel(powers: Sequence[Any], reach: Any, variation: Any, level: Any) -> Any:
+    """Whether rounding the `powers` could show in the curve, for |x| up to `reach`.
+
+    The curve lies near `level`, and moves by `variation`.
+    """
+    size: Any = 0.0
+    for power in reversed(powers[1:]):
+        size = (size + abs(power)) * reach
+    return EPSILON / 2 * size > MAX_COEFFICIENT_MISS * variation + LEVEL_ROUNDING * abs(level)
+
+
+def quick_coefficients(solutions: Solutions, shift: int) -> list[float] | None:
+    """Return one curve's powers from float arithmetic, or None if that is not good enough."""
+    design, [degree] = solutions.full.design, solutions.degrees
+    basis, extent, unit = cast(NewtonBasis, design.basis), design.extent, design.extent.unit.item()
+    terms = [term * unit for term in solutions.coefficients[0, : degree + 1].tolist()]
+    variation, level = max(map(abs, terms[1:]), default=0.0), terms[0]
+    errors = solutions.full.rounding_errors()[0, : degree + 1].tolist()
+    nodes, scales = basis.nodes.tolist()[:degree], basis.scales.tolist()
+    powers, is_precise = estimate_powers(nodes, scales, terms, errors, shift)
+    reach = max(abs(extent.low + shift), abs(extent.high + shift))
+    is_normal = min(map(abs, powers)) > MIN_ESTIMATE
+    is_sound = is_precise and is_normal and not may_cancel(powers, reach, variation, level)
+    return powers if is_sound else None
+
+
 def raw_coefficients(fit: Fit, shift: int) -> list[float]:
     """Return the coefficients in the caller's x, lowest power first."""
     coefficients, sizes = round_powers(fit.form, fit.low, fit.high, shift)
     miss = EPSILON / 2 * sum(sizes[1:])
-    # The first test is a quick bound on the second.
-    if miss > fit.form.tolerance(MAX_COEFFICIENT_MISS) and (
-        EPSILON
-        / 2
-        * cancellation_ratio(
-            fit.form, fit.low, fit.high, shift, [0.0, *sizes[1:]], MAX_COEFFICIENT_MISS
-        )
-        > 1
-    ):
+    miss_ratio = partial(cancellation_ratio, fit.form, fit.low, fit.high, shift, [0.0, *sizes[1:]])
+    # The first test is a quick bound on the second, which allows more far from the bulk of x.
+    is_doubtful = miss > fit.form.tolerance(MAX_COEFFICIENT_MISS)
+    if is_doubtful and EPSILON / 2 * miss_ratio(MAX_COEFFICIENT_MISS) > 1:
         warnings.warn(
             f"in float64, these coefficients of powers of x can miss the fit by {miss:.1g}, "
             "because their terms cancel; predict with the model from polycv.fit(x, y, degree), "

@@ -14,10 +14,13 @@ from polycv.core.record import Record
 from polycv.models.polynomial.basis import in_newton_basis
 from polycv.models.polynomial.newton import NewtonForm, check_slope
 from polycv.models.polynomial.powers import aligned, power_errors
-from polycv.models.polynomial.refine import Refinement, refine
+from polycv.models.polynomial.refine import refine
 from polycv.models.polynomial.roots import monotone_branches, narrow
 
-# Refinement costs several passes, but up to this many rows it is always worth it.
+# A fit whose residuals are below this share of y's variation is refined at once, as rounding would
+# show in its residual norm. Any other is refined when its coefficients are first asked for.
+NEARLY_EXACT = 1e-4
+# Refinement costs several passes over the rows. Above this many, it is skipped if it is not needed.
 ALWAYS_REFINE = 2048
 # A coefficient within this many of its own rounding errors is zero, and has no digits to refine.
 ZERO_ROUNDINGS = 4
@@ -86,26 +89,36 @@ class Fit(Record):
 
 
 @np.errstate(all="ignore")
-def polynomial_fit(solutions: Solutions, curve: int = 0, data: Dataset | None = None) -> Fit:
-    """Return one curve's fit. With the `data` of a single curve, it is refined where that helps."""
-    if data is None or len(data) > ALWAYS_REFINE:
-        fit = _in_callers_units(solutions, curve, None)
-        if data is None or not _is_doubtful(fit):
-            return fit
-    return _in_callers_units(solutions, curve, refine(solutions, data))
-
-
-def _in_callers_units(solutions: Solutions, curve: int, refinement: Refinement | None) -> Fit:
+def polynomial_fit(solutions: Solutions, data: Dataset | None) -> Fit:
+    """Return the fit of a single curve. It can be refined only if its `data` is in memory."""
     design = solutions.full.design
-    basis, extent = design.basis.up_to(int(solutions.degrees[curve])), design.extent
-    step, residual_norm = refinement or (0.0, None)
-    rough, root, *norms = solutions.in_callers_units(curve, residual_norm)
-    refined = rough + (step := step * extent.unit.item(curve))
-    newton, (coefficients, remainders, root) = in_newton_basis(
-        basis, refined, step - (refined - rough), root
-    )
-    form = NewtonForm(newton, coefficients, remainders)
-    return Fit(form, root, norms[0], norms[1], extent.count, extent.low, extent.high)
+    rough, root, residual_norm, total_norm = solutions.in_callers_units()
+
+    def fit_of(coefficients: Floats, remainders: object, residual_norm: float) -> Fit:
+        basis = design.basis.up_to(solutions.degrees[0])
+        newton, (coefficients, whole_root) = in_newton_basis(basis, coefficients, root)
+        form, extent = NewtonForm(newton, coefficients, remainders), design.extent
+        return Fit(
+            form, whole_root, residual_norm, total_norm, extent.count, extent.low, extent.high
+        )
+
+    def refinement() -> tuple[Floats, float]:
+        """Return the step for the coefficients, and the residual norm, in the caller's units."""
+        step = np.zeros(solutions.degrees[0] + 1)
+        is_needed = data is not None and (
+            len(data) <= ALWAYS_REFINE or _is_doubtful(fit_of(rough, step, residual_norm))
+        )
+        if data is None or not is_needed or (refined := refine(solutions, data)) is None:
+            return step, residual_norm
+        step[-len(rough) :] = refined[0] * design.extent.unit
+        return step, solutions.in_callers_units(0, refined[1])[2]
+
+    if residual_norm > NEARLY_EXACT * total_norm:
+        return fit_of(rough, lambda: refinement()[0], residual_norm)
+    step, norm = refinement()
+    refined = rough + step[-len(rough) :]
+    step[-len(rough) :] -= refined - rough
+    return fit_of(refined, step, norm)
 
 
 def _is_doubtful(fit: Fit) -> bool:

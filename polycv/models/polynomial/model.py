@@ -23,7 +23,6 @@ from polycv.models.info import FitContext
 from polycv.models.polynomial.coefficients import numpy_polynomial, raw_coefficients
 from polycv.models.polynomial.equation import equation
 from polycv.models.polynomial.fit import Fit
-from polycv.models.polynomial.many import NewtonForms
 from polycv.models.polynomial.omitted import NextTerms
 from polycv.models.polynomial.powers import power_covariance, power_errors, to_floats
 from polycv.models.polynomial.slope import ScaledSlope, differentiate
@@ -283,9 +282,3 @@ class Polynomial(Calibration):
             factor = apply("*", apply("-", "x", node), scale)
             steps.append(("y", apply("+", apply("*", factor, "y"), coefficient)))
         return f"Degree {self.degree}", "polynomial", steps
-
-
-def newton_forms(model: Polynomial) -> NewtonForms:
-    """Return a model's curve, on its scales, as one of many."""
-    fit = model._fit
-    return NewtonForms.of(fit.form.basis, fit.form.coefficients, np.array([fit.low, fit.high]))

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
-from polycv.core.record import Record
+from polycv.core.record import Lazy, Record, lazy
 from polycv.errors import NumericalError
 from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.powers import Dyadic, dyadic, exact_sum, expand, rounded, to_floats
@@ -17,11 +17,16 @@ LEVEL_ROUNDING = 8 * EPSILON
 
 @attrs.frozen(eq=False)
 class NewtonForm(Record):
-    """Coefficients on a basis. `remainders` holds the digits that float64 had no room for."""
+    """Coefficients on a basis. Adding `remainders` gives the digits that their powers of x need."""
 
     basis: NewtonBasis
     coefficients: Floats
-    remainders: Floats
+    _remainders: Lazy[Floats] = attrs.field(converter=lazy)
+
+    @property
+    def remainders(self) -> Floats:
+        """Corrections at the level of rounding, which may be worked out only now."""
+        return self._remainders()
 
     @np.errstate(all="ignore")
     def __call__(self, x: Floats) -> Floats:

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from scipy.linalg.blas import dscal, idamax
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Floats
 from polycv.core.lstsq.design import TOO_UNEVEN
+from polycv.core.record import read_only
 from polycv.errors import NumericalError
 from polycv.models.polynomial.basis import NewtonBasis
 
@@ -21,7 +22,7 @@ def leja(
 
     The basis stops short of `degree` if the distinct x values run out.
     """
-    column = np.empty(len(x))
+    column, step = np.empty((2, len(x)))
     column[:] = 1.0 if weights is None else weights
     if first_node is None:
         # Starting in the bulk keeps the second column apart from the constant one.
@@ -33,7 +34,7 @@ def leja(
     nodes: list[float] = []
     scales: list[float] = []
     for _ in range(degree):
-        column *= x - node
+        column *= np.subtract(x, node, step)
         pick = idamax(column)
         if (peak := column.item(pick)) == 0:
             if not np.isin(x, [*nodes, node]).all():
@@ -45,18 +46,4 @@ def leja(
         scales.append(scale)
         picks.append(pick)
         node = x.item(pick)
-    return NewtonBasis(np.array(nodes), np.array(scales)), picks
-
-
-def leja_each(x: Floats, weights: Floats | None, degree: int) -> tuple[NewtonBasis, Indexes]:
-    """Do `leja` for each row of `x`, which is in order. Also return where the first nodes are."""
-    curves, column = np.arange(len(x)), np.ones(x.shape) if weights is None else weights.copy()
-    picks = first = np.full(len(x), x.shape[1] // 2) if weights is None else weights.argmax(axis=1)
-    nodes, scales = np.empty((2, degree, len(x)))
-    for node, scale in zip(nodes, scales, strict=True):
-        node[:] = x[curves, picks]
-        column *= x - node[:, None]
-        picks = np.abs(column).argmax(axis=1)
-        scale[:] = np.ldexp(1.0, np.minimum(-np.frexp(column[curves, picks])[1], MAX_EXPONENT))
-        column *= scale[:, None]
-    return NewtonBasis(nodes, scales), first
+    return NewtonBasis(*read_only(np.array([nodes, scales]))), picks

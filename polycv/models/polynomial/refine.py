@@ -17,10 +17,14 @@ Refinement: TypeAlias = tuple[Floats, float]
 BLOCK_ROWS = 2048
 
 
+@np.errstate(all="ignore")
 def refine(solutions: Solutions, data: Dataset) -> Refinement | None:
     """Solve RᵀR·step = Vᵀr for a single curve, where the residuals r have extra digits."""
-    design, stack = solutions.full.design, solutions.full.stack
-    basis, [coefficients] = in_newton_basis(design.basis, solutions.coefficients[0])
+    design, degree = solutions.full.design, solutions.degrees[0]
+    width = design.basis.width(degree)
+    basis, [coefficients] = in_newton_basis(
+        design.basis.up_to(degree), solutions.coefficients[0, :width]
+    )
     parts: list[Floats] = []
     squares = 0.0
     for block in blocks(len(data), BLOCK_ROWS):
@@ -36,6 +40,7 @@ def refine(solutions: Solutions, data: Dataset) -> Refinement | None:
         # A row of next to no weight lies so far out that its unweighted columns overflow.
         return None
     gradient = [math.fsum(column) for column in sums.T.tolist()]
-    projected = gradient[-design.width :] @ stack.inverse[0]
-    step = stack.solve(solutions.solver, [design.width], projected[None, :, None]).ravel()
-    return step, math.sqrt(max(squares - projected @ projected, 0.0))
+    stack, projected = solutions.full.stack, np.zeros(design.width)
+    projected[:width] = gradient[-width:] @ stack.inverse[0, :width, :width]
+    step = stack.solve(solutions.solver, [width], projected[None, :, None].copy()).ravel()
+    return step[:width], math.sqrt(max(squares - float(projected @ projected), 0.0))

@@ -5,13 +5,12 @@ import numpy as np
 
 from polycv.core.arrays import BLOCK, Floats, Indexes, blocks
 from polycv.core.dataset import Dataset, Extent
+from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE as DEFAULT_TOP_DEGREE
 from polycv.core.lstsq.design import Design, TooFewDistinctX
 from polycv.core.lstsq.rows import SAMPLE_SIZE
 from polycv.errors import InputError
 from polycv.models.polynomial.basis import NewtonBasis, OriginBasis
 from polycv.models.polynomial.nodes import leja
-
-DEFAULT_TOP_DEGREE = 10
 
 
 @attrs.frozen
@@ -34,13 +33,21 @@ class Powers:
         self, sample: Dataset, extent: Extent, degree: int, fold: int | None = None
     ) -> Design:
         """Return a design with nodes from `sample`, which stands for the rows of `fold`."""
-        basis, picks = self._leja(sample.x, sample.sigma, degree)
-        if basis.degree < degree:
-            raise TooFewDistinctX(basis.degree, fold)
+        if sample.counts is None:
+            basis, first = self._basis(sample.x, sample.sigma, degree, fold)
+            centre = sample.y[:, first]
+        else:
+            x, sigma = sample.x, sample.sigma
+            found = [
+                self._basis(x[c, :n], None if sigma is None else sigma[c, :n], degree, fold)
+                for c, n in enumerate(sample.counts.tolist())
+            ]
+            basis = NewtonBasis.of_batch([own for own, _ in found])
+            centre = sample.y[np.arange(len(found)), [first for _, first in found]]
         if self.through_origin:
             return Design(OriginBasis(basis), np.zeros(len(sample.y)), extent)
         # No row is heavier than the first node's, so centring cannot enlarge the weighted y much.
-        return Design(basis, sample.y[:, picks[0]] / extent.unit, extent)
+        return Design(basis, centre / extent.unit, extent)
 
     def sample_rows(self, data: Dataset, degree: int) -> Indexes:
         """Return evenly spaced rows, and those in the tails of x that they would miss."""
@@ -59,11 +66,11 @@ class Powers:
         """
         winners = []
         for block in blocks(len(rows)):
-            heat = rows[block].astype(np.intp)
-            sigma = None if data.sigma is None else data.sigma[heat]
-            _, picks = self._leja(data.x.take(heat), sigma, degree)
-            # Where every x is the origin nothing is picked, but one row must speak for the block.
-            winners.append(heat[picks or [0]])
+            entrants = rows[block].astype(np.intp)
+            sigma = None if data.sigma is None else data.sigma[entrants]
+            _, picks = self._leja(data.x.take(entrants), sigma, degree)
+            # Where every x is the origin nothing is picked, but the block still needs one row.
+            winners.append(entrants[picks or [0]])
         rows = np.concatenate(winners)
         return rows if len(winners) == 1 else self.shortlist(data, rows, degree)
 
@@ -78,6 +85,15 @@ class Powers:
             where = f"only {found} remain when fold {shortage.fold} is held out; {remedy}"
             where += ", or folds that train on more of the data"
         return InputError(f"degree {degree} needs {needed} distinct {values}, but {where}")
+
+    def _basis(
+        self, x: Floats, sigma: Floats | None, degree: int, fold: int | None
+    ) -> tuple[NewtonBasis, int]:
+        """Return one curve's basis, and the row of the first node that was picked."""
+        basis, picks = self._leja(x, sigma, degree)
+        if basis.degree < degree:
+            raise TooFewDistinctX(basis.degree, fold)
+        return basis, picks[0]
 
     def _leja(self, x: Floats, sigma: Floats | None, degree: int) -> tuple[NewtonBasis, list[int]]:
         weights = None if sigma is None else sigma.min() / sigma

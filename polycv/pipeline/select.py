@@ -1,0 +1,104 @@
+"""The one route from points to a result, for every kind of model."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, cast
+
+from polycv.core.crossval.choice import Choice
+from polycv.core.crossval.joined import Joined, score_each
+from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
+from polycv.core.record import NO_ROWS
+from polycv.inputs.points import Points
+from polycv.models.candidates import Candidates, Model
+from polycv.models.info import DataInfo, FitContext
+from polycv.models.note import Note
+from polycv.pipeline.arrange import choose_one
+from polycv.pipeline.notes import find_notes
+from polycv.pipeline.options import ChoiceOptions, FitOptions
+from polycv.pipeline.pilot import choose_reweighted, within_robust_limits
+from polycv.pipeline.prepare import prepare
+from polycv.pipeline.reweight import Treated, treat
+from polycv.pipeline.scale import with_best_scale
+from polycv.results.comparison import Comparison
+from polycv.results.selection import Selection
+
+
+def select(
+    points: Points, candidates: Candidates[Model], options: ChoiceOptions
+) -> Selection[Model]:
+    """Choose among `candidates` for one curve, and fit the winner."""
+    candidates = within_robust_limits(candidates, len(points.data), options.fit)
+    options = with_best_scale(points, candidates, options)
+    data, info = prepare(points, options.fit)
+    if options.fit.is_iterative:
+        choice, treated = choose_reweighted(data, info, points.rows, candidates, options)
+        return conclude(choice, candidates, treated.info, points, treated)
+    return conclude(
+        choose_one(candidates.score, data, points.rows, options), candidates, info, points
+    )
+
+
+def conclude(
+    choice: Choice,
+    candidates: Candidates[Model],
+    info: DataInfo,
+    points: Points | None,
+    treated: Treated[Any] | None = None,
+) -> Selection[Model]:
+    """Turn one curve's `choice` into its result. `treated` is the winner's reweighted fit."""
+    fit = treated.fit if treated else candidates.fit(choice.scored, choice.labels[0])
+    model = candidates.model(fit, describe(fit, info, points, candidates, choice, treated))
+    return Selection.of(choice, candidates.listed, model, info, points)
+
+
+def select_among(
+    points: Points, named: Mapping[str, Candidates[Any]], options: ChoiceOptions
+) -> Comparison:
+    """Choose among unlike models, each of which is a single candidate, and fit them all."""
+    data, info = prepare(points, options.fit)
+    score = partial(score_each, {name: candidates.score for name, candidates in named.items()})
+    choice = choose_one(score, data, points.rows, options)
+    joined, names, models = cast(Joined, choice.scored), list(named), {}
+    for place, scored in joined.members.items():
+        candidates = named[names[place]]
+        fit = candidates.fit(scored, scored.scores.labels[0])
+        models[names[place]] = candidates.model(fit, describe(fit, info, points, candidates))
+    [best] = choice.labels
+    winner = [names[place] for place in joined.members], joined.members[best].scores.labels[0]
+    [notes] = find_notes(choice, named[names[best]], info, points.rows, winner)
+    return Comparison.of(choice, names, models, joined.failures, notes, points, info)
+
+
+def fit_one(
+    points: Points, candidates: Candidates[Model], label: int, options: FitOptions
+) -> Model:
+    """Fit the candidate that the caller named."""
+    treated = treat(candidates.fitter(label), *prepare(points, options), options)
+    context = describe(treated.fit, treated.info, points, candidates, None, treated)
+    return candidates.model(treated.fit, context)
+
+
+def describe(
+    fit: LeastSquares,
+    info: DataInfo,
+    points: Points | None,
+    candidates: Candidates[Any],
+    choice: Choice | None = None,
+    treated: Treated[Any] | None = None,
+) -> FitContext:
+    """Return a model's outliers, and the means to work out its notes and its allowance."""
+    rows = None if points is None else points.rows
+
+    def allowance() -> Allowance:
+        own = treated.allowance if treated else Allowance()
+        if choice is None:
+            return own
+        was_open = len(choice.scores.labels) > 1 and not choice.is_exact[0]
+        omitted = candidates.omitted(choice, fit) if was_open else None
+        return choice.dependence.allowance(0, omitted).joined(own)
+
+    def notes() -> tuple[Note, ...]:
+        return () if choice is None else find_notes(choice, candidates, info, rows)[0]
+
+    outliers = rows.numbers(treated.outliers) if treated and rows else NO_ROWS
+    return FitContext(info, allowance, notes, outliers)
