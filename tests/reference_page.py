@@ -10,6 +10,8 @@ from polycv import FoldPlan
 
 PAGE = Path(__file__).parents[1] / "docs/reference.md"
 MODULES = "polycv", "polycv.sklearn", "polycv.dask", "polycv.solver", "polycv.testing"
+# Methods by which the layers of the library reach each other.
+INTERNAL = {"of", "view", "resolve"}
 # Values and type aliases have no docstring of their own.
 LINES = {
     "__version__": "The version, as text.",
@@ -68,7 +70,7 @@ def members(cls):
     fields = [field.name for field in attrs.fields(cls)] if attrs.has(cls) else []
     if public := [f"`{name}`" for name in fields if not name.startswith("_")]:
         yield f"  - Fields: {', '.join(public)}."
-    for name in sorted({name for base in own for name in vars(base)} - set(fields)):
+    for name in sorted({name for base in own for name in vars(base)} - set(fields) - INTERNAL):
         member = getattr(cls, name, None)
         if isinstance(member, property) and not name.startswith("_"):
             yield f"  - `.{name}`: {summary(member)}"
@@ -96,7 +98,7 @@ def entries(module):
         elif inspect.isclass(thing):
             call = signature(thing) if is_built_by_callers(thing) else ""
             yield f"- `{name}{call}`: {summary(thing)}"
-            if thing.__base__.__name__ != "FoldPlan":
+            if not issubclass(thing, FoldPlan) and name not in ("Dataset", "Folds"):
                 yield from members(thing)
         else:
             yield f"- `{name}{signature(thing) if callable(thing) else ''}`: {summary(thing)}"
