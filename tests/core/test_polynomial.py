@@ -4,9 +4,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from polycv import Dataset
-from polycv.models.polynomial.basis import NewtonBasis
+from polycv.models.polynomial.basis import NewtonBasis, leja
 from polycv.models.polynomial.newton import NewtonForm
-from polycv.models.polynomial.nodes import leja
 from polycv.models.polynomial.powers import rounded
 from polycv.models.polynomial.roots import monotone_branches
 from polycv.models.polynomial.terms import Powers

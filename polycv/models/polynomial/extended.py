@@ -1,19 +1,28 @@
-"""Residuals and their gradient, with half as many digits again as float64.
+"""Residuals with half as many digits again as float64, and iterative refinement from them.
 
 A float splits into a high half of 26 bits and a small rest. Products of high halves are exact and
 are summed exactly, and everything else is 2⁻²⁶ of the size, so that its rounding hardly matters.
 `numpy.longdouble` would be shorter, but on some platforms it is only float64.
 """
 
+import math
+from typing import TypeAlias
+
 import numpy as np
 
-from polycv.core.arrays import Floats
-from polycv.models.polynomial.basis import NewtonBasis
+from polycv.core.arrays import Floats, all_finite, blocks
+from polycv.core.dataset import Dataset
+from polycv.core.lstsq.fit import Solutions
+from polycv.models.polynomial.basis import NewtonBasis, in_newton_basis
 
 Pair = tuple[Floats, Floats]
 
 # Multiplying by this and subtracting again leaves the top 26 bits of a float.
 VELTKAMP_FACTOR = 2.0**27 + 1
+# The correction to the coefficients, and the norm of the residuals after it.
+Refinement: TypeAlias = tuple[Floats, float]
+# Extended arithmetic keeps a dozen arrays for each column, so its blocks are short.
+BLOCK_ROWS = 2048
 
 
 def split(values: Floats) -> Pair:
@@ -67,3 +76,32 @@ def gradient(basis: Pair, residual: Pair) -> Pair:
     leading, trailing = split(residual[0])
     exact, small = total(high * leading, axis=1)
     return exact, small + high @ (trailing + residual[1]) + rest @ residual[0]
+
+
+@np.errstate(all="ignore")
+def refine(solutions: Solutions, data: Dataset) -> Refinement | None:
+    """Solve RᵀR·step = Vᵀr for a single curve, where the residuals r have extra digits."""
+    design, degree = solutions.full.design, solutions.degrees[0]
+    width = design.basis.width(degree)
+    basis, [coefficients] = in_newton_basis(
+        design.basis.up_to(degree), solutions.coefficients[0, :width]
+    )
+    parts: list[Floats] = []
+    squares = 0.0
+    for block in blocks(len(data), BLOCK_ROWS):
+        at_block = columns(basis, data.x[block])
+        y = data.y[0, block] / design.extent.unit
+        residual = weighted = residuals(at_block, coefficients, y)
+        if data.sigma is not None:
+            weights = (design.extent.least_sigma / data.sigma[block]) ** 2
+            weighted = residual[0] * weights, residual[1] * weights
+        parts += gradient(at_block, weighted)
+        squares += float(residual[0] @ weighted[0])
+    if not all_finite(sums := np.array(parts)):
+        # A row of next to no weight lies so far out that its unweighted columns overflow.
+        return None
+    moments = [math.fsum(column) for column in sums.T.tolist()]
+    stack, projected = solutions.full.stack, np.zeros(design.width)
+    projected[:width] = moments[-width:] @ stack.inverse[0, :width, :width]
+    step = stack.solve(solutions.solver, [width], projected[None, :, None].copy()).ravel()
+    return step[:width], math.sqrt(max(squares - float(projected @ projected), 0.0))

@@ -9,9 +9,9 @@ from polycv.core.inverse.sampled import Sampled
 from polycv.core.lstsq.design import TOO_UNEVEN
 from polycv.core.scales import Scale
 from polycv.errors import NumericalError
+from polycv.models.polynomial.basis import leja
 from polycv.models.polynomial.fit import Fit
 from polycv.models.polynomial.newton import NewtonForm, check_slope
-from polycv.models.polynomial.nodes import leja
 from polycv.models.polynomial.omitted import NextTerms
 
 

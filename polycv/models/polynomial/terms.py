@@ -9,8 +9,7 @@ from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE as DEFAULT_TOP_DEGREE
 from polycv.core.lstsq.design import Design, TooFewDistinctX
 from polycv.core.lstsq.rows import SAMPLE_SIZE
 from polycv.errors import InputError
-from polycv.models.polynomial.basis import NewtonBasis, OriginBasis
-from polycv.models.polynomial.nodes import leja
+from polycv.models.polynomial.basis import NewtonBasis, OriginBasis, leja
 
 
 @attrs.frozen

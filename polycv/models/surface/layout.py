@@ -8,7 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.record import read_only
-from polycv.models.polynomial.nodes import MAX_EXPONENT
+from polycv.models.polynomial.basis import MAX_EXPONENT
 from polycv.models.surface.basis import NUMERIC, Term, Variables
 
 
