@@ -15,7 +15,7 @@ from polycv.core.folds.levels import Levels
 from polycv.core.folds.ordered import pool
 from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.factors import reduce
-from polycv.core.lstsq.segments import factor_segments
+from polycv.core.lstsq.rows import factor_segments
 from polycv.dask.labelling import Labelling, hash_values
 from polycv.dask.partitions import Reader
 

@@ -9,9 +9,8 @@ from polycv.core.arrays import ROUNDING, Floats, Indexes
 from polycv.core.lstsq.design import TOO_UNEVEN, Design, TooFewDistinctX
 from polycv.core.lstsq.factors import reduce
 from polycv.core.lstsq.fit import FullFactor
-from polycv.core.lstsq.solver import CheckedSolver
+from polycv.core.lstsq.solver import MAX_CONDITION, MAX_SHARED_CONDITION, CheckedSolver, FactorStack
 from polycv.core.lstsq.source import FoldedSource, FoldFactors
-from polycv.core.lstsq.stack import MAX_CONDITION, MAX_SHARED_CONDITION, FactorStack
 from polycv.errors import NumericalError
 
 

@@ -11,8 +11,7 @@ from polycv.core.lstsq.design import TOO_UNEVEN, Design, TooFewDistinctX
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.padded import padded_factors
 from polycv.core.lstsq.rows import FoldedRows, Rows
-from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.stack import MAX_SHARED_CONDITION, FactorStack
+from polycv.core.lstsq.solver import MAX_SHARED_CONDITION, CheckedSolver, FactorStack
 from polycv.errors import NumericalError
 
 

@@ -11,9 +11,8 @@ from polycv.core.arrays import Floats, Indexes, blocks, thinned
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.lstsq.design import Design, TooFewDistinctX
 from polycv.core.lstsq.factors import reduce
-from polycv.core.lstsq.rows import SAMPLE_SIZE
-from polycv.core.lstsq.segments import BLOCK_ENTRIES
-from polycv.core.lstsq.stack import FactorStack
+from polycv.core.lstsq.rows import BLOCK_ENTRIES, SAMPLE_SIZE
+from polycv.core.lstsq.solver import FactorStack
 from polycv.core.record import read_only
 from polycv.errors import InputError, NumericalError
 from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE
