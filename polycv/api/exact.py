@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import random
 from typing import SupportsIndex
 
 import numpy as np
@@ -15,7 +17,6 @@ from polycv.core.folds.folds import Split
 from polycv.core.lstsq.fit import solve_all
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.wave import wave
 from polycv.errors import InputError, InputTypeError, SolverError
 from polycv.inputs.arrays import MAX_ROWS, Numbers, one_column, read_array
 from polycv.inputs.help import documented
@@ -173,7 +174,9 @@ def make_wave(n: SupportsIndex, seed: SupportsIndex) -> tuple[list[float], list[
     >>> make_wave(2, seed=1)
     ([-0.73, 0.69], [-0.79, 0.65])
     """
-    return wave(read_integer(n, "n", 0, MAX_ROWS), read_seed(seed))
+    source = random.Random(read_seed(seed))
+    xs = [round(source.uniform(-1, 1), 2) for _ in range(read_integer(n, "n", 0, MAX_ROWS))]
+    return xs, [round(math.sin(3 * x) + source.gauss(0, 0.3), 2) for x in xs]
 
 
 @documented

@@ -12,7 +12,7 @@ import numpy as np
 from polycv.api.select import read_polynomials
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.crossval.choice import RULES, Choice, Rule, Scorer, choose
-from polycv.core.crossval.sample import Sample
+from polycv.core.crossval.scores import Sample
 from polycv.core.folds.default import STRETCHES, describe_levels, with_extrapolating
 from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import Levels

@@ -6,8 +6,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from polycv.core.arrays import Floats
 from polycv.core.crossval.choice import Choice
-from polycv.core.crossval.sample import Sample
-from polycv.core.crossval.scores import Scored
+from polycv.core.crossval.scores import Sample, Scored
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.models.base import FittedModel

@@ -11,7 +11,7 @@ import numpy as np
 from polycv.core.arrays import MAX_DEGREE, Floats
 from polycv.core.crossval.choice import Choice
 from polycv.core.crossval.nested import ScoredDegrees, score_degrees
-from polycv.core.crossval.sample import Sample
+from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Terms
 from polycv.core.lstsq.fit import Solutions, solve_all

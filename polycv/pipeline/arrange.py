@@ -1,7 +1,7 @@
 """Dividing rows into folds, and choosing on them."""
 
 from polycv.core.crossval.choice import Choice, Scorer, choose
-from polycv.core.crossval.sample import Sample
+from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.folds.default import default_split, with_extrapolating
 from polycv.core.folds.folds import Split

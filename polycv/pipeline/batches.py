@@ -8,7 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import Indexes, alike, blocks, ceil_div, similar_sizes
 from polycv.core.crossval.choice import Choice, choose
-from polycv.core.crossval.sample import Sample
+from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.folds.default import default_split
 from polycv.core.folds.folds import Split

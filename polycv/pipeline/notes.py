@@ -9,7 +9,7 @@ import numpy as np
 from polycv.core.arrays import Flags
 from polycv.core.crossval.auto import POOR_FIT
 from polycv.core.crossval.choice import Choice
-from polycv.core.folds.leaks import parts_neighbours
+from polycv.core.folds.ordered import parts_neighbours
 from polycv.core.noise.dependence import LACK_OF_FIT_P, lack_of_fit
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates

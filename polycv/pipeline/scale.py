@@ -8,7 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.crossval.choice import Choice
-from polycv.core.crossval.sample import Sample
+from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError, NumericalError

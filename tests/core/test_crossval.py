@@ -7,8 +7,7 @@ import pytest
 from polycv import Dataset, NumericalError
 from polycv.core.crossval.choice import Choice
 from polycv.core.crossval.joined import score_each
-from polycv.core.crossval.sample import Sample
-from polycv.core.crossval.scores import Scores
+from polycv.core.crossval.scores import Sample, Scores
 from polycv.core.folds.folds import Split
 from polycv.core.folds.ordered import Ordered
 

@@ -6,8 +6,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.crossval.sample import Sample
-from polycv.core.crossval.scores import InSample, Scores
+from polycv.core.crossval.scores import InSample, Sample, Scores
 from polycv.core.crossval.trend import are_far_apart, has_trend
 from polycv.core.folds.default import DEFAULT_FOLDS
 from polycv.core.folds.folds import Split

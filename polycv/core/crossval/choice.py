@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks, dots
 from polycv.core.crossval.auto import Risks, assess
-from polycv.core.crossval.sample import Sample
-from polycv.core.crossval.scores import InSample, Scored, ScoredBatch, Scores
+from polycv.core.crossval.scores import InSample, Sample, Scored, ScoredBatch, Scores
 from polycv.core.noise.dependence import Dependence
 
 Rule: TypeAlias = Literal["auto", "paired", "one-se", "min", "aic", "bic"]

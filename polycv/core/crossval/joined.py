@@ -8,8 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.crossval.choice import Scorer
-from polycv.core.crossval.sample import Sample
-from polycv.core.crossval.scores import InSample, Scored, Scores
+from polycv.core.crossval.scores import InSample, Sample, Scored, Scores
 from polycv.core.folds.levels import Levels
 from polycv.errors import ConvergenceError, InputError, NumericalError
 

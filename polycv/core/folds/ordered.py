@@ -9,6 +9,7 @@ import numpy as np
 from polycv.core.arrays import Flags, Floats, Indexes, alike
 from polycv.core.dataset import Dataset
 from polycv.core.folds.assign import x_order
+from polycv.core.folds.folds import Folds
 from polycv.core.folds.levels import MIN_LEVELS, Levels
 from polycv.core.record import read_only
 
@@ -19,6 +20,9 @@ MAX_FULLY_SORTED_ROWS = 4096
 MAX_CLUSTER_WIDTH = 0.1
 # Clusters are sought only among this many distinct x.
 MAX_CLUSTERED_LEVELS = 4096
+# Folds leak if they part more than this share of the neighbouring rows that share errors.
+MAX_PARTED_SHARE = 0.25
+UNUSED, TRAINED = -2, -1
 
 
 @attrs.frozen(eq=False)
@@ -170,3 +174,17 @@ def pool(y: Floats, weights: Floats, starts: Indexes) -> tuple[Floats, Floats, F
     offsets = np.add.reduceat(deviations * weights, starts, axis=-1) / totals
     deviations -= offsets.repeat(sizes, axis=-1)
     return totals, first + offsets, deviations * deviations * weights
+
+
+def parts_neighbours(folds: Folds, ordered: Ordered, replicates: bool) -> bool:
+    """Whether `folds` often hold out a row and train on its replicate, or else on the next x."""
+    role = np.full(len(ordered.data), UNUSED, dtype=np.int32)
+    role[folds.order] = TRAINED
+    held = folds.order[folds.edges[0] : folds.edges[-1]]
+    role[held] = np.repeat(np.arange(len(folds), dtype=np.int32), np.diff(folds.edges))
+    role = role.take(ordered.order[0])
+    pairs = np.full(len(role) - 1, replicates)
+    pairs[ordered.starts[1:] - 1] = not replicates
+    tested = pairs & (np.maximum(role[1:], role[:-1]) > TRAINED)
+    parted = tested & (role[1:] != role[:-1]) & (np.minimum(role[1:], role[:-1]) > UNUSED)
+    return bool(np.count_nonzero(parted) > MAX_PARTED_SHARE * np.count_nonzero(tested))

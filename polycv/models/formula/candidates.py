@@ -6,7 +6,7 @@ import attrs
 
 from polycv.core.arrays import Floats
 from polycv.core.crossval.by_refitting import Refitted, score_by_refitting
-from polycv.core.crossval.sample import Sample
+from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.errors import ConvergenceError
