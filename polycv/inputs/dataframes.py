@@ -14,7 +14,7 @@ from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.errors import InputTypeError
 
 if TYPE_CHECKING:
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
 LIBRARIES = frozenset({"pandas", "polars", "pyarrow"})
 
@@ -34,27 +34,33 @@ class Series:
     @property
     def is_categorical(self) -> bool:
         """Whether its type says that it holds categories, even if those are numbers."""
-        import narwhals as nw
+        import narwhals.stable.v2 as nw
 
         return self._series.dtype in (nw.Categorical, nw.Enum)
 
     @property
     def ordered_categories(self) -> list[Any] | None:
         """Its categories, if its type gives them an order."""
-        import narwhals as nw
+        import narwhals.stable.v2 as nw
 
-        series = self._series
-        if isinstance(series.dtype, nw.Enum):
-            return list(series.dtype.categories)
-        return series.cat.get_categories().to_list() if nw.is_ordered_categorical(series) else None
+        if isinstance(dtype := self._series.dtype, nw.Enum):
+            return list(dtype.categories)
+        # narwhals does not list an Arrow dictionary, whether it is bare or within pandas.
+        native = self._series.to_native()
+        is_arrow = self._series.implementation.is_pyarrow()
+        arrow_type = native.type if is_arrow else getattr(native.dtype, "pyarrow_dtype", None)
+        if not getattr(arrow_type, "ordered", False):
+            return None
+        column = sys.modules["pyarrow"].table({"labels": native}).column(0)
+        return list(column.combine_chunks().dictionary.to_pylist())
 
-    def items(self, rows: Indexes | slice) -> list[Any]:
+    def items(self, rows: Indexes) -> list[Any]:
         """Return some of the values as its library gives them to Python."""
         return self._series[rows].to_list()
 
     def values(self) -> tuple[NDArray[Any], Flags | None]:
         """Return an array that holds the values exactly, and its gaps. Zoned times come in UTC."""
-        import narwhals as nw
+        import narwhals.stable.v2 as nw
 
         series, dtype = self._series, self._series.dtype
         if dtype.is_float():
@@ -87,7 +93,7 @@ class Frame:
 
     def columns(self) -> list[Series]:
         """Return the columns in order."""
-        return list(map(Series, self.names, self._frame.iter_columns()))
+        return list(map(Series, self.names, map(self._frame.get_column, self._frame.columns)))
 
     def floats(self) -> Floats | None:
         """Return the values if all are floats. This is quicker than reading each column."""
@@ -102,7 +108,7 @@ def read_native(values: Any, name: str = "x") -> Series | Frame | None:
     library = _library_of(type(values))
     if library is None:
         return None
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     native, names = _as_narwhals_takes_it(values, library)
     found = nw.from_native(native, allow_series=True, pass_through=True)

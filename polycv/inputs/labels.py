@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Hashable
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,6 @@ from polycv.inputs.metadata import mask_of
 from polycv.inputs.objects import is_blank
 
 
-def read_labels(labels: Any) -> Indexes:
-    """Number the labels in ascending order, not always consecutively, with -1 for a missing one."""
-    array, gaps = _as_array(labels)
-    codes = (
-        _number_array(array) if array.dtype.kind in "iufbMm" else _number_objects(array.tolist())
-    )
-    if gaps is not None:
-        codes[gaps] = -1
-    return codes
-
-
 def read_by(by: Any) -> tuple[Indexes, tuple[Hashable, ...]]:
     """Return each row's group, numbered from 0 or -1 if its label is missing, and their names.
 
@@ -34,46 +24,51 @@ def read_by(by: Any) -> tuple[Indexes, tuple[Hashable, ...]]:
     """
     if isinstance(by, str):
         raise InputError(f"by must hold a label for each row; pass table[{by!r}]")
-    if isinstance(native := read_native(by, "by"), Frame) and len(native.names) > 1:
-        keys = zip(*map(label_values, native.columns()), strict=True)
-        by = [None if any(map(is_blank, key)) else key for key in keys]
-    codes = read_labels(by)
-    if isinstance(native, Series) and native.is_categorical:
-        codes = in_category_order(codes, native)
-    used, first_rows, codes = np.unique(codes, return_index=True, return_inverse=True)
-    if len(used) and used[0] < 0:
-        codes, first_rows = codes - 1, first_rows[1:]
-    return codes, tuple(label_values(by, first_rows))
+    native = read_native(by, "by")
+    if isinstance(native, Frame) and native.names:
+        columns = native.columns()
+    else:
+        columns = [native if isinstance(native, Series) else by]
+    categories = (each.ordered_categories if isinstance(each, Series) else None for each in columns)
+    codes = reduce(_number_pairs, map(read_labels, columns, categories))
+    rows = np.flatnonzero(codes >= 0)
+    is_used = np.bincount(codes[rows]) > 0
+    codes[rows] = (is_used.cumsum() - 1)[codes[rows]]
+    first_rows = np.full(np.count_nonzero(is_used), len(codes))
+    np.minimum.at(first_rows, codes[rows], rows)
+    names = [_labels_at(first_rows, column) for column in columns]
+    return codes, tuple(names[0] if len(names) == 1 else zip(*names, strict=True))
 
 
-def label_values(labels: Any, rows: Indexes | slice = slice(None)) -> list[Any]:
+def read_labels(labels: Any, categories: list[Any] | None = None) -> Indexes:
+    """Number the labels, not always consecutively, with -1 for a missing one.
+
+    The numbers rise with the labels, or follow the order of `categories`.
+    """
+    array, gaps = _as_array(labels)
+    is_plain = array.dtype.kind in "iufbMm"
+    codes = _number_array(array) if is_plain else _number_objects(array.tolist(), categories)
+    if gaps is not None:
+        codes[gaps] = -1
+    return codes
+
+
+def _labels_at(rows: Indexes, labels: Any) -> list[Any]:
     """Return the labels at `rows` as the caller would write them."""
-    if isinstance(column := _as_series(labels), Series):
-        return column.items(rows)
+    if isinstance(labels, Series):
+        return labels.items(rows)
     array = _as_array(labels)[0][rows]
     return list(array) if array.dtype.kind in "Mm" else array.tolist()
 
 
-def in_category_order(codes: Indexes, labels: Series) -> Indexes:
-    """Renumber the `codes` of categorical `labels`, if their type has an order of its own."""
-    if (categories := labels.ordered_categories) is None:
-        return codes
-    ranks = {category: rank for rank, category in enumerate(categories)}
-    return np.array([ranks.get(label, -1) for label in labels.items(slice(None))])
-
-
-def _as_series(labels: Any) -> Series | None:
+def _as_array(labels: Any) -> tuple[NDArray[Any], Flags | None]:
+    refuse_lazy(labels, "labels")
     native = labels if isinstance(labels, Series) else read_native(labels, "labels")
     if isinstance(native, Frame):
         if len(native.names) != 1:
             raise InputError(f"labels has {len(native.names)} columns; pass a single one")
         [native] = native.columns()
-    return native
-
-
-def _as_array(labels: Any) -> tuple[NDArray[Any], Flags | None]:
-    refuse_lazy(labels, "labels")
-    if (native := _as_series(labels)) is not None:
+    if native is not None:
         array, gaps = native.values()
     elif hasattr(labels, "__array__"):
         array, gaps = np.asarray(labels), mask_of(labels)
@@ -84,6 +79,12 @@ def _as_array(labels: Any) -> tuple[NDArray[Any], Flags | None]:
     if array.shape[1:] not in ((), (1,)) or not array.ndim:
         raise InputError(f"labels has shape {array.shape}; pass a single column")
     return array.ravel(), None if gaps is None else gaps.ravel()
+
+
+def _number_pairs(major: Indexes, minor: Indexes) -> Indexes:
+    """Number pairs of codes in lexicographic order, with -1 where either is missing."""
+    codes = _number_array(major * (minor.max(initial=0) + 1) + minor)
+    return np.where((major < 0) | (minor < 0), -1, codes)
 
 
 def _number_array(labels: NDArray[Any]) -> Indexes:
@@ -99,14 +100,14 @@ def _number_array(labels: NDArray[Any]) -> Indexes:
     return codes
 
 
-def _number_objects(labels: Any) -> Indexes:
+def _number_objects(labels: list[Any], categories: list[Any] | None) -> Indexes:
     try:
         code_of = dict.fromkeys(labels, -1)
     except TypeError as error:
         raise InputTypeError(f"labels must be numbers, text, dates or tuples ({error})") from None
-    groups = [label for label in code_of if not is_blank(label)]
+    groups = [label for label in categories or code_of if not is_blank(label)]
     # Labels of mixed types have no order, and keep that of their first rows.
     with suppress(TypeError):
-        groups = sorted(groups)
+        groups = groups if categories else sorted(groups)
     code_of.update(zip(groups, range(len(groups)), strict=True))
     return np.fromiter(map(code_of.__getitem__, labels), dtype=np.intp, count=len(labels))

@@ -1,0 +1,53 @@
+"""Group labels and column names as pandas, polars and Arrow hold them."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+
+import polycv
+
+# Each group's y is its place among the categories, of which the last is unused.
+PLACES = np.array([1, 0, 2] * 4)
+X = np.arange(12.0)
+
+
+def dictionary(categories, ordered=True):
+    return pa.DictionaryArray.from_arrays(PLACES, categories, ordered=ordered)
+
+
+def in_pandas(array):
+    return pd.Series(pd.arrays.ArrowExtensionArray(array))
+
+
+HOLDERS = {
+    "arrow": lambda array: array,
+    "chunks": lambda array: pa.chunked_array([array[:5], array[5:]]),
+    "table": lambda array: pa.table({"dose": array}),
+    "pandas": lambda array: array.to_pandas(),
+    "pandas frame": lambda array: array.to_pandas().to_frame(),
+    "arrow in pandas": in_pandas,
+    "arrow chunks in pandas": lambda array: in_pandas(pa.chunked_array([array[:5], array[5:]])),
+    "arrow in a pandas frame": lambda array: in_pandas(array).to_frame(),
+}
+
+
+@pytest.mark.parametrize("hold", HOLDERS.values(), ids=HOLDERS)
+@pytest.mark.parametrize("categories", [[30, 10, 20, 5], ["low", "mid", "high", "top"]])
+@pytest.mark.parametrize("ordered", [True, False])
+def test_groups_follow_the_order_of_their_categories(hold, categories, ordered):
+    result = polycv.select_groups(X, PLACES, hold(dictionary(categories, ordered)), [0])
+    assert list(result.names) == (categories[:3] if ordered else sorted(categories[:3]))
+    assert_allclose(result.coefficients[:, 0], list(map(categories.index, result.names)), atol=1e-9)
+
+
+def test_each_of_several_columns_keeps_its_order():
+    doses = ["low", "mid", "high"]
+    by = {"site": ["b"] * 6 + ["a"] * 6, "dose": dictionary(doses)}
+    in_polars = pl.DataFrame(pa.table(by)).cast({"dose": pl.Enum(doses)})
+    for table in (pa.table(by), pa.table(by).to_pandas(), in_polars):
+        result = polycv.select_groups(X, PLACES, table, [0])
+        assert list(result.names) == [(site, dose) for site in "ab" for dose in doses]
+        assert_allclose(result.coefficients[:, 0], [0, 1, 2] * 2, atol=1e-9)
