@@ -53,6 +53,11 @@ def read_labels(labels: Any, categories: list[Any] | None = None) -> Indexes:
     return codes
 
 
+def is_missing_label(label: object) -> bool:
+    """Whether `label` is a missing value, or blank text such as an empty cell gives."""
+    return not label.strip() if isinstance(label, str | bytes) else is_blank(label)
+
+
 def _labels_at(rows: Indexes, labels: Any) -> list[Any]:
     """Return the labels at `rows` as the caller would write them."""
     if isinstance(labels, Series):
@@ -105,7 +110,7 @@ def _number_objects(labels: list[Any], categories: list[Any] | None) -> Indexes:
         code_of = dict.fromkeys(labels, -1)
     except TypeError as error:
         raise InputTypeError(f"labels must be numbers, text, dates or tuples ({error})") from None
-    groups = [label for label in categories or code_of if not is_blank(label)]
+    groups = [label for label in categories or code_of if not is_missing_label(label)]
     # Labels of mixed types have no order, and keep that of their first rows.
     with suppress(TypeError):
         groups = groups if categories else sorted(groups)

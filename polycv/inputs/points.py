@@ -227,7 +227,7 @@ def _by_row(flags: Flags) -> Flags:
 def _refuse_missing(name: str, row: int) -> NoReturn:
     # The functions whose arguments are called xs and ys have no `missing` option.
     remedy = "use select_degree or fit with" if name in ("xs", "ys") else "pass"
+    ways = "NaN, null, masked or blank" if name == "labels" else "NaN, null or masked"
     raise InputError(
-        f"{name} at row {row} is missing (NaN, null or masked); "
-        f'remove that row, or {remedy} missing="drop"'
+        f'{name} at row {row} is missing ({ways}); remove that row, or {remedy} missing="drop"'
     )

@@ -51,3 +51,28 @@ def test_each_of_several_columns_keeps_its_order():
         result = polycv.select_groups(X, PLACES, table, [0])
         assert list(result.names) == [(site, dose) for site in "ab" for dose in doses]
         assert_allclose(result.coefficients[:, 0], [0, 1, 2] * 2, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        list,
+        np.array,
+        pd.Series,
+        pl.Series,
+        lambda labels: pd.Categorical(labels, ordered=True),
+        lambda labels: pl.DataFrame({"site": labels, "depth": [1] * 12}),
+    ],
+)
+def test_blank_text_is_a_missing_label(hold):
+    by = hold(["a", "b"] * 5 + ["", " \t"])
+    result = polycv.select_groups(X, X, by, missing="drop")
+    assert len(result) == 2
+    assert np.isnan(result.fitted).nonzero()[0].tolist() == [10, 11]
+    with pytest.raises(polycv.InputError, match=r"row 10 is missing.*blank"):
+        polycv.select_groups(X, X, by)
+
+
+def test_blank_text_makes_no_fold():
+    folds = polycv.Grouped(["a", "b", "c", ""] * 3)
+    assert polycv.select_degree(X, X, folds=folds, missing="drop").model.dropped == 3
