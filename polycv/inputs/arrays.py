@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from polycv.core.arrays import Flags, Floats
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.dataframes import Frame, Series, as_python, is_plain_series, read_native
-from polycv.inputs.metadata import mask_of, refuse_units
+from polycv.inputs.metadata import dims_of, mask_of, refuse_units
 from polycv.inputs.objects import Kind, read_objects
 
 
@@ -101,7 +101,7 @@ def read_array(values: Any, name: str) -> RawArray:
         raise InputError(f"{name} has more rows than the limit of {MAX_ROWS}")
     refuse_units(values, name)
     refuse_dataset(values, name)
-    if hasattr(values, "dims") and read_native(getattr(values, "data", None)):
+    if dims_of(values) and read_native(getattr(values, "data", None)):
         return read_array(values.data, name)
     array = np.asarray(as_python(values))
     if fields := array.dtype.names:
@@ -165,7 +165,7 @@ def _typed(array: NDArray[Any], gaps: Flags | None, name: str) -> RawArray:
 
 def refuse_dataset(values: object, name: str) -> None:
     """Refuse an xarray `Dataset`, which holds several arrays."""
-    if hasattr(values, "data_vars"):
+    if hasattr(type(values), "data_vars"):
         raise InputTypeError(f"{name} is a Dataset; pass one of its variables")
 
 

@@ -156,6 +156,7 @@ def _as_narwhals_takes_it(values: Any, library: str) -> tuple[Any, Sequence[Hash
     elif library == "pyarrow":
         if isinstance(values, module.Array):
             return module.chunked_array([values]), None
-        if isinstance(values, module.RecordBatch):
-            return module.table(values), None
+        if isinstance(values, module.Table | module.RecordBatch):
+            numbers = list(map(str, range(values.num_columns)))
+            return module.table(values).rename_columns(numbers), values.column_names
     return values, None

@@ -76,3 +76,23 @@ def test_blank_text_is_a_missing_label(hold):
 def test_blank_text_makes_no_fold():
     folds = polycv.Grouped(["a", "b", "c", ""] * 3)
     assert polycv.select_degree(X, X, folds=folds, missing="drop").model.dropped == 3
+
+
+@pytest.mark.parametrize("name", ["dims", "data_vars", "coords", "columns", "units", "mask"])
+def test_pandas_labels_are_not_taken_for_attributes(name):
+    frame = pd.DataFrame({name: X, "other": X**2})
+    assert polycv.select_each(X, frame).degree.tolist() == [1, 2]
+    assert polycv.select_degree(frame[[name]], frame["other"]).degree == 2
+    assert_allclose(polycv.fit_surface(frame, X + 1, 1)(frame), X + 1)
+    labelled = frame.rename(index={3: name}).astype("Float64")
+    assert polycv.select_degree(labelled[name], labelled["other"]).degree == 2
+
+
+@pytest.mark.parametrize("hold", [pa.table, pa.record_batch])
+def test_arrow_columns_may_share_a_name(hold):
+    table = hold([X, X**2], names=["a", "a"])
+    assert polycv.select_each(X, table).degree.tolist() == [1, 2]
+    with pytest.raises(polycv.InputError, match=r"2 columns \('a', 'a'\)"):
+        polycv.fit(table, X, 1)
+    with pytest.raises(polycv.InputError, match="'a'"):
+        polycv.fit_surface(table, X, 1)
