@@ -96,3 +96,18 @@ def test_arrow_columns_may_share_a_name(hold):
         polycv.fit(table, X, 1)
     with pytest.raises(polycv.InputError, match="'a'"):
         polycv.fit_surface(table, X, 1)
+
+
+@pytest.mark.parametrize(
+    ("by", "message"),
+    [
+        ("site", r"pass table\['site'\]"),
+        (3, "must be a list or an array"),
+        (np.ones((12, 2)), r"has shape \(12, 2\)"),
+        ([[1]] * 12, "must be numbers, text, dates or tuples"),
+        (pd.DataFrame(index=X), "has 0 columns"),
+    ],
+)
+def test_what_cannot_label_rows(by, message):
+    with pytest.raises(polycv.PolycvError, match=message):
+        polycv.select_groups(X, X, by)
