@@ -40,19 +40,15 @@ class Condensed:
         return len(self._folded)
 
     def folded(self, split: Split) -> list[Self]:
-        """Return the rows as `split` divides them."""
         return [attrs.evolve(self, folds=folds) for folds in split.parts]
 
     def designs(self, degree: int) -> Iterator[Design]:
-        """Yield the one design."""
         yield self.terms.design(self.data, self.extent, degree)
 
     def factor(self, design: Design) -> Floats:
-        """Return the factor of all the rows."""
         return Rows(self.data, self.terms).factor(design)
 
     def training_design(self, degree: int, fold: int) -> Design:
-        """Return a design made for the training rows of `fold`."""
         trained = self.data.take(self._folded.folds.train(fold))
         return self.terms.design(trained, self.extent, degree, fold)
 

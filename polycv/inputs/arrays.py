@@ -72,7 +72,6 @@ class RawArray:
         return self.blanked(self.values.astype(np.float64, order="C", copy=copy))
 
     def reshaped(self, *shape: int) -> "RawArray":
-        """Return the same values and gaps in another shape."""
         gaps = None if self.gaps is None else self.gaps.reshape(shape)
         return RawArray(self.name, self.values.reshape(shape), self.kind, gaps)
 
@@ -110,7 +109,6 @@ def read_array(values: Any, name: str) -> RawArray:
 
 
 def read_series(column: Series, name: str) -> RawArray:
-    """Read one column of a frame, or a series."""
     raw = _typed(*column.values(), name)
     return attrs.evolve(raw, kind="zoned dates") if column.is_zoned else raw
 
@@ -164,8 +162,7 @@ def _typed(array: NDArray[Any], gaps: Flags | None, name: str) -> RawArray:
 
 
 def refuse_dataset(values: object, name: str) -> None:
-    """Refuse an xarray `Dataset`, which holds several arrays."""
-    if hasattr(type(values), "data_vars"):
+    if hasattr(type(values), "data_vars"):  # an xarray Dataset
         raise InputTypeError(f"{name} is a Dataset; pass one of its variables")
 
 

@@ -28,7 +28,6 @@ class Series:
 
     @property
     def is_zoned(self) -> bool:
-        """Whether it holds times with a zone."""
         return getattr(self._series.dtype, "time_zone", None) is not None
 
     @property
@@ -92,7 +91,6 @@ class Frame:
         return len(self._frame)
 
     def columns(self) -> list[Series]:
-        """Return the columns in order."""
         return list(map(Series, self.names, map(self._frame.get_column, self._frame.columns)))
 
     def floats(self) -> Floats | None:

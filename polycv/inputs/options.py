@@ -16,7 +16,6 @@ Degrees: TypeAlias = Iterable[SupportsIndex]
 
 
 def read_integer(value: object, name: str, low: float = -math.inf, high: float = math.inf) -> int:
-    """Return `value` as an int from `low` to `high`."""
     if type(value) is int and low <= value <= high:
         return value
     try:
@@ -39,7 +38,6 @@ def read_seed(seed: SupportsIndex) -> int:
 
 
 def read_fraction(value: object, name: str) -> float:
-    """Return `value` as a float strictly between 0 and 1."""
     if not isinstance(value, Real):
         raise InputTypeError(f"{name} must be a number between 0 and 1, not {reprlib.repr(value)}")
     if not 0 < float(value) < 1:
@@ -55,14 +53,12 @@ def read_flag(value: object, name: str) -> bool:
 
 
 def check_choice(value: object, name: str, choices: Collection[str]) -> None:
-    """Refuse a `value` that is not among `choices`."""
     if not isinstance(value, str) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise InputError(f"{name} must be one of {listed}, not {reprlib.repr(value)}")
 
 
 def read_degree(degree: object, through_origin: bool = False, name: str = "degree") -> int:
-    """Return one degree."""
     number = read_integer(degree, name, 0, MAX_DEGREE)
     if through_origin and number == 0:
         raise InputError("degree 0 through the origin has nothing to fit; use degrees from 1 up")

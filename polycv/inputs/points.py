@@ -30,7 +30,6 @@ class RowMap(Record):
 
     @property
     def dropped(self) -> int:
-        """How many rows were left out."""
         return 0 if self.kept is None else self.count - int(np.count_nonzero(self.kept))
 
     def numbers(self, rows: Indexes) -> Indexes:

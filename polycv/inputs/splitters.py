@@ -29,7 +29,6 @@ FoldsLike: TypeAlias = FoldPlan | SupportsIndex | Splitter | Iterable[tuple[RowN
 
 
 def blank_rows(folds: object) -> Flags | None:
-    """Return the rows that `folds` cannot place, if there are any."""
     return folds.blank if isinstance(folds, FoldPlan) else None
 
 
