@@ -6,8 +6,7 @@ from matplotlib.axes import Axes
 
 from polycv.core.arrays import thinned
 from polycv.models.view import ModelView
-from polycv.plotting.axes import CHOSEN, SURFACE_STEPS, label
-from polycv.plotting.scales import shown_x
+from polycv.plotting.axes import CHOSEN, SURFACE_STEPS, label, shown_x
 
 # At most this many rows are marked.
 SHOWN_ROWS = 1000

@@ -19,16 +19,18 @@ from polycv.models.base import FittedModel
 from polycv.models.view import ModelView
 from polycv.plotting.axes import (
     CHOSEN,
+    choose_scales,
     draw_path,
     draw_scores,
     draw_surface,
     fill_in,
     label,
+    label_x,
     legend,
+    shown_x,
 )
 from polycv.plotting.contours import draw_contours, has_contours
 from polycv.plotting.fits import CURVE_STEPS, draw_data, draw_fit, draw_residuals
-from polycv.plotting.scales import choose_scales, label_x, shown_x
 from polycv.results.comparison import Comparison
 from polycv.results.selection import Selection
 from polycv.results.selections import Selections

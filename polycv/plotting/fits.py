@@ -12,8 +12,17 @@ from polycv.core.arrays import Floats
 from polycv.errors import InputError
 from polycv.inputs.axis import Axis
 from polycv.models.view import IntervalKind, ModelView
-from polycv.plotting.axes import CHOSEN, CURVE, draw_points, fill_in, label, legend
-from polycv.plotting.scales import choose_scales, label_x, shown_x
+from polycv.plotting.axes import (
+    CHOSEN,
+    CURVE,
+    choose_scales,
+    draw_points,
+    fill_in,
+    label,
+    label_x,
+    legend,
+    shown_x,
+)
 
 # A curve is drawn through about this many points.
 CURVE_STEPS = 400
