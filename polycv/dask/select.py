@@ -21,10 +21,9 @@ from polycv.core.lstsq.source import Source
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
-from polycv.dask.columns import cut_alike
 from polycv.dask.condensed import condense
 from polycv.dask.labelling import ByRowNumber, ByValue
-from polycv.dask.partitions import Reader
+from polycv.dask.partitions import Reader, cut_alike
 from polycv.dask.source import Partitioned, survey
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar
