@@ -15,9 +15,9 @@ Value = TypeVar("Value")
 
 def read_only(array: Array) -> Array:
     """Make a new array read-only, so that a record can keep it without a copy."""
-    if isinstance(array.base, np.ndarray):
-        array.base.setflags(write=False)
-    array.setflags(write=False)
+    if isinstance(base := array.base, np.ndarray):
+        base.flags.writeable = False
+    array.flags.writeable = False
     return array
 
 
@@ -49,11 +49,8 @@ class Record:
 
     def __attrs_post_init__(self) -> None:
         for field in self.__attrs_attrs__:
-            value = getattr(self, field.name)
-            if type(value) is np.ndarray and not _is_read_only(value):
-                own = value.copy()
-                own.setflags(write=False)
-                object.__setattr__(self, field.name, own)
+            if type(value := getattr(self, field.name)) is np.ndarray and not _is_read_only(value):
+                object.__setattr__(self, field.name, read_only(value.copy()))
 
     def _compared(self) -> list[Any]:
         return [getattr(self, field.name) for field in self.__attrs_attrs__ if field.eq]

@@ -164,7 +164,7 @@ class BatchChooser:
             # x = 0 says nothing about a curve through the origin.
             useless = {0.0} if self.candidates.through_origin and 0.0 in x else set()
             if plan is not None or useless:
-                most_held = max(max(part.segment_sizes[:-1]) for part in split.parts)
+                most_held = max(np.diff(part.edges).max() for part in split.parts)
                 supported = most
                 if levels.count - len(useless) - most_held < most:
                     supported = min(

@@ -13,6 +13,9 @@ from polycv.core.lstsq.solver import MAX_CONDITION, MAX_SHARED_CONDITION, Checke
 from polycv.core.lstsq.source import FoldedSource, FoldFactors
 from polycv.errors import NumericalError
 
+# Rounding can matter to a score only if a training set's residual norm is below this share of |y|.
+NEARLY_EXACT = 1e-9
+
 
 @attrs.frozen(eq=False)
 class FoldErrors:
@@ -45,7 +48,6 @@ def score_by_factors(
             raise TooFewDistinctX(-1, int(batch.folds[0]))
         widths = design.widths(determined)
         errors, floor = held_out_errors(batch, stack, stack.solve(solver, widths), design, widths)
-        floor = floor.sum(axis=2)
         if lost := len(degrees) - len(determined):
             errors = np.pad(errors, ((0, 0), (0, lost), (0, 0)), constant_values=np.inf)
             floor = np.pad(floor, ((0, 0), (0, lost)))
@@ -102,9 +104,10 @@ def _with_every_term(design: Design, shared: Design, fold: int) -> Design:
 def held_out_errors(
     batch: FoldFactors, stack: FactorStack, solved: Floats, design: Design, widths: Sequence[int]
 ) -> tuple[Floats, Floats]:
-    """Return mean squared errors and their rounding floors, both as (curves, widths, folds).
+    """Return mean squared errors, and their rounding floors summed over the folds.
 
-    `stack` has the training factors and `solved` their solutions. Any beyond the folds are ignored.
+    They are (curves, widths, folds) and (curves, widths). `stack` has the training factors and
+    `solved` their solutions. Any beyond the folds are ignored.
     """
     count, width, k = len(batch.test), design.width, len(batch.folds)
     test, sizes = batch.test.mT, batch.sizes[:, None, None]
@@ -114,20 +117,20 @@ def held_out_errors(
     # NaN can only be infinity less infinity, from a prediction that overflows.
     errors = np.fmin(np.vecdot(residuals, residuals) / sizes, np.inf)
 
-    # Rounding in the training y reaches a held-out row v magnified by its leverage, ‖vᵀR⁻¹‖².
-    reach = (stack.inverse[:count].mT * ROUNDING) @ test[:, :width]
-    leverage = np.add.accumulate(np.vecdot(reach, reach), axis=1)[:, [w - 1 for w in widths], None]
-    # Where the largest y is held out, the factor gives a tighter bound on the training y.
-    peak = design.extent.peak / design.extent.unit
-    lengths = stack.lengths[:count].reshape(k, count // k, -1)
-    trained = lengths[..., width:] + lengths[..., :1] * np.abs(design.centre).reshape(
-        count // k, -1
-    )
-    largest = np.minimum(trained.reshape(k, -1), peak).reshape(count, 1, -1)
-    floor = leverage * (np.square(largest) / sizes)
-
     def by_curve(values: Floats) -> Floats:
         by_fold = values.reshape(k, count // k, len(widths), -1)
         return by_fold.transpose(1, 3, 2, 0).reshape(-1, len(widths), k)
 
-    return by_curve(errors), by_curve(floor) + np.square(ROUNDING * peak)[:, None, None]
+    peak = design.extent.peak / design.extent.unit
+    floor = np.square(ROUNDING * peak)[:, None].repeat(len(widths), axis=1) * k
+    if np.count_nonzero(np.abs(stack.factors[:count, width, width:]) < NEARLY_EXACT):
+        # Rounding in the training y reaches a held-out row v magnified by its leverage, ‖vᵀR⁻¹‖².
+        reach = (stack.inverse[:count].mT * ROUNDING) @ test[:, :width]
+        leverage = np.vecdot(reach, reach).cumsum(axis=1)[:, np.subtract(widths, 1), None]
+        # Where the largest y is held out, the factor gives a tighter bound on the training y.
+        lengths = stack.lengths[:count].reshape(k, count // k, -1)
+        centre = np.abs(design.centre).reshape(count // k, -1)
+        trained = (lengths[..., width:] + lengths[..., :1] * centre).reshape(k, -1)
+        largest = np.minimum(trained, peak).reshape(count, 1, -1)
+        floor += by_curve(leverage * (np.square(largest) / sizes)).sum(axis=2)
+    return by_curve(errors), floor

@@ -32,6 +32,7 @@ def score_by_padding(
         solved = np.zeros(
             (len(is_suited), len(widths), len(rows.data.y) // len(folds), design.width)
         )
+        stack.inverse[~is_suited] = stack.lengths[~is_suited] = 0.0
         if is_suited.any():
             solved[is_suited] = stack.only(is_suited).solve(solver, widths)
     errors, floor = held_out_errors(batch, stack, solved, design, widths)
@@ -40,14 +41,12 @@ def score_by_padding(
         unsuited = ~is_suited.reshape(-1, len(folds))[:-1].T
         for entry in np.flatnonzero(unsuited.any(axis=1)).tolist():
             curves = slice(entry, entry + 1) if len(folds) > 1 else slice(None)
-            floor[curves, :, unsuited[entry]] = 0.0
             redone = np.flatnonzero(unsuited[entry])
             for found in _streamed(rows, folds, entry, redone, design, degrees, solver):
                 errors[curves, :, found.folds] = found.errors
-                floor[curves, :, redone[0]] += found.rounding_floor
+                floor[curves] += found.rounding_floor
         if not is_suited[whole].all():
-            return FoldErrors(slice(None), errors, floor.sum(axis=2))
-    floor = np.add.reduce(floor, axis=2)
+            return FoldErrors(slice(None), errors, floor)
     if len(errors) == 1:
         return FoldErrors(
             slice(None), errors, floor, FullFactor(design, stack.only(whole)), solved[-1]

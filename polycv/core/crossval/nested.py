@@ -52,11 +52,11 @@ class ScoredDegrees:
             np.equal(self.scores.labels, 0),
         )
 
-    @np.errstate(all="ignore")
     def fitted(self, labels: Sequence[int]) -> Solutions:
         """Fit each curve's degree to all the rows."""
         if self.solved is None:
-            return solve_factor(self.full, labels, self.solver)
+            with np.errstate(all="ignore"):
+                return solve_factor(self.full, labels, self.solver)
         centred = self.solved[self.scores.labels.index(labels[0])].copy()
         return Solutions.of(self.full, labels, centred, self.solver)
 

@@ -15,7 +15,8 @@ def even_edges(count: int, k: int) -> Indexes:
     """Return the edges of `k` stretches that differ by at most one row, the longer ones first."""
     size, longer = divmod(count, k)
     edges = np.arange(longer, count + 1, size, dtype=np.int32)
-    edges[:longer] = np.arange(0, longer * (size + 1), size + 1)
+    if longer:
+        edges[:longer] = np.arange(0, longer * (size + 1), size + 1)
     return read_only(edges)
 
 

@@ -1,8 +1,6 @@
 """Which rows are held out, and which are trained on."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from itertools import pairwise
 
 import attrs
 import numpy as np
@@ -40,12 +38,6 @@ class Folds(Record):
     def complete(self) -> bool:
         """Whether each fold trains on all the rows that it does not hold out."""
         return not (self.gap or self.forward or self.partial)
-
-    @cached_property
-    def segment_sizes(self) -> list[int]:
-        """The number of rows that each fold holds out, and last the number that none does."""
-        edges = self.edges.tolist()
-        return [stop - start for start, stop in pairwise([*edges, edges[0] + len(self.order)])]
 
     def spans(self, folds: Indexes) -> Indexes:
         """Return four positions in `order` for each fold, as an array of shape (4, folds).

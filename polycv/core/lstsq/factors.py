@@ -44,6 +44,8 @@ def reduce(stack: Floats, width: int) -> Floats:
     `stack` has shape (matrices, rows, width + curves), with more than `width` rows.
     """
     _, rows, columns = stack.shape
+    if rows <= EXACT_PIECE_ROWS:
+        return _reduce_whole(stack, width)
     short = max(EXACT_PIECE_ROWS, 4 * width)
     if rows > short and _fits_exactly(stack[:1, :short], width):
         return _reduce_pieces(stack, width, short)
@@ -61,7 +63,9 @@ def _reduce_pieces(stack: Floats, width: int, height: int) -> Floats:
     count, rows, columns = stack.shape
     while (pieces := ceil_div(rows, height)) > 1:
         cut = rows - rows % pieces
-        tops = _reduce_whole(stack[:, :cut].reshape(count * pieces, -1, columns), width)
+        # One copy both cuts the pieces and puts them in the column-major order of LAPACK.
+        cut_up = stack[:, :cut].reshape(count, pieces, -1, columns).mT.copy()
+        tops = _reduce_whole(cut_up.reshape(count * pieces, columns, -1).mT, width)
         stack = np.concatenate((tops.reshape(count, -1, columns), stack[:, cut:]), axis=1)
         rows = stack.shape[1]
     return _reduce_whole(stack, width)

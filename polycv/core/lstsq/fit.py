@@ -157,9 +157,9 @@ def solve_factor(full: FullFactor, degrees: Sequence[int], solver: CheckedSolver
     """Fit each curve at its entry of `degrees`."""
     distinct = sorted(set(degrees))
     solved = full.stack.solve(solver, full.design.widths(distinct))
-    by_curve = solved.swapaxes(1, 2).reshape(len(degrees), len(distinct), -1)
     if len(distinct) == 1:
-        return Solutions.of(full, degrees, by_curve[:, 0], solver)
+        return Solutions.of(full, degrees, solved.reshape(len(degrees), -1), solver)
+    by_curve = solved.swapaxes(1, 2).reshape(len(degrees), len(distinct), -1)
     places = np.searchsorted(distinct, degrees)
     return Solutions.of(full, degrees, by_curve[np.arange(len(degrees)), places], solver)
 

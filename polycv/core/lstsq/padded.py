@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
 from polycv.core.lstsq.design import Design
@@ -20,7 +20,7 @@ from polycv.core.record import read_only
 # Each fold's training rows are stacked afresh, at a cost that grows as the square of the folds.
 MAX_PADDED_FOLDS = 24
 # A larger matrix than this leaves the cache, and is quicker to stream in blocks.
-MAX_PADDED_ENTRIES = 1 << 17
+MAX_PADDED_ENTRIES = 1 << 16
 # A fold is reduced before it is stacked with others if that shrinks it by more than this factor.
 MIN_SHRINKAGE = 1.5
 
@@ -29,7 +29,7 @@ def can_pad(folds: Folds, columns: int) -> bool:
     """Whether the folds are few and short, and each trains on all the rows of the others."""
     if not folds.complete or len(folds) > MAX_PADDED_FOLDS:
         return False
-    return len(folds) * max(folds.segment_sizes) * columns <= MAX_PADDED_ENTRIES
+    return len(folds.order) * columns <= MAX_PADDED_ENTRIES
 
 
 def padded_factors(data: Dataset, design: Design, folds: Sequence[Folds]) -> FoldFactors:
@@ -39,21 +39,20 @@ def padded_factors(data: Dataset, design: Design, folds: Sequence[Folds]) -> Fol
     The factors run through those entries for fold 0, then for fold 1, and so on.
     """
     k, batch, width = len(folds[0]), len(folds), design.width
-    sizes = np.array([own.segment_sizes for own in folds])
-    # The last segment has the rows that no fold holds out, if there are any.
-    segments = k + 1 if any(own.segment_sizes[-1] for own in folds) else k
-    offsets = np.arange(max(max(own.segment_sizes) for own in folds))
-    rows = np.array(
-        [own.order.take(own.edges[:segments, None] + offsets, mode="wrap") for own in folds]
-    )
-    is_real = offsets < sizes[:, :segments, None]
-    shape = (batch, -1) if data.is_padded else (-1,)
-    matrix = design.matrix(data, rows.reshape(shape), is_real.reshape(shape))
+    # The rows that no fold holds out are a last segment, which wraps around the end of the order.
+    bounds = [(*own.edges.tolist(), own.edges.item(0) + len(own.order)) for own in folds]
+    places, is_real, sizes = _padding(tuple(bounds))
+    _, segments, height = places.shape
+    if data.is_padded:
+        rows = np.array([own.order.take(at) for own, at in zip(folds, places, strict=True)])
+        matrix = design.matrix(data, rows.reshape(batch, -1), is_real)
+    else:
+        matrix = design.matrix(data, folds[0].order.take(places.ravel()), is_real)
     columns = len(matrix)
 
     # Axes from here on are (segments, batch, columns, rows).
     parts = matrix.reshape(columns, batch, segments, -1).transpose(2, 1, 0, 3)
-    if len(offsets) > MIN_SHRINKAGE * (width + 1):
+    if height > MIN_SHRINKAGE * (width + 1):
         reduced = reduce(parts.reshape(segments * batch, columns, -1).mT, width)
         parts = reduced.mT.reshape(segments, batch, columns, -1)
     side_by_side = parts.transpose(1, 2, 0, 3).reshape(batch, columns, -1)
@@ -62,7 +61,23 @@ def padded_factors(data: Dataset, design: Design, folds: Sequence[Folds]) -> Fol
     trained = side_by_side * _training_mask(k, parts.shape[3], side_by_side.shape[2])
     train = reduce(trained.reshape((k + 1) * batch, columns, -1).mT, width)
     test = parts[:k].reshape(k * batch, columns, -1).mT
-    return FoldFactors(np.arange(k), train, test, sizes[:, :k].T.ravel())
+    return FoldFactors(np.arange(k), train, test, sizes)
+
+
+@lru_cache(maxsize=8)
+def _padding(bounds: tuple[tuple[int, ...], ...]) -> tuple[Indexes, Flags | None, Indexes]:
+    """Lay out folds with these `bounds` as (batch, segments, rows), all of one height.
+
+    Return their places in each order, which of those are real, and the sizes of the folds.
+    """
+    starts, sizes = np.array(bounds)[:, :-1, None], np.diff(bounds)[..., None]
+    held_out = read_only(sizes[:, :-1, 0].T.flatten())
+    if not sizes[:, -1].any():  # no segment is needed for the rows that no fold holds out
+        starts, sizes = starts[:, :-1], sizes[:, :-1]
+    offsets = np.arange(sizes.max())
+    is_real = read_only(offsets < sizes).reshape(len(bounds), -1).squeeze()
+    places = read_only((starts + offsets) % sizes.sum(axis=1, keepdims=True))
+    return places, None if is_real.all() else is_real, held_out
 
 
 @lru_cache(maxsize=64)

@@ -148,7 +148,7 @@ def leja(
 
     The basis stops short of `degree` if the distinct x values run out.
     """
-    column, step = np.empty((2, len(x)))
+    column, step = np.empty(len(x)), np.empty(len(x))
     column[:] = 1.0 if weights is None else weights
     if first_node is None:
         # Starting in the bulk keeps the second column apart from the constant one.
@@ -172,4 +172,4 @@ def leja(
         scales.append(scale)
         picks.append(pick)
         node = x.item(pick)
-    return NewtonBasis(*read_only(np.array([nodes, scales]))), picks
+    return NewtonBasis(read_only(np.array(nodes)), read_only(np.array(scales))), picks
