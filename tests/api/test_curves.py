@@ -344,3 +344,13 @@ def test_a_curve_of_dates_keeps_its_origin_and_unit():
 def test_compare_notes_folds_that_split_replicates():
     x, y = simulate.replicated_line(np.random.default_rng(3), shared=1)
     assert "split-replicates" in kinds(compare(x, y, {"line": 1, "wavy": 10}, folds=10))
+
+
+def test_compare_gives_the_notes_of_select_degree():
+    x = np.arange(30.0)
+    y = x + np.random.default_rng(0).normal(0, 0.1, 30)
+    y[12] += 5
+    expected = select_degree(x, y, [0, 1]).notes
+    outliers = [note for note in expected if note.kind == "outliers"]
+    assert outliers
+    assert list(compare(x, y, {"constant": 0, "line": 1}).notes) == outliers

@@ -298,3 +298,9 @@ def test_keys_that_are_no_positions():
         result[0, :]
     with pytest.raises(PolycvError, match="Dataset"):
         select_each(x, array.to_dataset(name="a"))
+
+
+def test_coefficients_have_all_the_digits_of_each_model():
+    x = np.arange(21.0)
+    y = sum(x**power for power in range(6))
+    assert_allclose(select_each(x, np.column_stack([y] * 9)).coefficients, np.ones((9, 6)), 1e-9)
