@@ -19,8 +19,23 @@ from polycv.inputs.objects import is_blank
 # A frame's series, or any container of one column's values.
 Column: TypeAlias = Any
 
-# A number or a date as text, such as "1,5", "<0.1", "2e-3", "5%" or "2024-01-31".
-NUMBER_LIKE = re.compile(r"\s*[<>$€£]?\s*[-+]?[.,]?\d[\d.,:/ TZeE+-]*%?\s*")
+# A number or a date as text, such as "(1,5)", "<0.1", "1'500 €", "2e-3 mg/m3" or "2024-01-31".
+NUMBER_LIKE = re.compile(
+    r"""
+    \W* (?:(?:USD|EUR|GBP|CHF|JPY|[A-Z]+\$) \W*)?   # signs, brackets and a currency
+    \d+ (?:[\W_TeEQWhmx]+ \d+)*                      # digits, and whatever parts them
+    (?!\d|(?:st|nd|rd|th)\b|\.\s+\w)                 # "1st" and "1. Single" are labels
+    (?:\W* [^\W\d]++ (?:-?\d)?){0,3} \W*              # a unit
+    """,
+    re.VERBOSE,
+)
+# The words of a date, which are set aside before its digits are matched.
+DATE_WORDS = re.compile(
+    r"(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?(ember)?|"
+    r"oct(ober)?|(nov|dec)(ember)?|mon|tue|wed|thu|fri|sat|sun|[a-z]{3,6}day|q(?=\d\W+\d))(?![a-z])"
+    r"|(?<=\d)(st|nd|rd|th)(?=.*\d{4})",
+    re.IGNORECASE,
+)
 
 
 def split_columns(table: Any) -> tuple[Sequence[Hashable] | None, list[Column]]:
@@ -108,7 +123,7 @@ def _spell(label: object) -> str:
 
 
 def _is_number(label: Any) -> bool:
-    return NUMBER_LIKE.fullmatch(str(label)) is not None
+    return NUMBER_LIKE.fullmatch(DATE_WORDS.sub(" ", str(label))) is not None
 
 
 def _is_missing(label: object) -> bool:

@@ -282,3 +282,20 @@ def test_wide_blocks_keep_their_digits_however_good_the_fit(noise):
     # A polynomial that the fit can follow changes no score.
     scores = [select_surface(X, y, [3, 4], folds=3).scores for y in (errors, errors + X[:, 0] ** 3)]
     assert_allclose(*scores, rtol=1e-6)
+
+
+NUMBERS = "1.5 mg|1,50 €|\u22121.5|(1.5)|1'500|1\u202f500|≤ 2 µg/m3|USD 3.50|20°C|2e-3 M|1h30|5%"
+DATES = "05-Jan-24|Jan 5, 2024|Fri, 5 January 2024 10:30 AM|March 1st 2024|2024Q1|Q1 2024|05JAN2024"
+
+
+@pytest.mark.parametrize("text", f"{NUMBERS}|{DATES}".split("|"))
+def test_numbers_and_dates_as_text_are_not_categories(text):
+    labels, y = [text, text.replace("2", "3").replace("5", "6").replace("0", "1")] * 4, range(8)
+    with pytest.raises(InputError, match=r"convert it to numbers or dates, or to a categorical"):
+        fit_surface({"dose": labels}, y, 0)
+    assert len(fit_surface({"dose": pd.Categorical(labels)}, y, 0).categories["dose"]) == 2
+
+
+@pytest.mark.parametrize("pair", ["B1|B2", "1st|2nd", "Lot 1|Lot 2", "May|June", "1. No|2. Yes"])
+def test_labels_with_digits_stay_categories(pair):
+    assert len(fit_surface({"kind": pair.split("|") * 4}, range(8), 0).categories["kind"]) == 2
