@@ -50,7 +50,7 @@ def split_columns(table: Any) -> tuple[Sequence[Hashable] | None, list[Column]]:
         shared_index({f"column {name!r}": column for name, column in table.items()})
         return tuple(table), [read_native(column) or column for column in table.values()]
     refuse_units(table, "X")
-    if fields := getattr(getattr(table, "dtype", None), "names", None):
+    if fields := field_names(table):
         return fields, [table[field] for field in fields]
     array = np.array(table, dtype=object) if isinstance(table, list | tuple) else np.asarray(table)
     if (mask := mask_of(table)) is not None:
@@ -58,6 +58,11 @@ def split_columns(table: Any) -> tuple[Sequence[Hashable] | None, list[Column]]:
     if array.ndim not in (1, 2):
         raise InputError(f"X has shape {array.shape}, not (rows, columns)")
     return None, list(array.T) if array.ndim == 2 else [table]
+
+
+def field_names(table: Any) -> tuple[str, ...] | None:
+    """Return the names of a structured array's fields, or of one record's."""
+    return getattr(getattr(table, "dtype", None), "names", None)
 
 
 def read_numbers(column: Column, name: str) -> RawArray:

@@ -299,3 +299,11 @@ def test_numbers_and_dates_as_text_are_not_categories(text):
 @pytest.mark.parametrize("pair", ["B1|B2", "1st|2nd", "Lot 1|Lot 2", "May|June", "1. No|2. Yes"])
 def test_labels_with_digits_stay_categories(pair):
     assert len(fit_surface({"kind": pair.split("|") * 4}, range(8), 0).categories["kind"]) == 2
+
+
+def test_a_structured_array_is_a_table():
+    table, y = plant()
+    records = table.to_records(index=False)
+    surface = fit_surface(records, y, 2)
+    assert_allclose(surface(records), surface(table))
+    assert surface(records[3]) == pytest.approx(surface(table)[3])

@@ -16,6 +16,7 @@ from polycv.inputs.arrays import Table
 from polycv.inputs.axis import Axis
 from polycv.inputs.columns import (
     Column,
+    field_names,
     find_categories,
     is_single,
     read_codes,
@@ -133,6 +134,8 @@ class Features:
 
 
 def _dimensions(table: Any) -> int:
+    if field_names(table):
+        return 2
     if hasattr(table, "shape"):
         return len(table.shape)
     return 0 if is_single(table) else 1 if all(map(is_single, table)) else 2
