@@ -19,6 +19,7 @@ from polycv import (
     LeaveOneOut,
     NumericalError,
     Surface,
+    fit,
     fit_surface,
     plot,
     select_degree,
@@ -307,3 +308,10 @@ def test_a_structured_array_is_a_table():
     surface = fit_surface(records, y, 2)
     assert_allclose(surface(records), surface(table))
     assert surface(records[3]) == pytest.approx(surface(table)[3])
+
+
+def test_one_column_takes_a_weighting_by_x():
+    x = np.arange(1.0, 21)
+    y = 2 * x + RANDOM(0).normal(0, np.sqrt(x))
+    surface, line = fit_surface(x[:, None], y, 1, weighting="1/x"), fit(x, y, 1, weighting="1/x")
+    assert_allclose(surface.interval([[3], [9]], "prediction"), line.interval([3, 9], "prediction"))

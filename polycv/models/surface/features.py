@@ -111,7 +111,7 @@ class Features:
         return np.array(middles, dtype=np.float64)
 
     def read(self, table: Any) -> tuple[Floats, Shape]:
-        """Return rows as an array (columns, rows), and the shape of an answer about them."""
+        """Return rows as a dataset holds them, and the shape of an answer about them."""
         count = len(self.columns)
         names: Sequence[Hashable] | None
         is_flat = not isinstance(table, Mapping) and _dimensions(table) == 1
@@ -130,7 +130,11 @@ class Features:
             n: v for n, v, c in zip(self.names, values, columns, strict=True) if not is_single(c)
         }
         shape = (check_lengths(full),) if any(map(len, full.values())) else (0,) if full else ()
-        return np.array(np.broadcast_arrays(*values)), shape
+        return self.held(np.array(np.broadcast_arrays(*values))), shape
+
+    def held(self, x: Floats) -> Floats:
+        """Return x as a dataset holds it: a lone curved column is flat, and so has an order."""
+        return x[0] if len(x) == 1 and self.layout.curved else x
 
 
 def _dimensions(table: Any) -> int:
@@ -185,9 +189,7 @@ def read_surface(
     )
     x = np.array(list(values.values())[: len(features)])
     described = Features(tuple(map(_on_rows, features, x)), given is not None, interactions)
-    # One curved column is held as a flat x, whose order the folds and the notes then use.
-    is_single_x = len(x) == 1 and described.layout.curved
-    data = Dataset(read_only(x[0] if is_single_x else x), values["y"], values.get("sigma"))
+    data = Dataset(read_only(described.held(x)), values["y"], values.get("sigma"))
     return Points(data, Axis(), RowMap(count, kept, index), ("X", name_of(y) or "y")), described
 
 
