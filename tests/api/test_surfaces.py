@@ -315,3 +315,11 @@ def test_one_column_takes_a_weighting_by_x():
     y = 2 * x + RANDOM(0).normal(0, np.sqrt(x))
     surface, line = fit_surface(x[:, None], y, 1, weighting="1/x"), fit(x, y, 1, weighting="1/x")
     assert_allclose(surface.interval([[3], [9]], "prediction"), line.interval([3, 9], "prediction"))
+
+
+@pytest.mark.parametrize("order", ["uv", "vu"])
+def test_squares_that_cannot_be_told_apart_give_no_stationary_point(order):
+    design = {"u": [80, 80, 90, 90, 85, 85, 85], "v": [170, 180, 170, 180, 175, 175, 175]}
+    y = [80.5, 81.5, 82.0, 83.5, 83.9, 84.3, 84.0]
+    with pytest.raises(InputError, match=rf"cannot tell {order[1]}\^2 from the other terms"):
+        fit_surface({name: design[name] for name in order}, y, 2).stationary_point()

@@ -12,6 +12,7 @@ from polycv.errors import InputError
 from polycv.models.surface.features import Features
 from polycv.models.surface.fit import SurfaceFit
 from polycv.models.surface.powers import Expansion
+from polycv.models.surface.text import name_term, variable_names
 
 # Curvature below this share of the surface's variation is only rounding.
 FLAT = 1e-10
@@ -47,6 +48,12 @@ def find_stationary(fit: SurfaceFit, centred: Expansion, features: Features) -> 
     """Find the point from the expansion of a quadratic about its variables' centres."""
     curved = list(features.layout.curved)
     columns, variables = [features.columns[place] for place in curved], fit.basis.variables
+    if lost := [t for t in features.layout.terms_at(2) if t not in fit.basis.terms]:
+        raise InputError(
+            f"the rows cannot tell {name_term(lost[0], variable_names(features))} from the other "
+            "terms, so they determine no stationary point; measure at more settings, such as "
+            "axial points, or name a column that has no square in linear"
+        )
     slope, curvature = centred.quadratic(len(curved))
     # B is scaled to the columns' ranges, so that the test for flatness does not depend on units.
     units = 1 / variables.scales[: len(curved)]
@@ -55,7 +62,7 @@ def find_stationary(fit: SurfaceFit, centred: Expansion, features: Features) -> 
     if not np.abs(bends).min() > FLAT * centred.variation:
         raise InputError(
             "the surface is straight in some direction, so it has no single stationary point; "
-            "name a column that has no square in linear"
+            "name that column in linear"
         )
     row = features.reference
     x = variables.centres[: len(curved)] - units * np.linalg.solve(scaled, slope * units) / 2
