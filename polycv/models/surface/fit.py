@@ -75,15 +75,20 @@ class NextDegree(Record):
 
 @np.errstate(all="ignore")
 def next_degree(wider: FullFactor, curve: int, degree: int, fit: SurfaceFit) -> NextDegree | None:
-    """Return the terms of the degree after `degree`, shrunk by 1 - 1/F for their F statistic."""
+    """Return the terms of the degree after `degree`, shrunk by 1 - 1/F for their F statistic.
+
+    Each gets an equal share of their sum of squares. Their own shares would depend on the order in
+    which they were orthogonalised, and so on the order of the columns.
+    """
     if wider.design.basis.degree <= degree:
         return None
     basis = wider.design.basis.up_to(degree + 1)
     assert isinstance(basis, SurfaceBasis)
     start, stop = basis.width(degree), basis.width(degree + 1)
     before, after = wider.squares([start, stop])[curve]
-    signal = 1 - after / (before - after) * (stop - start) / max(fit.count - stop, 1)
-    if not signal > 0:
+    signal = (before - after) / (stop - start) - after / max(fit.count - stop, 1)
+    if not 0 < signal < math.inf:
         return None
-    root = wider.terms(curve, start, stop) * math.sqrt(signal)
+    size = math.sqrt(signal) * wider.design.extent.unit.item(curve)
+    root = wider.stack.inverse[0, :stop, start:stop] * size
     return NextDegree(SurfaceFit(basis, np.zeros(stop), root, 0.0, 0.0, fit.count))
