@@ -90,7 +90,7 @@ def orthogonal_basis(
             parents = {variable: without(term, variable) for variable in term}
             if not all(parent in own for parent in parents.values()):
                 continue
-            family = families.setdefault(layout.family(term[0]), [0])
+            family = families.setdefault(layout.family(term[-1]), [0])
             slot = slots.add([(v, own[parent]) for v, parent in parents.items()], family)
             if slot is not None:
                 own[term] = slot

@@ -80,11 +80,15 @@ class Feature:
 
 @attrs.frozen
 class Features:
-    """All the columns. If they `are_named` by the caller, later frames are matched by name."""
+    """All the columns. If they `are_named` by the caller, later frames are matched by name.
+
+    `interactions` and `sloped` are the form of the surface, as in `Layout`.
+    """
 
     columns: tuple[Feature, ...]
     are_named: bool
     interactions: bool
+    sloped: tuple[int, ...] = ()
 
     @property
     def layout(self) -> Layout:
@@ -97,7 +101,7 @@ class Features:
                 flat.append((place, NUMERIC))
             else:
                 curved.append(place)
-        return Layout(tuple(curved), tuple(flat), self.interactions)
+        return Layout(tuple(curved), tuple(flat), self.interactions, self.sloped)
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -17,24 +17,35 @@ class Layout:
     """The columns of x that are `curved` have powers, and perhaps `interactions`.
 
     Each of `flat` is a column and one of its categories, or `NUMERIC`, and enters once, at every
-    degree. The variables are the curved ones, and then those.
+    degree. The variables are the curved ones, and then the flat ones. From degree 1, each category
+    of a `sloped` column has its own slope along each curved one.
     """
 
     curved: tuple[int, ...]
     flat: tuple[tuple[int, int], ...]
     interactions: bool
+    sloped: tuple[int, ...] = ()
+
+    @property
+    def slope_terms(self) -> list[Term]:
+        """The products of a curved variable and a category."""
+        k = len(self.curved)
+        marks = [k + place for place, (column, _) in enumerate(self.flat) if column in self.sloped]
+        return [(variable, mark) for variable in range(k) for mark in marks]
 
     def count(self, degree: int) -> int:
         """Return the number of terms up to `degree`."""
         k = len(self.curved)
         powers = math.comb(k + degree, degree) if self.interactions else 1 + k * degree
-        return powers + len(self.flat)
+        return powers + len(self.flat) + (len(self.slope_terms) if degree else 0)
 
     def terms_at(self, degree: int) -> list[Term]:
         """Return the terms that `degree` adds."""
         curved = range(len(self.curved))
         if not degree:
             return [(), *((len(curved) + place,) for place in range(len(self.flat)))]
+        if degree == 1:
+            return [*((variable,) for variable in curved), *self.slope_terms]
         if self.interactions:
             return list(combinations_with_replacement(curved, degree))
         return [(variable,) * degree for variable in curved]

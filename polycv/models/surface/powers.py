@@ -44,13 +44,11 @@ class Expansion:
         level, variation = fit.coefficients.item(0), np.abs(fit.coefficients[1:]).max(initial=0.0)
         return cls(terms, origin, coefficients, matrix[used] @ fit.root, sizes, level, variation)
 
-    def quadratic(self, count: int) -> tuple[Floats, Floats]:
-        """Return b and B of the part bᵀx + xᵀBx, in the first `count` variables."""
-        b, curvature = np.zeros(count), np.zeros((count, count))
+    def curvature(self, count: int) -> Floats:
+        """Return the symmetric B of the part xᵀBx, in the first `count` variables."""
+        curvature = np.zeros((count, count))
         for term, value in zip(self.terms, self.coefficients, strict=True):
-            if len(term) == 1 and term[0] < count:
-                b[term] = value
-            elif len(term) == 2:
+            if len(term) == 2 and term[1] < count:
                 curvature[term] += value / 2
                 curvature[term[::-1]] += value / 2
-        return b, curvature
+        return curvature

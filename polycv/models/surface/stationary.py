@@ -27,7 +27,7 @@ class StationaryPoint(Record):
     names, x : tuple of str, ndarray
         The columns that have powers, and the point's coordinate in each.
     value : float
-        The surface there, at the first category and the middle of any linear column.
+        The surface there. Like x, it is for the first category, and a linear column's middle.
     kind : {"maximum", "minimum", "saddle"}
     eigenvalues, eigenvectors : ndarray
         The eigenvalues of B, highest first, and a column with the direction of each.
@@ -45,7 +45,7 @@ class StationaryPoint(Record):
 
 
 def find_stationary(fit: SurfaceFit, centred: Expansion, features: Features) -> StationaryPoint:
-    """Find the point from the expansion of a quadratic about its variables' centres."""
+    """Take one Newton step from the reference row, which is exact for a quadratic."""
     curved = list(features.layout.curved)
     columns, variables = [features.columns[place] for place in curved], fit.basis.variables
     if lost := [t for t in features.layout.terms_at(2) if t not in fit.basis.terms]:
@@ -54,7 +54,7 @@ def find_stationary(fit: SurfaceFit, centred: Expansion, features: Features) -> 
             "terms, so they determine no stationary point; measure at more settings, such as "
             "axial points, or name a column that has no square in linear"
         )
-    slope, curvature = centred.quadratic(len(curved))
+    curvature = centred.curvature(len(curved))
     # B is scaled to the columns' ranges, so that the test for flatness does not depend on units.
     units = 1 / variables.scales[: len(curved)]
     scaled = curvature * units * units[:, None]
@@ -65,7 +65,8 @@ def find_stationary(fit: SurfaceFit, centred: Expansion, features: Features) -> 
             "name that column in linear"
         )
     row = features.reference
-    x = variables.centres[: len(curved)] - units * np.linalg.solve(scaled, slope * units) / 2
+    slope = np.concatenate([fit.slopes(row[:, None], variable) for variable in range(len(curved))])
+    x = row[curved] - units * np.linalg.solve(scaled, slope * units) / 2
     row[curved] = x
     answers = [c.axis.answer(row[[place]])[0] for c, place in zip(columns, curved, strict=True)]
     eigenvalues, eigenvectors = np.linalg.eigh(curvature)

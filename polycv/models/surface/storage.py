@@ -16,7 +16,8 @@ def write_features(features: Features) -> Body:
         attrs.asdict(column, filter=attrs.filters.exclude("axis")) | write_axis(column.axis)
         for column in features.columns
     ]
-    return {"features": columns, "named": features.are_named, "interactions": features.interactions}
+    form = {"interactions": features.interactions, "sloped": features.sloped}
+    return {"features": columns, "named": features.are_named} | form
 
 
 def read_features(body: Body) -> Features:
@@ -32,7 +33,8 @@ def read_features(body: Body) -> Features:
         )
         for column in body["features"]
     )
-    return Features(tuple(columns), body["named"], body["interactions"])
+    sloped = tuple(map(int, body.get("sloped", ())))
+    return Features(tuple(columns), body["named"], body["interactions"], sloped)
 
 
 def write_surface_fit(fit: SurfaceFit) -> Body:
