@@ -19,6 +19,8 @@ from polycv.inputs.objects import is_blank
 # A frame's series, or any container of one column's values.
 Column: TypeAlias = Any
 
+# The code of a category that a fit has not seen.
+UNSEEN = -2
 # A number or a date as text, such as "(1,5)", "<0.1", "1'500 €", "2e-3 mg/m3" or "2024-01-31".
 NUMBER_LIKE = re.compile(
     r"""
@@ -95,18 +97,18 @@ def find_categories(column: Column, name: str) -> tuple[str, ...] | None:
     return tuple(dict.fromkeys(map(_spell, labels)))
 
 
-def read_codes(column: Column, categories: Sequence[str], name: str) -> Floats:
-    """Return each row's position among `categories`, or NaN where it is missing."""
+def read_codes(column: Column, categories: Sequence[str], name: str, strict: bool = True) -> Floats:
+    """Return each row's position among `categories`: NaN if it is missing, or else `UNSEEN`."""
     values = _values(column).tolist()
     places = {category: float(place) for place, category in enumerate(categories)}
     codes = dict.fromkeys(values, np.nan)
     for label in (label for label in codes if not _is_missing(label)):
-        if _spell(label) not in places:
+        if strict and _spell(label) not in places:
             raise InputError(
                 f"{name} holds {label!r}, a category that the fit has not seen; it knows "
-                f"{reprlib.repr(list(categories))}"
+                f'{reprlib.repr(list(categories))}. To predict anyway, pass unseen="average"'
             )
-        codes[label] = places[_spell(label)]
+        codes[label] = places.get(_spell(label), UNSEEN)
     return np.fromiter(map(codes.__getitem__, values), np.float64, len(values))
 
 

@@ -323,3 +323,20 @@ def test_squares_that_cannot_be_told_apart_give_no_stationary_point(order):
     y = [80.5, 81.5, 82.0, 83.5, 83.9, 84.3, 84.0]
     with pytest.raises(InputError, match=rf"cannot tell {order[1]}\^2 from the other terms"):
         fit_surface({name: design[name] for name in order}, y, 2).stationary_point()
+
+
+@pytest.mark.parametrize("far", [3, 1e5])
+def test_an_unseen_category_gets_the_mean_effect_of_the_rows(far):
+    table, y = plant()
+    table = table.assign(shift=["day", "night", "night"] * 40, load=RANDOM(1).normal(size=120))
+    table.loc[0, "bar"] = far
+    surface = fit_surface(table, y + (table["shift"] == "day"), 3, linear="load")
+    row = {"year": 2000, "bar": 2, "load": 1}
+    rows = row | {"line": ["east", "east", "west", None], "shift": ["dawn", "day", "day", "day"]}
+    expected = [
+        surface(row | {"line": table.line, "shift": table["shift"]}).mean(),
+        surface(row | {"line": table.line, "shift": "day"}).mean(),
+        surface(row | {"line": "west", "shift": "day"}),
+        np.nan,
+    ]
+    assert_allclose(Surface.from_json(surface.to_json())(rows, unseen="average"), expected)

@@ -12,6 +12,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.record import Record
+from polycv.inputs.columns import UNSEEN
 
 # The variables that a monomial multiplies, in ascending order.
 Term: TypeAlias = tuple[int, ...]
@@ -24,18 +25,25 @@ NUMERIC = -1
 
 @attrs.frozen(eq=False)
 class Variables(Record):
-    """Centred and scaled variables. Each is one of x's `columns`, or a category's indicator."""
+    """Centred and scaled variables. Each is one of x's `columns`, or a category's indicator.
+
+    With `shares`, an indicator takes its share as the value for an `UNSEEN` category.
+    """
 
     columns: Indexes
     categories: Indexes
     centres: Floats
     scales: Floats
+    shares: Floats | None = None
 
     def __call__(self, x: Floats) -> Floats:
         """Return their values, as an array (variables, points)."""
         values = np.atleast_2d(x)[self.columns]
         if (marks := self.categories != NUMERIC).any():
-            values[marks] = values[marks] == self.categories[marks, None]
+            codes = values[marks]
+            values[marks] = codes == self.categories[marks, None]
+            if self.shares is not None:
+                values[marks] += np.where(codes == UNSEEN, self.shares[marks, None], 0.0)
         values -= self.centres[:, None]
         values *= self.scales[:, None]
         return values

@@ -52,7 +52,10 @@ Linear: TypeAlias = str | int | Iterable[Hashable]
 
 @attrs.frozen
 class Feature:
-    """One column, which runs from `low` to `high` on its axis, or else holds `categories`."""
+    """One column, which runs from `low` to `high` on its axis, or else holds `categories`.
+
+    `counts` has the number of fitted rows in each category.
+    """
 
     name: str
     axis: Axis
@@ -60,6 +63,7 @@ class Feature:
     is_linear: bool
     low: float = 0.0
     high: float = 0.0
+    counts: tuple[int, ...] = ()
 
     @property
     def span(self) -> str:
@@ -67,11 +71,11 @@ class Feature:
         shift = self.axis.shift
         return f"from {self.low + shift:.15g} to {self.high + shift:.15g} {self.axis}".rstrip()
 
-    def read(self, column: Column) -> Floats:
+    def read(self, column: Column, strict: bool) -> Floats:
         """Return later values of this column as the fit holds them, with NaN in the gaps."""
         name = f"column {self.name!r} of X"
         if self.categories is not None:
-            return read_codes(column, self.categories, name)
+            return read_codes(column, self.categories, name, strict)
         values = self.axis.encode(read_numbers(column, name))
         if (infinite := np.isinf(values)).any():
             raise InputError(f"{name} at row {infinite.argmax()} is infinite; pass finite values")
@@ -114,8 +118,23 @@ class Features:
         middles = [0 if c.categories else c.low / 2 + c.high / 2 for c in self.columns]
         return np.array(middles, dtype=np.float64)
 
-    def read(self, table: Any) -> tuple[Floats, Shape]:
-        """Return rows as a dataset holds them, and the shape of an answer about them."""
+    @property
+    def shares(self) -> Floats:
+        """For each variable that is a category, its share of the fitted rows, and otherwise 0."""
+        if any(column.categories and not column.counts for column in self.columns):
+            raise InputError("this surface was stored without its categories' sizes; fit it again")
+        shares = (
+            np.divide(c.counts[1:], sum(c.counts)) if c.categories else [0.0]
+            for c in self.columns
+            if c.categories or c.is_linear
+        )
+        return np.concatenate((np.zeros(len(self.layout.curved)), *shares))
+
+    def read(self, table: Any, strict: bool = True) -> tuple[Floats, Shape]:
+        """Return rows as a dataset holds them, and the shape of an answer about them.
+
+        If `strict`, a category that the fit has not seen is an error.
+        """
         count = len(self.columns)
         names: Sequence[Hashable] | None
         is_flat = not isinstance(table, Mapping) and _dimensions(table) == 1
@@ -129,7 +148,7 @@ class Features:
             columns = [columns[_place_of(name, given)] for name in self.names]
         if len(columns) != count:
             raise InputError(f"X has {len(columns)} columns, but the surface was fitted to {count}")
-        values = [f.read(column) for f, column in zip(self.columns, columns, strict=True)]
+        values = [f.read(column, strict) for f, column in zip(self.columns, columns, strict=True)]
         full = {
             n: v for n, v, c in zip(self.names, values, columns, strict=True) if not is_single(c)
         }
@@ -200,14 +219,14 @@ def read_surface(
 def _on_rows(feature: Feature, values: Floats) -> Feature:
     """Add the range of the complete rows, and renumber their `values` if a category is gone."""
     if feature.categories is not None:
-        present, values[:] = np.unique(values, return_inverse=True)
+        present, values[:], counts = np.unique(values, return_inverse=True, return_counts=True)
         if len(present) > max(len(values) / 2, 2):
             raise InputError(
                 f"column {feature.name!r} of X has {len(present):,} categories in {len(values):,} "
                 "rows; leave it out if it names the rows, or convert it to numbers or dates"
             )
         kept = tuple(feature.categories[int(code)] for code in present)
-        feature = attrs.evolve(feature, categories=kept)
+        feature = attrs.evolve(feature, categories=kept, counts=tuple(counts.tolist()))
     return attrs.evolve(feature, low=float(values.min()), high=float(values.max()))
 
 

@@ -37,6 +37,11 @@ class SurfaceFit(Record):
             values[block] = self.linearise(x[..., block])[0]
         return values
 
+    def averaging(self, shares: Floats) -> "SurfaceFit":
+        """Return the fit that takes an unseen category for a mixture, in these `shares`."""
+        variables = attrs.evolve(self.basis.variables, shares=shares)
+        return attrs.evolve(self, basis=attrs.evolve(self.basis, variables=variables))
+
     def linearise(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the fitted values, and the columns that they are made of."""
         columns = self.basis.columns(x)

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import attrs
 import numpy as np
@@ -19,7 +19,8 @@ from polycv.export.names import first_row_cells
 from polycv.export.source import CType, Language, Program
 from polycv.inputs.arrays import Sigma
 from polycv.inputs.help import documented
-from polycv.inputs.queries import Shape
+from polycv.inputs.options import check_choice
+from polycv.inputs.queries import Shape, shaped
 from polycv.models import storage
 from polycv.models.base import FittedModel
 from polycv.models.info import FitContext
@@ -40,6 +41,8 @@ from polycv.models.surface.storage import (
 )
 from polycv.models.surface.text import name_term, surface_equation, surface_steps, variable_names
 from polycv.models.view import IntervalKind, ModelView
+
+Unseen: TypeAlias = Literal["raise", "average"]
 
 # A report spells out the equation of a surface with up to this many terms.
 MAX_SPELLED_TERMS = 36
@@ -69,8 +72,13 @@ class Surface(FittedModel):
     _features: Features
 
     @documented
-    def __call__(self, X: Columnar) -> Any:
+    def __call__(self, X: Columnar, unseen: Unseen = "raise") -> Any:
         """Predict y. If the fit's columns had names, those of `X` are matched to them.
+
+        Parameters
+        ----------
+        unseen : {"raise", "average"}, default "raise"
+            Whether a new category is an error, or gets the mean effect of the fitted rows.
 
         Returns
         -------
@@ -82,7 +90,10 @@ class Surface(FittedModel):
         InputError
             If a column is absent or infinite, or holds a category that the fit has not seen.
         """
-        return self._predict(X)
+        check_choice(unseen, "unseen", get_args(Unseen))
+        x, shape = self._features.read(X, strict=unseen == "raise")
+        fit = self._fit if unseen == "raise" else self._fit.averaging(self._features.shares)
+        return shaped(self._info.y_scale.back(fit(x)), shape)
 
     @documented
     def interval(

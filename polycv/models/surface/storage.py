@@ -30,6 +30,7 @@ def read_features(body: Body) -> Features:
             column["is_linear"],
             column["low"],
             column["high"],
+            tuple(map(int, column.get("counts", ()))),
         )
         for column in body["features"]
     )
