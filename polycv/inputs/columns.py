@@ -24,17 +24,19 @@ UNSEEN = -2
 # A number or a date as text, such as "(1,5)", "<0.1", "1'500 €", "2e-3 mg/m3" or "2024-01-31".
 NUMBER_LIKE = re.compile(
     r"""
-    \W* (?:(?:USD|EUR|GBP|CHF|JPY|[A-Z]+\$) \W*)?   # signs, brackets and a currency
-    \d+ (?:[\W_TeEQWhmx]+ \d+)*                      # digits, and whatever parts them
-    (?!\d|(?:st|nd|rd|th)\b|\.\s+\w)                 # "1st" and "1. Single" are labels
-    (?:\W* [^\W\d]++ (?:-?\d)?){0,3} \W*              # a unit
+    [^\w\[#]*+ (?: (?:USD|EUR|GBP|CHF|JPY|[A-Z]+\$) \W*+ )?  # signs, brackets and a currency
+    (?: \d++ (?: [\WTeEQWhm]++ \d++ )*+ Z?                   # digits, and whatever parts them
+      | \d++ (?: [.,'\u2019\s] \d++ )*+ (?: [eE][-+]? \d++ )?  # or one number, which is not
+        (?! (?:st|nd|rd|th)\b | [-.:] )                      # a label like "1st" or "1. Single",
+        (?: \W*+ [^\W\d_]++ (?:-?\d)? ){1,3}                 # and its unit
+    ) [^\w\]]*+
     """,
     re.VERBOSE,
 )
 # The words of a date, which are set aside before its digits are matched.
 DATE_WORDS = re.compile(
     r"(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?(ember)?|"
-    r"oct(ober)?|(nov|dec)(ember)?|mon|tue|wed|thu|fri|sat|sun|[a-z]{3,6}day|q(?=\d\W+\d))(?![a-z])"
+    r"oct(ober)?|(nov|dec)(ember)?|mon|tue|wed|thu|fri|sat|sun|[a-z]{3,6}day|[ap]m|utc|q(?=\d\W+\d))(?![a-z])"
     r"|(?<=\d)(st|nd|rd|th)(?=.*\d{4})",
     re.IGNORECASE,
 )

@@ -297,7 +297,9 @@ def test_numbers_and_dates_as_text_are_not_categories(text):
     assert len(fit_surface({"dose": pd.Categorical(labels)}, y, 0).categories["dose"]) == 2
 
 
-@pytest.mark.parametrize("pair", ["B1|B2", "1st|2nd", "Lot 1|Lot 2", "May|June", "1. No|2. Yes"])
+@pytest.mark.parametrize(
+    "pair", ["B1|B2", "1st|2nd", "Lot 1|Lot 2", "May|June", "1. No|2_yes", "0-5 years|6-9 years"]
+)
 def test_labels_with_digits_stay_categories(pair):
     assert len(fit_surface({"kind": pair.split("|") * 4}, range(8), 0).categories["kind"]) == 2
 
