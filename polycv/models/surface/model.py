@@ -136,6 +136,8 @@ class Surface(FittedModel):
         variables = self._fit.basis.variables
         numeric = [v for v in variables.columns.argsort() if variables.categories[v] == NUMERIC]
         slopes = np.array([self._fit.slopes(x, variable) for variable in numeric])
+        if not (scale := self._info.y_scale).is_linear:
+            slopes /= scale.slope(scale.back(self._fit(x)))
         return slopes.T.reshape(*shape, len(numeric))
 
     def stationary_point(self) -> StationaryPoint:
@@ -155,7 +157,7 @@ class Surface(FittedModel):
                 f"only a quadratic has one stationary point, and this has degree {self.degree}; "
                 "use fit_surface(X, y, 2), or search this one with nelder_mead"
             )
-        return find_stationary(self._fit, self._centred, self._features)
+        return find_stationary(self._fit, self._centred, self._features, self._info.y_scale)
 
     @property
     def degree(self) -> int:
@@ -187,7 +189,7 @@ class Surface(FittedModel):
 
     @property
     def coefficients(self) -> Floats:
-        """The coefficients of `terms`, in your own units."""
+        """The coefficients of `terms`, in your own units, with y on its scale."""
         raw = self._raw
         if not all_finite(raw.sizes):
             raise NumericalError("a coefficient is beyond the range of float64; rescale X or y")
@@ -242,7 +244,7 @@ class Surface(FittedModel):
         -------
         str
         """
-        y, count = self._info.names[1], len(self._fit.coefficients)
+        y, count = self._info.y_scale.spell(self._info.names[1]), len(self._fit.coefficients)
         if count > MAX_SPELLED_TERMS and not in_full:
             return f"{y} = a polynomial of {count:,} terms"
         meanings = [f"{c.name} in {c.axis}" for c in self._features.columns if c.axis.unit]
@@ -283,7 +285,7 @@ class Surface(FittedModel):
             row.round() if c.categories else row for c, row in zip(columns, probes, strict=True)
         ]
         inputs = {f"x{place}": column.axis for place, column in enumerate(columns)}
-        program = Program(inputs, surface_steps(self._fit), np.array(probes))
+        program = Program(inputs, surface_steps(self._fit, self._info.y_scale), np.array(probes))
         ranges = (f"{x} {column.span}" for x, column in zip(inputs, columns, strict=True))
         about = f"Degree {self.degree}, fitted for {', '.join(ranges)}."
         if name is None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats
 from polycv.core.record import Record
+from polycv.core.scales import Scale
 from polycv.errors import InputError
 from polycv.models.surface.features import Features
 from polycv.models.surface.fit import SurfaceFit
@@ -30,7 +31,7 @@ class StationaryPoint(Record):
         The surface there. Like x, it is for the first category, and a linear column's middle.
     kind : {"maximum", "minimum", "saddle"}
     eigenvalues, eigenvectors : ndarray
-        The eigenvalues of B, highest first, and a column with the direction of each.
+        The eigenvalues of B, highest first and on y's scale, and a column for each one's direction.
     inside : bool
         Whether x is within the range of every column.
     """
@@ -44,7 +45,9 @@ class StationaryPoint(Record):
     inside: bool
 
 
-def find_stationary(fit: SurfaceFit, centred: Expansion, features: Features) -> StationaryPoint:
+def find_stationary(
+    fit: SurfaceFit, centred: Expansion, features: Features, y_scale: Scale
+) -> StationaryPoint:
     """Take one Newton step from the reference row, which is exact for a quadratic."""
     curved = list(features.layout.curved)
     columns, variables = [features.columns[place] for place in curved], fit.basis.variables
@@ -58,7 +61,7 @@ def find_stationary(fit: SurfaceFit, centred: Expansion, features: Features) -> 
     # B is scaled to the columns' ranges, so that the test for flatness does not depend on units.
     units = 1 / variables.scales[: len(curved)]
     scaled = curvature * units * units[:, None]
-    bends = np.linalg.eigvalsh(scaled)
+    bends = np.linalg.eigvalsh(-scaled if y_scale.is_reversed else scaled)
     if not np.abs(bends).min() > FLAT * centred.variation:
         raise InputError(
             "the surface is straight in some direction, so it has no single stationary point; "
@@ -73,7 +76,7 @@ def find_stationary(fit: SurfaceFit, centred: Expansion, features: Features) -> 
     return StationaryPoint(
         tuple(column.name for column in columns),
         np.array(answers, dtype=object if any(c.axis.unit for c in columns) else np.float64),
-        fit(row[:, None]).item(),
+        y_scale.back(fit(row[:, None])).item(),
         "maximum" if bends[-1] < 0 else "minimum" if bends[0] > 0 else "saddle",
         eigenvalues[::-1],
         eigenvectors[:, ::-1],

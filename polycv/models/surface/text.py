@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from polycv.core.arithmetic import Node, apply
+from polycv.core.scales import Scale
 from polycv.export.source import Assignment
 from polycv.models.polynomial.equation import (
     MAX_PLAIN_DIGITS,
@@ -66,7 +67,7 @@ def _digits(expansion: Expansion) -> float:
     return float(np.fmin(np.log10(ratio + 1), np.inf))
 
 
-def surface_steps(fit: SurfaceFit) -> list[Assignment]:
+def surface_steps(fit: SurfaceFit, y_scale: Scale) -> list[Assignment]:
     """Return the model's own arithmetic, on the inputs x0, x1 and so on."""
     basis, variables = fit.basis, fit.basis.variables
     steps: list[Assignment] = []
@@ -93,4 +94,4 @@ def surface_steps(fit: SurfaceFit) -> list[Assignment]:
     steps.append(("y", constant if others else apply("+", apply("*", 0.0, "x0"), constant)))
     for coefficient, slot in zip(others, basis.outputs[1:].tolist(), strict=True):
         steps.append(("y", apply("+", "y", times(coefficient, slot))))
-    return steps
+    return steps if y_scale.is_linear else [*steps, ("y", y_scale.back_of("y"))]
