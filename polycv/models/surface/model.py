@@ -206,13 +206,13 @@ class Surface(FittedModel):
     @property
     def stderr(self) -> Floats:
         """The standard errors of `coefficients`."""
-        errors: Floats = np.hypot.reduce(np.abs(self._raw.root), axis=1)
-        return read_only(errors * self._coefficient_noise)
+        errors: Floats = np.hypot.reduce(np.abs(self._covariance_root(self._raw.root)), axis=1)
+        return read_only(errors)
 
     @property
     def covariance(self) -> Floats:
         """The covariance matrix of `coefficients`."""
-        root = self._raw.root * self._coefficient_noise
+        root = self._covariance_root(self._raw.root)
         return read_only(root @ root.T)
 
     def table(self) -> Columns:
