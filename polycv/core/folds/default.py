@@ -8,10 +8,9 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, ceil_div, thinned
-from polycv.core.folds.assign import even_edges, hashed_labels, labelled_folds, single_folds
-from polycv.core.folds.folds import Folds, Split, count_folds
+from polycv.core.folds.assign import hashed_labels, labelled_folds, single_folds
+from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import MAX_PROBES, Levels
-from polycv.core.record import read_only
 
 DEFAULT_FOLDS = 10
 # With fewer levels than this, a stretch would be too short to differ from a single level.
@@ -22,36 +21,54 @@ OUTER_SHARE = 0.01
 MAX_OVERSHOOT = 0.02
 # A value of a column is rare if it has at most this many levels: one fold might hold them all out.
 MAX_RARE_LEVELS = 4
+SINGLY = "each replicate held out in turn, as x has few values"
 STRETCHES = f"{DEFAULT_FOLDS} stretches of x, because neighbouring residuals are correlated"
 
 
 def default_split(levels: Levels) -> Split:
-    """Hold out whole levels of ordered rows, and never the lowest or the highest."""
+    """Hold out whole levels of ordered rows, and never the lowest or the highest.
+
+    Reversing x or y leaves the folds as they are, so a change of sign cannot change the choice.
+    """
     if levels.rows < 3:
         return Split((single_folds(levels.rows),), "one fold for each point", is_default=True)
-    sizes = np.ones(levels.rows, dtype=np.int8) if levels.by_rows else levels.sizes
-    labels, k = _deal_inner(len(sizes), _ends(levels))
-    dealt = labelled_folds(labels if len(sizes) == levels.rows else labels.repeat(sizes), k + 1)
-    # The last label is that of the ends, which thereby stay in training.
-    folds = Folds(dealt.order, dealt.edges[: k + 1])
     if levels.by_rows:
-        description = f"{count_folds(k)} of single replicates, as x has few values"
-        return Split((folds,), description, is_default=True)
+        # A row without replicates stays in training, since its x would be lost with it.
+        is_lone = (levels.sizes == 1).repeat(levels.sizes)
+        edges = np.arange(levels.rows - np.count_nonzero(is_lone) + 1)
+        return Split((Folds(is_lone.argsort(kind="stable"), edges),), SINGLY, is_default=True)
+    labels, k = _deal_inner(levels)
     can_stretch = levels.has_order and levels.count >= MIN_SERIAL_LEVELS
     return Split(
-        (folds,),
-        describe_levels(k, levels.count < levels.rows),
+        (_of_levels(labels, levels.sizes, k),),
+        describe_levels(k, levels.has_replicates),
         is_default=True,
-        keeps_replicates=levels.count < levels.rows,
+        keeps_replicates=levels.has_replicates,
         training_levels=levels.count - ceil_div(int(np.count_nonzero(labels < k)), k),
-        stretches=partial(_stretches, sizes) if can_stretch else None,
+        stretches=partial(_stretches, levels.sizes) if can_stretch else None,
     )
 
 
-def _ends(levels: Levels) -> list[int]:
-    """Return the levels that stay in training: as many kinds as leave enough to hold out."""
-    if levels.has_order or levels.by_rows:
-        return [0, levels.units - 1]
+def _of_levels(labels: Indexes, sizes: Indexes, k: int) -> Folds:
+    """Make `k` folds of labelled levels. Those with the label `k` stay in training."""
+    dealt = labelled_folds(labels if sizes.max() == 1 else labels.repeat(sizes), k + 1)
+    return Folds(dealt.order, dealt.edges[: k + 1])
+
+
+def _deal_inner(levels: Levels) -> tuple[Indexes, int]:
+    """Deal all but the outer levels into `k` folds. The outer ones get the label `k`."""
+    ends = [0, levels.count - 1] if levels.has_order else _outer_levels(levels)
+    k = min(DEFAULT_FOLDS, count := levels.count - len(ends))
+    labels = np.full(levels.count, k, dtype=np.uint8)
+    if levels.has_order:  # interleaved, as "venetian blinds"
+        labels[1:-1] = np.arange(count, dtype=np.int32) % k
+    else:  # interleaving could put a whole slice of a grid in one fold
+        labels[np.delete(np.arange(levels.count), ends)] = hashed_labels(0, count, k, seed=0)
+    return labels, k
+
+
+def _outer_levels(levels: Levels) -> list[int]:
+    """Return the levels of several x that stay in training, if that leaves enough to hold out."""
     rare, centre = _rare_values(levels.x), _centre(levels.x)
     ends = {*levels.x.argmin(axis=1).tolist(), *levels.x.argmax(axis=1).tolist()}
     for kept in (ends | rare | centre, ends | centre, rare | centre, centre):
@@ -79,19 +96,15 @@ def _centre(x: Floats) -> set[int]:
     return {int(np.square(shares - shares.mean(axis=1, keepdims=True)).sum(axis=0).argmin())}
 
 
-def _deal_inner(count: int, ends: list[int]) -> tuple[Indexes, int]:
-    """Deal all but the `ends` of `count` levels into `k` folds. The ends get the label `k`."""
-    k = min(DEFAULT_FOLDS, count - len(ends))
-    labels, is_inner = np.full(count, k, dtype=np.uint8), np.ones(count, dtype=bool)
-    is_inner[ends] = False
-    labels[is_inner] = hashed_labels(0, count - len(ends), k, seed=0)
-    return labels, k
-
-
 def stretch_edges(count: int) -> Indexes:
-    """Return where the stretches of `count` levels start, and where the last one stops."""
-    outer = math.ceil(OUTER_SHARE * count)
-    return outer + even_edges(count - 2 * outer, DEFAULT_FOLDS)
+    """Return where the stretches of `count` levels start, and where the last one stops.
+
+    The edges mirror each other, but for the middle one if `count` is odd.
+    """
+    lower = np.linspace(math.ceil(OUTER_SHARE * count), count // 2, DEFAULT_FOLDS // 2 + 1).astype(
+        int
+    )
+    return np.concatenate((lower, count - lower[-2::-1]))
 
 
 def describe_levels(k: int, replicated: bool) -> str:
@@ -101,10 +114,14 @@ def describe_levels(k: int, replicated: bool) -> str:
 
 
 def _stretches(sizes: Indexes) -> Split:
-    first_rows = np.append(0, sizes.cumsum())
-    edges = stretch_edges(len(sizes))
-    folds = Folds(read_only(np.arange(first_rows[-1], dtype=np.int32)), first_rows[edges])
-    trained = len(sizes) - int(np.diff(edges).max())
+    edges, labels = stretch_edges(len(sizes)), np.full(len(sizes), DEFAULT_FOLDS, dtype=np.uint8)
+    labels[edges[0] : edges[-1]] = np.arange(DEFAULT_FOLDS, dtype=np.uint8).repeat(np.diff(edges))
+    if len(sizes) % 2:  # the middle level belongs to neither side
+        labels[len(sizes) // 2] = DEFAULT_FOLDS
+    folds, trained = (
+        _of_levels(labels, sizes, DEFAULT_FOLDS),
+        len(sizes) - int(np.diff(edges).max()),
+    )
     return Split(
         (folds,),
         STRETCHES,

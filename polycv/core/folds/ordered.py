@@ -42,8 +42,7 @@ class Ordered:
         order = x_order(data.x)
         ordered = data if (order[1:] > order[:-1]).all() else data.take(order)
         starts = level_starts(ordered.x)
-        is_short = len(data) <= MAX_FULLY_SORTED_ROWS
-        if len(starts) == len(data) or not (is_short or len(starts) < MIN_LEVELS):
+        if len(starts) == len(data) or len(data) > MAX_FULLY_SORTED_ROWS:
             return cls(ordered, order[None], _with_clusters(ordered.x, starts))
         level = np.arange(len(starts)).repeat(np.diff(starts, append=len(data)))
         keys = [key for key in (ordered.y, ordered.sigma, level) if key is not None]
