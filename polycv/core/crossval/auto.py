@@ -16,8 +16,6 @@ from polycv.core.folds.levels import MIN_LEVELS, Levels
 ANALYTIC_SHARE = 0.6
 # A fit with up to this many coefficients never counts as crowded, however few the levels.
 ORDINARY_WIDTH = 5
-# Up to this many terms of a surface are each charged in full.
-FULLY_CHARGED = 10
 # Penalty for nearly interpolating: the risk is multiplied by `CROWDING_FACTOR ** (1 / dof)`. With
 # few residual degrees of freedom, a tiny residual variance is often luck.
 CROWDING_FACTOR = 1000.0
@@ -109,12 +107,9 @@ def _complexity_factor(widths: Indexes, levels: Levels) -> Floats:
     # The charge grows with the data as BIC's does, but more slowly, since the folds charge too.
     charge = 1.15 + math.log(count) / 3
     independent = np.maximum(count / levels.run_length[:, None], min(count, DEFAULT_FOLDS))
-    # A designed experiment in several x has few degrees of freedom on purpose.
-    is_crowded = (widths > max(ORDINARY_WIDTH, count / 2 + 1)) & levels.has_order
+    is_crowded = widths > max(ORDINARY_WIDTH, count / 2 + 1)
     crowding = np.where(is_crowded, CROWDING_FACTOR ** (1 / dof), 1.0)
-    # A surface's degrees add many terms at once, whose gain by chance varies only as their root.
-    charged = widths if levels.has_order else np.minimum(widths, np.sqrt(FULLY_CHARGED * widths))
-    factor: Floats = np.exp(charge * charged / independent) * count / dof * crowding
+    factor: Floats = np.exp(charge * widths / independent) * count / dof * crowding
     return factor
 
 

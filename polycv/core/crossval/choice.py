@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks, dots
 from polycv.core.crossval.auto import Risks, assess
 from polycv.core.crossval.scores import InSample, Sample, Scored, ScoredBatch, Scores
+from polycv.core.crossval.unordered import assess_unordered
 from polycv.core.noise.dependence import Dependence
 
 Rule: TypeAlias = Literal["auto", "paired", "one-se", "min", "aic", "bic"]
@@ -96,7 +97,8 @@ class Choice:
     @cached_property
     def risks(self) -> Risks:
         """What the rule "auto" minimises."""
-        return assess(self.scores, self.in_sample, self.sample)
+        rule = assess if self.sample.levels.has_order else assess_unordered
+        return rule(self.scores, self.in_sample, self.sample)
 
     @cached_property
     @np.errstate(all="ignore")

@@ -22,8 +22,6 @@ MAX_RANKED_LEVELS = 2000
 
 def has_trend(levels: Levels) -> Flags:
     """Mark the curves whose level means only rise, only fall, or clearly do one or the other."""
-    if not levels.has_order:
-        return np.zeros(len(levels.means), dtype=bool)
     clear = _is_clear(_row_correlation(levels), levels.rows)
     if levels.by_rows:
         return clear

@@ -7,7 +7,7 @@ from functools import partial
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes, ceil_div, thinned
+from polycv.core.arrays import Floats, Indexes, ceil_div
 from polycv.core.folds.assign import hashed_labels, labelled_folds, single_folds
 from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import MAX_PROBES, Levels
@@ -81,8 +81,8 @@ def _rare_values(x: Floats) -> set[int]:
     """Return a level for each rare value of a column that repeats, such as a small category."""
     found: set[int] = set()
     for column in x:
-        if len(np.unique(sample := column[thinned(len(column), MAX_PROBES)])) <= len(sample) / 2:
-            _, firsts, counts = np.unique(column, return_index=True, return_counts=True)
+        _, firsts, counts = np.unique(column, return_index=True, return_counts=True)
+        if len(counts) <= len(column) / 2:
             found.update(firsts[counts <= MAX_RARE_LEVELS].tolist())
     return found
 
@@ -133,13 +133,12 @@ def _stretches(sizes: Indexes) -> Split:
 
 
 def with_extrapolating(split: Split, x: Floats) -> Split:
-    """Return the caller's `split`, knowing which of its folds extrapolate in some column of `x`."""
-    if split.forward:
+    """Return the caller's `split`, knowing which of its folds extrapolate in a single `x`."""
+    if split.forward or x.ndim > 1:
         return split
     found, first = set(), 0
     for part in split.parts:
-        for column in np.atleast_2d(x):
-            found |= {first + fold for fold in _extrapolating(part, column)}
+        found |= {first + fold for fold in _extrapolating(part, x)}
         first += len(part)
     return attrs.evolve(split, extrapolating=tuple(sorted(found)))
 
