@@ -42,8 +42,7 @@ def _analytic_error(fits: InSample, levels: Levels, widths: Indexes) -> Floats:
     within = levels.within.item() if units < rows else 0.0
     lack_of_fit = (fits.squares - within) / np.maximum(units - widths, 1)
     variance = np.maximum(lack_of_fit, within / max(rows - units, 1))
-    error: Floats = variance * (units / rows + leverage) + within / rows
-    return error
+    return np.asarray(variance * (units / rows + leverage) + within / rows, dtype=np.float64)
 
 
 def _has_effect(fits: InSample, widths: Indexes, rows: int) -> bool:
