@@ -49,7 +49,7 @@ def grid_search(
     f : callable
         Takes a 1-D array of parameters, and returns a number. NaN counts as the worst value.
     ranges : sequence or mapping of (low, high)
-        A finite range for each parameter, in order or by name.
+        A finite range for each parameter, in order or by name. ``(4, 4)`` holds one at 4.
     precision : int or sequence of int
         How many evenly spaced values each range gets, ends included.
     log : bool or sequence of bool, default False
@@ -105,7 +105,7 @@ def nelder_mead(
     start : float, array_like or mapping
         The first point, in order or by name. Names label a plot.
     bounds : sequence or mapping of (low, high), optional
-        Limits for each parameter, with None for an open end.
+        Limits for each parameter, with None for an open end. ``(4, 4)`` holds one at 4.
     step : float or array_like, optional
         The first simplex's edge along each axis. By default it is sized by probing `f`.
     tolerance : float, default 1e-10

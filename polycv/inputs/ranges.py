@@ -48,9 +48,9 @@ def read_point(point: object, name: str) -> Floats:
 
 
 def read_ranges(
-    ranges: object, name: str, names: Sequence[str] | None = None, allow_single: bool = False
+    ranges: object, name: str, names: Sequence[str] | None = None, _: bool = True
 ) -> Floats:
-    """Return a row (low, high) for each parameter. An end that is None is infinite."""
+    """Return a row (low, high) for each parameter. None is an open end, and (a, a) holds it."""
     raw = read_array(ranges, name)
     ends = raw.floats()
     if ends.ndim != 2 or ends.shape[1] != 2 or not len(ends):
@@ -61,7 +61,7 @@ def read_ranges(
     if raw.gaps is not None:
         ends = open_ends(ends, ranges)
     for i, (low, high) in enumerate(ends.tolist()):
-        if not (low < high or (allow_single and low == high and math.isfinite(low))):
+        if not (low < high or (low == high and math.isfinite(low))):
             problem = "is reversed" if low > high else "is empty" if low == high else "holds NaN"
             raise InputError(
                 f"{name} for {_label(i, names)}, ({low:g}, {high:g}), {problem}; "
@@ -96,7 +96,7 @@ def check_within(start: Floats, ends: Floats, name: str, names: Sequence[str] | 
 def read_steps(step: object, start: Floats, bounds: Floats) -> Floats:
     """Return the first simplex's step along each axis."""
     steps = np.array(_each(read_point(step, "step").squeeze().tolist(), len(start), "step"))
-    if ((start + steps).clip(*bounds.T) == start).any():
+    if ((start + steps).clip(*bounds.T) == start)[bounds[:, 0] < bounds[:, 1]].any():
         raise InputError("each step must move its parameter from the start, and into its bounds")
     return steps
 
@@ -112,7 +112,8 @@ def read_grid(ranges: Floats, precision: object, log: object, limit: object) -> 
             raise InputError(
                 f"a log-spaced range must be positive, but parameter {i} starts at {low:g}"
             )
-        spans.append(Span(low, high, read_integer(count, "precision", 2), bool(flag)))
+        values = read_integer(count, "precision", 2 if low < high else 1)
+        spans.append(Span(low, high, values if low < high else 1, bool(flag)))
     grid, most = Grid(tuple(spans)), read_integer(limit, "limit", 1, 2**62)
     if grid.size > most:
         size = f"{grid.size:,}" if grid.size < 10**30 else f"about 1e{math.log10(grid.size):.0f}"

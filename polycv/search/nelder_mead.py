@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from contextlib import suppress
+from typing import Any
 
 import attrs
 import numpy as np
@@ -258,6 +259,9 @@ def minimise(
 
     The first simplex is `start` and one of `steps` along each axis, if they are given.
     """
+    if (bounds[:, 0] == bounds[:, 1]).any():
+        options = {"tolerance": tolerance, "limit": limit, "tracing": tracing}
+        return _minimise_free(f, start, bounds, steps, **options)
     limit = limit or EVALUATIONS_PER_PARAMETER * len(start)
     search = _Search(
         f, bounds, tolerance, limit, [] if tracing else None, start, np.ones(len(start))
@@ -282,4 +286,34 @@ def minimise(
     found = search.point, search.value, search.count
     return Minimum(
         *found, converged, reason, edges, trace, view=SearchView(f, box, (False,) * len(start))
+    )
+
+
+def _minimise_free(
+    f: Objective, start: Floats, bounds: Floats, steps: Floats | None, **options: Any
+) -> Minimum:
+    """Hold each parameter whose bounds are one value, and search the others."""
+    is_free, edges = bounds[:, 0] < bounds[:, 1], np.zeros(len(start), dtype=bool)
+    if not is_free.any():
+        value = as_value(f(start.copy()))
+        return Minimum(
+            start, value, 1, value < math.inf, "every parameter is held", (False,) * len(start)
+        )
+
+    def whole(free: Floats) -> Floats:
+        point = start.copy()
+        point[is_free] = free
+        return point
+
+    own_steps = None if steps is None else steps[is_free]
+    found = minimise(
+        lambda free: f(whole(free)), start[is_free], bounds[is_free], own_steps, **options
+    )
+    edges[is_free] = found.on_edge
+    trace = tuple(
+        Step(step.move, tuple(tuple(whole(vertex)) for vertex in step.simplex), step.values)
+        for step in found.trace
+    )
+    return attrs.evolve(
+        found, point=whole(found.point), on_edge=tuple(edges.tolist()), trace=trace, view=None
     )

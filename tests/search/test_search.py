@@ -280,3 +280,15 @@ def test_parameters_by_name():
     found = nelder_mead(lambda p: p @ p, {"a": 2, "b": 3}, bounds={"b": (1, None)})
     assert (found.names, found.on_edge) == (("a", "b"), (False, True))
     assert polycv.plot(found).axes[0].get_ylabel() == "b"
+
+
+def test_a_range_of_one_value_holds_its_parameter():
+    def bowl(p):
+        return (p[0] - 1) ** 2 + (p[1] - p[0]) ** 2
+
+    grid = grid_search(bowl, [(4, 4), (0, 8)], 9)
+    assert (grid.point.tolist(), grid.evaluations, grid.on_edge) == ([4, 4], 9, (False, False))
+    found = nelder_mead(bowl, [4, 0], bounds=[(4, 4), (None, 3)], step=1, trace=True)
+    assert (found.point.tolist(), found.converged, found.on_edge) == ([4, 3], True, (False, True))
+    assert found.trace[0].simplex.tolist() == [[4, 1], [4, 0]]
+    assert nelder_mead(bowl, [4, 0], bounds=[(4, 4), (0, 0)]).value == 25

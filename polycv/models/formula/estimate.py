@@ -29,7 +29,7 @@ class Findings(Record):
     """How a search went. `reason` says why it did not converge, if it did not.
 
     `obstacle` names a point of the data at which the model is not finite there or close by, and
-    `pole` is an x between the points at which it is infinite.
+    `pole` is an x between the points at which it is infinite. `origin` is one to subtract from x.
     """
 
     evaluations: int
@@ -38,6 +38,7 @@ class Findings(Record):
     undetermined: Flags
     obstacle: str = ""
     pole: float | None = None
+    origin: float | None = None
 
 
 @attrs.frozen(eq=False)
@@ -85,7 +86,7 @@ class Estimate(Record, Sampled):
         """Return the fitted values, and their gradient in the parameters."""
         values, model = self(x), partial(self.formula, x)
         gradient = np.zeros((len(self.point), len(values)))
-        for i in self.steps.nonzero()[0].tolist():
+        for i in (self.root.any(axis=1) & (self.steps > 0)).nonzero()[0].tolist():
             gradient[i] = difference(model, self.point, values, i, self.steps[i], self.ranges)[0]
         return values, gradient
 
@@ -101,10 +102,7 @@ def fit_formula(
     best = Best(problem := Problem(spec.formula, data, spec.ranges, Budget(spec.limit)))
     reason, obstacle = "no point passed the test of a minimum", ""
     try:
-        if thorough or spec.start is None:
-            search(best, spec)
-        else:
-            best.offer(descend(problem, spec.start[problem.is_free]))
+        search(best, spec, thorough)
         if hint is not None:
             best.offer(descend(problem, hint[problem.is_free]))
         if not best.is_sound and (not best.is_plausible or best.sse > problem.sse_of_mean / 2):
@@ -125,6 +123,7 @@ def fit_formula(
         _among_all(problem, undetermined(minimum)),
         obstacle,
         best.pole,
+        best.origin,
     )
     return _in_callers_units(problem, minimum, findings), findings
 

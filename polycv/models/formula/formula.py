@@ -11,6 +11,9 @@ import numpy as np
 from polycv.core.arrays import Floats
 from polycv.errors import InputError
 
+# What a function raises at other x if it serves only the rows of the data.
+SERVES_OWN_ROWS = InputError, ValueError, IndexError
+
 
 class NamedColumns(np.ndarray[Any, Any]):
     """An array (points, columns) whose columns can also be read by name, as a frame's can."""
@@ -40,9 +43,11 @@ class Layout:
     columns: int = 1
     names: tuple[Hashable, ...] = ()
 
-    def lay_out(self, x: Floats) -> Floats:
-        """Return a dataset's x, which has its points last, read-only and as the caller had it."""
-        laid_out = x.view() if self.ndim == 1 else np.moveaxis(np.atleast_2d(x), 1, self.axis)
+    def lay_out(self, x: Floats, extra: int = 0) -> Floats:
+        """Return a dataset's x, read-only and as the caller had it, but for `extra` last axes."""
+        laid_out = x.view()
+        if self.ndim > 1:
+            laid_out = np.moveaxis(x if x.ndim > 1 + extra else x[None], 1, self.axis)
         if self.names:
             laid_out = laid_out.view(NamedColumns)
             laid_out.names = self.names
@@ -78,7 +83,14 @@ class Formula:
             return result
         return _as_values(result, x.shape, count)
 
-    def _call(self, x: Any, point: Floats) -> Any:
+    def broadcast(self, x: Floats, points: list[Any]) -> Any:
+        """Call the function once for many points. They run along a last axis, which x has too."""
+        for values in points:
+            if isinstance(values, np.ndarray):
+                values.flags.writeable = False
+        return self._call(self.layout.lay_out(x, extra=1), points)
+
+    def _call(self, x: Any, point: Floats | list[Any]) -> Any:
         if not self.keywords:
             return self.function(x, *point)
         named = dict(zip(self.names[-self.keywords :], point[-self.keywords :], strict=True))

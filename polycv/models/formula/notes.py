@@ -6,10 +6,8 @@ import numpy as np
 
 from polycv.core.scales import Scale
 from polycv.models.formula.estimate import Estimate, Findings
+from polycv.models.formula.search.doubts import is_flat
 from polycv.models.note import Note
-
-# A fit whose residuals have this share of the norm of those about the mean has gained nothing.
-NO_BETTER = 0.999
 
 
 def search_notes(estimate: Estimate, findings: Findings, x_scale: Scale) -> Iterator[Note]:
@@ -20,11 +18,11 @@ def search_notes(estimate: Estimate, findings: Findings, x_scale: Scale) -> Iter
     )
     if not findings.converged:
         yield Note("not-converged", f"This is only the best point so far: {findings.reason}.")
-    elif 0 < estimate.total_norm * NO_BETTER <= estimate.residual_norm:
+    elif is_flat(estimate.residual_norm, estimate.total_norm, estimate.dof, estimate.width):
         yield Note(
             "no-better-than-mean",
-            "The curve fits no better than the mean of y does. Check the formula against a plot "
-            "of the data, or give a start or ranges." + hindrance,
+            "The curve fits no better than the mean of y does, beyond what noise would give. Check "
+            "the formula against a plot of the data, or give a start or ranges." + hindrance,
         )
     if findings.pole is not None:
         yield Note(
@@ -32,7 +30,13 @@ def search_notes(estimate: Estimate, findings: Findings, x_scale: Scale) -> Iter
             f"The curve is infinite near x = {x_scale.back(np.array(findings.pole)):.6g}, within "
             "the data. Unless that is meant, give ranges that rule it out.",
         )
-    remedy = hindrance or " Remove it from the formula, or hold it with a range of one value."
+    if findings.origin is not None:
+        yield Note(
+            "origin",
+            "x is so far from zero that rounding hides the parameters, and this may not be the "
+            f"best fit. Subtract an origin such as {findings.origin:.12g} from x.",
+        )
+    remedy = hindrance or " Extend the data, or hold it with a range of one value."
     for i, name in enumerate(estimate.formula.names):
         value, (low, high) = estimate.point[i], estimate.ranges[i]
         if low < high and value in (low, high):
@@ -44,6 +48,6 @@ def search_notes(estimate: Estimate, findings: Findings, x_scale: Scale) -> Iter
         if findings.undetermined[i]:
             yield Note(
                 "undetermined",
-                f"The data cannot determine {name}: it has next to no effect here, or others "
-                f"can make up for it.{remedy}",
+                f"The data cannot determine {name}: it runs away, has next to no effect here, or "
+                f"others can make up for it.{remedy}",
             )

@@ -1,11 +1,12 @@
 """Reasons to think that a minimum is not the best one."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Flags, Floats, dot, subdivide
-from polycv.errors import InputError
+from polycv.core.arrays import EPSILON, Flags, Floats, Indexes, dot, subdivide
+from polycv.models.formula.formula import SERVES_OWN_ROWS
 from polycv.models.formula.search.local import LocalMinimum
 from polycv.models.formula.search.problem import Problem
 
@@ -21,6 +22,10 @@ MAX_CORRELATION = 0.3
 MAX_CORRELATION_Z = 2.4
 # A fit that leaves more than this share of y's variance may have missed the signal altogether.
 MAX_UNEXPLAINED = 0.5
+# A fit is no better than the mean if noise alone would gain as much with more than this chance.
+FLAT_LEVEL = 0.05
+# On very few points even a close fit fails that test, so it must also leave this share of y.
+MIN_FLAT_SHARE = 0.1
 # Poles are sought in this many steps between the marks of x.
 POLE_STEPS = 16
 # Each closer look cuts the stretch around a suspected pole into this many steps.
@@ -35,23 +40,45 @@ def undetermined(minimum: LocalMinimum) -> Flags:
     """Mark the parameters that have next to no effect, or that others can make up for."""
     if (linearisation := minimum.linearisation) is None:
         return np.zeros(len(minimum.point), dtype=bool)
-    residual_dof = max(len(minimum.residuals) - len(minimum.point), 1)
-    noise = max(math.sqrt(minimum.sse / residual_dof), LEAST_NOISE)
-    return linearisation.is_lost | ~(
-        linearisation.errors * noise <= MAX_ERROR_REACHES * linearisation.reaches
-    )
+    dof = len(minimum.residuals) - len(minimum.point)
+    return is_loose(linearisation.errors, linearisation.reaches, minimum.sse, dof)
 
 
-def is_determined(minimum: LocalMinimum) -> bool:
+def is_loose(errors: Floats, reaches: Floats, sse: Floats | float, dof: Indexes | int) -> Flags:
+    """Mark the parameters whose `errors` for unit noise are infinite, or far beyond their reach."""
+    noise = np.maximum(np.sqrt(sse / np.maximum(dof, 1)), LEAST_NOISE)
+    is_firm: Flags = (errors * noise <= MAX_ERROR_REACHES * reaches) & (errors < math.inf)
+    return ~is_firm
+
+
+@np.errstate(all="ignore")
+def is_flat(
+    norm: Floats | float, total_norm: Floats | float, dof: Indexes | int, width: int
+) -> Flags:
+    """Whether a fit is no better than the mean of y, by the F test of its residuals' `norm`."""
+    from scipy.special import betainc  # slow to import
+
+    share = np.minimum(np.square(np.divide(norm, total_norm)), 1.0)
+    chance = betainc(np.maximum(dof, 1) / 2, max(width - 1, 1) / 2, share)
+    flat: Flags = (chance > FLAT_LEVEL) & (share > MIN_FLAT_SHARE)
+    return flat
+
+
+def correlation_limit(count: Indexes | int) -> Any:
+    """Return the correlation of neighbouring residuals above which `count` of them show a pattern."""
+    return np.maximum(MAX_CORRELATION, MAX_CORRELATION_Z / np.sqrt(count))
+
+
+def _is_determined(minimum: LocalMinimum) -> bool:
     """Whether the data pins down every parameter."""
     is_weak = minimum.linearisation is not None and minimum.linearisation.weakest < MIN_STRENGTH
     return not (is_weak or undetermined(minimum).any())
 
 
-def has_pattern(problem: Problem, minimum: LocalMinimum) -> bool:
+def _has_pattern(problem: Problem, minimum: LocalMinimum) -> bool:
     """Whether the residuals still hold a curve, or most of y."""
     residuals = minimum.residuals[problem.order]
-    limit = max(MAX_CORRELATION, MAX_CORRELATION_Z / math.sqrt(len(residuals)))
+    limit = correlation_limit(len(residuals))
     is_correlated = abs(dot(residuals[1:], residuals[:-1])) > limit * dot(residuals, residuals)
     return is_correlated or minimum.sse > MAX_UNEXPLAINED * problem.sse_of_mean
 
@@ -68,7 +95,7 @@ def find_pole(problem: Problem, point: Floats) -> float | None:
         problem.count()
         try:
             values = problem.formula(x, problem.whole(point))
-        except (InputError, ValueError, IndexError):  # the model serves only its own rows
+        except SERVES_OWN_ROWS:
             return None
         excursions = np.fmax(np.abs(values - middle), 0.0)
         worst = int(excursions.argmax())

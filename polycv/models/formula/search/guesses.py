@@ -26,6 +26,19 @@ NEGATIVE_SHARE = 0.25
 LOG_RANGE_RATIO = 1000
 # The periodogram is padded to this many times its length, to place a peak between its bins.
 PADDING = 8
+# This share of redrawn values is the x of the largest residual, where a missed peak would be.
+PEAK_SHARE = 0.12
+# This share of redrawn values is the residuals' strongest frequency.
+WAVE_SHARE = 0.12
+# The powers of ten by which a parameter may differ from the sizes in the data, nearest first.
+POWERS = sorted([*range(-300, -60, 3), *range(-60, 60), *range(60, 301, 3)], key=abs)
+
+
+def of_any_size(point: Floats) -> Floats:
+    """Return copies of `point` with one value, or all of them, times each power of ten."""
+    is_scaled = np.vstack((np.eye(len(point), dtype=bool), np.ones(len(point), dtype=bool)))
+    factors = np.where(is_scaled, 10.0 ** np.array(POWERS)[:, None, None], 1.0)
+    return (point * factors).reshape(-1, len(point))
 
 
 @attrs.frozen(eq=False)
@@ -73,6 +86,15 @@ class Guesser:
         # Cubing keeps many of them close, as a start is often nearly right.
         exponents = (2 * self._strata((count, len(start))) - 1) ** 3
         return self.within_bounds(start * 10**exponents)
+
+    def redraw(self, point: Floats, residuals: Floats, count: int) -> Floats:
+        """Return `count` copies of `point`, each with one or two of its values drawn afresh."""
+        random, shape = self.random, (count, len(point))
+        fresh, kind = self.draw(count, residuals), random.random(shape)
+        fresh[kind < PEAK_SHARE] = self.problem.first_column[np.abs(residuals).argmax()]
+        fresh = np.where(kind > 1 - WAVE_SHARE, self.frequencies(residuals, shape), fresh)
+        is_redrawn = random.random(shape).argsort(axis=1) < random.integers(1, 3, (count, 1))
+        return np.where(is_redrawn, self.within_bounds(fresh), point)
 
     def frequencies(self, signal: Floats, shape: tuple[int, ...]) -> Floats:
         """Return the strongest frequency in `signal`, as f or 2πf, or as a period."""

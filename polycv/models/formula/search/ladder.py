@@ -1,37 +1,34 @@
 """The search for a formula's least squares: a ladder of methods, climbed only while in doubt."""
 
+from contextlib import suppress
+from functools import partial
+
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
+from polycv.core.dataset import Dataset
 from polycv.core.record import Record
-from polycv.errors import InputError
-from polycv.models.formula.formula import Formula
-from polycv.models.formula.search.best import Best
-from polycv.models.formula.search.guesses import Guesser
+from polycv.models.formula.formula import SERVES_OWN_ROWS, Formula
+from polycv.models.formula.search.best import NEAR_SSE, SAME_SSE, Best
+from polycv.models.formula.search.doubts import undetermined
+from polycv.models.formula.search.guesses import of_any_size
 from polycv.models.formula.search.local import LocalMinimum, descend, examine
 from polycv.models.formula.search.mirror import plainest
-from polycv.models.formula.search.separable import Separable
-from polycv.models.formula.search.sweep import settle, sweep
+from polycv.models.formula.search.sweep import Sweep
 from polycv.search.grid import Grid, lowest_points
 from polycv.search.nelder_mead import minimise
 
-# How many of a grid's lowest points are kept.
-GRID_KEPT = 4096
-# How many of the kept points, ties aside, are grouped into basins.
-GRID_SHORTLIST = 256
-# Points tie where a parameter has no effect, as at an amplitude of zero, to within this share.
-GRID_TIE = 1e-12
-# How many grid points always start a descent, from separate basins where possible.
-MIN_FOLLOWED = 4
-# More follow while the answer is in doubt, up to this many.
-MAX_FOLLOWED = 16
-# This many guesses are tried in search of points where the model is finite.
-LINEARITY_TRIALS = 40
+# How many of a grid's lowest points are guesses for the descents.
+GRID_KEPT = 512
 # Nelder-Mead gets this many evaluations for each parameter.
 SIMPLEX_EVALUATIONS = 2000
 # Data longer than twice this is searched on a random sample of this many rows.
 SEARCH_ROWS = 2000
+# x is far from zero if its distance from zero is more than this many times its range.
+FAR_RANGES = 5
+# With an origin subtracted, a sum of squares above this multiple shows that it is another model.
+RIVAL_SSE = 1.1
 
 
 @attrs.frozen(eq=False)
@@ -45,64 +42,80 @@ class CurveSpec(Record):
     limit: int | None = None
 
 
-def search(best: Best, spec: CurveSpec) -> None:
-    """Leave the lowest minimum that can be found in `best`."""
+def search(best: Best, spec: CurveSpec, thorough: bool = True) -> None:
+    """Leave the lowest minimum that can be found in `best`, or else the one nearest the start."""
     problem = best.problem
     start = None if spec.start is None else spec.start[problem.is_free]
     if not len(problem.bounds):
         best.offer(examine(problem, np.zeros(0)))
         return
-    if len(problem.data) > 2 * SEARCH_ROWS and _search_sample(best, spec):
+    if thorough and len(problem.data) > 2 * SEARCH_ROWS and _search_sample(best, spec):
         return
     if start is not None:
         best.offer(descend(problem, start))
-    if not best.is_sound:
-        _escalate(best, start, spec.grid)
-
-
-def _escalate(best: Best, start: Floats | None, grid: Grid | None) -> None:
-    problem, first = best.problem, best.minimum
-    separable = Separable.of(
-        problem, Guesser(problem, problem.bounds).draw(LINEARITY_TRIALS, problem.y)
-    )
-    if separable.linear.all():
-        best.offer(settle(separable, np.zeros(0)))
-        if best.minimum is not None and best.minimum.is_minimum:
+        if best.is_sound or (best.has_converged and not thorough):
             return
-    if start is not None and separable.linear.any():
-        best.offer(settle(separable, start[~separable.linear]))
-    if start is not None and not best.is_plausible:
-        # Scaled by the start and with a short first step, the descent stays in the start's basin.
-        best.offer(
-            descend(problem, start, diag=1 / np.where(start, np.abs(start), 1.0), factor=0.1)
-        )
-    if grid is not None and not best.is_sound:
-        _follow_grid(best, grid)
-    is_confirmed = best.is_sound and (start is not None or best.hits > 1)
-    if not is_confirmed and len(separable.bounds):
-        sweep(best, separable, start)
-    if best.minimum is not None and not best.minimum.is_minimum:
+    sweep, first = Sweep(best), best.minimum
+    if start is not None:
+        best.offer(sweep.settle(start))
+    if thorough or start is None:
+        _search_globally(sweep, start, spec.grid)
+    if best.minimum is not None and not best.has_converged:
         _polish_by_simplex(best, best.minimum)
-    if best.minimum is not None and best.minimum is not first and best.is_plausible:
-        image = plainest(problem, best.minimum, start)
-        if (image != best.minimum.point).any():
-            best.keep(examine(problem, image))
+    if best.minimum is not None and best.has_converged:
+        _rest_redundant(sweep, best.minimum, start)
+    if best.minimum is not None and best.minimum is not first and best.has_converged:
+        point = best.minimum.point
+        image = plainest(sweep.batch, point[:, None], sweep.separable.linear, start)[:, 0]
+        if (image != point).any():
+            best.keep(attrs.evolve(examine(problem, image), is_minimum=True))
 
 
-def _follow_grid(best: Best, grid: Grid) -> None:
-    problem = best.problem
-    numbers, values = lowest_points(problem.sse, grid, GRID_KEPT)
-    numbers = numbers[np.diff(values, prepend=-1) > GRID_TIE * values][:GRID_SHORTLIST]
-    if not len(numbers):
+def _search_globally(sweep: Sweep, start: Floats | None, grid: Grid | None) -> None:
+    best = sweep.best
+    if not sweep.is_searched.any():
+        best.offer(sweep.settle(np.zeros(len(sweep.is_searched))))
+    elif not best.is_sound:
+        if grid is not None:
+            grid = Grid([grid.spans[i] for i in sweep.is_searched.nonzero()[0]])
+            score = partial(sweep.separable.sse, sweep.batch)
+            sweep.follow(grid.points(lowest_points(score, grid, GRID_KEPT, True)[0]).T)
+        sweep.run(start)
+    if not best.is_sound and best.problem.data.x.ndim == 1:
+        _search_from_origin(sweep)
+
+
+def _search_from_origin(sweep: Sweep) -> None:
+    """If x is far from zero, search with an origin subtracted, and carry the answer back.
+
+    Moving the origin leaves most parameters alone. The others shift with x, or change in size.
+    """
+    best = sweep.best
+    data, (low, high) = best.problem.data, best.problem.marks[[0, -1]]
+    if not min(abs(low), abs(high)) > FAR_RANGES * (high - low) > 0:
         return
-    places = np.transpose(grid.places(numbers))
-    is_adjacent = np.abs(places[:, None] - places).max(axis=2) <= 1
-    is_outdone = np.tril(is_adjacent, -1).any(axis=1)
-    chosen = numbers[is_outdone.argsort(kind="stable")[:MAX_FOLLOWED]]
-    for followed, point in enumerate(grid.points(chosen).T):
-        if followed >= MIN_FOLLOWED and best.is_sound and best.hits > 1:
-            return
-        best.offer(descend(problem, point.copy()))
+    moved = Best(best.problem.on(Dataset(data.x - low, data.y, data.sigma)))
+    with suppress(*SERVES_OWN_ROWS):
+        _search_globally(Sweep(moved), None, None)
+    if moved.minimum is None or best.minimum is None or moved.sse > RIVAL_SSE * best.sse:
+        return
+    if len(searched := moved.minimum.point[sweep.is_searched]):
+        shifted = searched + low * np.eye(len(searched))
+        for guesses in (np.vstack((searched, shifted)), of_any_size(searched)):
+            sweep.follow(sweep.guesser.within_bounds(guesses))
+    is_hidden = undetermined(best.minimum).any() or moved.sse < best.sse * (1 - NEAR_SSE)
+    if moved.is_plausible and not best.is_plausible and is_hidden:
+        best.origin = float(low)
+
+
+def _rest_redundant(sweep: Sweep, minimum: LocalMinimum, start: Floats | None) -> None:
+    """Put parameters that others can make up for back at their start, or else at 1."""
+    if minimum.linearisation and (is_lost := minimum.linearisation.is_lost & sweep.is_searched).any():
+        rested = np.where(is_lost, 1.0 if start is None else start, minimum.point)
+        rested = sweep.best.problem.clip(rested)
+        [sse] = sweep.separable.sse(sweep.batch, rested[sweep.is_searched, None])
+        if sse <= minimum.sse * (1 + SAME_SSE):
+            sweep.best.keep(sweep.settle(rested))
 
 
 def _polish_by_simplex(best: Best, minimum: LocalMinimum) -> None:
@@ -120,15 +133,18 @@ def _search_sample(best: Best, spec: CurveSpec) -> bool:
         len(problem.data), SEARCH_ROWS, replace=False, shuffle=False
     )
     sample = Best(problem.on(problem.data.take(np.sort(rows))))
-    try:
+    with suppress(*SERVES_OWN_ROWS):
         search(sample, spec)
-    except (InputError, ValueError, IndexError):  # the model serves only its own rows
-        return False
     if sample.minimum is None:
         return False
     minimum = examine(problem, sample.minimum.point, like=sample.minimum.linearisation)
-    best.offer(minimum if minimum.is_minimum else descend(problem, minimum.point))
+    best.offer(minimum)
+    if not best.has_converged and sample.is_plausible:
+        best.offer(descend(problem, minimum.point))
+    if not best.has_converged:
+        best.offer(Sweep(best).settle(sample.minimum.point))
+    best.origin = None if best.is_plausible else sample.origin
     if spec.start is not None and not best.is_sound:
         # The sample may have missed a narrow feature that the start points at.
         best.offer(descend(problem, spec.start[problem.is_free]))
-    return best.minimum is not None and best.minimum.is_minimum
+    return best.has_converged

@@ -1,8 +1,6 @@
 """A descent by Levenberg-Marquardt, and the test of whether it ended at a local minimum."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import attrs
 import numpy as np
@@ -46,45 +44,33 @@ class LocalMinimum:
         return self.sse <= len(self.residuals) * EXACT_RESIDUAL**2
 
 
-def levenberg_marquardt(
-    residuals_at: Callable[[Floats], tuple[Floats, float]],
-    start: Floats,
-    bounds: Floats,
-    iterations: int = MAX_ITERATIONS,
-    **options: Any,
-) -> tuple[Floats, float]:
-    """Descend by MINPACK, and return the lowest point that it tried and its sum of squares.
+def descend(problem: Problem, start: Floats) -> LocalMinimum:
+    """Descend from `start` by MINPACK, and test the lowest point that it tried.
 
     MINPACK knows no bounds. Beyond one a parameter acts as if on it, so the others go on alone.
     """
     from scipy.optimize import leastsq  # slow to import, and not needed until now
 
-    is_bounded = np.isfinite(bounds).any()
-    lowest, lowest_sse, key, last = start, math.inf, b"", start
+    lowest, key, (last, lowest_sse) = start, start.tobytes(), problem.residuals(start)
+    # An idle parameter keeps SciPy repeatable where others are redundant. Its column of zeros is
+    # pivoted to the end, which is where the update of a column's norm reads past the array.
+    idle = min(len(last) - len(start), 1)
 
     def function(trial: Floats) -> Floats:
         nonlocal lowest, lowest_sse, key, last
-        if (asked := trial.tobytes()) == key:  # SciPy asks for the start three times
-            return last
-        point = trial.clip(bounds[:, 0], bounds[:, 1]) if is_bounded else trial
-        last, sse = residuals_at(point)
-        if sse < lowest_sse:
-            lowest, lowest_sse = point.copy(), sse
-        elif not sse < WORST_RESIDUAL:
-            last = np.full(len(last), WORST_RESIDUAL)
-        key = asked
+        point = trial[idle:]
+        if (asked := point.tobytes()) != key:  # SciPy asks for the start three times
+            key, (last, sse) = asked, problem.residuals(point := problem.clip(point))
+            if sse < lowest_sse:
+                lowest, lowest_sse = point.copy(), sse
+            elif not sse < WORST_RESIDUAL:
+                last = np.full(len(last), WORST_RESIDUAL)
         return last
 
-    if len(function(start)) >= len(start) > 0 and lowest_sse < math.inf:
-        options = {"ftol": TOLERANCE, "xtol": TOLERANCE} | options
-        leastsq(function, start, maxfev=iterations * (len(start) + 1), full_output=True, **options)
-    return lowest, lowest_sse
-
-
-def descend(problem: Problem, start: Floats, **options: Any) -> LocalMinimum:
-    """Descend from `start` in all the parameters, and test where that ends."""
-    point, _ = levenberg_marquardt(problem.residuals, start, problem.bounds, **options)
-    return examine(problem, point)
+    if idle >= 0 and lowest_sse < math.inf:
+        first, most = np.concatenate(([0.0] * idle, start)), MAX_ITERATIONS * (len(start) + 2)
+        leastsq(function, first, full_output=True, ftol=TOLERANCE, xtol=TOLERANCE, maxfev=most)
+    return examine(problem, lowest)
 
 
 def examine(problem: Problem, point: Floats, like: Linearisation | None = None) -> LocalMinimum:

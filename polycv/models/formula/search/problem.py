@@ -67,11 +67,11 @@ class Problem:
         """Return the nearest point within the bounds."""
         return point.clip(self.bounds[:, 0], self.bounds[:, 1]) if self.is_bounded else point
 
-    def count(self) -> None:
-        """Count one evaluation, or refuse it."""
+    def count(self, evaluations: int = 1) -> None:
+        """Count evaluations, or refuse one. Under a limit they are made one at a time."""
         if self.budget.spent == self.budget.limit:
             raise OutOfEvaluations
-        self.budget.spent += 1
+        self.budget.spent += evaluations
 
     def values(self, point: Floats) -> Floats:
         """Return the model's values at the rows."""

@@ -1,132 +1,217 @@
 """Variable projection: parameters that a model is linear in are solved for, and not searched."""
 
-import math
 import sys
-from collections.abc import Iterable, Sequence
-from itertools import islice
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import NamedTuple, Self
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Flags, Floats, all_finite, dot
-from polycv.models.formula.search.local import levenberg_marquardt
+from polycv.core.arrays import EPSILON, Flags, Floats
+from polycv.models.formula.search.batch import Batch, column_dots
+from polycv.models.formula.search.guesses import Guesser, of_any_size
 from polycv.models.formula.search.problem import Problem
 
+# This many guesses are tried in search of points where the model is finite, and then any size.
+TRIALS = 40
 # A parameter is moved by these multiples of a step, to see whether the model moves in proportion.
-TEST_MOVES = 0.7, -1.6
-# The model is linear if it does so to this share of its size.
-MAX_BEND = 1e-11
+TEST_MOVES = np.array([0.0, 0.7, -1.6])
+# The steps are these multiples of the parameter in turn, until the model moves or bends.
+TEST_REACHES = 1.0, 1e8, 1e16, 1e32
+# The model is linear if it bends by less than this share of its size.
+MAX_BEND = 1e-10
 # The test shows something only if the model moves by this share of its size.
-MIN_MOVE = 1e-6
+MIN_MOVE = 1e-4
 # One point can hide a bend, as where an exponential has died away, so this many are tested.
 TEST_POINTS = 3
+# A column is dependent if no more than this share of it is left by those before it.
+DEPENDENT = 16 * EPSILON
+# A solution is refused if the model's rounding there is more than this share of its residuals.
+MAX_ROUNDING = 1e-4
+# The squares of a column beyond this size, or its inverse, could overflow or underflow.
+EXTREME_SIZE = 1e100
+
+
+class Basis(NamedTuple):
+    """Each member's columns, made orthogonal: `given = columns @ triangle`, with a unit diagonal.
+
+    `inverse_squares` are one over their squared lengths, or 0 for a dependent column.
+    """
+
+    columns: Floats
+    inverse_squares: Floats
+    triangle: Floats
+
+    @classmethod
+    def of(cls, columns: Floats, floors: Floats) -> Self:
+        """Use up `columns` in modified Gram-Schmidt. Squares below `floors` count as 0."""
+        count, _, members = columns.shape
+        basis = cls(columns, np.zeros((count, members)), np.zeros((count, count, members)))
+        for j, column in enumerate(columns):
+            squares = column_dots(column, column)
+            np.divide(1.0, squares, out=basis.inverse_squares[j], where=squares > floors[j])
+            if j + 1 < count:
+                basis.triangle[j, j + 1 :] = basis._remove_one(j, columns[j + 1 :])
+        return basis
+
+    def remove(self, vectors: Floats) -> Floats:
+        """Project the columns out of `vectors`, in place, and return the multiples removed."""
+        multiples = [self._remove_one(j, vectors) for j in range(len(self.columns))]
+        return np.reshape(multiples, (-1, *vectors.shape[:-2], vectors.shape[-1]))
+
+    def back_substitute(self, multiples: Floats) -> Floats:
+        """Turn multiples of the orthogonal columns into those of the given ones, in place."""
+        for j in reversed(range(len(multiples) - 1)):
+            multiples[j] -= np.einsum("km,k...m->...m", self.triangle[j], multiples)
+        return multiples
+
+    def _remove_one(self, j: int, vectors: Floats) -> Floats:
+        multiples = column_dots(self.columns[j], vectors) * self.inverse_squares[j]
+        vectors -= multiples[..., None, :] * self.columns[j]
+        return multiples
 
 
 @attrs.frozen(eq=False)
 class Separable:
-    """A problem whose `linear` parameters are solved for at each value of the others.
+    """How a formula's `linear` parameters are solved for, at any values of the searched ones.
 
-    They are measured from `origin`, in `steps` that stay within their bounds. If `is_zero` there,
-    the model need not be evaluated at the origin.
+    The model is `offset + Σ multiple · column`, where each column is the model's change as one
+    linear parameter goes from its `origin` by its step. Both are within its `linear_bounds`.
     """
 
-    problem: Problem
     linear: Flags
+    bounds: Floats
+    linear_bounds: Floats
     origin: Floats
     steps: Floats
-    is_zero: bool
+    has_offset: bool = True
 
     @classmethod
-    def of(cls, problem: Problem, trials: Iterable[Floats]) -> Self:
-        """Find which parameters are linear together, at the first of `trials` that are finite."""
-        finite = ((point, problem.values(point)) for point in trials)
-        tests = list(islice((test for test in finite if _is_usable(test[1])), TEST_POINTS))
-        linear = np.zeros(len(problem.bounds), dtype=bool)
-        before = [values for _, values in tests]
-        for i in range(len(linear)):
-            linear[i] = True
-            moved = _moved_if_linear(problem, tests, linear)
-            if moved is None or not any(map(_differ, moved, before)):
-                linear[i] = False
-            else:
-                before = moved
-        low, high = problem.bounds[linear].T
+    def of(cls, batch: Batch, points: Floats) -> Self:
+        """Find which parameters are linear together, by tests at `points`."""
+        problem = batch.problem
+        linear = np.zeros(len(points), dtype=bool)
+        for i in range(len(points) if points.size else 0):
+            linear[i] = _is_linear(batch, points, linear, i)
+        low, high = problem.bounds[linear].T[..., None]
         origin, size = np.clip(0.0, low, high), problem.data.extent.unit.item()
-        steps = np.where(high - origin >= origin - low, high - origin, low - origin).clip(
-            -size, size
+        steps = np.where(high - origin >= origin - low, high - origin, low - origin)
+        bounds = problem.bounds[~linear], problem.bounds[linear]
+        found = cls(linear, *bounds, origin, steps.clip(-size, size))
+        if not linear.any():
+            return found
+        return attrs.evolve(found, has_offset=bool(found.terms(batch, points[~linear])[0].any()))
+
+    def join(self, searched: Floats, solved: Floats) -> list[Floats]:
+        """Return all the free parameters in order, given those of the two kinds."""
+        kinds = {False: iter(searched), True: iter(solved)}
+        return [next(kinds[is_linear]) for is_linear in self.linear.tolist()]
+
+    def terms(self, batch: Batch, searched: Floats) -> tuple[Floats, Floats]:
+        """Return the offset and the columns at the `searched` values."""
+        count = len(self.steps)
+        layers = count + 1 if self.has_offset else count
+        corners = self.origin + self.steps * np.eye(count, layers)
+        values = batch.values(self.join(searched, corners[:, :, None, None]))
+        if not self.has_offset:
+            return np.zeros((1, 1)), values
+        return values[-1], values[:-1] - values[-1]
+
+    def solve(self, batch: Batch, searched: Floats) -> tuple[Floats, Floats, Basis]:
+        """Return the best linear parameters, y less the model, and the basis that was projected out.
+
+        A parameter that would pass a bound is held on it, and the others are solved for again.
+        """
+        offset, columns = self.terms(batch, searched)
+        residuals, steps = np.empty(columns.shape[1:]), self.steps
+        np.subtract(batch.y, offset, out=residuals)
+        squares = column_dots(columns, columns)
+        if not ((squares < EXTREME_SIZE**2) & (squares > EXTREME_SIZE**-2)).all():
+            sizes = np.abs(columns).max(axis=1, initial=sys.float_info.min)
+            columns, steps = columns / sizes[:, None], steps / sizes
+            squares = column_dots(columns, columns)
+        if not np.isfinite(self.linear_bounds).any():
+            basis = Basis.of(columns, DEPENDENT**2 * squares)
+            multiples = basis.back_substitute(basis.remove(residuals))
+            return self.origin + multiples * steps, residuals, basis
+        solved, is_held = np.zeros(squares.shape), np.zeros(squares.shape, dtype=bool)
+        while True:
+            held = np.where(is_held, (solved - self.origin) / steps, 0.0)
+            rest = residuals - np.einsum("km,knm->nm", held, columns)
+            basis = Basis.of(columns.copy(), np.where(is_held, np.inf, DEPENDENT**2 * squares))
+            free = self.origin + basis.back_substitute(basis.remove(rest)) * steps
+            solved = np.where(is_held, solved, free.clip(*self.linear_bounds.T[..., None]))
+            if not (is_clipped := ~is_held & (np.abs(solved - free) > 0)).any():
+                return solved, rest, basis
+            is_held |= is_clipped
+
+    def sse(self, batch: Batch, searched: Floats) -> Floats:
+        """Return the least sum of squares of one curve at each member, or else infinity."""
+        sse = np.empty(searched.shape[1])
+        for chunk, part in batch.chunks(np.zeros(len(sse), dtype=int)):
+            solved, residuals, _ = self.solve(part, searched[:, chunk])
+            sse[chunk] = self.verified_sse(part, searched[:, chunk], solved, residuals)
+        return sse
+
+    def verified_sse(
+        self, batch: Batch, searched: Floats, solved: Floats, residuals: Floats
+    ) -> Floats:
+        """Return the sum of squares, or infinity if the model does not reproduce the `residuals`.
+
+        A column that is all rounding, such as `1 - 1 / (1 + 1e-15 * x)`, can seem to fit the noise.
+        """
+        sse = column_dots(residuals, residuals)
+        if not len(solved):
+            return np.fmin(sse, np.inf)
+        error = batch.values(self.join(searched, solved))[0] + residuals - batch.y
+        allowed = MAX_ROUNDING**2 * sse + MAX_BEND**2 * len(residuals)
+        return np.where(column_dots(error, error) <= allowed, sse, np.inf)
+
+
+def separate(problem: Problem, known: Floats | None = None) -> tuple[Separable, Batch, Floats]:
+    """Find out which parameters are linear, and whether the function broadcasts.
+
+    The tests are made at `known` points, one to a row, or at guesses. Also return one of those.
+    """
+    points, norms = [], []
+    for point in _trials(problem, known):
+        if 0 < (norm := np.linalg.norm(problem.values(point))) < EXTREME_SIZE:
+            points.append(point)
+            norms.append(norm)
+        if len(points) == TEST_POINTS:
+            break
+    usable = np.reshape(points, (len(points), len(problem.bounds))).T.copy()
+    batch = Batch.of(problem).tested(usable, np.array(norms))
+    return Separable.of(batch, usable), batch, points[0] if points else point
+
+
+def _trials(problem: Problem, known: Floats | None) -> Iterator[Floats]:
+    guesser = Guesser(problem, problem.bounds)
+    yield from () if known is None else known
+    yield from guesser.draw(TRIALS, problem.y)
+    yield from guesser.within_bounds(of_any_size(np.ones(len(problem.bounds))))
+
+
+def _is_linear(batch: Batch, points: Floats, linear: Flags, i: int) -> bool:
+    """Whether the model is linear in parameter `i`, alone and along with the `linear` ones."""
+    low, high = batch.problem.bounds.T[..., None]
+    room, is_tested = np.minimum(points - low, high - points) / 2, np.arange(len(points)) == i
+    # Unequal shares, so that two parameters cannot cancel each other's bend.
+    sizes = np.where(points, np.abs(points), 1.0) * np.linspace(1, 0.7, len(points))[:, None]
+
+    def move_and_bend(is_moved: Flags, reach: float) -> tuple[Floats, Floats]:
+        steps = np.where(is_moved[:, None], np.minimum(reach * sizes, room), 0.0)
+        values = batch.values(
+            points[:, None, None] + TEST_MOVES[:, None, None] * steps[:, None, None]
         )
-        whole = cls(problem, linear, origin, steps, False)
-        at_origin = (problem.values(whole.join(point[~linear], origin)) for point, _ in tests)
-        return attrs.evolve(
-            whole, is_zero=bool(linear.any()) and not any(v.any() for v in at_origin)
-        )
+        up, down = (values[1:] - values[0]) / TEST_MOVES[1:, None, None]
+        size = np.abs(values).max(axis=(0, 1))
+        return np.abs(up).max(axis=0) / size, np.abs(up - down).max(axis=0) / size
 
-    @property
-    def bounds(self) -> Floats:
-        """The bounds of the parameters that must be searched."""
-        return self.problem.bounds[~self.linear]
-
-    def join(self, searched: Floats, solved: Floats) -> Floats:
-        """Return the point that has these values of the two kinds of parameter."""
-        point = np.empty(len(self.linear))
-        point[~self.linear], point[self.linear] = searched, solved
-        return point
-
-    def solve(self, searched: Floats) -> tuple[Floats, Floats]:
-        """Return the best point that has the `searched` values, and its residuals."""
-        problem, point = self.problem, self.join(searched, self.origin)
-        base = np.zeros(len(problem.y)) if self.is_zero else problem.values(point)
-        columns = np.empty((len(self.steps), len(base)))
-        for column, i, step in zip(columns, self.linear.nonzero()[0], self.steps, strict=True):
-            moved = point.copy()
-            moved[i] += step
-            np.subtract(problem.values(moved), base, out=column)
-        target = problem.y - base
-        sizes = np.abs(columns).max(axis=1, initial=sys.float_info.min)
-        if not (all_finite(sizes) and all_finite(target)):
-            return point, np.full(len(base), np.nan)
-        if not len(columns):
-            return point, -target
-        multiples = np.linalg.lstsq(columns.T / sizes, target, rcond=EPSILON)[0] / sizes
-        point[self.linear] += multiples * self.steps
-        if problem.is_bounded:
-            point = problem.clip(point)
-            multiples = (point[self.linear] - self.origin) / self.steps
-        return point, multiples @ columns - target
-
-    def residuals(self, searched: Floats) -> tuple[Floats, float]:
-        """Return the least residuals at the `searched` values, and their sum of squares."""
-        point, residuals = self.solve(searched)
-        sse = dot(residuals, residuals)
-        return residuals, sse if sse < math.inf and all_finite(point) else math.inf
-
-    def descend(self, searched: Floats, **options: Any) -> tuple[Floats, float]:
-        """Descend in the searched parameters alone."""
-        return levenberg_marquardt(self.residuals, searched, self.bounds, **options)
-
-
-def _is_usable(values: Floats) -> bool:
-    return 0 < dot(values, values) < math.inf
-
-
-def _differ(a: Floats, b: Floats) -> bool:
-    return bool(np.abs(a - b).max() > MIN_MOVE * np.abs(b).max())
-
-
-def _moved_if_linear(
-    problem: Problem, tests: Sequence[tuple[Floats, Floats]], linear: Flags
-) -> list[Floats] | None:
-    """Move the `linear` parameters together. Return the model's new values, unless it bent."""
-    moved = []
-    for point, values in tests:
-        room = np.minimum(point - problem.bounds[:, 0], problem.bounds[:, 1] - point) / 2
-        # Unequal shares, so that two parameters cannot cancel each other's bend.
-        steps = np.minimum(np.where(point, np.abs(point), 1.0), room)
-        steps *= np.where(linear, np.linspace(1, 0.7, len(point)), 0.0)
-        up, down = (problem.values(point + move * steps) for move in TEST_MOVES)
-        bend = (up - values) / TEST_MOVES[0] - (down - values) / TEST_MOVES[1]
-        if not np.abs(bend).max() <= MAX_BEND * max(np.abs(up).max(), np.abs(values).max()):
-            return None
-        moved.append(up)
-    return moved
+    for reach in TEST_REACHES:
+        move, bend = move_and_bend(is_tested, reach)
+        if not bend.max() <= MAX_BEND:
+            return False
+        if move.max() > MIN_MOVE:
+            return not linear.any() or move_and_bend(is_tested | linear, reach)[1].max() <= MAX_BEND
+    return False

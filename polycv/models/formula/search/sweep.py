@@ -1,100 +1,96 @@
-"""The search of the whole space: rounds of guesses, of which the best few are followed down."""
+"""The global search on one curve: rounds of guesses, of which the best few start descents."""
 
-import itertools
-import math
-
+import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.models.formula.search.best import NEAR_SSE, Best
-from polycv.models.formula.search.guesses import Guesser
+from polycv.models.formula.search.descent import Members, descend_all
+from polycv.models.formula.search.doubts import NEAR_SSE, SAME_SSE, Best, undetermined
+from polycv.models.formula.search.guesses import Guesser, of_any_size
 from polycv.models.formula.search.local import LocalMinimum, descend, examine
-from polycv.models.formula.search.separable import Separable
+from polycv.models.formula.search.separable import separate
 
 # A round scores this many guesses for each parameter that must be searched.
-GUESSES_PER_PARAMETER = 28
+GUESSES_PER_PARAMETER = 64
 # It scores no more than this many.
-MAX_GUESSES = 128
+MAX_GUESSES = 256
 # How many of a round's lowest guesses start a descent.
-FOLLOWED = 4
-# Each is followed for this many iterations, which shows whether its minimum is a better one.
-SHORT_DESCENT = 12
-# Such a descent may stop this far from its minimum.
-ROUGH_TOLERANCE = 1e-5
+FOLLOWED = 10
+# Such a descent has this many iterations, which show whether its basin is a better one.
+SHORT_DESCENT = 15
+# It may stop when a step gains less than this share.
+ROUGH_TOLERANCE = 1e-6
+# The lowest of them is given this many more, if it has not reached a minimum.
+LONG_DESCENT = 150
+# It stops when a step gains less than this share.
+FINE_TOLERANCE = 1e-9
+# It is made in this many variants, which differ in the parameters that take geometric steps.
+VARIANTS = 4
 # Guesses tie where a parameter has no effect. Closer than this share, one of them will do.
 TIED = 1e-9
-# This share of redrawn values is the x of the largest residual, where a missed peak would be.
-PEAK_SHARE = 0.12
-# This share is the residuals' strongest frequency.
-WAVE_SHARE = 0.12
-# However many parameters there are, no round begins after the sweep has made so many evaluations.
-MAX_EVALUATIONS = 60_000
-# If it only doubts a plausible fit from the caller's own start, it has this many per parameter.
-DOUBTING_EVALUATIONS = 1000
+# No search has more rounds than this.
+MAX_ROUNDS = 24
+# A plausible fit from the caller's own start is doubted for this many rounds.
+DOUBTING_ROUNDS = 3
 
 
-def sweep(best: Best, separable: Separable, start: Floats | None) -> None:
-    """Offer `best` the minima that guesses lead to, until it has been found often enough."""
-    problem, count = best.problem, len(separable.bounds)
-    guesser, began = Guesser(problem, separable.bounds), problem.budget.spent
-    size = min(GUESSES_PER_PARAMETER * count, MAX_GUESSES)
-    for rounds in itertools.count():
-        spent = problem.budget.spent - began
-        is_doubting = start is not None and best.is_plausible and rounds > 1
-        limit = DOUBTING_EVALUATIONS * count if is_doubting else MAX_EVALUATIONS
-        if spent > limit or _is_settled(best, count, rounds):
+class Sweep:
+    """Offers `best` the minima that guesses lead to. Guesses are of the searched parameters."""
+
+    def __init__(self, best: Best) -> None:
+        self.best, (self.separable, self.batch, _) = best, separate(best.problem)
+        self.is_searched = ~self.separable.linear
+        self.guesser = Guesser(best.problem, self.separable.bounds)
+
+    def run(self, start: Floats | None) -> None:
+        """Go on with rounds of guesses until the best minimum has been found often enough."""
+        best, guesser, count = self.best, self.guesser, len(self.separable.bounds)
+        size = min(GUESSES_PER_PARAMETER * count, MAX_GUESSES)
+        for rounds in range(min(3 * count + 2, MAX_ROUNDS)):
+            is_trusted = start is not None and best.is_plausible and rounds >= DOUBTING_ROUNDS
+            if is_trusted or best.is_confirmed(count, rounds):
+                return
+            if rounds % 2 and (found := best.minimum) and found.sse < np.inf and count > 1:
+                guesses = guesser.redraw(found.point[self.is_searched], found.residuals, size)
+            else:
+                guesses = guesser.draw(size, best.problem.y)
+                if start is not None:
+                    guesses[::2] = guesser.near(start[self.is_searched], len(guesses[::2]))
+            self.follow(guesses)
+            if rounds == 0 and not best.is_plausible:
+                self.follow(guesser.within_bounds(of_any_size(np.ones(count))))
+
+    def follow(self, guesses: Floats) -> None:
+        """Descend from the most promising of `guesses`, and offer the lowest end."""
+        best, scores = self.best, self.separable.sse(self.batch, guesses.T.copy())
+        order = scores.argsort(kind="stable")
+        is_new = np.diff(scores[order], prepend=-1.0) > TIED * scores[order]
+        if not is_new.any():
             return
-        if rounds % 2 and best.minimum is not None and best.sse < math.inf and count > 1:
-            guesses = _redrawn(guesser, best.minimum, best.minimum.point[~separable.linear], size)
-        else:
-            guesses = guesser.draw(size, problem.y)
-            if start is not None:
-                guesses[::2] = guesser.near(start[~separable.linear], len(guesses[::2]))
-        for guess in _most_promising(separable, guesses):
-            _follow(best, separable, guess)
+        ends = self._descend(guesses[order[is_new][:FOLLOWED]], SHORT_DESCENT, ROUGH_TOLERANCE)
+        lowest, others = ends.points[:, ends.sse.argmin()], np.sort(ends.sse).tolist()
+        if others[0] < best.sse * (1 - NEAR_SSE):
+            minimum = examine(best.problem, lowest)
+            best.offer(minimum if minimum.is_minimum else self.settle(lowest, VARIANTS))
+            del others[0]
+        for sse in others:
+            best.count(sse)
 
+    def settle(self, point: Floats, variants: int = 1) -> LocalMinimum:
+        """Descend as far as may be. If a parameter runs away, its limit counts as a minimum."""
+        starts = np.tile(point[self.is_searched], (variants, 1))
+        ends = self._descend(starts, LONG_DESCENT, FINE_TOLERANCE)
+        first_lowest = (ends.sse <= ends.sse.min() * (1 + SAME_SSE)).argmax()
+        end = examine(self.best.problem, ends.points[:, first_lowest])
+        if end.is_minimum or undetermined(end).any():
+            return attrs.evolve(end, is_minimum=True)
+        return descend(self.best.problem, end.point)
 
-def _is_settled(best: Best, count: int, rounds: int) -> bool:
-    """Whether to stop, where `count` parameters are searched. More doubt needs more evidence."""
-    if best.is_sound and best.minimum is not None and best.minimum.is_exact:
-        return True
-    if best.is_sound:
-        return rounds > count and best.hits >= max(2, 2 * count - 2)
-    if best.is_plausible and rounds > count + 1 and best.hits >= 6 * count:
-        return True
-    return rounds >= 8 * count + 4
-
-
-def _redrawn(guesser: Guesser, minimum: LocalMinimum, searched: Floats, size: int) -> Floats:
-    """Return copies of the best point, each with one or two of its values drawn afresh."""
-    random, shape = guesser.random, (size, len(searched))
-    x = guesser.problem.first_column
-    fresh, kind = guesser.draw(size, minimum.residuals), random.random(shape)
-    fresh[kind < PEAK_SHARE] = x[np.abs(minimum.residuals).argmax()]
-    fresh = np.where(kind > 1 - WAVE_SHARE, guesser.frequencies(minimum.residuals, shape), fresh)
-    is_redrawn = random.random(shape).argsort(axis=1) < random.integers(1, 3, (size, 1))
-    return np.where(is_redrawn, guesser.within_bounds(fresh), searched)
-
-
-def _most_promising(separable: Separable, guesses: Floats) -> Floats:
-    scores = np.array([separable.residuals(guess)[1] for guess in guesses])
-    order = scores.argsort()
-    is_new = np.diff(scores[order], prepend=-1.0) > TIED * scores[order]
-    promising: Floats = guesses[order[is_new][:FOLLOWED]]
-    return promising
-
-
-def _follow(best: Best, separable: Separable, guess: Floats) -> None:
-    rough = {"iterations": SHORT_DESCENT, "ftol": ROUGH_TOLERANCE, "xtol": ROUGH_TOLERANCE}
-    searched, sse = separable.descend(guess, **rough)
-    if sse < best.sse * (1 - NEAR_SSE):
-        best.offer(settle(separable, searched))
-    else:
-        best.count(sse)
-
-
-def settle(separable: Separable, searched: Floats) -> LocalMinimum:
-    """Descend with the linear parameters solved for, and then in them all if that is not enough."""
-    point = separable.solve(separable.descend(searched)[0])[0]
-    minimum = examine(separable.problem, point)
-    return minimum if minimum.is_minimum else descend(separable.problem, minimum.point)
+    def _descend(self, starts: Floats, iterations: int, tolerance: float) -> Members:
+        """The first start takes no geometric steps, the second only those, and the others a mix."""
+        geometric = self.guesser.random.random(starts.T.shape) < 0.5
+        geometric[:, 0], geometric[:, 1:2] = False, True
+        curves = np.zeros(len(starts), dtype=int)
+        return descend_all(
+            self.separable, self.batch, starts.T.copy(), curves, iterations, tolerance, geometric
+        )

@@ -1,0 +1,136 @@
+"""One formula on a batch of curves, evaluated at many points of its parameters in one call.
+
+A *member* is one point of the parameters on one curve. Members run along the last axis of every
+array, and a last axis of length 1 serves them all.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats, Indexes, blocks
+from polycv.core.dataset import Dataset
+from polycv.models.formula.search.problem import Problem
+
+# Rows times members that are worked on at once, so that a few such arrays stay in the cache.
+CHUNK_CELLS = 16_000
+# Array and scalar arithmetic may round differently, by this share of the model's norm.
+SAME_NORM = 1e-9
+
+
+def column_dots(a: Floats, b: Floats) -> Floats:
+    """Sum `a * b` over the rows, which are the last axis but one."""
+    sums: Floats = np.einsum("...nm,...nm->...m", a, b)
+    return sums
+
+
+def of_members(array: Floats, members: Indexes) -> Floats:
+    """Return an array's entries for some members."""
+    return array if array.shape[-1] == 1 else array.take(members, axis=-1)
+
+
+@attrs.frozen(eq=False)
+class Batch:
+    """Curves that share the formula, the ranges and the budget of `problem`.
+
+    `y` has shape (rows, curves), and is weighted as in `Problem`. Rows of padding have a weight of
+    0. A function that `broadcasts` is called once for all members, and any other once for each.
+    """
+
+    problem: Problem
+    x: Floats
+    y: Floats
+    weights: Floats
+    broadcasts: bool = False
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        """Return the batch of one curve."""
+        weights = np.reshape(problem.weights, (-1, 1))
+        return cls(problem, problem.data.x[..., None], problem.y[:, None], weights)
+
+    @classmethod
+    def of_curves(cls, problem: Problem, data: Dataset) -> Self:
+        """Return the curves of `data`, each in a unit of its own and with its rows in order of x."""
+        x, extent = np.atleast_2d(data.x), data.extent
+        weights = 1 / extent.unit[None]
+        if data.sigma is None and data.counts is None:
+            order = x.T.argsort(axis=0, kind="stable")
+        else:
+            relative = np.sqrt(np.atleast_2d(data.weights))
+            order = np.where(relative > 0, x, np.inf).T.argsort(axis=0, kind="stable")
+            weights = weights * np.take_along_axis(relative.T, order, axis=0)
+        y = np.take_along_axis(data.y.T, order, axis=0)
+        y *= weights
+        x = np.take_along_axis(x.T, order, axis=0)
+        return cls(problem, x[:, :1] if (x == x[:, :1]).all() else x, y, weights)
+
+    @cached_property
+    def counts(self) -> Indexes:
+        """How many rows each curve has, besides its padding."""
+        counts: Indexes = np.count_nonzero(np.broadcast_to(self.weights, self.y.shape), axis=0)
+        return counts
+
+    @cached_property
+    def sse_of_mean(self) -> Floats:
+        """Each curve's sum of squared residuals about its weighted mean."""
+        sse = np.empty(self.y.shape[1])
+        for chunk, part in self.chunks(np.arange(len(sse))):
+            ones = np.broadcast_to(part.weights / part.weights.max(axis=0), part.y.shape)
+            residuals = part.y - ones * (column_dots(ones, part.y) / column_dots(ones, ones))
+            sse[chunk] = column_dots(residuals, residuals)
+        return sse
+
+    def take(self, curves: Indexes) -> Self:
+        """Return the batch that has these curves, which may repeat."""
+        x, y, weights = (of_members(array, curves) for array in (self.x, self.y, self.weights))
+        return type(self)(self.problem, x, y, weights, self.broadcasts)
+
+    def chunks(self, curves: Indexes) -> Iterator[tuple[slice, Self]]:
+        """Cut the members whose curves are `curves` into chunks that fit the cache."""
+        for chunk in blocks(len(curves), CHUNK_CELLS // len(self.y) + 1):
+            yield chunk, self.take(curves[chunk])
+
+    def values(self, points: Sequence[Floats] | Floats) -> Floats:
+        """Return the weighted model, with shape (layers, rows, members).
+
+        Each free parameter has shape (members,), or (layers, 1, members) if it differs between the
+        layers. Terms that are the same in every layer are then computed only once.
+        """
+        problem, free = self.problem, iter(points)
+        ranges = zip(problem.ranges[:, 0], problem.is_free, strict=True)
+        whole = [next(free) if is_free else low for low, is_free in ranges]
+        shape = np.broadcast(*points, self.y[None]).shape
+        if self.broadcasts:
+            problem.count(shape[0] * shape[2])
+            values = problem.formula.broadcast(self.x, whole)
+        else:
+            values = self._one_by_one(whole, shape)
+        weighted: Floats = np.multiply(values, self.weights, out=np.empty(shape))
+        return weighted
+
+    def tested(self, points: Floats, norms: Floats) -> Self:
+        """Return the batch that broadcasts, if the model then has the right `norms` at `points`."""
+        if self.problem.budget.limit is not None or not points.size:
+            return self
+        broadcasting = attrs.evolve(self, broadcasts=True)
+        try:
+            trials = [broadcasting.values(each) for each in (points, points[:, None, None])]
+        except Exception:  # a function written for single numbers can fail in any way
+            return self
+        found = np.linalg.norm(trials, axis=-2)
+        return broadcasting if np.allclose(found, norms, SAME_NORM, 0, equal_nan=True) else self
+
+    def _one_by_one(self, whole: list[Any], shape: tuple[int, ...]) -> Floats:
+        layers, rows, members = shape
+        points = np.stack([np.broadcast_to(each, (layers, 1, members)) for each in whole], axis=-1)
+        x, values = np.broadcast_to(self.x, (*self.x.shape[:-1], members)), np.empty(shape)
+        for layer, member in np.ndindex(layers, members):
+            self.problem.count()
+            values[layer, :, member] = self.problem.formula(
+                x[..., member], points[layer, 0, member]
+            )
+        return values

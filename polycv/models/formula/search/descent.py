@@ -1,0 +1,182 @@
+"""Levenberg-Marquardt on many starts and many curves at once, with variable projection.
+
+The Jacobian is Kaufman's: the model's slopes in the searched parameters, with the columns of the
+linear parameters projected out.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from polycv.core.arrays import EPSILON, Flags, Floats, Indexes
+from polycv.models.formula.search.batch import Batch, column_dots
+from polycv.models.formula.search.local import EXACT_RESIDUAL
+from polycv.models.formula.search.separable import Separable
+
+# A forward difference aims to move the model by this share of y, near the root of the rounding.
+DIFFERENCE = 1e-7
+# Its step grows to no more than this share of the parameter.
+MAX_DIFFERENCE = 1e-4
+# A difference is taken again if its step was off by more than this factor.
+STALE_STEP = 300
+# A difference above this share of y may be the model's rounding, so the solution is verified.
+SUSPECT_MOVE = 1e-5
+# A projected difference below this share of y is rounding, and its parameter is not moved.
+NO_EFFECT = 30 * EPSILON
+# Nor is a parameter of whose difference the projection leaves less than this share.
+REDUNDANT = 1e-7
+# The damping is relative to the unit diagonal of the normal equations. It starts here.
+FIRST_DAMPING = 1e-3
+# It stays above this, so that the error of the differences cannot steer a step.
+LEAST_DAMPING = 1e-13
+# A step that gains this share of what was predicted lowers the damping.
+GOOD_GAIN = 0.6
+# One that gains less than this share raises it.
+POOR_GAIN = 0.25
+# A point is a minimum if a Gauss-Newton step would gain less than this share.
+MAX_GAIN = 1e-6
+# One geometric step changes the logarithm of a parameter by at most this.
+MAX_LOG_STEP = 20.0
+
+
+class Members(NamedTuple):
+    """Points of the free parameters, each with its sum of squares and its linearisation.
+
+    `correlation` is that of neighbouring residuals, and `steps` suit forward differences in the searched parameters. The `gradient` and the `curvature`
+    are for a Jacobian with unit columns, so a solution times `scales` is a step of the parameters.
+    """
+
+    points: Floats
+    sse: Floats
+    correlation: Floats
+    steps: Floats
+    scales: Floats
+    gradient: Floats
+    curvature: Floats
+
+    @property
+    def is_minimum(self) -> Flags:
+        """Whether a Gauss-Newton step would gain next to nothing."""
+        gain = self.step(np.full(len(self.sse), LEAST_DAMPING))[1]
+        return (gain <= MAX_GAIN * self.sse + EXACT_RESIDUAL**2) & (self.sse < np.inf)
+
+    def take(self, members: Indexes) -> Self:
+        """Return some of the members."""
+        return self._make(array.take(members, axis=-1) for array in self)
+
+    def put(self, members: Indexes, others: Self) -> None:
+        """Replace some of the members."""
+        for array, other in zip(self, others, strict=True):
+            array[..., members] = other
+
+    def step(self, damping: Floats) -> tuple[Floats, Floats]:
+        """Return the damped Gauss-Newton step, and the gain that it predicts."""
+        damped = self.curvature + np.eye(len(self.steps))[..., None] * damping
+        step = np.linalg.solve(damped.T, self.gradient.T[..., None])[..., 0].T
+        return step * self.scales, column_dots(step, self.gradient + damping * step)
+
+
+def descend_all(
+    separable: Separable,
+    batch: Batch,
+    starts: Floats,
+    curves: Indexes,
+    iterations: int,
+    tolerance: float,
+    geometric: Flags | None = None,
+) -> Members:
+    """Descend from each start on its curve, until a step gains less than a share `tolerance`.
+
+    Parameters that are marked `geometric` step in their logarithms. That straightens valleys such
+    as that of `a * exp(b * x)`, and reaches any size in a few steps.
+    """
+    low, high = separable.bounds.T[..., None]
+    steps = np.minimum(
+        DIFFERENCE * np.where(starts, np.abs(starts), 1.0), DIFFERENCE * (high - low)
+    )
+    ends = now = _linearise(separable, batch, starts, steps, curves)
+    live, damping = np.arange(len(curves)), np.full(len(curves), FIRST_DAMPING)
+    gain, exact = (
+        np.full(len(curves), np.inf),
+        len(batch.y) * (EXACT_RESIDUAL * DIFFERENCE**0.5) ** 2,
+    )
+    for _ in range(iterations):
+        step, predicted = now.step(damping)
+        is_stale = (np.abs(np.log(now.steps / steps)) > np.log(STALE_STEP)).any(axis=0)
+        is_gaining = np.fmin(predicted, gain) > tolerance * now.sse + exact
+        going = ((is_gaining | is_stale) & (now.sse < np.inf)).nonzero()[0]
+        if len(going) < len(live):
+            ends.put(live, now)
+            now, step, live = now.take(going), step[:, going], live[going]
+            predicted, damping, is_stale = predicted[going], damping[going], is_stale[going]
+        if not len(live):
+            break
+        here, steps = now.points[~separable.linear], now.steps
+        if geometric is not None:
+            factor = np.expm1((step / here).clip(-MAX_LOG_STEP, MAX_LOG_STEP))
+            step = np.where(geometric[:, live] & (here != 0), here * factor, step)
+        trial = np.where(is_stale, here, (here + step).clip(low, high))
+        tried = _linearise(separable, batch, trial, steps, curves[live])
+        gain = now.sse - tried.sse
+        is_kept = (gain > 0) | is_stale
+        damping = np.where(is_stale, damping, _next_damping(damping, gain / predicted))
+        gain = np.where((gain > 0) & ~is_stale, gain, np.inf)
+        now = Members._make(map(np.where, [is_kept] * len(now), tried, now))
+    ends.put(live, now)
+    return ends
+
+
+def layered(points: Floats, moved: Floats) -> Floats:
+    """Return a layer for each parameter, in which that one alone has moved."""
+    is_moved = np.eye(len(points), dtype=bool)[..., None, None]
+    return np.where(is_moved, moved[:, None, None], points[:, None, None])
+
+
+def _next_damping(damping: Floats, ratio: Floats) -> Floats:
+    lowered = np.maximum(damping / 10, LEAST_DAMPING)
+    raised = np.where(ratio > 0, 2 * damping, np.maximum(8 * damping, np.sqrt(damping) / 3))
+    return np.where(ratio > GOOD_GAIN, lowered, np.where(ratio > POOR_GAIN, damping, raised))
+
+
+def _linearise(
+    separable: Separable, batch: Batch, searched: Floats, steps: Floats, curves: Indexes
+) -> Members:
+    count, (low, high) = len(searched), separable.bounds.T[..., None]
+    sizes, size = np.abs(searched), np.sqrt(len(batch.y))
+    steps = np.maximum(steps, 2 * EPSILON * sizes)
+    moved = np.where(searched + steps <= high, searched + steps, searched - steps)
+    layers, products = layered(searched, moved), np.empty(len(curves))
+    solved = np.empty((len(separable.steps), len(curves)))
+    moves, gram = np.empty(searched.shape), np.empty((count + 1, count + 1, len(curves)))
+    for chunk, part in batch.chunks(curves):
+        solved[:, chunk], residuals, basis = separable.solve(part, searched[:, chunk])
+        gram[-1, -1, chunk] = column_dots(residuals, residuals)
+        products[chunk] = column_dots(residuals[1:], residuals[:-1])
+        if count:
+            slopes = part.values(separable.join(layers[..., chunk], solved[:, chunk]))
+            slopes -= part.y - residuals
+            moves[:, chunk] = column_dots(slopes, slopes)
+            if (moves[:, chunk] > (SUSPECT_MOVE * size) ** 2).any():
+                own = searched[:, chunk], solved[:, chunk]
+                gram[-1, -1, chunk] = separable.verified_sse(part, *own, residuals)
+            basis.remove(slopes)
+            gram[:-1, :-1, chunk] = column_dots(slopes[:, None], slopes)
+            gram[:-1, -1, chunk] = column_dots(slopes, residuals)
+    points = np.array(separable.join(searched, solved))
+    sse = np.where(np.isfinite(points).all(axis=0), np.fmin(gram[-1, -1], np.inf), np.inf)
+    moves = np.sqrt(moves)
+    lengths, downhill = np.sqrt(gram[:-1, :-1].diagonal().T), gram[:-1, -1] * (moved - searched)
+    is_blocked = np.where(downhill > 0, searched >= high, searched <= low)
+    is_free = (lengths > NO_EFFECT * size + REDUNDANT * moves) & (sse < np.inf) & ~is_blocked
+    inverse = np.where(is_free, 1 / lengths, 0.0)
+    curvature = np.where(is_free & is_free[:, None], gram[:-1, :-1] * inverse * inverse[:, None], 0)
+    longest = np.maximum(steps, MAX_DIFFERENCE * np.minimum(sizes, high - low))
+    return Members(
+        points,
+        sse,
+        products / (sse + EXACT_RESIDUAL**2 * len(batch.y)),
+        np.fmin(steps * DIFFERENCE * size / np.fmin(moves, size), longest),
+        (moved - searched) * inverse,
+        np.where(is_free, gram[:-1, -1] * inverse, 0.0),
+        curvature,
+    )
