@@ -13,8 +13,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.inverse.sampled import Sampled
 from polycv.core.record import Record, read_only
 from polycv.models.formula.formula import Formula
-from polycv.models.formula.search.best import SAME_SSE, Best
-from polycv.models.formula.search.doubts import undetermined
+from polycv.models.formula.search.doubts import SAME_SSE, Best, undetermined
 from polycv.models.formula.search.jacobian import difference
 from polycv.models.formula.search.ladder import CurveSpec, search
 from polycv.models.formula.search.local import LocalMinimum, descend

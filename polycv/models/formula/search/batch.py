@@ -5,14 +5,12 @@ array, and a last axis of length 1 serves them all.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, blocks
-from polycv.core.dataset import Dataset
 from polycv.models.formula.search.problem import Problem
 
 # Rows times members that are worked on at once, so that a few such arrays stay in the cache.
@@ -51,38 +49,6 @@ class Batch:
         """Return the batch of one curve."""
         weights = np.reshape(problem.weights, (-1, 1))
         return cls(problem, problem.data.x[..., None], problem.y[:, None], weights)
-
-    @classmethod
-    def of_curves(cls, problem: Problem, data: Dataset) -> Self:
-        """Return the curves of `data`, each in a unit of its own and with its rows in order of x."""
-        x, extent = np.atleast_2d(data.x), data.extent
-        weights = 1 / extent.unit[None]
-        if data.sigma is None and data.counts is None:
-            order = x.T.argsort(axis=0, kind="stable")
-        else:
-            relative = np.sqrt(np.atleast_2d(data.weights))
-            order = np.where(relative > 0, x, np.inf).T.argsort(axis=0, kind="stable")
-            weights = weights * np.take_along_axis(relative.T, order, axis=0)
-        y = np.take_along_axis(data.y.T, order, axis=0)
-        y *= weights
-        x = np.take_along_axis(x.T, order, axis=0)
-        return cls(problem, x[:, :1] if (x == x[:, :1]).all() else x, y, weights)
-
-    @cached_property
-    def counts(self) -> Indexes:
-        """How many rows each curve has, besides its padding."""
-        counts: Indexes = np.count_nonzero(np.broadcast_to(self.weights, self.y.shape), axis=0)
-        return counts
-
-    @cached_property
-    def sse_of_mean(self) -> Floats:
-        """Each curve's sum of squared residuals about its weighted mean."""
-        sse = np.empty(self.y.shape[1])
-        for chunk, part in self.chunks(np.arange(len(sse))):
-            ones = np.broadcast_to(part.weights / part.weights.max(axis=0), part.y.shape)
-            residuals = part.y - ones * (column_dots(ones, part.y) / column_dots(ones, ones))
-            sse[chunk] = column_dots(residuals, residuals)
-        return sse
 
     def take(self, curves: Indexes) -> Self:
         """Return the batch that has these curves, which may repeat."""
@@ -125,7 +91,7 @@ class Batch:
         return broadcasting if np.allclose(found, norms, SAME_NORM, 0, equal_nan=True) else self
 
     def _one_by_one(self, whole: list[Any], shape: tuple[int, ...]) -> Floats:
-        layers, rows, members = shape
+        layers, _, members = shape
         points = np.stack([np.broadcast_to(each, (layers, 1, members)) for each in whole], axis=-1)
         x, values = np.broadcast_to(self.x, (*self.x.shape[:-1], members)), np.empty(shape)
         for layer, member in np.ndindex(layers, members):

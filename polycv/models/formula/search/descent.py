@@ -42,8 +42,9 @@ MAX_LOG_STEP = 20.0
 class Members(NamedTuple):
     """Points of the free parameters, each with its sum of squares and its linearisation.
 
-    `correlation` is that of neighbouring residuals, and `steps` suit forward differences in the searched parameters. The `gradient` and the `curvature`
-    are for a Jacobian with unit columns, so a solution times `scales` is a step of the parameters.
+    `correlation` is that of neighbouring residuals, and `steps` suit forward differences in the
+    searched parameters. The `gradient` and the `curvature` are for a Jacobian with unit columns, so
+    a solution times `scales` is a step of the parameters.
     """
 
     points: Floats
@@ -62,7 +63,7 @@ class Members(NamedTuple):
 
     def take(self, members: Indexes) -> Self:
         """Return some of the members."""
-        return self._make(array.take(members, axis=-1) for array in self)
+        return type(self)(*(array.take(members, axis=-1) for array in self))
 
     def put(self, members: Indexes, others: Self) -> None:
         """Replace some of the members."""
@@ -72,7 +73,7 @@ class Members(NamedTuple):
     def step(self, damping: Floats) -> tuple[Floats, Floats]:
         """Return the damped Gauss-Newton step, and the gain that it predicts."""
         damped = self.curvature + np.eye(len(self.steps))[..., None] * damping
-        step = np.linalg.solve(damped.T, self.gradient.T[..., None])[..., 0].T
+        step = np.asarray(np.linalg.solve(damped.T, self.gradient.T[..., None]), float)[..., 0].T
         return step * self.scales, column_dots(step, self.gradient + damping * step)
 
 

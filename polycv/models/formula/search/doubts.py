@@ -1,8 +1,9 @@
-"""Reasons to think that a minimum is not the best one."""
+"""The best minimum so far, and reasons to think that a lower one has been missed."""
 
 import math
 from typing import Any
 
+import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Flags, Floats, Indexes, dot, subdivide
@@ -34,6 +35,10 @@ ZOOM_STEPS = 64
 SUSPECT_EXCURSION = 1.0
 # A true pole takes it this many ranges away after three closer looks.
 POLE_EXCURSION = 1e3
+# Two descents have found the same minimum if their sums of squares agree to this share.
+SAME_SSE = 1e-7
+# A descent that was cut short has found the best minimum if it came within this share of it.
+NEAR_SSE = 1e-4
 
 
 def undetermined(minimum: LocalMinimum) -> Flags:
@@ -65,7 +70,7 @@ def is_flat(
 
 
 def correlation_limit(count: Indexes | int) -> Any:
-    """Return the correlation of neighbouring residuals above which `count` of them show a pattern."""
+    """Return the correlation of neighbouring residuals above which they show a pattern."""
     return np.maximum(MAX_CORRELATION, MAX_CORRELATION_Z / np.sqrt(count))
 
 
@@ -104,3 +109,66 @@ def find_pole(problem: Problem, point: Floats) -> float | None:
         pole = x.item(worst)
         x = np.linspace(x[max(worst - 1, 0)], x[min(worst + 1, len(x) - 1)], ZOOM_STEPS + 1)
     return pole
+
+
+@attrs.define
+class Best:
+    """`hits` counts the descents that ended in `minimum`. `pole` is where its curve has one.
+
+    `origin` is an x from which the formula would be better determined than it is from zero.
+    """
+
+    problem: Problem
+    minimum: LocalMinimum | None = None
+    hits: int = 0
+    pole: float | None = None
+    origin: float | None = None
+    is_sound: bool = False
+    is_plausible: bool = False
+
+    @property
+    def sse(self) -> float:
+        """The lowest sum of squares so far."""
+        return math.inf if self.minimum is None else self.minimum.sse
+
+    @property
+    def has_converged(self) -> bool:
+        """Whether the lowest point so far has passed the test of a minimum."""
+        return self.minimum is not None and self.minimum.is_minimum
+
+    def is_confirmed(self, searched: int, rounds: int) -> bool:
+        """Whether enough descents agree. More parameters and more doubt need more evidence."""
+        if self.is_sound and self.minimum is not None and self.minimum.is_exact:
+            return True
+        if self.is_sound:
+            return 2 * rounds > searched and self.hits >= max(2, 2 * searched - 2)
+        return self.is_plausible and 2 * rounds > searched + 2 and self.hits >= 2 * searched**2 + 4
+
+    def offer(self, minimum: LocalMinimum) -> None:
+        """Keep `minimum` if it is lower, or as low and a surer minimum."""
+        is_lower = self.minimum is None or minimum.sse < self.sse * (1 - SAME_SSE)
+        is_level = not is_lower and minimum.sse <= self.sse * (1 + SAME_SSE)
+        is_surer = minimum.is_minimum and not self.has_converged
+        if is_lower or (is_level and is_surer):
+            self.hits = self.hits + 1 if minimum.sse > self.sse * (1 - NEAR_SSE) else 1
+            self.keep(minimum)
+        else:
+            self.count(minimum.sse)
+
+    def count(self, sse: float) -> None:
+        """Note a descent that found nothing lower."""
+        if sse <= self.sse * (1 + NEAR_SSE) < math.inf:
+            self.hits += 1
+
+    def keep(self, minimum: LocalMinimum) -> None:
+        """Make `minimum` the best, and judge it.
+
+        It is plausible if it is a well-defined minimum, and sound if it also leaves only noise.
+        """
+        self.minimum, self.pole, self.is_sound, self.is_plausible = minimum, None, False, False
+        if minimum.is_minimum:
+            self.pole = find_pole(self.problem, minimum.point)
+            self.is_plausible = minimum.is_exact or (_is_determined(minimum) and self.pole is None)
+            self.is_sound = self.is_plausible and (
+                minimum.is_exact or not _has_pattern(self.problem, minimum)
+            )

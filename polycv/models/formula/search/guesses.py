@@ -88,12 +88,14 @@ class Guesser:
         return self.within_bounds(start * 10**exponents)
 
     def redraw(self, point: Floats, residuals: Floats, count: int) -> Floats:
-        """Return `count` copies of `point`, each with one or two of its values drawn afresh."""
+        """Return `count` copies of `point`, each with a few of its values drawn afresh."""
         random, shape = self.random, (count, len(point))
         fresh, kind = self.draw(count, residuals), random.random(shape)
         fresh[kind < PEAK_SHARE] = self.problem.first_column[np.abs(residuals).argmax()]
         fresh = np.where(kind > 1 - WAVE_SHARE, self.frequencies(residuals, shape), fresh)
         is_redrawn = random.random(shape).argsort(axis=1) < random.integers(1, 3, (count, 1))
+        # The parameters of one term, such as a centre and a width, are usually neighbours.
+        is_redrawn[::2] |= np.roll(is_redrawn[::2], 1, axis=1)
         return np.where(is_redrawn, self.within_bounds(fresh), point)
 
     def frequencies(self, signal: Floats, shape: tuple[int, ...]) -> Floats:

@@ -10,8 +10,7 @@ from polycv.core.arrays import Floats
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record
 from polycv.models.formula.formula import SERVES_OWN_ROWS, Formula
-from polycv.models.formula.search.best import NEAR_SSE, SAME_SSE, Best
-from polycv.models.formula.search.doubts import undetermined
+from polycv.models.formula.search.doubts import NEAR_SSE, SAME_SSE, Best, undetermined
 from polycv.models.formula.search.guesses import of_any_size
 from polycv.models.formula.search.local import LocalMinimum, descend, examine
 from polycv.models.formula.search.mirror import plainest
@@ -77,7 +76,7 @@ def _search_globally(sweep: Sweep, start: Floats | None, grid: Grid | None) -> N
         best.offer(sweep.settle(np.zeros(len(sweep.is_searched))))
     elif not best.is_sound:
         if grid is not None:
-            grid = Grid([grid.spans[i] for i in sweep.is_searched.nonzero()[0]])
+            grid = Grid([grid.spans[i] for i in sweep.is_searched.nonzero()[0].tolist()])
             score = partial(sweep.separable.sse, sweep.batch)
             sweep.follow(grid.points(lowest_points(score, grid, GRID_KEPT, True)[0]).T)
         sweep.run(start)
@@ -110,7 +109,10 @@ def _search_from_origin(sweep: Sweep) -> None:
 
 def _rest_redundant(sweep: Sweep, minimum: LocalMinimum, start: Floats | None) -> None:
     """Put parameters that others can make up for back at their start, or else at 1."""
-    if minimum.linearisation and (is_lost := minimum.linearisation.is_lost & sweep.is_searched).any():
+    if (
+        minimum.linearisation
+        and (is_lost := minimum.linearisation.is_lost & sweep.is_searched).any()
+    ):
         rested = np.where(is_lost, 1.0 if start is None else start, minimum.point)
         rested = sweep.best.problem.clip(rested)
         [sse] = sweep.separable.sse(sweep.batch, rested[sweep.is_searched, None])

@@ -1,12 +1,13 @@
 """A descent by Levenberg-Marquardt, and the test of whether it ended at a local minimum."""
 
 import math
+from functools import lru_cache
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats
-from polycv.models.formula.linearisation import Linearisation
+from polycv.models.formula.search.jacobian import Linearisation
 from polycv.models.formula.search.problem import Problem
 
 # MINPACK stops when a step changes the parameters or their squares by less than this share.
@@ -51,25 +52,30 @@ def descend(problem: Problem, start: Floats) -> LocalMinimum:
     """
     from scipy.optimize import leastsq  # slow to import, and not needed until now
 
-    lowest, key, (last, lowest_sse) = start, start.tobytes(), problem.residuals(start)
-    # An idle parameter keeps SciPy repeatable where others are redundant. Its column of zeros is
-    # pivoted to the end, which is where the update of a column's norm reads past the array.
-    idle = min(len(last) - len(start), 1)
+    count, lowest, lowest_sse = len(start), start, math.inf
 
-    def function(trial: Floats) -> Floats:
-        nonlocal lowest, lowest_sse, key, last
-        point = trial[idle:]
-        if (asked := point.tobytes()) != key:  # SciPy asks for the start three times
-            key, (last, sse) = asked, problem.residuals(point := problem.clip(point))
-            if sse < lowest_sse:
-                lowest, lowest_sse = point.copy(), sse
-            elif not sse < WORST_RESIDUAL:
-                last = np.full(len(last), WORST_RESIDUAL)
-        return last
+    @lru_cache(count + 1)  # SciPy asks for some points again
+    def residuals_at(key: bytes) -> Floats:
+        nonlocal lowest, lowest_sse
+        residuals, sse = problem.residuals(point := problem.clip(np.frombuffer(key)))
+        if sse < lowest_sse:
+            lowest, lowest_sse = point, sse
+        elif not sse < WORST_RESIDUAL:
+            return np.full(len(residuals), WORST_RESIDUAL)
+        return residuals
 
-    if idle >= 0 and lowest_sse < math.inf:
-        first, most = np.concatenate(([0.0] * idle, start)), MAX_ITERATIONS * (len(start) + 2)
-        leastsq(function, first, full_output=True, ftol=TOLERANCE, xtol=TOLERANCE, maxfev=most)
+    if len(residuals_at(start.tobytes())) >= count and lowest_sse < math.inf:
+        # Where parameters are redundant, SciPy's QR reads past its last column, so its answer
+        # varies between runs. An idle last parameter, whose column is zero, prevents that.
+        first = np.append(start, 0.0) if len(problem.y) > count else start
+        leastsq(
+            lambda trial: residuals_at(trial.tobytes()[: start.nbytes]),
+            first,
+            full_output=True,
+            ftol=TOLERANCE,
+            xtol=TOLERANCE,
+            maxfev=MAX_ITERATIONS * (len(first) + 1),
+        )
     return examine(problem, lowest)
 
 

@@ -86,13 +86,15 @@ def _symmetries(is_phase: Flags, linear: Flags) -> Iterator[Symmetry]:
     count = len(every) if len(every) <= MAX_PAIRED else 0
 
     def swap(i: int, j: int, size: int) -> Indexes:
-        return np.r_[:i, j : j + size, i + size : j, i : i + size, j + size : count]
+        order = every.copy()
+        order[i : i + size], order[j : j + size] = every[j : j + size], every[i : i + size]
+        return order
 
     for flipped in chain(combinations(places, 1), combinations(places[:count], 2)):
         signs = np.ones(len(every))
         signs[list(flipped)] = -1.0
         yield Symmetry(every, signs, 0 * signs)
-        for i, (sign, turn) in product(is_phase.nonzero()[0], PHASE_TURNS):
+        for i, (sign, turn) in product(is_phase.nonzero()[0].tolist(), PHASE_TURNS):
             yield Symmetry(every, np.where(every == i, sign, signs), np.where(every == i, turn, 0))
         if len(flipped) == 1 and not linear[flipped]:
             for i, j in combinations(linear[:count].nonzero()[0].tolist(), 2):

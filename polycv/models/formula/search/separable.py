@@ -66,7 +66,7 @@ class Basis(NamedTuple):
         return multiples
 
     def _remove_one(self, j: int, vectors: Floats) -> Floats:
-        multiples = column_dots(self.columns[j], vectors) * self.inverse_squares[j]
+        multiples: Floats = column_dots(self.columns[j], vectors) * self.inverse_squares[j]
         vectors -= multiples[..., None, :] * self.columns[j]
         return multiples
 
@@ -118,7 +118,7 @@ class Separable:
         return values[-1], values[:-1] - values[-1]
 
     def solve(self, batch: Batch, searched: Floats) -> tuple[Floats, Floats, Basis]:
-        """Return the best linear parameters, y less the model, and the basis that was projected out.
+        """Return the best linear parameters, y less the model, and the basis of the columns.
 
         A parameter that would pass a bound is held on it, and the others are solved for again.
         """

@@ -19,7 +19,7 @@ FOLLOWED = 10
 # Such a descent has this many iterations, which show whether its basin is a better one.
 SHORT_DESCENT = 15
 # It may stop when a step gains less than this share.
-ROUGH_TOLERANCE = 1e-6
+ROUGH_TOLERANCE = 1e-8
 # The lowest of them is given this many more, if it has not reached a minimum.
 LONG_DESCENT = 150
 # It stops when a step gains less than this share.
