@@ -20,7 +20,7 @@ from polycv.errors import InputError, needs_extra
 from polycv.inputs.arrays import Numbers, Scalar, read_array
 from polycv.inputs.columns import is_mixed_frame
 from polycv.inputs.metadata import mask_of, refuse_units
-from polycv.inputs.options import Degrees, read_flag
+from polycv.inputs.options import Degrees
 from polycv.inputs.plans import Grouped
 from polycv.inputs.points import read_points, unequal
 from polycv.inputs.queries import read_query
@@ -123,14 +123,13 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             )
         else:
             table = X if names is None or is_mixed else dict(zip(names, X.T, strict=True))
-            interactions = read_flag(self.interactions, "interactions")
             points, features = read_surface(
                 table,
                 y,
                 sigma,
                 "raise" if unweighted is None else "drop",
                 self.linear,
-                interactions,
+                self.interactions,
                 unweighted,
             )
             degrees, solver = polynomials.degrees, polynomials.solver

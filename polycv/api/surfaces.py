@@ -10,29 +10,33 @@ from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
 from polycv.core.crossval.choice import Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
+from polycv.core.scales import ScaleName
 from polycv.inputs.arrays import Sigma, Values
+from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, read_degree, read_degrees, read_flag
 from polycv.inputs.points import Missing
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.surface.candidates import SurfaceCandidates
-from polycv.models.surface.features import Columnar, Linear, read_surface
+from polycv.models.surface.features import Columnar, Interactions, Linear, read_surface
 from polycv.models.surface.model import Surface
 from polycv.pipeline.options import ChoiceOptions, read_fit_options
 from polycv.pipeline.select import fit_one, select
 from polycv.results.selection import Selection
 
 
+@documented
 def select_surface(
     X: Columnar,
     y: Values | ArrayLike,
     degrees: Degrees | None = None,
     *,
     linear: Linear = (),
-    interactions: bool = True,
+    interactions: Interactions = "auto",
     folds: FoldsLike | None = None,
     rule: Rule = "auto",
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
+    y_scale: ScaleName = "linear",
     weighting: Weighting | None = None,
     loss: Loss = "squared",
     missing: Missing = "raise",
@@ -40,23 +44,43 @@ def select_surface(
 ) -> Selection[Surface]:
     """Choose the total degree of a polynomial in several x by cross-validation, and fit it.
 
-    By default, degrees stop where the terms would exceed half the rows, or 500. The options are
-    those of `select_degree` and `fit_surface`.
+    Parameters
+    ----------
+    linear : column names or numbers
+        Columns that enter once, with no powers or products.
+    interactions : bool or "auto", default "auto"
+        Whether columns are multiplied together. "auto" tries each default degree with and without
+        products, and with slopes by category. For given `degrees` it means True.
+    folds : int, FoldPlan, splitter or (train, test) pairs, optional
+        By default, leave-one-out, or ten folds for given `degrees`. Both keep replicates together.
 
+    Returns
+    -------
+    Selection
+        The scores, and the winner as `model`, which is a `Surface`.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is unusable, or a degree has more than 5,000 terms.
+
+    Examples
+    --------
     >>> X = [(a, b) for a in range(5) for b in range(5)]
     >>> select_surface(X, [a * b for a, b in X]).model
     <Surface y = 1·x0·x1>
     """
     listed, solve = None if degrees is None else tuple(read_degrees(degrees)), find_solver(solver)
-    options = read_fit_options(sigma, absolute_sigma, "linear", "linear", weighting, loss)
-    points, features = read_surface(
-        X, y, sigma, missing, linear, read_flag(interactions, "interactions"), blank_rows(folds)
-    )
+    options = read_fit_options(sigma, absolute_sigma, "linear", y_scale, weighting, loss)
+    points, features = read_surface(X, y, sigma, missing, linear, interactions, blank_rows(folds))
     plan = read_folds(folds, points.rows.count)
     candidates = SurfaceCandidates.of(features, points.data, listed, solve)
-    return select(points, candidates, ChoiceOptions(options, plan, rule))
+    return select(
+        points, candidates.in_forms(interactions == "auto"), ChoiceOptions(options, plan, rule)
+    )
 
 
+@documented
 def fit_surface(
     X: Columnar,
     y: Values | ArrayLike,
@@ -66,6 +90,7 @@ def fit_surface(
     interactions: bool = True,
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
+    y_scale: ScaleName = "linear",
     weighting: Weighting | None = None,
     loss: Loss = "squared",
     missing: Missing = "raise",
@@ -73,16 +98,32 @@ def fit_surface(
 ) -> Surface:
     """Fit a polynomial of a given total degree in the columns of `X`.
 
-    `X` is an array (rows, columns), a frame, or a mapping of columns. Those named or numbered in
-    `linear` enter once, with no powers or products, and so do categories. Without `interactions`,
-    each column has only its own powers. Terms that the rows cannot tell from earlier ones are
-    dropped. The other options are those of `fit`.
+    Terms that the rows cannot tell from earlier ones are dropped.
 
+    Parameters
+    ----------
+    linear : column names or numbers
+        Columns that enter once, with no powers or products, as categories do.
+    interactions : bool, default True
+        Whether columns are multiplied together, or have only their own powers.
+
+    Returns
+    -------
+    Surface
+        The model. Call it to predict.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is unusable, or there are more than 5,000 terms.
+
+    Examples
+    --------
     >>> fit_surface({"a": [0, 1, 0, 1], "b": [0, 0, 1, 1]}, [1, 3, 4, 6], 1)
     <Surface y = 1 + 2·a + 3·b>
     """
     number, solve = read_degree(degree, False), find_solver(solver)
-    options = read_fit_options(sigma, absolute_sigma, "linear", "linear", weighting, loss)
+    options = read_fit_options(sigma, absolute_sigma, "linear", y_scale, weighting, loss)
     points, features = read_surface(
         X, y, sigma, missing, linear, read_flag(interactions, "interactions")
     )

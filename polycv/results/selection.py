@@ -1,5 +1,6 @@
 """The chosen degree, and the evidence for it."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Generic, Self
 
 import attrs
@@ -17,6 +18,8 @@ from polycv.models.info import DataInfo
 from polycv.models.note import Note
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
+from polycv.models.surface.candidates import ScoredForms
+from polycv.models.surface.layout import Layout
 from polycv.models.view import ModelView
 from polycv.results.reason import explain_choice
 
@@ -61,6 +64,7 @@ class Selection(Record, Reported, Generic[Chosen]):
     rule: Rule
     reason: str
     x_scale: ScaleName
+    _layouts: tuple[Layout, ...]
     _picks: Lazy[tuple[int, ...]]
     _anova: Anova
     _source: str
@@ -77,28 +81,34 @@ class Selection(Record, Reported, Generic[Chosen]):
     ) -> Self:
         """Put one curve's choice in the caller's units, in the order of the `listed` degrees."""
         scores, sample = choice.scores, choice.sample
-        candidates = listed or scores.labels
-        order = [scores.labels.index(degree) for degree in candidates]
+        degrees, folds = scores.labels, sample.split.description
+        layouts = choice.scored.layouts if isinstance(choice.scored, ScoredForms) else ()
+        if layouts:
+            degrees = tuple(range(len(layouts)))
+            folds = "leave-one-out cross-validation" if sample.split.is_default else folds
+        candidates = listed or degrees
+        order = [degrees.index(degree) for degree in candidates]
 
         def arranged(values: Floats) -> Floats:
             unscaled: Floats = scores.unscaled(values)[0]
-            return read_only((unscaled if candidates == scores.labels else unscaled[order]).T)
+            return read_only((unscaled if candidates == degrees else unscaled[order]).T)
 
         extent, squares = sample.data.extent, read_only(choice.in_sample.squares[0])
         unit = extent.unit.item() / extent.least_sigma
         return cls(
             model,
-            choice.labels[0],
+            degrees[choice.picks.item()],
             candidates,
             arranged(scores.mean),
             arranged(choice.errors),
             arranged(scores.by_fold),
             choice.rule,
-            explain_choice(choice, [f"degree {label}" for label in scores.labels]),
+            explain_choice(choice, [f"degree {degree}" for degree in degrees]),
             info.x_scale.name,
-            Lazy(lambda: tuple(scores.labels[choice.picks_by(rule).item()] for rule in RULES)),
+            layouts,
+            Lazy(lambda: tuple(degrees[choice.picks_by(rule).item()] for rule in RULES)),
             Anova(scores.widths, squares, unit, extent.count, sample.log_sigma),
-            f"{info.count_points(extent.count)} with {sample.split.description}",
+            f"{info.count_points(extent.count)} with {folds}",
             points,
         )
 
@@ -125,7 +135,8 @@ class Selection(Record, Reported, Generic[Chosen]):
         Returns
         -------
         dict of str to ndarray
-            Columns with a row for each candidate. pandas and polars make a frame of them.
+            Columns with a row for each candidate. pandas and polars make a frame of them. A
+            surface's default degrees also have the "form" in which each did best.
 
         Examples
         --------
@@ -134,12 +145,21 @@ class Selection(Record, Reported, Generic[Chosen]):
         ['degree', 'score', 'standard_error', 'training_error', 'aic', 'bic', 'f', 'p']
         """
         places = np.argsort(self.candidates).argsort()
-        return {
+        columns = {
             "degree": np.array(self.candidates),
+            **({"form": np.array(self._forms)} if self._layouts else {}),
             "score": self.scores.copy(),
             "standard_error": self.standard_errors.copy(),
             **{name: column[places] for name, column in self._anova.columns().items()},
         }
+        for degree, (before, after) in enumerate(pairwise(self._layouts)):
+            if not set(before.terms(degree)) <= set(after.terms(degree)):  # F needs nested fits
+                columns["f"][degree + 1] = columns["p"][degree + 1] = np.nan
+        return columns
+
+    @property
+    def _forms(self) -> list[str]:
+        return [layout.describe(degree) for degree, layout in enumerate(self._layouts)]
 
     def view(self) -> ModelView:
         """Return what a plot needs of the chosen model and its points."""
@@ -168,14 +188,20 @@ class Selection(Record, Reported, Generic[Chosen]):
         return f"<Selection of degree {self.degree}{f', with notes {kinds}' if kinds else ''}>"
 
     def _report(self) -> Report:
-        table = [("degree", "score", "standard error", "picked by")]
+        table: list[tuple[str, ...]] = [("degree", "score", "standard error", "picked by")]
         for i in np.argsort(self.candidates):
             degree = self.candidates[i]
             rules = ", ".join(rule for rule, pick in self.picks.items() if pick == degree)
             figures = f"{self.scores[i]:.5g}", show_error(self.standard_errors[i])
             table.append((str(degree), *figures, rules))
+        title = f"Degree {self.degree}"
+        if forms := self._forms:
+            table = [
+                (row[0], form, *row[1:]) for row, form in zip(table, ["form", *forms], strict=True)
+            ]
+            title += f" ({forms[self.degree]})"
         return Report(
-            f"Degree {self.degree}, chosen from {self._source}",
+            f"{title}, chosen from {self._source}",
             table,
             [self.model.equation(), self.reason, *map(str, self.notes)],
         )

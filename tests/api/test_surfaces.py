@@ -98,7 +98,7 @@ def test_longley():
 def test_the_chemical_reaction():
     table, published = reference.table("chemreact"), reference.published("chemreact")
     coded = {"x1": (table.Time - 85) / 5, "x2": (table.Temp - 175) / 5, "Block": table.Block}
-    surface = select_surface(coded, table.Yield).model
+    surface = select_surface(coded, table.Yield, interactions=True).model
     terms = {term: reference.as_printed(text) for term, text in published["terms"].items()}
     assert dict(zip(surface.terms, surface.coefficients, strict=True)) == terms
     eigenvalues = surface.stationary_point().eigenvalues.tolist()
@@ -264,7 +264,8 @@ def test_memory_does_not_grow_with_rows_times_terms():
 
 def test_untried_curvature_is_noted_and_absent_terms_do_not_count():
     X = RANDOM(0).normal(size=(200, 20))
-    assert "curvature" in select_surface(X, X[:, 0] ** 2).notes[0].message
+    assert "curvature" in select_surface(X, X[:, 0] * X[:, 1]).notes[0].message
+    assert select_surface(X, X[:, 0] ** 2).model.formula == "y = 1·x0^2"
     assert select_surface(np.c_[X[:12, :2], np.ones(12)], X[:12, 0] ** 2).degree == 2
 
 
@@ -342,3 +343,22 @@ def test_an_unseen_category_gets_the_mean_effect_of_the_rows(far):
         np.nan,
     ]
     assert_allclose(Surface.from_json(surface.to_json())(rows, unseen="average"), expected)
+
+
+@pytest.mark.parametrize("scale", ["log", "sqrt", "reciprocal"])
+def test_a_scale_of_y(scale):
+    X = RANDOM(0).uniform(-1, 1, (40, 2))
+    back = {"log": np.exp, "sqrt": np.square, "reciprocal": np.reciprocal}[scale]
+
+    def truth(a, b):
+        return back(9 - (a - 0.5) ** 2 - 2 * b**2)
+
+    surface = select_surface(X, truth(*X.T), y_scale=scale).model
+    assert surface.formula.startswith("(1/y) = " if scale == "reciprocal" else f"{scale}(y) = ")
+    exec(surface.to_source("python"), names := {})
+    assert_allclose([surface(X), names["surface"](*X.T)], [truth(*X.T)] * 2)
+    slope = (truth(0.1 + 1e-6, 0.2) - truth(0.1 - 1e-6, 0.2)) / 2e-6
+    assert surface.gradient([0.1, 0.2])[0] == pytest.approx(slope)
+    point = surface.stationary_point()
+    assert point.kind == ("minimum" if scale == "reciprocal" else "maximum")
+    assert_allclose([*point.x, point.value], [0.5, 0, back(9.0)], atol=1e-9)

@@ -7,20 +7,28 @@ With Q the fold's rows of the orthonormal basis and r its residuals, the held-ou
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Self
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, ROUNDING, Floats, Indexes, blocks, leading
 from polycv.core.crossval.by_factors import FoldErrors, score_by_factors
+from polycv.core.crossval.scores import Sample, Scores
+from polycv.core.dataset import Dataset
+from polycv.core.folds.folds import Folds
 from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.fit import FullFactor, factor_all
-from polycv.core.lstsq.rows import FoldedRows
+from polycv.core.lstsq.rows import BLOCK_ENTRIES, FoldedRows
 from polycv.core.lstsq.solver import CheckedSolver
 
 # Dividing by 1 - leverage magnifies rounding, so rows above this are refitted as ordinary folds.
 # Leverages sum to the width, so there are at most twice that many such rows.
 MAX_ROW_LEVERAGE = 0.5
+# A row whose leverage is this close to 1 alone determines a term, so no other rows can predict it.
+MIN_SLACK = 1e-6
+# Above this leverage, as at the centre of a design, a level's replicates are held out one by one.
+MAX_LEVEL_LEVERAGE = 0.9
 # For a fold of several rows the inverse is a series, which is quick up to this total leverage.
 MAX_FOLD_LEVERAGE = 0.1
 # The series is summed to this relative error, well inside the 1e-6 that scores promise.
@@ -47,17 +55,49 @@ def score_by_downdating(
 ) -> Iterator[FoldErrors]:
     """Score folds that each train on all the other rows. Those that sway the fit are refitted."""
     full = factor_all(source, degrees[-1], FullFactor.of(shared, source.factor(shared)))
-    design, widths = full.design, full.design.widths(degrees)
-    w = full.stack.solve(solver, widths)[0].swapaxes(0, 1).reshape(-1, design.width)
-    nested = leading(design.width, tuple(widths))
-    fit = _WholeFit(source, design, w, full.stack.inverse[0], nested)
-    rounding = (ROUNDING * design.extent.peak / design.extent.unit)[:, None] ** 2
+    fit = _WholeFit.of(source.data, full, degrees, solver)
     pending = np.ones(len(source), dtype=bool)
-    batches = fit.single_rows() if len(source) == len(source.data) else fit.small_folds()
-    for folds, errors, growth in batches:
+    batches = fit.single_rows if len(source) == len(source.data) else fit.small_folds
+    for folds, errors, growth in batches(source.folds):
         pending[folds] = False
-        yield FoldErrors(folds, errors, rounding * growth.sum(axis=1), full)
-    yield from score_by_factors(source, design, pending.nonzero()[0], degrees, solver)
+        yield FoldErrors(folds, errors, fit.rounding * growth.sum(axis=1), full)
+    yield from score_by_factors(source, full.design, pending.nonzero()[0], degrees, solver)
+
+
+def score_by_leverages(
+    sample: Sample, full: FullFactor, solver: CheckedSolver
+) -> tuple[Scores, Floats]:
+    """Score every degree of `full` on one curve, by leaving out each level, or else each row.
+
+    The scores have a fold for each row. Also return each degree's mean leverage at a held-out row.
+    """
+    ordered = sample.ordered
+    assert ordered is not None
+    data, design, starts = ordered.data, full.design, ordered.starts
+    degrees = tuple(range(design.basis.degree + 1))
+    fit = _WholeFit.of(data, full, degrees, solver)
+    errors, leverage = np.empty((2, len(degrees), len(data)))
+    for block in blocks(len(data), max(BLOCK_ENTRIES // design.width, design.width)):
+        q, [errors[:, block]] = fit.residuals(block)
+        leverage[:, block] = fit.nested @ np.square(q, out=q)
+    is_scored = leverage < 1 - MIN_SLACK
+    growth = np.divide(1, 1 - leverage, out=np.zeros(leverage.shape), where=is_scored)
+    held_out = errors * growth
+    if sample.levels.units < len(data):
+        # Without a level of total leverage H, the fit there moves by its mean residual · H/(1 − H).
+        sizes, roots = np.diff(starts, append=len(data)), np.sqrt(data.weights)
+        total, sums, weights = (
+            np.add.reduceat(values, starts, axis=-1).repeat(sizes, axis=-1)
+            for values in (leverage, errors * roots, data.weights)
+        )
+        errors += roots * sums / weights * total / (1 - total)
+        np.copyto(held_out, errors, where=total <= MAX_LEVEL_LEVERAGE)
+    count = np.count_nonzero(is_scored, axis=1)
+    mean = np.fmin(np.vecdot(held_out, held_out) / count, np.inf)
+    errors[:, ordered.order[0]] = np.where(is_scored, np.square(held_out), mean[:, None])
+    floor = fit.rounding * np.vecdot(growth, growth) / count
+    widths, unit = tuple(design.widths(degrees)), data.extent.unit / data.extent.least_sigma
+    return Scores(degrees, widths, mean[None], floor, errors[None], unit), growth.sum(1) / count - 1
 
 
 @attrs.frozen(eq=False)
@@ -67,15 +107,27 @@ class _WholeFit:
     Its methods yield folds, their errors, and how much each degree magnifies noise in each.
     """
 
-    source: FoldedRows
+    data: Dataset
     design: Design
     w: Floats
     inverse: Floats
     nested: Floats
 
-    def single_rows(self) -> Iterator[tuple[Indexes | slice, Floats, Floats]]:
-        for block in blocks(len(self.source), self._length):
-            q, errors = self._residuals(self.source.folds.order[block])
+    @classmethod
+    def of(
+        cls, data: Dataset, full: FullFactor, degrees: Sequence[int], solver: CheckedSolver
+    ) -> Self:
+        design, widths = full.design, full.design.widths(degrees)
+        w = full.stack.solve(solver, widths)[0].swapaxes(0, 1).reshape(-1, design.width)
+        return cls(data, design, w, full.stack.inverse[0], leading(design.width, tuple(widths)))
+
+    @property
+    def rounding(self) -> Floats:
+        return np.square(ROUNDING * self.design.extent.peak / self.design.extent.unit)[:, None]
+
+    def single_rows(self, split: Folds) -> Iterator[tuple[Indexes | slice, Floats, Floats]]:
+        for block in blocks(len(split), self._length):
+            q, errors = self.residuals(split.order[block])
             leverage = self.nested @ np.square(q, out=q)
             low = leverage[-1] <= MAX_ROW_LEVERAGE
             growth = np.reciprocal(np.subtract(1, leverage, out=leverage), out=leverage)
@@ -86,8 +138,8 @@ class _WholeFit:
             else:
                 yield block.start + low.nonzero()[0], errors[:, :, low], growth[:, low]
 
-    def small_folds(self) -> Iterator[tuple[Indexes | slice, Floats, Floats]]:
-        edges = self.source.folds.edges
+    def small_folds(self, split: Folds) -> Iterator[tuple[Indexes | slice, Floats, Floats]]:
+        edges = split.edges
         sizes = np.diff(edges)
         # Folds of one size go together, so that they stack without padding.
         by_size = sizes.argsort(kind="stable")
@@ -96,7 +148,7 @@ class _WholeFit:
                 return
             for block in blocks(len(alike), self._length // size + 1):
                 folds = alike[block]
-                q, r = self._by_fold(edges[folds], size)
+                q, r = self._by_fold(split.order[edges[folds, None] + np.arange(size)])
                 leverage = _dot(q, q) @ self.nested.T
                 if not (low := leverage[:, -1] <= MAX_FOLD_LEVERAGE).all():
                     folds, q, r, leverage = folds[low], q[low], r[low], leverage[low]
@@ -107,7 +159,7 @@ class _WholeFit:
 
     def _held_out_squares(self, q: Floats, r: Floats, leverage: float) -> Floats:
         """They are Σ (i + 1)·rᵀ(QQᵀ)ⁱr, or with b = Qᵀr, r·r + Σ (i + 2)·bᵀ(QᵀQ)ⁱb."""
-        used = np.tile(self.nested, (len(self.source.data.y), 1))
+        used = np.tile(self.nested, (len(self.data.y), 1))
         # The term with weight i is at most leverage ** (i - 1) of the first, times that weight.
         last = int(math.log(SERIES_ACCURACY) / math.log(max(leverage, SERIES_ACCURACY))) + 1
         if (size := q.shape[2]) <= MAX_ELEMENTWISE_ROWS:
@@ -120,22 +172,22 @@ class _WholeFit:
         gram = q @ columns
         return _dot(r, r) + _series(r @ columns * used, lambda b: b @ gram * used, 2, last)
 
-    def _by_fold(self, starts: Indexes, size: int) -> list[Floats]:
-        """Return `_residuals` for folds of one size, each shaped (folds, columns or fits, size)."""
-        rows = self.source.folds.order[starts[:, None] + np.arange(size)]
+    def _by_fold(self, rows: Indexes) -> list[Floats]:
+        """Return `residuals` for folds of one size, each shaped (folds, columns or fits, size)."""
+        count, size = rows.shape
         if size <= MAX_ELEMENTWISE_ROWS:
-            parts = self._residuals(rows.T.ravel())
-            return [part.reshape(-1, size, len(starts)).transpose(2, 0, 1) for part in parts]
-        parts = self._residuals(rows.ravel())
-        return [part.reshape(-1, len(starts), size).swapaxes(0, 1) for part in parts]
+            parts = self.residuals(rows.T.ravel())
+            return [part.reshape(-1, size, count).transpose(2, 0, 1) for part in parts]
+        parts = self.residuals(rows.ravel())
+        return [part.reshape(-1, count, size).swapaxes(0, 1) for part in parts]
 
     @property
     def _length(self) -> int:
-        return max(16, BLOCK // 4 // len(self.source.data.y))
+        return max(16, BLOCK // 4 // len(self.data.y))
 
-    def _residuals(self, rows: Indexes) -> tuple[Floats, Floats]:
+    def residuals(self, rows: Indexes | slice) -> tuple[Floats, Floats]:
         """Return the orthonormal columns at `rows`, and residuals by curve, degree and row."""
-        matrix = self.design.matrix(self.source.data, rows)
+        matrix = self.design.matrix(self.data, rows)
         basis, y = matrix[: self.design.width], matrix[self.design.width :, None]
         residuals = (self.w @ basis).reshape(len(y), len(self.nested), -1)
         residuals -= y

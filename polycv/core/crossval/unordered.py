@@ -50,5 +50,5 @@ def _has_effect(fits: InSample, widths: Indexes, rows: int) -> bool:
     from scipy.special import fdtrc  # slow to import, and not needed until now
 
     squares, added, dof = fits.squares[0], widths[1:] - widths[0], rows - widths[1:]
-    p: Floats = fdtrc(added, dof, (squares[0] / squares[1:] - 1) * dof / added)
+    p = fdtrc(added, dof, (squares[0] / squares[1:] - 1) * dof / added)
     return bool((p * np.arange(1, len(widths)) ** 2 < SIGNIFICANCE).any())

@@ -1,64 +1,209 @@
-"""The total degrees of a polynomial in several x, as candidates."""
+"""The total degrees of a polynomial in several x, and their forms, as candidates."""
 
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self, cast
 
 import attrs
+import numpy as np
 
+from polycv.core.arrays import Floats
+from polycv.core.crossval.by_downdating import score_by_leverages
 from polycv.core.crossval.choice import Choice
 from polycv.core.crossval.nested import ScoredDegrees
+from polycv.core.crossval.scores import InSample, Sample, Scores
+from polycv.core.crossval.unordered import assess_unordered
 from polycv.core.dataset import Dataset
-from polycv.core.lstsq.fit import Solutions, solve_all
+from polycv.core.folds.levels import Levels
+from polycv.core.lstsq.fit import Solutions, factor_all, solve_all, widen
+from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
+from polycv.models.candidates import Candidates, Fitter
 from polycv.models.degrees import DegreeCandidates
 from polycv.models.info import FitContext
 from polycv.models.note import Note
 from polycv.models.surface.features import Features
 from polycv.models.surface.fit import NextDegree, SurfaceFit, next_degree, surface_fit
+from polycv.models.surface.layout import Layout
 from polycv.models.surface.model import Surface
 from polycv.models.surface.terms import TotalDegree
+
+# Every form is tried up to this degree, if the rows allow it.
+ALWAYS_TRIED = 4
+# It is then tried this far beyond its best degree, as a symmetric shape gains at every other one.
+LOOK_AHEAD = 2
 
 
 @attrs.frozen
 class SurfaceCandidates(DegreeCandidates[Surface]):
-    """Total degrees of the monomials of `features`."""
+    """Total degrees of the monomials of `features`, in one form."""
 
     features: Features
 
-    @staticmethod
+    @classmethod
     def of(
-        features: Features, data: Dataset, degrees: tuple[int, ...] | None, solver: CheckedSolver
-    ) -> "SurfaceCandidates":
+        cls,
+        features: Features,
+        data: Dataset,
+        degrees: tuple[int, ...] | None,
+        solver: CheckedSolver,
+    ) -> Self:
         """Return the candidates for `data`, unless they would have too many terms."""
         terms = TotalDegree.of(features.layout, data.x)
-        terms.check_size(max(degrees or terms.default_degrees(len(data))))
-        return SurfaceCandidates(terms, degrees, solver, features)
+        terms.check_size(max(degrees or [0]))
+        return cls(terms, degrees, solver, features)
+
+    def in_forms(self, is_auto: bool) -> Candidates[Surface]:
+        """Return the candidates to choose among. If `is_auto`, default degrees vary in form."""
+        if self.degrees or self.features.is_single:
+            return self
+        return FormCandidates(self, self.features.forms() if is_auto else [self.features])
+
+    def with_terms(self, **changes: Any) -> Self:
+        """Return these candidates with some fields of their `TotalDegree` changed."""
+        return attrs.evolve(self, terms=attrs.evolve(cast(TotalDegree, self.terms), **changes))
 
     def to_fit(self, solutions: Solutions, data: Dataset | None) -> SurfaceFit:
         return surface_fit(solutions)
 
     def fit(self, scored: ScoredDegrees, label: int) -> SurfaceFit:
-        fit = surface_fit(scored.fitted([label]))
+        if (fit := surface_fit(scored.fitted([label]))).basis.is_plain:
+            return fit
         # Plain monomials may suit the chosen degree, though they did not suit the highest.
-        return (
-            fit
-            if fit.basis.is_plain
-            else surface_fit(solve_all(scored.source, [label], self.solver))
-        )
+        return surface_fit(solve_all(scored.source, [label], self.solver))
 
     def model(self, fit: SurfaceFit, context: FitContext) -> Surface:
         return Surface(fit, context, self.features)
 
     def omitted(self, choice: Choice, fit: SurfaceFit) -> NextDegree | None:
-        return next_degree(cast(ScoredDegrees, choice.scored).full, 0, choice.labels[0], fit)
+        return next_degree(cast(ScoredDegrees, choice.scored).full, fit)
+
+    def score_while_gaining(self, sample: Sample) -> tuple[ScoredDegrees, InSample, Floats]:
+        """Score the degrees from 0 until they stop gaining. Return their fits and risks too."""
+        limit, top = self.labels(sample.levels.count)[-1], ALWAYS_TRIED
+        while True:
+            if sample.split.is_default:
+                scored, fits = self._leave_one_out(sample, min(top, limit))
+            else:
+                scored = self.with_terms(top=min(top, limit)).score(sample)
+                fits = scored.in_sample(sample.levels)
+            [risks] = assess_unordered(scored.scores, fits, sample).total
+            tried, wanted = len(risks) - 1, int(risks.argmin()) + LOOK_AHEAD
+            if tried < top or tried >= min(wanted, limit):
+                return scored, fits, risks
+            top = wanted
+
+    @np.errstate(all="ignore")
+    def _leave_one_out(self, sample: Sample, top: int) -> tuple[ScoredDegrees, InSample]:
+        rows, data = Rows(sample.dataset, self.terms), sample.dataset
+        full = widen(rows, factor_all(rows, 0), top)
+        scores, leverage = score_by_leverages(sample, full, self.solver)
+        if self.pooled_weights:  # Σwr²/Σw over all the rows
+            scores = attrs.evolve(scores, unit=data.extent.unit / np.sqrt(data.weights.mean()))
+        scored = ScoredDegrees(rows, self.solver, scores, full)
+        return scored, attrs.evolve(scored.in_sample(sample.levels), range_leverage=leverage[None])
+
+
+@attrs.frozen(eq=False)
+class ScoredForms:
+    """Each degree from 0 in its best form, which `layouts` gives. `members` has every form."""
+
+    scores: Scores
+    fits: InSample
+    layouts: tuple[Layout, ...]
+    members: Sequence[ScoredDegrees]
+
+    def in_sample(self, levels: Levels) -> InSample:
+        return self.fits
+
+    def fitted(self, labels: Sequence[int]) -> Solutions:
+        degree, form = divmod(labels[0], len(self.members))
+        return self.members[form].fitted([degree])
+
+
+@attrs.frozen
+class FormCandidates(Candidates[Surface]):
+    """The default degrees of `base` in forms that `features` list, from simple to complex.
+
+    A label is `degree * len(forms) + form`.
+    """
+
+    base: SurfaceCandidates
+    features: Sequence[Features]
+
+    @cached_property
+    def forms(self) -> list[SurfaceCandidates]:
+        """The candidates of each form."""
+        return [
+            attrs.evolve(self.base.with_terms(layout=f.layout), features=f) for f in self.features
+        ]
+
+    def score(self, sample: Sample) -> ScoredForms:
+        members, fits, risks = zip(
+            *(f.score_while_gaining(sample) for f in self.forms), strict=True
+        )
+        best = []
+        for degree in range(max(map(len, risks))):
+            # Forms with the same terms differ only by rounding, so the simplest stands for them.
+            distinct: dict[object, int] = {}
+            for form in (form for form, own in enumerate(risks) if degree < len(own)):
+                distinct.setdefault(members[form].full.design.basis.up_to(degree).terms, form)
+            best.append((degree, min(distinct.values(), key=lambda form: risks[form][degree])))
+
+        def gathered(records: Sequence[Any], *names: str) -> dict[str, Any]:
+            return {n: np.stack([getattr(records[f], n)[:, d] for d, f in best], 1) for n in names}
+
+        parts, longest = [member.scores for member in members], best[-1][1]
+        scores = Scores(
+            tuple(degree * len(members) + form for degree, form in best),
+            tuple(parts[form].widths[degree] for degree, form in best),
+            unit=parts[0].unit,
+            **gathered(parts, "mean", "rounding_floor", "by_fold"),
+        )
+        in_sample = attrs.evolve(fits[longest], **gathered(fits, "squares", "range_leverage"))
+        layouts = tuple(self.features[form].layout for _, form in best)
+        return ScoredForms(scores, in_sample, layouts, members)
+
+    def labels(self, levels: int) -> list[int]:
+        degrees = (form.labels(levels)[: ALWAYS_TRIED + 1] for form in self.forms)
+        return sorted(d * len(self.forms) + form for form, own in enumerate(degrees) for d in own)
+
+    def limited(self, most_terms: int) -> Self:
+        # Half the rows, for the quadratic too, still leaves a robust fit a majority to go by.
+        rows = cast(TotalDegree, self.base.terms).rows
+        return attrs.evolve(self, base=self.base.with_terms(min_dof=rows // 2))
+
+    def simpler(self, label: int) -> list[int]:
+        return sorted({min(label, len(self.forms)), min(label, 3 * len(self.forms) - 1), label})
+
+    def fitter(self, label: int) -> Fitter:
+        degree, form = divmod(label, len(self.forms))
+        return self.forms[form].fitter(degree)
+
+    def fit(self, scored: ScoredForms, label: int) -> SurfaceFit:
+        degree, form = divmod(label, len(self.forms))
+        return self.forms[form].fit(scored.members[form], degree)
+
+    def model(self, fit: SurfaceFit, context: FitContext) -> Surface:
+        """The fit's form is the simplest that has all its terms."""
+        used, degree = set(fit.basis.terms), fit.basis.degree
+        form = next(form for form in self.forms if used <= set(form.features.layout.terms(degree)))
+        return form.model(fit, context)
+
+    def omitted(self, choice: Choice, fit: SurfaceFit) -> NextDegree | None:
+        """The next degree comes from the fullest form that extends the fit."""
+        factors = [member.full for member in cast(ScoredForms, choice.scored).members]
+        return next(filter(None, (next_degree(full, fit) for full in factors[::-1])), None)
 
     def notes(self, choice: Choice) -> Iterator[tuple[int, Note]]:
-        is_flat = self.degrees is None and choice.scores.labels[-1] < 2
-        if not is_flat or len(self.features.layout.curved) < 2 or choice.is_exact[0]:
-            yield from super().notes(choice)
+        top, features = len(choice.scores.labels) - 1, self.base.features
+        quadratic = self.base.labels(choice.sample.levels.count)[2:]
+        if len(features.layout.curved) > 1 and not quadratic:
+            finding = "There are too few rows for all the squares and products of the curvature."
+        elif features.layout.curved and choice.picks[0] == top:
+            finding = f"Degree {top} is the highest tried, so a higher one may do better."
+        else:
             return
-        message = (
-            "There are too few rows for each term to try any curvature by default. Pass "
-            "degrees=range(3), or have fewer terms with interactions=False or linear."
-        )
-        yield 0, Note("highest-degree", message)
+        if not choice.is_exact[0]:
+            remedy = "Add rows, name some columns in linear, or pass degrees."
+            yield 0, Note("highest-degree", f"{finding} {remedy}")

@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import attrs
 import numpy as np
@@ -24,6 +24,7 @@ from polycv.inputs.columns import (
     split_columns,
 )
 from polycv.inputs.metadata import name_of, row_labels, shared_index
+from polycv.inputs.options import read_flag
 from polycv.inputs.points import (
     Missing,
     Points,
@@ -38,6 +39,9 @@ from polycv.inputs.queries import Shape
 from polycv.models.surface.basis import NUMERIC
 from polycv.models.surface.layout import Layout
 
+# Categories get slopes of their own only if each has this many more rows than slopes.
+MIN_SPARE_ROWS = 3
+
 
 class SupportsColumns(Protocol):
     """A frame of any library."""
@@ -47,6 +51,7 @@ class SupportsColumns(Protocol):
 
 
 Columnar: TypeAlias = Table | ArrayLike | Mapping[Any, Any] | Sequence[Any] | SupportsColumns
+Interactions: TypeAlias = bool | Literal["auto"]
 Linear: TypeAlias = str | int | Iterable[Hashable]
 
 
@@ -153,11 +158,23 @@ class Features:
             n: v for n, v, c in zip(self.names, values, columns, strict=True) if not is_single(c)
         }
         shape = (check_lengths(full),) if any(map(len, full.values())) else (0,) if full else ()
-        return self.held(np.array(np.broadcast_arrays(*values))), shape
+        return values[0] if self.is_single else np.array(np.broadcast_arrays(*values)), shape
 
-    def held(self, x: Floats) -> Floats:
-        """Return x as a dataset holds it: a lone curved column is flat, and so has an order."""
-        return x[0] if len(x) == 1 and self.layout.curved else x
+    @property
+    def is_single(self) -> bool:
+        """Whether there is just one column, with powers. Its x is flat, and so has an order."""
+        return len(self.columns) == 1 and bool(self.layout.curved)
+
+    def forms(self) -> list["Features"]:
+        """Return the forms that these columns allow, from simple to complex."""
+        count = len(self.layout.curved)
+        sizes = [min(column.counts, default=0) for column in self.columns]
+        sloped = tuple(place for place, size in enumerate(sizes) if size >= count + MIN_SPARE_ROWS)
+        return [
+            attrs.evolve(self, interactions=interactions, sloped=columns)
+            for columns in ([(), sloped] if sloped and count else [()])
+            for interactions in ([False, True] if count > 1 else [True])
+        ]
 
 
 def _dimensions(table: Any) -> int:
@@ -183,10 +200,11 @@ def read_surface(
     sigma: object,
     missing: Missing,
     linear: Linear,
-    interactions: bool,
+    interactions: Interactions,
     blank: Flags | None = None,
 ) -> tuple[Points, Features]:
     """Read the data of a surface."""
+    has_products = interactions == "auto" or read_flag(interactions, 'interactions, if not "auto",')
     given, columns = split_columns(table)
     if not columns:
         raise InputError("X has no columns; pass at least one")
@@ -211,8 +229,8 @@ def read_surface(
         values | {"y": read_column(y, "y")} | read_sigma(sigma, count), missing, blank
     )
     x = np.array(list(values.values())[: len(features)])
-    described = Features(tuple(map(_on_rows, features, x)), given is not None, interactions)
-    data = Dataset(read_only(described.held(x)), values["y"], values.get("sigma"))
+    described = Features(tuple(map(_on_rows, features, x)), given is not None, has_products)
+    data = Dataset(read_only(x[0] if described.is_single else x), values["y"], values.get("sigma"))
     return Points(data, Axis(), RowMap(count, kept, index), ("X", name_of(y) or "y")), described
 
 

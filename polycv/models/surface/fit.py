@@ -1,12 +1,12 @@
 """A fitted surface in the caller's units of y, made from the solver's answer."""
 
 import math
+from typing import cast
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, blocks, product_rows
-from polycv.core.dataset import Dataset
 from polycv.core.lstsq.fit import FullFactor, Solutions
 from polycv.core.lstsq.uncertainty import unit_errors
 from polycv.core.record import Record
@@ -60,11 +60,10 @@ class SurfaceFit(Record):
 
 
 @np.errstate(all="ignore")
-def surface_fit(solutions: Solutions, curve: int = 0, data: Dataset | None = None) -> SurfaceFit:
-    """Return one curve's fit."""
-    basis = solutions.full.design.basis.up_to(int(solutions.degrees[curve]))
-    assert isinstance(basis, SurfaceBasis)
-    return SurfaceFit(basis, *solutions.in_callers_units(curve), solutions.full.design.extent.count)
+def surface_fit(solutions: Solutions) -> SurfaceFit:
+    """Return the fit of a single curve."""
+    basis = cast(SurfaceBasis, solutions.full.design.basis).up_to(solutions.degrees[0])
+    return SurfaceFit(basis, *solutions.in_callers_units(), solutions.full.design.extent.count)
 
 
 @attrs.frozen(eq=False)
@@ -79,21 +78,22 @@ class NextDegree(Record):
 
 
 @np.errstate(all="ignore")
-def next_degree(wider: FullFactor, curve: int, degree: int, fit: SurfaceFit) -> NextDegree | None:
-    """Return the terms of the degree after `degree`, shrunk by 1 - 1/F for their F statistic.
+def next_degree(wider: FullFactor, fit: SurfaceFit) -> NextDegree | None:
+    """Return the terms of the degree after the fit's, shrunk by 1 - 1/F for their F statistic.
 
     Each gets an equal share of their sum of squares. Their own shares would depend on the order in
     which they were orthogonalised, and so on the order of the columns.
     """
-    if wider.design.basis.degree <= degree:
+    basis, degree = cast(SurfaceBasis, wider.design.basis), fit.basis.degree
+    if basis.degree <= degree or basis.up_to(degree).terms != fit.basis.terms:
         return None
-    basis = wider.design.basis.up_to(degree + 1)
-    assert isinstance(basis, SurfaceBasis)
     start, stop = basis.width(degree), basis.width(degree + 1)
-    before, after = wider.squares([start, stop])[curve]
+    before, after = wider.squares([start, stop])[0]
     signal = (before - after) / (stop - start) - after / max(fit.count - stop, 1)
     if not 0 < signal < math.inf:
         return None
-    size = math.sqrt(signal) * wider.design.extent.unit.item(curve)
+    size = math.sqrt(signal) * wider.design.extent.unit.item()
     root = wider.stack.inverse[0, :stop, start:stop] * size
-    return NextDegree(SurfaceFit(basis, np.zeros(stop), root, 0.0, 0.0, fit.count))
+    return NextDegree(
+        SurfaceFit(basis.up_to(degree + 1), np.zeros(stop), root, 0.0, 0.0, fit.count)
+    )

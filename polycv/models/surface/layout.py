@@ -54,6 +54,12 @@ class Layout:
         """Return all the terms up to `degree`."""
         return [term for each in range(degree + 1) for term in self.terms_at(each)]
 
+    def describe(self, degree: int) -> str:
+        """Name the form at `degree`."""
+        is_whole = self.interactions or degree < 2 or len(self.curved) < 2
+        powers = "all terms" if is_whole else "own powers"
+        return f"{powers} + slopes by category" if self.sloped else powers
+
     def family(self, variable: int) -> int:
         """Return a number that a variable shares with all those that it may multiply."""
         return 0 if self.interactions and variable < len(self.curved) else variable

@@ -15,13 +15,15 @@ from polycv.core.lstsq.rows import BLOCK_ENTRIES, SAMPLE_SIZE
 from polycv.core.lstsq.solver import FactorStack
 from polycv.core.record import read_only
 from polycv.errors import InputError, NumericalError
-from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE
+from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE, Powers
 from polycv.models.surface.arnoldi import exact_degree, orthogonal_basis
 from polycv.models.surface.basis import Step, SurfaceBasis, Term, Variables
 from polycv.models.surface.layout import Layout
 
 # By default, degrees stop before there are more terms than this.
 DEFAULT_MOST_TERMS = 500
+# With fewer residual degrees of freedom than this, a close fit is often luck.
+MIN_DOF = 3
 # More terms than this would need gigabytes for the folds' factors.
 MAX_TERMS = 5000
 # Plain monomials are used up to this condition: they are several times quicker than Arnoldi's.
@@ -32,11 +34,16 @@ ROWS_PER_TERM = 4
 
 @attrs.frozen
 class TotalDegree:
-    """The terms of a `layout`, for `rows` rows. `distinct` counts each curved column's values."""
+    """The terms of a `layout`, for `rows` rows. `distinct` counts each curved column's values.
+
+    The default degrees stop at `top`, and a default quadratic leaves `min_dof` degrees of freedom.
+    """
 
     layout: Layout
     rows: int
     distinct: tuple[int, ...]
+    min_dof: int = MIN_DOF
+    top: int = DEFAULT_TOP_DEGREE
 
     @classmethod
     def of(cls, layout: Layout, x: Floats) -> Self:
@@ -53,7 +60,9 @@ class TotalDegree:
         return 0
 
     def default_degrees(self, count: int) -> range:
-        """Return the degrees with few enough terms for the rows, however many of them differ."""
+        """Return the degrees with few enough terms for the rows, which have `count` distinct x."""
+        if len(self.layout.curved) == 1 and not self.layout.flat:
+            return Powers().default_degrees(count)
         # `added[d]` counts the terms of degree d. A column of m values has powers only below m.
         added = np.eye(1, DEFAULT_TOP_DEGREE + 1)[0]
         for values in self.distinct:
@@ -61,15 +70,14 @@ class TotalDegree:
                 added = np.convolve(added, np.ones(min(values, len(added))))[: len(added)]
             else:
                 added[1:values] += 1
-        terms, most = (
-            added.cumsum() + len(self.layout.flat),
-            min(self.rows // 2, DEFAULT_MOST_TERMS),
-        )
-        top = 1 if terms[1] < self.rows else 0
-        for degree in range(1, DEFAULT_TOP_DEGREE + 1):
+        terms = added.cumsum() + len(self.layout.flat) + len(self.layout.slope_terms)
+        top = 1 if terms[1] < self.rows and self.layout.count(1) <= MAX_TERMS else 0
+        for degree in range(2, DEFAULT_TOP_DEGREE + 1):
+            # A designed experiment has few more rows than its quadratic has terms.
+            most = min(self.rows - self.min_dof if degree == 2 else count // 2, DEFAULT_MOST_TERMS)
             if added[degree] and terms[degree] <= most and self.layout.count(degree) <= MAX_TERMS:
                 top = degree
-        return range(top + 1 if self.layout.curved else 1)
+        return range(min(top, self.top) + 1 if self.layout.curved else 1)
 
     def check_size(self, degree: int) -> None:
         """Refuse a degree that has too many terms."""
