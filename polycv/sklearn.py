@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sized
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -13,6 +14,8 @@ from polycv.api.select import read_polynomials
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.arrays import Flags, Floats
 from polycv.core.crossval.choice import Rule
+from polycv.core.dataset import Dataset
+from polycv.core.folds.folds import Folds
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
@@ -21,14 +24,16 @@ from polycv.inputs.arrays import Numbers, Scalar, read_array
 from polycv.inputs.columns import is_mixed_frame
 from polycv.inputs.metadata import mask_of, refuse_units
 from polycv.inputs.options import Degrees
-from polycv.inputs.plans import Grouped
-from polycv.inputs.points import read_points, unequal
+from polycv.inputs.plans import FoldPlan, Grouped
+from polycv.inputs.points import Points, RowMap, read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
-from polycv.models.degrees import DegreeCandidates
+from polycv.models.candidates import Candidates
 from polycv.models.note import Note
+from polycv.models.report import name_rows
 from polycv.models.surface.candidates import SurfaceCandidates
-from polycv.models.surface.features import Linear, read_surface
+from polycv.models.surface.features import Features, Interactions, Linear, read_surface
+from polycv.models.surface.model import Surface
 from polycv.pipeline.options import ChoiceOptions, XScale, read_fit_options
 from polycv.pipeline.select import select
 from polycv.results.selection import Selection
@@ -43,9 +48,24 @@ __all__ = ["PolynomialCV"]
 class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A polynomial in any number of features, whose total degree is chosen by cross-validation.
 
-    `cv` is `select_degree`'s `folds`. After `fit`, `degree_` is the chosen degree, `model_` the
-    `Polynomial` of one feature or the `Surface` of several, `notes_` its notes, `selection_` the
-    full result, and `cv_results_` the scores as `GridSearchCV` gives them. Scales need one feature.
+    Parameters
+    ----------
+    cv : int, FoldPlan, splitter or (train, test) pairs, optional
+        As `folds` in `select_surface`. A number shuffles the rows, where scikit-learn's does not.
+    degrees, rule, solver, linear, interactions, x_scale, y_scale, weighting, loss
+        As in `select_surface`, or in `select_degree` for one feature, which `x_scale` needs.
+
+    Attributes
+    ----------
+    degree_, model_, notes_, selection_
+        The chosen degree, its `Polynomial` or `Surface`, its notes, and the whole `Selection`.
+    cv_results_ : dict
+        The scores, as `GridSearchCV` gives them.
+
+    Examples
+    --------
+    >>> PolynomialCV().fit([[1], [2], [3], [4], [5]], [1, 4, 9, 16, 25]).degree_
+    2
     """
 
     degree_: int
@@ -65,7 +85,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         solver: SolverLike = DEFAULT_SOLVER,
         *,
         linear: Linear = (),
-        interactions: bool = True,
+        interactions: Interactions = "auto",
         x_scale: XScale = "linear",
         y_scale: ScaleName = "linear",
         weighting: Weighting | None = None,
@@ -89,9 +109,25 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight: Scalar | Numbers | ArrayLike | None = None,
         groups: Any = None,
     ) -> Self:
-        """Choose and fit the degree. A fold scores Σwr²/Σw, and a zero weight drops its row.
+        """Choose and fit the degree.
 
-        `groups` labels the rows that must stay together. A splitter in `cv` is handed them.
+        Parameters
+        ----------
+        X, y : array_like or frame
+            A row for each point. Columns of text in a frame are categories.
+        sample_weight : float or array_like, optional
+            A fold scores Σwr²/Σw, and a zero weight drops its row.
+        groups : array_like, optional
+            Labels for the rows that must stay together. A splitter in `cv` is handed them.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If the data or an option is unusable, or a value is missing.
         """
         polynomials = read_polynomials(self.degrees, False, self.solver)
         if self.__sklearn_is_fitted__():
@@ -113,28 +149,26 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         )
         plan = read_folds(folds, len(y))
         names = getattr(self, "feature_names_in_", None)
-        candidates: DegreeCandidates[Any] = polynomials
-        if not is_mixed and X.shape[1] == 1 and self.linear in ((), []):
+        candidates: Candidates[Any] = attrs.evolve(polynomials, pooled_weights=True)
+        has_linear = not isinstance(self.linear, Sized) or len(self.linear) > 0
+        if not is_mixed and X.shape[1] == 1 and not has_linear:
             points = read_points(X[:, 0], y, sigma, "drop", blank=unweighted)
             points = attrs.evolve(points, names=("x" if names is None else names[0], "y"))
-        elif (self.x_scale, self.y_scale) != ("linear", "linear"):
-            raise InputError(
-                "a scale needs a single feature of numbers; transform X or y in a pipeline"
-            )
+        elif self.x_scale != "linear":
+            raise InputError("x_scale needs a single feature of numbers; transform X in a pipeline")
         else:
             table = X if names is None or is_mixed else dict(zip(names, X.T, strict=True))
             points, features = read_surface(
-                table,
-                y,
-                sigma,
-                "raise" if unweighted is None else "drop",
-                self.linear,
-                self.interactions,
-                unweighted,
+                table, y, sigma, "drop", self.linear, self.interactions, unweighted
             )
-            degrees, solver = polynomials.degrees, polynomials.solver
-            candidates = SurfaceCandidates.of(features, points.data, degrees, solver)
-        candidates = attrs.evolve(candidates, pooled_weights=True)
+            _refuse_gaps(points, unweighted)
+            one = SurfaceCandidates.of(
+                features, points.data, polynomials.degrees, polynomials.solver
+            )
+            candidates = attrs.evolve(one, pooled_weights=True).in_forms(
+                self.interactions == "auto"
+            )
+            plan = _KeepingCategories(plan, features) if plan and not plan.serial else plan
         self.selection_ = select(points, candidates, ChoiceOptions(options, plan, self.rule))
         self.cv_results_ = _as_grid_search(self.selection_)
         self.degree_, self.model_ = self.selection_.degree, self.selection_.model
@@ -142,14 +176,61 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Return the fitted polynomial's values."""
+        """Predict y. A category that the fit has not seen gets the mean effect, with a warning.
+
+        Parameters
+        ----------
+        X : array_like or frame
+            Rows with the features that `fit` was given.
+
+        Returns
+        -------
+        ndarray, shape (n,)
+        """
         check_is_fitted(self)
         X = validate_data(self, _bare(X, "X"), reset=False, skip_check_array=is_mixed_frame(X))
-        values: Floats = self.model_(X).reshape(len(X))
-        return values
+        if isinstance(self.model_, Surface):
+            return np.reshape(self.model_(X, unseen="warn"), len(X))
+        return np.reshape(self.model_(X), len(X))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
+
+
+@attrs.frozen
+class _KeepingCategories(FoldPlan):
+    """The folds of `plan`, but a category that lies wholly in one fold stays in training."""
+
+    plan: FoldPlan
+    features: Features
+
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
+        return [self._kept(folds, data) for folds in self.plan.split(data, rows)]
+
+    def describe(self, k: int) -> str:
+        return self.plan.describe(k)
+
+    def _kept(self, folds: Folds, data: Dataset) -> Folds:
+        k = len(folds)  # the label of the rows that are never held out
+        labels = np.arange(k + 1).repeat(np.diff(folds.edges, append=len(folds.order)))
+        for place, column in enumerate(self.features.columns):
+            if column.categories:
+                codes = data.x[place, folds.order].astype(np.intp)
+                fold_counts = np.bincount(np.unique(codes * (k + 1) + labels) // (k + 1))
+                labels[fold_counts[codes] == 1] = k
+        edges = np.unique(np.append(0, np.bincount(labels, minlength=k)[:k].cumsum()))
+        order = folds.order[labels.argsort(kind="stable")]
+        return attrs.evolve(folds, order=order, edges=edges) if len(edges) > 1 else folds
+
+
+def _refuse_gaps(points: Points, unweighted: Flags | None) -> None:
+    """Refuse the rows that were dropped for a missing value, and not for a weight of zero."""
+    is_lost = np.isnan(points.rows.spread(points.data.y[0]))
+    if (gaps := np.flatnonzero(is_lost if unweighted is None else is_lost & ~unweighted)).size:
+        raise InputError(
+            f"X has NaN or another missing value at {name_rows(gaps)}; leave those rows out, or "
+            "put an imputer before PolynomialCV in a pipeline"
+        )
 
 
 @np.errstate(invalid="ignore")

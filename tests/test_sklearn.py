@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
@@ -113,3 +114,49 @@ def test_categories_and_dates_keep_their_types():
     regressor = PolynomialCV([1]).fit(table, y)
     assert regressor.model_.terms == ("1", "kind 2", "kind 3", "kind 4", "a", "day")
     assert_allclose(regressor.predict(table), regressor.selection_.fitted)
+
+
+def with_rare_categories():
+    kind = ["a", "b"] * 37 + ["c", "c", "d", "e", "f", "g"]
+    return pd.DataFrame({"x": x, "kind": kind}), 5 * x + y / 10
+
+
+@pytest.mark.parametrize("cv", [None, 5, KFold(4)])
+def test_it_survives_rare_categories(cv):
+    with pytest.warns(UserWarning, match="has not seen, so it gets the mean effect"):
+        scores = cross_val_score(PolynomialCV(cv=cv), *with_rare_categories(), error_score="raise")
+    assert scores.min() > 0.5
+
+
+def test_a_rare_indicator_does_not_leave_a_constant():
+    table, target = with_rare_categories()
+    assert PolynomialCV(cv=5).fit(pd.get_dummies(table, dtype=float), target).degree_ > 0
+
+
+def test_a_zero_weight_hides_no_missing_value():
+    table, target = with_rare_categories()
+    table.loc[7, "x"] = np.nan
+    with pytest.raises(InputError, match=r"missing value at row 7; .*imputer"):
+        PolynomialCV().fit(table, target, np.arange(80.0))
+
+
+def test_weights_are_pooled_in_leave_one_out():
+    table, w = np.c_[x, np.cos(np.arange(80))], np.arange(1.0, 81)
+    errors = [y[i] - np.average(np.delete(y, i), weights=np.delete(w, i)) for i in range(80)]
+    score = PolynomialCV().fit(table, y, w).selection_.scores[0]
+    assert score == pytest.approx(np.average(np.square(errors), weights=w))
+
+
+def test_nanoseconds_beside_floats_are_exact():
+    table = pd.DataFrame({"ns": 1_700_000_000_000_000_000 + np.arange(80), "x": x})
+    assert_allclose(PolynomialCV().fit(table, np.arange(80) + x).predict(table), np.arange(80) + x)
+
+
+def test_odd_names():
+    table = pd.DataFrame({"a": x, "dims": np.cos(np.arange(80)), "kind": ["u", "v"] * 40})
+    for columns in (["a"], ["a", "dims"], ["a", "dims", "kind"]):
+        regressor = PolynomialCV([2], linear=pd.Index(["a"])).fit(table[columns], y)
+        assert "a^2" not in regressor.model_.terms
+        assert_allclose(regressor.predict(table[columns]), regressor.selection_.fitted)
+    with pytest.raises(InputError, match="'a'"):
+        PolynomialCV().fit(pa.table([x, y], names=["a", "a"]), y)

@@ -2,9 +2,11 @@
 
 import re
 import reprlib
+import warnings
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +20,8 @@ from polycv.inputs.objects import is_blank
 
 # A frame's series, or any container of one column's values.
 Column: TypeAlias = Any
+
+Unseen: TypeAlias = Literal["raise", "average", "warn"]
 
 # The code of a category that a fit has not seen.
 UNSEEN = -2
@@ -64,6 +68,13 @@ def split_columns(table: Any) -> tuple[Sequence[Hashable] | None, list[Column]]:
     return None, list(array.T) if array.ndim == 2 else [table]
 
 
+def check_names(names: Sequence[Hashable]) -> None:
+    """Refuse columns that share a name."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"X has {count} columns named {name!r}; rename or drop all but one")
+
+
 def field_names(table: Any) -> tuple[str, ...] | None:
     """Return the names of a structured array's fields, or of one record's."""
     return getattr(getattr(table, "dtype", None), "names", None)
@@ -99,18 +110,22 @@ def find_categories(column: Column, name: str) -> tuple[str, ...] | None:
     return tuple(dict.fromkeys(map(_spell, labels)))
 
 
-def read_codes(column: Column, categories: Sequence[str], name: str, strict: bool = True) -> Floats:
+def read_codes(
+    column: Column, categories: Sequence[str], name: str, unseen: Unseen = "raise"
+) -> Floats:
     """Return each row's position among `categories`: NaN if it is missing, or else `UNSEEN`."""
     values = _values(column).tolist()
     places = {category: float(place) for place, category in enumerate(categories)}
     codes = dict.fromkeys(values, np.nan)
     for label in (label for label in codes if not _is_missing(label)):
-        if strict and _spell(label) not in places:
-            raise InputError(
-                f"{name} holds {label!r}, a category that the fit has not seen; it knows "
-                f'{reprlib.repr(list(categories))}. To predict anyway, pass unseen="average"'
-            )
         codes[label] = places.get(_spell(label), UNSEEN)
+        if codes[label] != UNSEEN or unseen == "average":
+            continue
+        finding = f"{name} holds {label!r}, a category that the fit has not seen"
+        if unseen == "raise":
+            known = reprlib.repr(list(categories))
+            raise InputError(f'{finding}; it knows {known}. To predict, pass unseen="average"')
+        warnings.warn(f"{finding}, so it gets the mean effect", stacklevel=2)
     return np.fromiter(map(codes.__getitem__, values), np.float64, len(values))
 
 
@@ -140,9 +155,11 @@ def _is_missing(label: object) -> bool:
 
 
 def is_mixed_frame(table: Any) -> bool:
-    """Whether `table` is a frame with a column of categories or of times."""
+    """Whether `table` is a frame that one array of numbers cannot hold exactly."""
     frame = read_native(table, "X")
-    return isinstance(frame, Frame) and any(
-        column.is_categorical or column.values()[0].dtype.kind not in "fiub"
-        for column in frame.columns()
-    )
+    if not isinstance(frame, Frame):
+        return False
+    check_names(frame.names)
+    columns = frame.columns()
+    kinds = {"O" if column.is_categorical else column.values()[0].dtype.kind for column in columns}
+    return len(kinds) > 1 or not kinds <= set("fiub")

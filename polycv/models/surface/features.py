@@ -16,6 +16,8 @@ from polycv.inputs.arrays import Table
 from polycv.inputs.axis import Axis
 from polycv.inputs.columns import (
     Column,
+    Unseen,
+    check_names,
     field_names,
     find_categories,
     is_single,
@@ -76,11 +78,11 @@ class Feature:
         shift = self.axis.shift
         return f"from {self.low + shift:.15g} to {self.high + shift:.15g} {self.axis}".rstrip()
 
-    def read(self, column: Column, strict: bool) -> Floats:
+    def read(self, column: Column, unseen: Unseen) -> Floats:
         """Return later values of this column as the fit holds them, with NaN in the gaps."""
         name = f"column {self.name!r} of X"
         if self.categories is not None:
-            return read_codes(column, self.categories, name, strict)
+            return read_codes(column, self.categories, name, unseen)
         values = self.axis.encode(read_numbers(column, name))
         if (infinite := np.isinf(values)).any():
             raise InputError(f"{name} at row {infinite.argmax()} is infinite; pass finite values")
@@ -135,11 +137,8 @@ class Features:
         )
         return np.concatenate((np.zeros(len(self.layout.curved)), *shares))
 
-    def read(self, table: Any, strict: bool = True) -> tuple[Floats, Shape]:
-        """Return rows as a dataset holds them, and the shape of an answer about them.
-
-        If `strict`, a category that the fit has not seen is an error.
-        """
+    def read(self, table: Any, unseen: Unseen = "raise") -> tuple[Floats, Shape]:
+        """Return rows as a dataset holds them, and the shape of an answer about them."""
         count = len(self.columns)
         names: Sequence[Hashable] | None
         is_flat = not isinstance(table, Mapping) and _dimensions(table) == 1
@@ -153,7 +152,7 @@ class Features:
             columns = [columns[_place_of(name, given)] for name in self.names]
         if len(columns) != count:
             raise InputError(f"X has {len(columns)} columns, but the surface was fitted to {count}")
-        values = [f.read(column, strict) for f, column in zip(self.columns, columns, strict=True)]
+        values = [f.read(column, unseen) for f, column in zip(self.columns, columns, strict=True)]
         full = {
             n: v for n, v, c in zip(self.names, values, columns, strict=True) if not is_single(c)
         }
@@ -209,8 +208,7 @@ def read_surface(
     if not columns:
         raise InputError("X has no columns; pass at least one")
     names = [f"x{place}" for place in range(len(columns))] if given is None else [*map(str, given)]
-    for name in names:
-        _place_of(name, names)
+    check_names(names)
     flat = _read_linear(linear, names)
     features, values = [], {}
     for place, (name, column) in enumerate(zip(names, columns, strict=True)):

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Self, get_args
 
 import attrs
 import numpy as np
@@ -18,6 +18,7 @@ from polycv.errors import InputError, NumericalError, PrecisionWarning
 from polycv.export.names import first_row_cells
 from polycv.export.source import CType, Language, Program
 from polycv.inputs.arrays import Sigma
+from polycv.inputs.columns import Unseen
 from polycv.inputs.help import documented
 from polycv.inputs.options import check_choice
 from polycv.inputs.queries import Shape, shaped
@@ -41,8 +42,6 @@ from polycv.models.surface.storage import (
 )
 from polycv.models.surface.text import name_term, surface_equation, surface_steps, variable_names
 from polycv.models.view import IntervalKind, ModelView
-
-Unseen: TypeAlias = Literal["raise", "average"]
 
 # A report spells out the equation of a surface with up to this many terms.
 MAX_SPELLED_TERMS = 36
@@ -77,8 +76,8 @@ class Surface(FittedModel):
 
         Parameters
         ----------
-        unseen : {"raise", "average"}, default "raise"
-            Whether a new category is an error, or gets the mean effect of the fitted rows.
+        unseen : {"raise", "average", "warn"}, default "raise"
+            A new category is an error, or gets the mean effect, perhaps with a warning.
 
         Returns
         -------
@@ -91,7 +90,7 @@ class Surface(FittedModel):
             If a column is absent or infinite, or holds a category that the fit has not seen.
         """
         check_choice(unseen, "unseen", get_args(Unseen))
-        x, shape = self._features.read(X, strict=unseen == "raise")
+        x, shape = self._features.read(X, unseen)
         fit = self._fit if unseen == "raise" else self._fit.averaging(self._features.shares)
         return shaped(self._info.y_scale.back(fit(x)), shape)
 
