@@ -15,8 +15,8 @@ from polycv.core.arrays import Floats
 from polycv.errors import InputError
 from polycv.inputs.arrays import RawArray, one_column, read_array, read_series, refuse_lazy
 from polycv.inputs.dataframes import Frame, Series, read_native
+from polycv.inputs.labels import is_missing_label
 from polycv.inputs.metadata import mask_of, refuse_units, shared_index
-from polycv.inputs.objects import is_blank
 
 # A frame's series, or any container of one column's values.
 Column: TypeAlias = Any
@@ -98,7 +98,7 @@ def find_categories(column: Column, name: str) -> tuple[str, ...] | None:
     values = _values(column)
     if values.dtype.kind not in "OUT" or not (is_typed or _has_text(values.tolist())):
         return None
-    labels = [label for label in dict.fromkeys(values.tolist()) if not _is_missing(label)]
+    labels = [label for label in dict.fromkeys(values.tolist()) if not is_missing_label(label)]
     if not is_typed and labels and 2 * sum(map(_is_number, labels)) >= len(labels):
         raise InputError(
             f"{name} holds numbers as text, or dates, or numbers among text, such as "
@@ -117,7 +117,7 @@ def read_codes(
     values = _values(column).tolist()
     places = {category: float(place) for place, category in enumerate(categories)}
     codes = dict.fromkeys(values, np.nan)
-    for label in (label for label in codes if not _is_missing(label)):
+    for label in (label for label in codes if not is_missing_label(label)):
         codes[label] = places.get(_spell(label), UNSEEN)
         if codes[label] != UNSEEN or unseen == "average":
             continue
@@ -148,10 +148,6 @@ def _spell(label: object) -> str:
 
 def _is_number(label: Any) -> bool:
     return NUMBER_LIKE.fullmatch(DATE_WORDS.sub(" ", str(label))) is not None
-
-
-def _is_missing(label: object) -> bool:
-    return not label.strip() if isinstance(label, str) else is_blank(label)
 
 
 def is_mixed_frame(table: Any) -> bool:
