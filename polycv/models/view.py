@@ -12,7 +12,6 @@ from polycv.core.record import NO_ROWS
 from polycv.inputs.points import Points
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
-from polycv.models.surface.features import Features
 
 IntervalKind: TypeAlias = Literal["confidence", "prediction"]
 
@@ -23,7 +22,6 @@ class ModelView:
 
     `marks` run over the range of x, and crowd where it does. A model of several x has none.
     `band` gives a 95% band of either kind, if that is known. `outliers` are positions in `data`.
-    A surface has `features`.
     """
 
     info: DataInfo
@@ -34,7 +32,6 @@ class ModelView:
     data: Dataset | None = None
     fitted: Floats | None = None
     outliers: Indexes = NO_ROWS
-    features: Features | None = None
 
     def with_points(self, points: Points | None, outliers: Indexes | None) -> "ModelView":
         """Return the view with `points`, of which the caller's rows `outliers` were set aside."""

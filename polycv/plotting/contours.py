@@ -5,6 +5,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from polycv.core.arrays import thinned
+from polycv.models.surface.model import SurfaceView
 from polycv.models.view import ModelView
 from polycv.plotting.axes import CHOSEN, SURFACE_STEPS, label, shown_x
 
@@ -15,7 +16,7 @@ CONTOURS = 12
 
 def has_contours(view: ModelView) -> bool:
     """Whether exactly two columns are curved, and both vary."""
-    if view.features is None:
+    if not isinstance(view, SurfaceView):
         return False
     curved = [view.features.columns[place] for place in view.features.layout.curved]
     return len(curved) == 2 and all(column.low < column.high for column in curved)
@@ -23,8 +24,8 @@ def has_contours(view: ModelView) -> bool:
 
 def draw_contours(view: ModelView, axes: Axes) -> None:
     """Draw the surface over its two curved columns, with any others at their reference values."""
+    assert isinstance(view, SurfaceView)
     features = view.features
-    assert features is not None
     places = list(features.layout.curved)
     columns = [features.columns[place] for place in places]
     steps = [np.linspace(column.low, column.high, SURFACE_STEPS) for column in columns]

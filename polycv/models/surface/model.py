@@ -49,6 +49,13 @@ MAX_SPELLED_TERMS = 36
 FLOAT_PROBES = 4096
 
 
+@attrs.frozen(eq=False)
+class SurfaceView(ModelView):
+    """A view with the `features` that a contour plot needs."""
+
+    features: Features = attrs.field(kw_only=True)
+
+
 @attrs.frozen(eq=False, repr=False)
 class Surface(FittedModel):
     """A least-squares polynomial in several x, from `fit_surface` or `select_surface`.
@@ -331,7 +338,9 @@ class Surface(FittedModel):
 
     def view(self, x: object = None, y: object = None) -> ModelView:
         """Return what a plot needs, perhaps with the rows `x` and `y`."""
-        return attrs.evolve(super().view(x, y), features=self._features)
+        return SurfaceView(
+            **attrs.asdict(super().view(x, y), recurse=False), features=self._features
+        )
 
     def __repr__(self) -> str:
         return f"<Surface {self.equation('·')}>"
