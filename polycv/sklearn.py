@@ -52,7 +52,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     cv : int, FoldPlan, splitter or (train, test) pairs, optional
         As `folds` in `select_surface`. A number shuffles the rows, where scikit-learn's does not.
-    degrees, rule, solver, linear, interactions, x_scale, y_scale, weighting, loss
+    degrees, rule, solver, linear, interactions, x_scale, y_scale, weighting, loss : optional
         As in `select_surface`, or in `select_degree` for one feature, which `x_scale` needs.
 
     Attributes
