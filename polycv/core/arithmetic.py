@@ -1,16 +1,29 @@
 """Arithmetic as a tree, which can be evaluated or written out in another language."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
+
+def _from_scipy(name: str) -> Callable[[Any], Any]:
+    def function(values: Any) -> Any:
+        from scipy import special  # slow to import, and not needed until now
+
+        return getattr(special, name)(values)
+
+    function.__name__ = name
+    return function
+
+
 # The functions that a formula may call, by their names in formulas.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exp": np.exp,
+    "expm1": np.expm1,
     "log": np.log,
+    "log1p": np.log1p,
     "log10": np.log10,
     "log2": np.log2,
     "sqrt": np.sqrt,
@@ -24,6 +37,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sinh": np.sinh,
     "cosh": np.cosh,
     "tanh": np.tanh,
+    "erf": _from_scipy("erf"),
+    "erfc": _from_scipy("erfc"),
     "min": np.minimum,
     "max": np.maximum,
 }
@@ -40,7 +55,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 
 @attrs.frozen
 class Operation:
-    """One of `OPERATIONS`, applied to its operands."""
+    """One of `OPERATIONS`, applied to its one or two operands."""
 
     name: str
     operands: tuple["Node", ...]
@@ -48,6 +63,8 @@ class Operation:
 
 # A node is an operation, a number, or the name of a variable.
 Node: TypeAlias = Operation | float | str
+# A variable, and its new value.
+Assignment: TypeAlias = tuple[str, Node]
 
 
 def apply(name: str, *operands: Node) -> Operation:
@@ -57,9 +74,19 @@ def apply(name: str, *operands: Node) -> Operation:
 
 def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
     """Return the value of `node`, given those of its variables."""
-    if type(node) is Operation:
-        return OPERATIONS[node.name](*[evaluate(operand, values) for operand in node.operands])
-    return values[node] if type(node) is str else node
+    if type(node) is not Operation:
+        return values[node] if type(node) is str else node
+    operation, operands = OPERATIONS[node.name], node.operands
+    if len(operands) == 1:
+        return operation(evaluate(operands[0], values))
+    return operation(evaluate(operands[0], values), evaluate(operands[1], values))
+
+
+def run(steps: Iterable[Assignment], values: dict[str, Any]) -> Any:
+    """Add each step's value to `values`, and return the last."""
+    for name, node in steps:
+        values[name] = result = evaluate(node, values)
+    return result
 
 
 def map_leaves(node: Node, change: Callable[[float | str], Node]) -> Node:
@@ -72,3 +99,15 @@ def map_leaves(node: Node, change: Callable[[float | str], Node]) -> Node:
 def substitute(node: Node, values: Mapping[str, Node]) -> Node:
     """Return `node` with some of its variables replaced."""
     return map_leaves(node, lambda leaf: values.get(leaf, leaf) if isinstance(leaf, str) else leaf)
+
+
+@np.errstate(all="ignore")
+def fold_constants(node: Node) -> Node:
+    """Return `node` with each operation on numbers alone replaced by its value, if finite."""
+    if not isinstance(node, Operation):
+        return node
+    node = apply(node.name, *map(fold_constants, node.operands))
+    if not all(isinstance(operand, float) for operand in node.operands):
+        return node
+    value = OPERATIONS[node.name](*np.array(node.operands))
+    return float(value) if np.isfinite(value) else node

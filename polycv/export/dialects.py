@@ -8,10 +8,21 @@ import attrs
 import numpy as np
 
 from polycv.core.arithmetic import FUNCTIONS, Node, Operation
+from polycv.errors import InputError
 
 # How tightly each operator binds. Whatever else is written needs no brackets.
 SUM, PRODUCT, POWER, ATOM = range(4)
 BINDING = {"+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "^": POWER}
+
+# Excel's limit on the characters of a formula.
+MAX_EXCEL_LENGTH = 8192
+TOO_LONG_FOR_EXCEL = "this model makes too long a formula for Excel; export it as C or Python"
+# The functions that Excel lacks, by identities that keep their digits near zero.
+EXCEL_IDENTITIES = {
+    "log2": "LOG({0},2)",
+    "expm1": "(TANH(({0})/2)*(EXP({0})+1))",
+    "log1p": "IF(ABS({0})<1E-05,({0})/(1+({0})/2),LN(1+({0})))",
+}
 
 
 @attrs.frozen
@@ -68,12 +79,16 @@ def _c_float(value: float) -> str:
 
 
 def _numpy_call(name: str, operands: list[str]) -> str:
+    if name in ("erf", "erfc"):  # NumPy has neither
+        return f'numpy.vectorize(math.{name}, "d")({operands[0]})'
     return f"numpy.{FUNCTIONS[name].__name__}({', '.join(operands)})"
 
 
 def _excel_call(name: str, operands: list[str]) -> str:
-    if name == "log2":
-        return f"LOG({operands[0]},2)"
+    if len(operands[0]) > MAX_EXCEL_LENGTH:  # nested identities grow exponentially
+        raise InputError(TOO_LONG_FOR_EXCEL)
+    if name in EXCEL_IDENTITIES:
+        return EXCEL_IDENTITIES[name].format(*operands)
     return f"{'LN' if name == 'log' else name.upper()}({','.join(operands)})"
 
 

@@ -9,22 +9,19 @@ from typing import Any, Literal, TypeAlias, cast
 import attrs
 import numpy as np
 
-from polycv.core.arithmetic import Node, apply, evaluate, map_leaves, substitute
+from polycv.core.arithmetic import Assignment as Assignment
+from polycv.core.arithmetic import Node, apply, map_leaves, run, substitute
 from polycv.core.arrays import Floats
 from polycv.errors import InputError, NumericalError
-from polycv.export.dialects import C_DIALECTS, EXCEL, PYTHON
+from polycv.export.dialects import C_DIALECTS, EXCEL, MAX_EXCEL_LENGTH, PYTHON, TOO_LONG_FOR_EXCEL
 from polycv.export.names import check_cell, check_identifier
 from polycv.inputs.axis import Axis
 
 Language: TypeAlias = Literal["c", "python", "excel"]
 CType: TypeAlias = Literal["double", "float"]
-# A variable, and its new value.
-Assignment: TypeAlias = tuple[str, Node]
 
 # Excel's limit on nested brackets.
 MAX_EXCEL_NESTING = 64
-# Excel's limit on the characters of a formula.
-MAX_EXCEL_LENGTH = 8192
 
 
 @attrs.frozen(eq=False)
@@ -41,11 +38,13 @@ class Program:
     @np.errstate(all="ignore")
     def run(self, kind: type[np.floating[Any]]) -> Floats:
         """Return the values at the probes, with every number rounded to `kind`."""
+
+        def rounded(leaf: float | str) -> Node:
+            return leaf if isinstance(leaf, str) else cast(float, kind(leaf))
+
+        steps = [(name, map_leaves(node, rounded)) for name, node in self.steps]
         values = dict(zip(self.inputs, self.probes.astype(kind), strict=True))
-        for name, node in self.steps:
-            rounded = map_leaves(node, lambda v: v if isinstance(v, str) else cast(float, kind(v)))
-            values[name] = evaluate(rounded, values)
-        return np.asarray(values["y"], dtype=np.float64)
+        return np.asarray(run(steps, values), dtype=np.float64)
 
 
 def c_source(program: Program, name: str, about: str, c_type: str) -> str:
@@ -96,7 +95,9 @@ def python_source(program: Program, name: str, about: str) -> str:
     lines = [f"{variable} = {PYTHON.write(node)}" for variable, node in program.steps]
     if any(re.search(r"numpy|\*\*|/", line) for line in lines):
         # Python's own floats raise, or turn complex, where the model gives infinity or NaN.
-        start = ["import numpy", *(f'{x} = numpy.asarray({x}, "float64")' for x in program.inputs)]
+        start = ["import math"] if any("math." in line for line in lines) else []
+        start += ["import numpy", *(f'{x} = numpy.asarray({x}, "float64")' for x in program.inputs)]
+        lines = ['with numpy.errstate(all="ignore"):', *(f"    {line}" for line in lines)]
     else:
         # Products of narrow integers would overflow.
         start = [f"{x} = 1.0 * {x}" for x in program.inputs]
@@ -122,7 +123,19 @@ def excel_formula(program: Program, cells: str | Sequence[str]) -> str:
         text = EXCEL.write(values[variable])
         nesting = max(accumulate({"(": 1, ")": -1}.get(letter, 0) for letter in text))
         if len(text) >= MAX_EXCEL_LENGTH or nesting > MAX_EXCEL_NESTING:
-            raise InputError(
-                "this model makes too long a formula for Excel; export it as C or Python"
-            )
+            raise InputError(TOO_LONG_FOR_EXCEL)
+    if len(names) == 1 and (limit := _limit_at_zero(program)) is not None:
+        text = f"IF({names[0]}=0,{EXCEL.write(limit)},{text})"
     return f"={text}"
+
+
+def _limit_at_zero(program: Program) -> float | None:
+    """Return a finite value at x = 0 that is reached through infinity, which Excel lacks."""
+    ((variable, axis),) = program.inputs.items()
+    try:
+        with np.errstate(all="ignore", divide="raise"):
+            run(program.steps, {variable: np.zeros(1)})
+    except FloatingPointError:
+        value = attrs.evolve(program, probes=np.zeros((1, 1))).run(np.float64).item()
+        return value if math.isfinite(value) and not axis.spreadsheet[0] else None
+    return None
