@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
-from polycv.errors import ConvergenceError
+from polycv.errors import ConvergenceError, InputError
 from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.help import documented
 from polycv.inputs.options import read_flag
@@ -17,6 +17,7 @@ from polycv.inputs.points import Missing
 from polycv.models.formula.candidates import FormulaCandidate
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.spec import (
+    Curve,
     ModelLike,
     NamedRanges,
     Precision,
@@ -24,8 +25,9 @@ from polycv.models.formula.spec import (
     for_data,
     read_curve_data,
     read_spec,
+    used_columns,
 )
-from polycv.pipeline.options import NO_CHOICE, read_fit_options
+from polycv.pipeline.options import read_fit_options
 from polycv.pipeline.select import fit_one
 
 
@@ -57,13 +59,17 @@ def fit_curve(
     f : str or callable
         Text such as "a * exp(-x / tau)", a name in `FORMULAS`, or a function ``f(x, a, b, ...)``.
     x : array_like or frame, shape (n,), (n, columns) or (columns, n)
-        Numbers, or one column of dates or durations.
+        Numbers, or one column of dates or durations. Text uses a frame's columns by name.
     start : sequence or mapping of float, optional
         Where to descend from first, in the order of the parameters or by name.
     ranges : sequence or mapping of (low, high), optional
         Bounds, with None for an open end. Equal ends hold a parameter at that value.
     precision : int or sequence of int, optional
         How many values of each finite range a grid tries. By default, about 4,096 points in all.
+    x_scale : {"linear"}
+        Any other is refused, as a formula states y in terms of x itself.
+    y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale on which y and `f` are compared. The parameters keep their meaning.
     max_evaluations : int, optional
         A hard limit on the evaluations of `f`.
     require_convergence : bool, default True
@@ -86,13 +92,21 @@ def fit_curve(
     >>> fit_curve("a * b^x", [0, 1, 2, 3], [8, 4, 2, 1])
     <CurveFit a=8, b=0.5>
     """
-    spec = read_spec(f, start, ranges, precision, max_evaluations)
-    strict = read_flag(require_convergence, "require_convergence")
-    options = read_fit_options(
-        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, no_auto=NO_CHOICE
+    given = Curve(
+        f, start=start, ranges=ranges, precision=precision, max_evaluations=max_evaluations
     )
+    spec, strict = read_spec(given, x), read_flag(require_convergence, "require_convergence")
+    if x_scale != "linear":
+        raise InputError(
+            "fit_curve takes no x_scale, as a formula states y in terms of x itself; write any "
+            'log(x) into the formula, and pass plain doses to "4pl" and "5pl"'
+        )
+    options = read_fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss)
+    x = used_columns(x, [spec.formula])
     points, layout = read_curve_data(x, y, sigma, missing, options.needs_zero())
-    candidate = FormulaCandidate(for_data(spec, layout, len(points.data)), points)
+    if (count := len(points.data)) < (free := sum(low < high for low, high in spec.ranges)):
+        raise InputError(f"{free} parameters need at least as many points, but there are {count}")
+    candidate = FormulaCandidate(for_data(spec, layout, points.data, y_scale), points)
     curve = fit_one(points, candidate, 0, options)
     if strict and not curve.converged:
         findings = curve._fit.findings

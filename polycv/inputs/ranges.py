@@ -47,9 +47,7 @@ def read_point(point: object, name: str) -> Floats:
     return values.copy()
 
 
-def read_ranges(
-    ranges: object, name: str, names: Sequence[str] | None = None, _: bool = True
-) -> Floats:
+def read_ranges(ranges: object, name: str, names: Sequence[str] | None = None) -> Floats:
     """Return a row (low, high) for each parameter. None is an open end, and (a, a) holds it."""
     raw = read_array(ranges, name)
     ends = raw.floats()

@@ -191,7 +191,8 @@ def test_the_remedy_of_a_note_helps(kind, remedy, name, columns):
 @pytest.mark.parametrize("line", LINES)
 def test_it_all_survives_json(line):
     y = np.where(np.arange(20) == 5, 99, Y)
-    model = line(X, y, x_scale="log", y_scale="log", weighting="1/x", loss="huber")
+    x_scale = "log" if line is LINES[0] else "linear"  # a formula has no scale of x
+    model = line(X, y, x_scale=x_scale, y_scale="log", weighting="1/x", loss="huber")
     assert type(model).from_json(model.to_json()) == model
     assert json.loads(model.to_json())["outliers"] == [5]
 

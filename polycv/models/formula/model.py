@@ -3,32 +3,37 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from polycv.core.arithmetic import substitute
+from polycv.core.arithmetic import Assignment, Node, fold_constants, substitute
 from polycv.core.arrays import Floats
 from polycv.core.inverse.inversion import Invertible
 from polycv.core.record import read_only
+from polycv.core.scales import LINEAR
 from polycv.errors import InputError
-from polycv.export.source import Assignment
-from polycv.inputs.queries import Shape, check_scale
+from polycv.inputs.queries import Shape, check_scale, shaped
 from polycv.models import storage
 from polycv.models.calibration import Calibration
 from polycv.models.formula.estimate import Estimate
-from polycv.models.formula.formula import Formula
-from polycv.models.formula.signature import read_formula
+from polycv.models.formula.forms import OnScale, as_stated, differentiated, expression_of, text_of
+from polycv.models.formula.signature import held_defaults
 from polycv.models.formula.spec import read_laid_out
 from polycv.models.formula.storage import read_estimate, write_estimate
-from polycv.models.formula.text import Expression
 from polycv.models.info import FitContext
 from polycv.models.report import Columns, Report, show_estimate
+from polycv.models.scaled import ScaledFit
 from polycv.models.storage import Body
 from polycv.models.stored_parts import read_context, write_context
 from polycv.models.view import ModelView
+
+# Slopes are differences, which lose about five digits each time.
+MAX_DERIVATIVES = 2
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -47,6 +52,7 @@ class CurveFit(Calibration):
     _context: FitContext
     evaluations: int
     converged: bool
+    _derivatives: int = 0
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -69,8 +75,7 @@ class CurveFit(Calibration):
     @property
     def formula(self) -> str | None:
         """The formula's text, or None if it is a Python function."""
-        function = self._fit.formula.function
-        return function.text if isinstance(function, Expression) else None
+        return text_of(self._fit.formula)
 
     def equation(self, times: str = "*") -> str:
         """Return the formula as one line of text, which says what x and y stand for.
@@ -85,28 +90,45 @@ class CurveFit(Calibration):
         str
             The equation, with the parameters by name.
         """
-        info, names = self._info, ", ".join(self.parameters)
-        right = (self.formula or f"f(x, {names})").rpartition("=")[2].strip()
-        parts = [f"{info.y_scale.spell('y')} = {right.replace('**', '^').replace('*', times)}"]
+        info, expression = self._info, expression_of(self._fit.formula)
+        x = ", ".join(expression.variables) if expression else "x"
+        right = expression.right_side if expression else f"f(x, {', '.join(self.parameters)})"
+        y = "y" if self._states_y else info.y_scale.spell("y")
+        right = re.sub(r"\.?\*", lambda _: times, right.replace("**", "^"))
+        prefix = "y" + "'" * self._derivatives + " for " if self._derivatives else ""
+        parts = [f"{prefix}{y} = {right}"]
         if not info.x_scale.is_linear:
             parts.append(f"where x stands for {info.x_scale.spell('x')}")
         if info.axis.unit:
-            parts.append(f"with x in {info.axis}")
+            parts.append(f"with {x} in {info.axis}")
         return ", ".join(parts)
 
     def table(self) -> Columns:
-        """Return each parameter, with its standard error and its 95% interval.
-
-        Returns
-        -------
-        dict of arrays
-            The columns term, value, standard_error, lower and upper.
-        """
+        """Return each parameter, with its standard error and its 95% interval."""
         errors = np.array(list(self.stderr.values()))
         return self._coefficient_table(self._fit.formula.names, self._fit.point, errors)
 
+    def derivative(self) -> Self:
+        """Return dy/dx as a model of its own, with its uncertainty. Time is in `unit`s.
+
+        Returns
+        -------
+        CurveFit
+            The same parameters, but its values and intervals are those of the slope.
+
+        Raises
+        ------
+        InputError
+            If x has several columns, or this is a second derivative already.
+        """
+        if self._marks is None or self._derivatives == MAX_DERIVATIVES:
+            raise InputError("only a formula of one x has derivatives, and only up to the second")
+        if not self._states_y:
+            raise InputError("this stored formula is written on scales; fit it again for its slope")
+        return attrs.evolve(self, derivatives=self._derivatives + 1)
+
     def to_json(self) -> str:
-        """Store the model, without its data and without any Python function.
+        """Store the model, but not its data or any Python function.
 
         Returns
         -------
@@ -115,6 +137,7 @@ class CurveFit(Calibration):
         """
         search = {"evaluations": self.evaluations, "converged": self.converged}
         body = write_context(self._context) | write_estimate(self._fit)
+        body |= {"derivatives": self._derivatives}
         return storage.dump("CurveFit", body | search)
 
     @classmethod
@@ -146,30 +169,69 @@ class CurveFit(Calibration):
         """
 
         def parts(body: Body) -> tuple[Any, ...]:
-            estimate = read_estimate(body, _stored_formula(body["formula"], body["parameters"], f))
+            context = read_context(body)
+            estimate = read_estimate(body, f, context.info.y_scale)
             search = int(body["evaluations"]), body["converged"]
-            return estimate, read_context(body), *search
+            return estimate, context, *search, body.get("derivatives", 0)
 
         return cls(*storage.load(text, "CurveFit", parts))
 
     def view(self, x: object = None, y: object = None) -> ModelView:
         """Return what a plot needs, with the points `x` and `y` or else those of the fit."""
         view = super().view(x, y)
-        return view.with_points(self._context.points, self.outliers) if x is None else view
+        has_own = x is None and not self._derivatives
+        return view.with_points(self._context.points, self.outliers) if has_own else view
 
     def __repr__(self) -> str:
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"
 
     def _report(self) -> Report:
-        errors = self.stderr if self._knows_noise else {}
+        fit, points = self._fit, self._info.count_points(self._fit.count)
+        if self._derivatives:
+            return Report(f"Derivative of a curve fitted to {points}", (), [self.equation()])
+        errors = self.stderr if self._knows_noise and self._has_values else {}
         rows = [
             show_estimate(name, value, errors.get(name)) for name, value in self.parameters.items()
         ]
-        return Report(
-            f"Curve fitted to {self._info.count_points(self._fit.count)}",
-            [("parameter", "value", "standard error"), *rows],
-            [self.equation(), *self._summary()],
-        )
+        lines = [self.equation()]
+        if held := held_defaults(as_stated(fit.formula).function, fit.formula.names):
+            lines.append(f"Held at the function's defaults, and not fitted: {held}")
+        lines += self._summary() if self._has_values else map(str, self.notes)
+        heading = "parameter", "value", "standard error"
+        return Report(f"Curve fitted to {points}", [heading, *rows], lines)
+
+    @property
+    def _noise(self) -> float:
+        return super()._noise if self._has_values else math.inf
+
+    @property
+    def _has_values(self) -> bool:
+        """A failed search may end where the formula is NaN or infinite."""
+        return self.converged or math.isfinite(self._fit.residual_norm)
+
+    @property
+    def _states_y(self) -> bool:
+        """Whether the formula gives y from x. One from format 2 may relate them on their scales."""
+        info, is_on_scale = self._info, isinstance(self._fit.formula.function, OnScale)
+        return info.x_scale.is_linear and (info.y_scale.is_linear or is_on_scale)
+
+    @cached_property
+    def _stated(self) -> Estimate:
+        """The formula or its derivative, off any scale of y."""
+        fit = attrs.evolve(self._fit, formula=as_stated(self._fit.formula))
+        for _ in range(self._derivatives):
+            fit = differentiated(fit)
+        return fit
+
+    @property
+    def _scaled(self) -> ScaledFit:
+        if self._derivatives:
+            return ScaledFit(self._stated, self._allowance, LINEAR, LINEAR, None)
+        return super()._scaled
+
+    def _predict(self, x: object) -> Any:
+        points, shape = self._read_x(x)
+        return shaped((self._stated if self._states_y else self._scaled)(points), shape)
 
     @property
     def _marks(self) -> Floats | None:
@@ -180,27 +242,19 @@ class CurveFit(Calibration):
     def _invertible(self) -> Invertible:
         if self._marks is None:
             raise InputError("a model of several x cannot be read backwards")
-        return self._fit
+        return self._stated if self._derivatives else self._fit
 
     def _read_x(self, x: object) -> tuple[Floats, Shape]:
-        points, shape = read_laid_out(x, self._fit.formula.layout, self._info.axis)
+        points, shape = read_laid_out(x, self._fit.formula, self._info.axis)
         check_scale(self._info.x_scale, points, "x")
         return points, shape
 
     def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
-        if not isinstance(expression := self._fit.formula.function, Expression):
+        if (expression := expression_of(self._fit.formula)) is None:
             raise InputError("a Python function cannot be exported; fit the formula as text")
-        return "A formula", "curve", [("y", substitute(expression.tree, self.parameters))]
-
-
-def _stored_formula(text: str | None, names: list[str], f: Callable[..., Any] | None) -> Formula:
-    if (text is None) == (f is None):
-        raise InputError(
-            "this model was a Python function, which JSON does not hold; pass it as f"
-            if text is None
-            else "this model holds its formula as text; leave f out"
-        )
-    formula = read_formula(f if text is None else text, dict.fromkeys(names))
-    if list(formula.names) != names:
-        raise InputError(f"the stored parameters are {names}, but f has {list(formula.names)}")
-    return formula
+        if self._derivatives or self._marks is None:
+            raise InputError("a derivative, or a formula of several x, cannot be exported")
+        values: dict[str, Node] = dict(zip(expression.names, self._fit.point.tolist(), strict=True))
+        values[expression.variables[0]] = "x"
+        steps = [(v, fold_constants(substitute(node, values))) for v, node in expression.steps]
+        return "A formula", "curve", steps

@@ -3,7 +3,7 @@
 import operator
 import re
 import reprlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from inspect import Parameter, signature
 from itertools import takewhile
 from typing import Any
@@ -14,16 +14,19 @@ from polycv.errors import InputError, InputTypeError
 from polycv.inputs.options import check_choice
 from polycv.inputs.ranges import keys_of
 from polycv.models.formula.formula import Formula
+from polycv.models.formula.grammar import standard
 from polycv.models.formula.library import FORMULAS
-from polycv.models.formula.text import Expression, parse
+from polycv.models.formula.text import parse
 
 
-def read_formula(f: Any, start: Any = None, ranges: Any = None) -> Formula:
-    """Return the model, with the parameters that are to be fitted."""
+def read_formula(
+    f: Any, start: Any = None, ranges: Any = None, columns: Sequence[Hashable] = ()
+) -> Formula:
+    """Return the model, with the parameters that are to be fitted. x has these `columns`."""
     named = list(dict.fromkeys((*keys_of(start), *keys_of(ranges))))
     if isinstance(f, str):
-        expression = _read_text(f)
-        _refuse_unknown(named, expression.names)
+        expression = parse(look_up(f, columns), named, columns)
+        refuse_unknown(respelled(named, expression.names), expression.names)
         return Formula(expression, expression.names)
     if not callable(f):
         raise InputTypeError(f"f must be a function or a formula as text, not {reprlib.repr(f)}")
@@ -33,21 +36,44 @@ def read_formula(f: Any, start: Any = None, ranges: Any = None) -> Formula:
     return _read_signature(f, named, count)
 
 
-def _read_text(text: str) -> Expression:
-    if re.fullmatch(r"[\w-]{1,40}", text) and "x" not in text.split("-") and text not in FORMULAS:
+def look_up(text: str, columns: Sequence[Hashable] = ()) -> str:
+    """Return the ready-made formula that `text` names, or else `text`."""
+    is_word = re.fullmatch(r"[\w-]{1,40}", text)
+    if is_word and not {"x", "X", "t", *columns}.intersection(text.split("-")):
         check_choice(text, "f, unless it is a formula in x,", FORMULAS)
-    return parse(FORMULAS.get(text, text))
+    return FORMULAS.get(text, text)
+
+
+def respelled(keys: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Spell `keys` as in `names`. Python, for one, turns the micro sign into Greek mu."""
+    spellings = {standard(name): name for name in names}
+    return [key if key in names else spellings.get(standard(key), key) for key in keys]
+
+
+def held_defaults(f: Callable[..., Any], fitted: Sequence[str] = ()) -> str:
+    """List the parameters of a function that stay at their default values."""
+    held = [p for p in _parameters(f)[1:] if p.default is not p.empty and p.name not in fitted]
+    return ", ".join(f"{p.name} = {reprlib.repr(p.default)}" for p in held)
+
+
+def _parameters(f: Callable[..., Any]) -> list[Parameter]:
+    return list(signature(f.pyfunc if isinstance(f, np.vectorize) else f).parameters.values())
 
 
 def _read_signature(f: Callable[..., Any], named: list[str], count: int) -> Formula:
     """Fit the parameters after x that have no default, those `named`, and others up to `count`."""
-    everything = list(signature(f.pyfunc if isinstance(f, np.vectorize) else f).parameters.values())
+    everything = _parameters(f)
+    named = respelled(named, [p.name for p in everything])
     single = [p for p in everything[1:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     positional = [p.name for p in single if p.kind != p.KEYWORD_ONLY]
     if any(p.kind == p.VAR_POSITIONAL for p in everything):
         return Formula(f, _with_starred(positional, named, count))
-    _refuse_unknown(named, [p.name for p in single])
-    names = _fitted_names(single, named, count)
+    refuse_unknown(named, [p.name for p in single])
+    if not (names := _fitted_names(single, named, count)):
+        remedy = "write it as f(x, a, b, ...)"
+        if held := held_defaults(f):
+            remedy = f"its defaults hold {held}, so name those to fit in start or ranges"
+        raise InputError(f"f has no parameters to fit; {remedy}")
     # After the first parameter that is left at its default, the others must go by name.
     leading = sum(1 for _ in takewhile(names.__contains__, positional))
     return Formula(f, names, len(names) - leading)
@@ -64,11 +90,10 @@ def _fitted_names(parameters: list[Parameter], named: list[str], count: int) -> 
     optional = [p.name for p in parameters if p.default is not p.empty and p.name not in named]
     required = len(parameters) - len(optional)
     left_alone = optional[max(count - required, 0) :]
-    if not (names := tuple(p.name for p in parameters if p.name not in left_alone)):
-        raise InputError("f has no parameters to fit; write it as f(x, a, b, ...)")
-    return names
+    return tuple(p.name for p in parameters if p.name not in left_alone)
 
 
-def _refuse_unknown(named: Sequence[str], known: Sequence[str]) -> None:
+def refuse_unknown(named: Sequence[str], known: Sequence[str]) -> None:
+    """Refuse a name that is none of the parameters."""
     if unknown := [name for name in named if name not in known]:
         raise InputError(f"f has no parameter {unknown[0]!r}; after x it takes {', '.join(known)}")

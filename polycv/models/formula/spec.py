@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
 import attrs
@@ -11,10 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polycv.core.arrays import Flags, Floats
+from polycv.core.dataset import Dataset
+from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError
 from polycv.inputs.arrays import Numbers, one_column, read_array
 from polycv.inputs.axis import Axis
-from polycv.inputs.metadata import column_names, shared_index
+from polycv.inputs.dataframes import take_columns
+from polycv.inputs.metadata import column_names, name_of, shared_index
 from polycv.inputs.options import read_integer
 from polycv.inputs.points import Missing, Points, assemble, encode_x, read_column
 from polycv.inputs.queries import Shape, read_query
@@ -28,12 +32,13 @@ from polycv.inputs.ranges import (
     read_point,
     read_ranges,
 )
+from polycv.models.formula.estimate import fit_formula
+from polycv.models.formula.forms import expression_of, on_scale, text_of
 from polycv.models.formula.formula import Formula, Layout
-from polycv.models.formula.library import FORMULAS, NOT_NEGATIVE
+from polycv.models.formula.library import DOSE_RESPONSES, FORMULAS, NOT_NEGATIVE
 from polycv.models.formula.search.guesses import LOG_RANGE_RATIO
 from polycv.models.formula.search.ladder import CurveSpec
-from polycv.models.formula.signature import read_formula
-from polycv.models.formula.text import Expression
+from polycv.models.formula.signature import read_formula, respelled
 from polycv.search.grid import Grid, Span
 
 Start: TypeAlias = Numbers | ArrayLike | Mapping[str, SupportsFloat]
@@ -55,19 +60,14 @@ class Curve:
     Parameters
     ----------
     f, start, ranges, precision, max_evaluations
-        As in `fit_curve`.
-
-    Raises
-    ------
-    InputError
-        If the formula or an option is unusable.
+        As in `fit_curve`. Text is checked by `compare`, as its variable may be a column's name.
 
     Examples
     --------
     >>> decay = Curve("a * exp(-k * x)", ranges={"k": (0, None)})
     """
 
-    spec: CurveSpec
+    _options: tuple[Any, ...] = attrs.field(hash=False)
 
     def __init__(
         self,
@@ -78,17 +78,21 @@ class Curve:
         precision: Precision | None = None,
         max_evaluations: SupportsIndex | None = None,
     ) -> None:
-        self.__attrs_init__(read_spec(f, start, ranges, precision, max_evaluations))
+        self.__attrs_init__((f, *copy.deepcopy((start, ranges, precision)), max_evaluations))
+        if not isinstance(f, str):
+            read_spec(self)
 
 
-def read_spec(f: Any, start: Any, ranges: Any, precision: object, limit: object) -> CurveSpec:
-    """Check how a formula is to be fitted."""
-    formula = read_formula(f, start, ranges)
+def read_spec(curve: Curve, x: object = None) -> CurveSpec:
+    """Check how a formula is to be fitted to `x`."""
+    f, start, ranges, precision, limit = curve._options
+    formula = read_formula(f, start, ranges, column_names(x) or (name_of(x),))
+    start, ranges = (_by_own_names(given, formula.names) for given in (start, ranges))
     names = formula.names
     usual = [_usual_range(formula, name) for name in names]
     if isinstance(ranges, Mapping):
         ranges = list(map(ranges.get, names, usual))
-    bounds = np.array(usual) if ranges is None else read_ranges(ranges, "ranges", names, True)
+    bounds = np.array(usual) if ranges is None else read_ranges(ranges, "ranges", names)
     point = None if start is None else read_point(_listed(start, bounds, names), "start")
     for given in (bounds, point):
         if given is not None and len(given) != len(names):
@@ -103,9 +107,13 @@ def read_spec(f: Any, start: Any, ranges: Any, precision: object, limit: object)
     return CurveSpec(formula, point, bounds, grid, most)
 
 
+def _by_own_names(given: Any, names: Sequence[str]) -> Any:
+    keys = keys_of(given)
+    return dict(zip(respelled(keys, names), map(given.get, keys), strict=True)) if keys else given
+
+
 def _usual_range(formula: Formula, name: str) -> tuple[float, float]:
-    function = formula.function
-    is_ready_made = isinstance(function, Expression) and function.text in FORMULAS.values()
+    is_ready_made = text_of(formula) in FORMULAS.values()
     return (0.0 if is_ready_made and name in NOT_NEGATIVE else -math.inf), math.inf
 
 
@@ -139,6 +147,14 @@ def _read_grid(bounds: Floats, start: Floats | None, precision: object) -> Grid 
     return Grid(tuple(spans))
 
 
+def used_columns(x: object, formulas: Iterable[Formula]) -> Any:
+    """Return only the columns of a frame that the formulas name, if all of them are text."""
+    expressions = [expression_of(formula) for formula in formulas]
+    used = {name for found in expressions if found for name in found.variables}
+    names = sorted(used.intersection(column_names(x)))
+    return take_columns(x, names) if all(expressions) and 0 < len(used) == len(names) else x
+
+
 def read_curve_data(
     x: object,
     y: object,
@@ -163,27 +179,43 @@ def read_curve_data(
     return points, Layout(len(shape), axis, len(np.atleast_2d(values)), column_names(x))
 
 
-def for_data(spec: CurveSpec, layout: Layout, count: float = math.inf) -> CurveSpec:
-    """Return `spec` for `count` points whose x has this `layout`."""
-    if count < (needed := np.count_nonzero(spec.ranges[:, 0] < spec.ranges[:, 1])):
-        raise InputError(f"{needed} parameters need at least as many points, but there are {count}")
-    if isinstance(spec.formula.function, Expression):
-        if layout.columns > 1:
-            raise InputError(
-                f"x has {layout.columns} columns, but text has one x; write a function"
-            )
+def for_data(spec: CurveSpec, layout: Layout, data: Dataset, y_scale: ScaleName) -> CurveSpec:
+    """Return `spec` for the caller's `data`, whose x has this `layout`, to be fitted on a scale."""
+    formula, is_text = spec.formula, text_of(spec.formula) is not None
+    if is_text and layout.columns > 1 and not layout.names:
+        raise InputError(
+            f"x has {layout.columns} columns without names; pass a frame or a function"
+        )
+    if text_of(formula) in DOSE_RESPONSES and data.x.min() < 0:
+        raise InputError(
+            "x has negative values, but this formula takes doses; pass the doses themselves, and "
+            "not their logarithms"
+        )
+    if layout.columns > 1 or not is_text:
+        formula = attrs.evolve(formula, layout=layout)
+    spec, scale = attrs.evolve(spec, formula=formula), Scale.for_values(y_scale, data.y)
+    if scale.is_linear:
         return spec
-    if layout == spec.formula.layout:
-        return spec
-    return attrs.evolve(spec, formula=attrs.evolve(spec.formula, layout=layout))
+    if spec.start is None and spec.limit is None and (sizes := np.abs(data.y[0])).any():
+        # On a scale, no parameter is linear and many guesses have no value. The search is surer
+        # on plain y, with the weights that the scale implies, and that gives the start.
+        implied = (sizes.clip(sizes[sizes > 0].min()) / sizes.max()) ** scale.bend
+        plain = Dataset(data.x, data.y, implied if data.sigma is None else data.sigma)
+        spec = attrs.evolve(spec, start=fit_formula(spec, plain)[0].point)
+    return attrs.evolve(spec, formula=on_scale(formula, scale))
 
 
-def read_laid_out(x: object, layout: Layout, axis: Axis) -> tuple[Floats, Shape]:
+def read_laid_out(x: object, formula: Formula, axis: Axis) -> tuple[Floats, Shape]:
     """Read new x for a formula. Return it as a dataset holds it, and the shape of the answer."""
+    layout, given = formula.layout, column_names(x)
+    if len(given) > 1 and (expression := expression_of(formula)):
+        wanted = tuple(map(str, layout.names)) or expression.variables
+        if set(wanted) <= set(given):
+            x, given, layout = take_columns(x, wanted), wanted, attrs.evolve(layout, ndim=2)
     points, shape = read_query(x, "x", axis, gaps=True)
     if layout.columns == 1:
         return points, (len(points),) if layout.ndim == len(shape) == 2 else shape
-    if (given := column_names(x)) and layout.names not in ((), given):
+    if given and layout.names not in ((), given):
         raise InputError(f"x has the columns {given}; pass {layout.names}, in that order")
     if (
         len(shape) not in (1, 2)

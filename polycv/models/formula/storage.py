@@ -1,23 +1,32 @@
 """A formula's fit as the values of a JSON object, and back."""
 
+from collections.abc import Callable
+from typing import Any
+
 import attrs
 
+from polycv.core.scales import Scale
+from polycv.errors import InputError
 from polycv.models.formula.estimate import Estimate
+from polycv.models.formula.forms import OnScale, expression_of, on_scale
 from polycv.models.formula.formula import Formula, Layout
-from polycv.models.formula.text import Expression
+from polycv.models.formula.signature import read_formula, respelled
+from polycv.models.formula.text import parse_stored
 from polycv.models.storage import Body
 from polycv.models.stored_parts import floats
 
 
 def write_estimate(estimate: Estimate) -> Body:
     """Store a formula's fit, with the formula if that is text."""
-    formula = estimate.formula
+    formula, expression = estimate.formula, expression_of(estimate.formula)
     layout = attrs.asdict(formula.layout)
     layout["names"] = [
         name if isinstance(name, str | int) else str(name) for name in layout["names"]
     ]
     return {
-        "formula": formula.function.text if isinstance(formula.function, Expression) else None,
+        "formula": expression and expression.text,
+        "variables": expression and expression.variables,
+        "states_y": isinstance(formula.function, OnScale),
         "parameters": formula.names,
         "layout": layout,
         "values": estimate.point,
@@ -32,8 +41,10 @@ def write_estimate(estimate: Estimate) -> Body:
     }
 
 
-def read_estimate(body: Body, formula: Formula) -> Estimate:
-    """Undo `write_estimate`."""
+def read_estimate(body: Body, f: Callable[..., Any] | None, y_scale: Scale) -> Estimate:
+    """Undo `write_estimate`. In format 2, a formula gave y on its scale, and not y itself."""
+    formula = _read_formula(body, f)
+    formula = on_scale(formula, y_scale) if body.get("states_y") else formula
     shape = body["layout"]
     layout = Layout(
         int(shape["ndim"]), int(shape["axis"]), int(shape["columns"]), tuple(shape["names"])
@@ -50,3 +61,21 @@ def read_estimate(body: Body, formula: Formula) -> Estimate:
         body["points"],
         floats(body["x_marks"]),
     )
+
+
+def _read_formula(body: Body, f: Callable[..., Any] | None) -> Formula:
+    text, names = body["formula"], body["parameters"]
+    if (text is None) == (f is None):
+        raise InputError(
+            "this model was a Python function, which JSON does not hold; pass it as f"
+            if text is None
+            else "this model holds its formula as text; leave f out"
+        )
+    if text is None:
+        formula = read_formula(f, dict.fromkeys(names))
+    else:
+        expression = parse_stored(text, tuple(body.get("variables", ["x"])), names)
+        formula = Formula(expression, tuple(respelled(expression.names, names)))
+    if list(formula.names) != names:
+        raise InputError(f"the stored parameters are {names}, but f has {list(formula.names)}")
+    return formula

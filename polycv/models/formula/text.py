@@ -1,133 +1,116 @@
-"""Formulas written as text. They are parsed into a tree of arithmetic, and are never executed."""
+"""A formula as text: which of its names are variables, and which are parameters."""
 
-import ast
-import math
 import re
 import reprlib
-import sys
-import warnings
-from functools import partial
-from typing import Any, NoReturn
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any
 
 import attrs
-import numpy as np
 
-from polycv.core.arithmetic import FUNCTIONS, Node, Operation, evaluate
-from polycv.core.arrays import Floats
+from polycv.core.arithmetic import Assignment, Node, run
 from polycv.errors import InputError
+from polycv.models.formula.formula import NamedColumns
+from polycv.models.formula.grammar import MAX_LENGTH, NAME, Parser, function_named, standard
+from polycv.models.formula.library import STABLE_STEPS
 
-# Longer text than this is refused before it is parsed.
-MAX_LENGTH = 2000
-# So is a formula whose operations nest more deeply than this. A sum nests once for each term.
-MAX_DEPTH = 100
-
-ALIASES = {"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
-OPERATORS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
+# `y =`, `y ~`, a bare `=`, `f(t) =`, or MATLAB's `@(t)`. The quantifiers never backtrack.
+LEFT_SIDE = re.compile(
+    rf"\s*+(?:(?P<name>[\w.]*+)\s*+(?:\(\s*+(?P<variable>{NAME})\s*+\)\s*+)?[=~]\s*+)?"
+    rf"(?:@\(\s*+(?P<argument>{NAME})\s*+\)\s*+)?"
+)
 
 
 @attrs.frozen
 class Expression:
-    """A parsed formula, which is a function `f(x, *parameters)`."""
+    """Text as a function `f(x, *parameters)`, which broadcasts. Its last step gives its value.
+
+    If x has several columns, the `variables` are the names of some of them.
+    """
 
     text: str
+    variables: tuple[str, ...]
     names: tuple[str, ...] = attrs.field(eq=False)
-    tree: Node = attrs.field(eq=False)
+    steps: tuple[Assignment, ...] = attrs.field(eq=False)
 
-    def __call__(self, x: Floats, *parameters: float) -> Any:
-        return evaluate(self.tree, dict(zip(self.names, parameters, strict=True), x=x))
+    def __call__(self, x: Any, *parameters: Any) -> Any:
+        values = dict(zip(self.names, parameters, strict=True))
+        for variable in self.variables:
+            values[variable] = x[variable] if isinstance(x, NamedColumns) else x
+        return run(self.steps, values)
 
-
-def parse(text: str) -> Expression:
-    """Read a formula in `x`. Its other names are parameters, in order of appearance."""
-    if len(text) > MAX_LENGTH:
-        raise InputError(f"the formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}")
-    reader = _Reader(text)
-    tree = reader.read(reader.parse(), depth=0)
-    if not reader.has_x:
-        raise InputError(f"the formula {reprlib.repr(text)} has no x; call its variable x")
-    if not reader.names:
-        raise InputError(f"the formula {reprlib.repr(text)} has no parameters to fit")
-    return Expression(text, tuple(reader.names), tree)
+    @property
+    def right_side(self) -> str:
+        """The text without any left side."""
+        return self.text[_left_side(self.text).end() :].strip()
 
 
-class _Reader:
-    """Turns Python's syntax tree into nodes, and refuses all that is not arithmetic."""
+def parse(text: str, named: Collection[str] = (), columns: Sequence[Hashable] = ()) -> Expression:
+    """Read a formula. Its parameters are the names that are not variables, in order of appearance.
 
-    def __init__(self, text: str) -> None:
-        self.text, self.has_x = text, False
-        self.names: dict[str, None] = {}
-        # Python must see ** for ^, so each of its characters remembers its place in the text.
-        start = len(re.match(r"\s*(y\s*=\s*)?", text)[0])  # type: ignore[index]
-        spelled = [
-            (place, "**" if letter == "^" else " " if letter.isspace() else letter)
-            for place, letter in enumerate(text[start:], start)
-        ]
-        self.source = "".join(letters for _, letters in spelled)
-        self.places = [place for place, letters in spelled for _ in letters] + [len(text)]
-        # e is Euler's number only if it is never anything but the base of a power.
-        self.has_euler = not re.search(r"(?<![\w.])e\b(?!\s*\*\*)", self.source)
-
-    def parse(self) -> ast.expr:
-        if odd := re.search(r"[^\w .,+\-*/()]", self.source):
-            self.refuse(odd.start(), f"{odd[0]!r} is not allowed")
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse(self.source, mode="eval").body
-        except SyntaxError as error:
-            hint = error.msg.partition(". Perhaps")[0] + "; write * for each product"
-            self.refuse((error.offset or len(self.source) + 1) - 1, hint)
-        except (RecursionError, MemoryError):
-            self.refuse(0, f"it nests more than {MAX_DEPTH} deep")
-
-    def read(self, node: ast.expr, depth: int) -> Node:
-        # The tree counts bytes, where the text counts characters.
-        place = len(self.source.encode()[: node.col_offset].decode())
-        if depth > MAX_DEPTH:
-            self.refuse(place, f"it nests more than {MAX_DEPTH} deep")
-        inner = partial(self.read, depth=depth + 1)
-        match node:
-            case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
-                if abs(value) > sys.float_info.max:
-                    self.refuse(place, "this number is too large")
-                return np.float64(value)
-            case ast.Name(id=name):
-                return self._name(name, place)
-            case ast.UnaryOp(op=ast.UAdd(), operand=operand):
-                return inner(operand)
-            case ast.UnaryOp(op=ast.USub(), operand=operand):
-                return Operation("negate", (inner(operand),))
-            case ast.BinOp(left=left, op=op, right=right) if type(op) in OPERATORS:
-                return Operation(OPERATORS[type(op)], (inner(left), inner(right)))
-            case ast.Call(func=ast.Name(id=name), args=operands, keywords=[]):
-                return Operation(
-                    self._function(name, len(operands), place), tuple(map(inner, operands))
-                )
-        self.refuse(place, f"only numbers, names, + - * / ^ and {', '.join(FUNCTIONS)} are allowed")
-
-    def _name(self, name: str, place: int) -> Node:
-        if name == "pi" or (name == "e" and self.has_euler):
-            return np.float64(math.pi if name == "pi" else math.e)
-        if name in FUNCTIONS and name not in ("min", "max"):
-            self.refuse(place, f"{name} is a function, so write {name}(...)")
-        if name == "x":
-            self.has_x = True
-        else:
-            self.names[name] = None
-        return name
-
-    def _function(self, name: str, count: int, place: int) -> str:
-        if (known := ALIASES.get(name, name)) not in FUNCTIONS:
-            self.refuse(place, f"{name} is none of the functions {', '.join(FUNCTIONS)}")
-        if count != (needed := 2 if known in ("min", "max") else 1):
-            self.refuse(place, f"{name} takes {needed}, not {count}, values")
-        return known
-
-    def refuse(self, place: int, problem: str) -> NoReturn:
-        """Raise an error that points at a place in `source`."""
-        column = self.places[min(max(place, 0), len(self.source))]
-        first = max(column - 30, 0)
-        shown = "".join(c if c.isprintable() else " " for c in self.text[first : column + 30])
+    The caller has `named` some of them, and x has these `columns`.
+    """
+    left = _left_side(text)
+    parser = Parser(text, left.end(), named)
+    if left["variable"] and function_named(left["name"]):
+        parser.refuse(left.start("name"), "the left side must be y itself; y_scale transforms it")
+    variables = _find_variables(parser, left["variable"] or left["argument"], columns)
+    tree = parser.read(variables)
+    if not variables:
         raise InputError(
-            f"cannot read the formula at character {column + 1}: {problem}\n"
-            f"    {shown}\n    {' ' * (column - first)}^"
-        ) from None
+            f"the formula {reprlib.repr(text)} has no {left['variable'] or 'x'}; call its variable "
+            'x, or name it on the left, as in "f(s) = a * s"'
+        )
+    variables = tuple(parser.names.pop(standard(variable)).text for variable in variables)
+    if not parser.names:
+        raise InputError(f"the formula {reprlib.repr(text)} has no parameters to fit")
+    _refuse_ambiguous(parser, variables)
+    return _expression(parser, variables, tree)
+
+
+def parse_stored(text: str, variables: tuple[str, ...], names: Collection[str]) -> Expression:
+    """Read a formula whose names all have known roles, so that nothing in it is ambiguous."""
+    parser = Parser(text, _left_side(text).end(), (*variables, *names))
+    return _expression(parser, variables, parser.read(None))
+
+
+def _expression(parser: Parser, variables: tuple[str, ...], tree: Node) -> Expression:
+    names = tuple(token.text for token in parser.names.values() if token.text not in variables)
+    return Expression(parser.text, variables, names, _stable_steps(parser.text) or (("y", tree),))
+
+
+def _stable_steps(text: str) -> tuple[Assignment, ...]:
+    steps = STABLE_STEPS.get(text, {})
+    return tuple((name, Parser(step).read(None)) for name, step in steps.items())
+
+
+def _left_side(text: str) -> re.Match[str]:
+    match = LEFT_SIDE.match(text, endpos=MAX_LENGTH)
+    assert match is not None  # every part is optional
+    return match
+
+
+def _find_variables(
+    parser: Parser, on_left: str | None, columns: Sequence[Hashable]
+) -> tuple[str, ...]:
+    """Return the columns that the text names if x has several, and else its one variable."""
+    present = {standard(token.text) for token in parser.tokens if token.kind == "name"}
+    own = [name for name in columns if isinstance(name, str) and standard(name) in present]
+    if len(columns) > 1:
+        if not own or ("x" in present and "x" not in (*own, *parser.declared)):
+            raise InputError(
+                f"x has the columns {reprlib.repr(list(columns))}, so the formula must use those "
+                "names in place of x; or pass one column"
+            )
+        return tuple(dict.fromkeys(own))
+    choices = [on_left] if on_left else ["x", "X", *own, "t"]
+    return next(((name,) for name in choices if standard(name) in present), ())
+
+
+def _refuse_ambiguous(parser: Parser, variables: Sequence[str]) -> None:
+    """Refuse an undeclared parameter that is more likely a product, such as bx, or a constant."""
+    for name, token in parser.names.items():
+        is_product = len(name) == 2 and name[1] in variables and name[0] not in "d_"
+        if (is_product or name == "Pi") and name not in parser.declared:
+            meant = "*".join(name) if is_product else "pi"
+            remedy = f"write {meant}, or if it is a parameter, name it in start or ranges"
+            parser.refuse(token.place, f"{name} is ambiguous; {remedy}")

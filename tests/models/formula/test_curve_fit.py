@@ -100,7 +100,23 @@ def test_c(logistic, c_type, rtol, tmp_path):
 
 
 def test_excel_binds_a_minus_as_arithmetic_does():
-    formula = fit_curve("a * exp(-x^2) + ln(b)", X / 5, 2 * np.exp(-((X / 5) ** 2))).to_source(
-        "excel"
-    )
-    assert formula == "=2*EXP(-(A1^2))+LN(1)"
+    curve = fit_curve("a * exp(-x^2) + ln(x)", X + 1, Y, ranges={"a": (2, 2)})
+    assert curve.to_source("excel") == "=2*EXP(-(A1^2))+LN(A1)"
+
+
+def test_defaults_that_are_held_are_listed():
+    def line(x, a, b=2.0):
+        return a + b * x
+
+    assert "not fitted: b = 2.0" in str(fit_curve(line, X, Y))
+    assert "not fitted" not in str(fit_curve(line, X, Y, start=[1, 1]))
+    with pytest.raises(InputError, match="its defaults hold a = 1, so name those to fit"):
+        fit_curve(lambda x, a=1: a * x, X, Y)
+
+
+@pytest.mark.parametrize("f", ["a * log(-1 - x)", "a * exp(1000 * x)", "a * x^b"])
+@pytest.mark.parametrize("limit", [1, 50])
+def test_a_failed_fit_prints(f, limit):
+    found = fit_curve(f, X, Y, max_evaluations=limit, require_convergence=False)
+    assert found.converged or "not-converged" in str(found) + found._repr_html_()
+    assert CurveFit.from_json(found.to_json()).parameters == found.parameters

@@ -130,8 +130,11 @@ def test_a_sine_has_a_positive_amplitude_and_a_small_phase():
 def test_ready_made_formulas(name):
     formula = parse(FORMULAS[name])
     truth = {"exponential": [2, -0.4, 1], "sine": [2, 0.3, 1, 5], "5pl": [1, 9, 3, 2, 0.5]}
+    truth["bi-exponential"] = [8, 2.5, 3, 0.3, 1]
     truth = truth.get(name, [2, 4.5, 1.5, 3][: len(formula.names)])
-    assert values(fit_curve(name, X, formula(X, *truth))) == pytest.approx(truth)
+    with np.errstate(divide="ignore"):  # a dose of zero
+        y = formula(X, *truth)
+    assert values(fit_curve(name, X, y)) == pytest.approx(truth)
 
 
 def test_the_same_input_gives_the_same_answer():

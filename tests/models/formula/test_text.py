@@ -1,48 +1,96 @@
 """Formulas as text are arithmetic, and nothing else."""
 
 import math
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+from numpy.testing import assert_allclose
 
-from polycv import ConvergenceError, InputError, fit_curve
+from polycv import ConvergenceError, Curve, CurveFit, InputError, compare, fit_curve
 from polycv.models.formula.text import parse
+
+X = np.linspace(0.5, 4, 12)
+DECAY = 2 * math.exp(-9)
 
 
 @pytest.mark.parametrize(
     ("text", "names", "value"),
     [
-        ("y = b * x^2 + a", ("b", "a"), 2 * 9 + 3),
-        ("-x**a", ("a",), -9),
-        ("a^x^2", ("a",), 2**9),
-        ("a * e^x", ("a",), 2 * math.exp(3)),
-        ("a + e * x", ("a", "e"), 2 + 3 * 3),
-        ("max(τ, x) + ln(pi) + 1e-3", ("τ",), 3 + math.log(math.pi) + 1e-3),
+        ("y = b * x^2 + a", "b a", 2 * 9 + 3),
+        ("-x**a", "a", -9),
+        ("a^x^2", "a", 2**9),
+        ("a^-x * b", "a b", 3 / 8),
+        ("a / b / x", "a b", 2 / 9),
+        ("a - b - x", "a b", -4),
+        ("max(τ, x) + ln(pi) + 1e-3", "τ", 3 + math.log(math.pi) + 1e-3),
+        ("f(x) = a*exp(-b*x)", "a b", DECAY),  # gnuplot
+        ("y ~ a * exp(-b * t)", "a b", DECAY),  # R
+        ("=A*EXP(-B*x)", "A B", DECAY),  # Excel
+        ("=POWER(x,a)*PI()", "a", 9 * math.pi),
+        ("Y=Span*exp(-K*X)", "Span K", DECAY),  # Prism
+        ("@(s) a.*exp(-b.*s)./s.^2", "a b", DECAY / 9),  # MATLAB
+        ("2.*a.^x", "a", 16),
+        ("a*np.exp(-b*x) + math.sin(numpy.pi) + np.log(np.e)", "a b", DECAY + 1),
+        ("np.maximum(a, np.arctan(x))", "a", 2),
+        ("v(S) = Vmax*S/(Km+S)", "Vmax Km", 1),
+        ("f(t) = x * t", "x", 6),
+        ("t * x + X", "t X", 9),
+        ("a × x² − b · x⁻¹", "a b", 17),
+        ("2x^2 + 3(x - a) + (x - a)(x + a)", "a", 18 + 3 + 5),
+        ("a*cos(2πx)", "a", 2),
+        ("lambda * x + µ", "lambda µ", 9),
+        ("µ * x + μ", "µ", 8),
+        ("pow(x, a) + erf(x) + erfc(x) + log1p(expm1(x))", "a", 13),
+        ("a * e^x", "a", 2 * math.exp(3)),
+        ("2e^(-(a*x)) + 2e-1x", "a", 2 * math.exp(-6) + 0.6),
+        ("a + e * x", "a e", 2 + 3 * 3),
+        ("e^b / (e^b + x^b)", "e b", 8 / 35),
+        ("e^x + e^b", "e b", 16),
+        ("a * (x - dx)", "a dx", 0),
+        ("Abs * x + Max", "Abs Max", 9),
     ],
 )
 def test_meaning(text, names, value):
     formula = parse(text)
-    assert formula.names == names
-    assert formula(3.0, *[2.0, 3.0][: len(names)]) == pytest.approx(value)
+    assert formula.names == tuple(names.split())
+    assert formula(3.0, *[2.0, 3.0][: len(formula.names)]) == pytest.approx(value)
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a * np.exp(x)", "character 5: only numbers"),
+        ("a * os.exp(x)", "character 7: '.' is not allowed"),
         ("a^2 * open(x)", "character 7: open is none of"),
-        ("a * x[0]", "character 6"),
+        ("a(x + 1)", r"write \* for a product"),
+        ("a * x[i]", "character 6"),
         ("a * x # b", "character 7"),
-        ("a if x else b", "only numbers"),
-        ("2x + a", "write . for each product"),
-        ("a * (x", "character 5"),
+        ("a if x else b", "operator is missing"),
+        ("a * (x", "not closed"),
+        ("a * x +", "ends too soon"),
+        ("0,5 * a * x", "decimals with a point"),
+        ("1e999 * a * x", "too large"),
         ("exp * x", "exp is a function"),
         ("a * exp(x, 2)", "takes 1"),
-        ("a * x + 1j", "only numbers"),
-        ("a * exp(-t)", "has no x"),
+        ("y = a*x^2 + bx", r"bx is ambiguous; write b\*x"),
+        ("a*exp(-kt) + t", r"write k\*t"),
+        ("a*sin(Pi*x)", "Pi is ambiguous"),
+        ("a + 1/2x", r"could mean \(1/2\)"),
+        ("a*e^2x", r"could mean \(a\^2\)"),
+        ("=a*LOG(x)", "base 10 in Excel"),
+        ("log(y) = a + b*x", "y_scale"),
+        ("a * exp(-s)", "has no x"),
+        ("f(s) = a * x", "has no s"),
         ("2 * x", "no parameters"),
         ("4-pl", "'4pl'"),
         ("-" * 500 + "a*x", "nests"),
-        ("(" * 900 + "a*x" + ")" * 900, "nest"),
+        ("(" * 900 + "a*x" + ")" * 900, "nests"),
+        ("exp(" * 300 + "a*x" + ")" * 300, "nests"),
+        ("a+" * 900 + "x", "nests"),
         ("a+" * 5000 + "x", "limit is 2,000"),
     ],
     ids=lambda value: value[:20],
@@ -55,3 +103,50 @@ def test_refusals_point_at_the_cause(text, message):
 def test_huge_powers_are_floats():
     with pytest.raises(ConvergenceError, match="NaN or infinite"):
         fit_curve("a * x + 9^9^9^9", [1, 2, 3], [1, 2, 3])
+
+
+@pytest.mark.parametrize("where", [{"start": {"bx": 1}}, {"ranges": {"bx": (0, 9)}}])
+def test_a_name_that_is_given_is_a_parameter(where):
+    curve = fit_curve("x + bx", X, X + 2, **where)
+    assert CurveFit.from_json(curve.to_json()).parameters == pytest.approx({"bx": 2})
+
+
+@pytest.mark.parametrize("f", ["µ * x", "μ * x", lambda x, μ: μ * x])
+@pytest.mark.parametrize("name", ["µ", "μ"])
+def test_either_mu_names_the_parameter(f, name):
+    assert fit_curve(f, X, 2 * X, start={name: 1})(1) == pytest.approx(2)
+
+
+def test_the_variable_may_be_the_name_of_the_column():
+    curve = fit_curve("t * dose", pd.Series(X, name="dose"), 2 * X)
+    assert curve.parameters == pytest.approx({"t": 2})
+    assert CurveFit.from_json(curve.to_json()) == curve
+    assert curve.to_source("excel") == "=2*A1"
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_the_columns_of_a_frame_go_by_name(frame):
+    table, y = frame({"v": X**2, "note": ["text"] * 12, "u": X}), 2 * X + 3 * X**2
+    both, one = fit_curve("a*u + b*v", table, y), fit_curve("a*u + b*u^2", table, y)
+    for curve in (both, one, CurveFit.from_json(both.to_json())):
+        assert curve.parameters == pytest.approx({"a": 2, "b": 3})
+        assert_allclose(curve(frame({"u": [1, 2], "w": [0, 0], "v": [1, 4]})), [5, 16])
+    models = {"u": "a*u", "both": Curve("a*u + b*v", start=[1, 1])}
+    assert compare(table, y, models, folds=3).best == "both"
+    with pytest.raises(InputError, match="in place of x"):
+        fit_curve("a*x + b*u", table, y)
+    with pytest.raises(InputError, match="several x"):
+        both.to_source("c")
+
+
+def test_columns_without_names_are_refused():
+    with pytest.raises(InputError, match="without names"):
+        fit_curve("a*x", np.column_stack((X, X)), X)
+
+
+def test_parsing_on_threads_leaves_the_warning_filters_alone():
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(parse, [f"a{i} * exp(x)" for i in range(400)]))
+    assert [each.names for each in found] == [(f"a{i}",) for i in range(400)]
+    assert warnings.filters == before
