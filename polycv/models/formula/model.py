@@ -19,13 +19,15 @@ from polycv.core.scales import LINEAR
 from polycv.errors import InputError
 from polycv.inputs.queries import Shape, check_scale, shaped
 from polycv.models import storage
-from polycv.models.calibration import Calibration
+from polycv.models.calibration import Calibration, Within
 from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.forms import OnScale, as_stated, differentiated, expression_of, text_of
+from polycv.models.formula.jumps import JumpReadback
 from polycv.models.formula.signature import held_defaults
 from polycv.models.formula.spec import read_laid_out
 from polycv.models.formula.storage import read_estimate, write_estimate
 from polycv.models.info import FitContext
+from polycv.models.inverse import Readback
 from polycv.models.report import Columns, Report, show_estimate
 from polycv.models.scaled import ScaledFit
 from polycv.models.storage import Body
@@ -243,6 +245,9 @@ class CurveFit(Calibration):
         if self._marks is None:
             raise InputError("a model of several x cannot be read backwards")
         return self._stated if self._derivatives else self._fit
+
+    def _readback(self, within: Within | None) -> Readback:
+        return JumpReadback(*attrs.astuple(super()._readback(within), recurse=False))
 
     def _read_x(self, x: object) -> tuple[Floats, Shape]:
         points, shape = read_laid_out(x, self._fit.formula, self._info.axis)

@@ -120,3 +120,15 @@ def test_a_failed_fit_prints(f, limit):
     found = fit_curve(f, X, Y, max_evaluations=limit, require_convergence=False)
     assert found.converged or "not-converged" in str(found) + found._repr_html_()
     assert CurveFit.from_json(found.to_json()).parameters == found.parameters
+
+
+@pytest.mark.parametrize("seed", [None, 1, 5])
+def test_a_reading_at_a_jump_is_ambiguous(seed):
+    x = np.array([0, 1, 2, 4, 8, 16, 32, 64.0]).repeat(2)
+    y = np.where(x > 5, 10.0, 1.0)
+    if seed:  # no point lies part of the way up
+        y += np.random.default_rng(seed).normal(0, 0.02, 16) + 0.2 * (x == 8) - 0.2 * (x == 4)
+    curve = fit_curve("4pl", x, y)
+    assert curve.invert([3, 5.5, 9], outside="flag").status.tolist() == ["ambiguous"] * 3
+    with pytest.raises(InputError, match="where the curve jumps"):
+        curve.invert(5)
