@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, Self
+from operator import itemgetter
+from typing import Any, Self, get_args
 
 import attrs
 import numpy as np
@@ -17,12 +18,18 @@ from polycv.core.inverse.inversion import Invertible
 from polycv.core.record import read_only
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
-from polycv.inputs.queries import Shape, check_scale, shaped
+from polycv.inputs.help import documented
+from polycv.inputs.options import check_choice, read_fraction
+from polycv.inputs.queries import Shape, check_scale, read_positive, shaped
 from polycv.models import storage
 from polycv.models.calibration import Calibration, Within
+from polycv.models.formula.derived import Derived, LimitMethod, Quantity, gradient_of, read_quantity
 from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.forms import OnScale, as_stated, differentiated, expression_of, text_of
 from polycv.models.formula.jumps import JumpReadback
+from polycv.models.formula.library import EFFECTIVE_DOSES
+from polycv.models.formula.limits.profile import Profiled, Profiles
+from polycv.models.formula.search.local import EXACT_RESIDUAL
 from polycv.models.formula.signature import held_defaults
 from polycv.models.formula.spec import read_laid_out
 from polycv.models.formula.storage import read_estimate, write_estimate
@@ -31,9 +38,11 @@ from polycv.models.inverse import Readback
 from polycv.models.report import Columns, Report, show_estimate
 from polycv.models.scaled import ScaledFit
 from polycv.models.storage import Body
-from polycv.models.stored_parts import read_context, write_context
+from polycv.models.stored_parts import floats, read_context, write_context
 from polycv.models.view import ModelView
 
+# The level of the limits that are kept once found, and that JSON stores.
+USUAL_LEVEL = 0.95
 # Slopes are differences, which lose about five digits each time.
 MAX_DERIVATIVES = 2
 
@@ -55,6 +64,7 @@ class CurveFit(Calibration):
     evaluations: int
     converged: bool
     _derivatives: int = 0
+    _stored_limits: Floats | None = attrs.field(default=None, eq=False)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -105,10 +115,99 @@ class CurveFit(Calibration):
             parts.append(f"with {x} in {info.axis}")
         return ", ".join(parts)
 
-    def table(self) -> Columns:
-        """Return each parameter, with its standard error and its 95% interval."""
-        errors = np.array(list(self.stderr.values()))
-        return self._coefficient_table(self._fit.formula.names, self._fit.point, errors)
+    @documented
+    def table(self, level: float = USUAL_LEVEL, method: LimitMethod = "profile") -> Columns:
+        """Return each parameter, with its standard error and its confidence limits.
+
+        Parameters
+        ----------
+        method : {"profile", "wald"}, default "profile"
+            Profile limits are where the least SSE, with the other parameters refitted, reaches
+            ``sse * (1 + t**2 / dof)``. They keep to the ranges, and are infinite where the data
+            sets no limit. Wald's are t standard errors either side.
+
+        Returns
+        -------
+        dict of arrays
+            The columns term, value, standard_error, lower, upper and method. The method is "wald"
+            if the fit is exact or did not converge, or was stored without the limits asked for.
+        """
+        check_choice(method, "method", get_args(LimitMethod))
+        fit, limits = self._fit, None
+        if method == "profile":
+            is_usual = read_fraction(level, "level") == USUAL_LEVEL
+            limits = self._usual_limits if is_usual else self._parameter_limits(level)
+        if limits is None:
+            half = self._quantile(level) * _lengths(self._interval_root(fit.root))
+            half[np.isinf(fit.errors)] = np.inf
+            limits = np.column_stack((fit.point - half, fit.point + half))
+            if method == "profile" and fit.data is not None:
+                limits = limits.clip(fit.ranges[:, :1], fit.ranges[:, 1:])
+            method = "wald"
+        return {
+            "term": np.array(fit.formula.names),
+            "value": fit.point.copy(),
+            "standard_error": np.array(list(self.stderr.values())),
+            "lower": limits[:, 0].copy(),
+            "upper": limits[:, 1].copy(),
+            "method": np.full(len(fit.point), method),
+        }
+
+    @documented
+    def derived(self, quantity: str | Callable[..., Any], level: float = USUAL_LEVEL) -> Derived:
+        """Return a function of the parameters, with its standard error and its profile limits.
+
+        Parameters
+        ----------
+        quantity : str or callable
+            Text such as "log(2) / k", or a function that takes parameters by name.
+
+        Returns
+        -------
+        Derived
+            A stored model has no data to profile, so its limits are Wald's.
+
+        Raises
+        ------
+        InputError
+            If the quantity has a name that is no parameter, or is not one finite number.
+
+        Examples
+        --------
+        >>> from polycv import fit_curve
+        >>> decay = fit_curve("a * exp(-k * x)", [0, 1, 2, 3, 4], [8.1, 3.9, 2.1, 0.9, 0.5])
+        >>> decay.derived("log(2) / k")
+        Derived(value=0.98..., stderr=0.02..., lower=0.90..., upper=1.06..., method='profile')
+        """
+        return self._derive(quantity, level, least=-math.inf)
+
+    @documented
+    def effective_dose(self, percent: float, level: float = USUAL_LEVEL) -> Derived:
+        """Return the dose at which the response has gone `percent` of its way from that at zero.
+
+        Parameters
+        ----------
+        percent : float
+            Between 0 and 100. At 50 the dose is `ec50` or `km`.
+
+        Returns
+        -------
+        Derived
+            The dose, with its standard error and its profile limits.
+
+        Raises
+        ------
+        InputError
+            Unless the formula is "4pl", "5pl" or "michaelis-menten".
+        """
+        if (share := read_positive(percent, "percent", ()).item() / 100) >= 1:
+            raise InputError(f"percent must be between 0 and 100, not {percent}")
+        if (dose := EFFECTIVE_DOSES.get(self.formula or "")) is None or not self._states_y:
+            raise InputError(
+                'effective_dose needs a fit of "4pl", "5pl" or "michaelis-menten"; for another '
+                "formula, use derived or invert"
+            )
+        return self._derive(dose.format(p=share), level, least=0.0)
 
     def derivative(self) -> Self:
         """Return dy/dx as a model of its own, with its uncertainty. Time is in `unit`s.
@@ -130,7 +229,7 @@ class CurveFit(Calibration):
         return attrs.evolve(self, derivatives=self._derivatives + 1)
 
     def to_json(self) -> str:
-        """Store the model, but not its data or any Python function.
+        """Store the model and its 95% limits, but not its data or any Python function.
 
         Returns
         -------
@@ -139,7 +238,7 @@ class CurveFit(Calibration):
         """
         search = {"evaluations": self.evaluations, "converged": self.converged}
         body = write_context(self._context) | write_estimate(self._fit)
-        body |= {"derivatives": self._derivatives}
+        body |= {"derivatives": self._derivatives, "limits": self._usual_limits}
         return storage.dump("CurveFit", body | search)
 
     @classmethod
@@ -171,10 +270,10 @@ class CurveFit(Calibration):
         """
 
         def parts(body: Body) -> tuple[Any, ...]:
-            context = read_context(body)
+            context, limits = read_context(body), body.get("limits")
             estimate = read_estimate(body, f, context.info.y_scale)
             search = int(body["evaluations"]), body["converged"]
-            return estimate, context, *search, body.get("derivatives", 0)
+            return estimate, context, *search, body.get("derivatives", 0), limits and floats(limits)
 
         return cls(*storage.load(text, "CurveFit", parts))
 
@@ -210,6 +309,46 @@ class CurveFit(Calibration):
     def _has_values(self) -> bool:
         """A failed search may end where the formula is NaN or infinite."""
         return self.converged or math.isfinite(self._fit.residual_norm)
+
+    @cached_property
+    def _usual_limits(self) -> Floats | None:
+        stored = self._stored_limits
+        return self._parameter_limits(USUAL_LEVEL) if stored is None else stored
+
+    def _parameter_limits(self, level: float) -> Floats | None:
+        count, ranges = len(self._fit.point), self._fit.ranges
+        return self._profile(level, map(itemgetter, range(count)), np.eye(count), ranges)
+
+    def _derive(self, given: object, level: float, least: float) -> Derived:
+        quantity = read_quantity(given, self._fit.formula.names)
+        value, gradient = gradient_of(quantity, self._fit)
+        root = gradient[None] @ self._fit.root
+        lost = math.inf if np.isinf(self._fit.errors[gradient != 0]).any() else 0.0
+        stderr = lost or _lengths(self._covariance_root(root)).item()
+        limits = self._profile(level, [quantity], gradient[None], np.array([[least, np.inf]]))
+        if limits is not None:
+            return Derived(value, stderr, limits.item(0), limits.item(1), "profile")
+        half = self._quantile(level) * (lost or _lengths(self._interval_root(root)).item())
+        return Derived(value, stderr, max(value - half, least), value + half, "wald")
+
+    @np.errstate(all="ignore")
+    def _profile(
+        self, level: float, quantities: Iterable[Quantity], gradients: Floats, bounds: Floats
+    ) -> Floats | None:
+        """Return a row of profile limits for each quantity, unless there is nothing to profile.
+
+        The cut is t² times the variance of the noise, widened as the quantity's own variance is.
+        """
+        fit = self._fit
+        if fit.data is None or not (self.converged and self._knows_noise and fit.width):
+            return None
+        if self._noise * fit.data.extent.least_sigma <= EXACT_RESIDUAL * fit.data.extent.peak:
+            return None  # the profile of an exact fit is only rounding
+        root = gradients @ fit.root
+        noises = _lengths(self._interval_root(root)) / _lengths(root)
+        reaches = self._quantile(level) * np.where(noises > 0, noises, self._coefficient_noise)
+        wanted = list(map(Profiled, quantities, gradients, reaches, bounds.tolist()))
+        return Profiles(fit, fit.data, wanted).limits()
 
     @property
     def _states_y(self) -> bool:
@@ -263,3 +402,9 @@ class CurveFit(Calibration):
         values[expression.variables[0]] = "x"
         steps = [(v, fold_constants(substitute(node, values))) for v, node in expression.steps]
         return "A formula", "curve", steps
+
+
+def _lengths(root: Floats) -> Floats:
+    """Return the standard errors that the rows of a covariance root stand for."""
+    lengths: Floats = np.hypot.reduce(root, axis=-1, initial=0.0)
+    return lengths

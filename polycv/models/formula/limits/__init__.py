@@ -1,0 +1,1 @@
+"""Confidence limits from the profile of the least squares."""
