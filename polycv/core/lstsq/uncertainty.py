@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, all_finite, blocks, product_rows
+from polycv.core.noise.spread import Spread
 from polycv.core.record import Record
 
 
@@ -49,12 +50,19 @@ class Allowance(Record):
     `omitted` gives the size at any x of the terms that a choice passed over, in the units of y.
     `inflation` multiplies the variance of the coefficients, whose degrees of freedom are `dof` if
     that is given. `shared` is the part of a measurement's variance that its replicates share.
+    Under uneven noise, with this `spread`, the covariance root is multiplied by `sandwich`.
     """
 
     omitted: Callable[[Floats], Floats] | None = None
     inflation: float = 1.0
     dof: float | None = None
     shared: float = 0.0
+    spread: Spread | None = None
+    sandwich: Floats | None = None
+
+    def widen(self, root: Floats) -> Floats:
+        """Return a covariance root with the noise allowed for."""
+        return (root if self.sandwich is None else root @ self.sandwich) * math.sqrt(self.inflation)
 
     def joined(self, other: "Allowance") -> "Allowance":
         """Return this, with the inflation and the lost freedom of an `other` too."""
@@ -78,9 +86,8 @@ def prediction_stderr(
 
     With `sigma`, the errors are those of new measurements of that uncertainty.
     """
-    inflation = math.sqrt(allowance.inflation)
-    values, errors = unit_errors(fit, x, None if sigma is None else sigma / inflation)
-    errors *= noise * inflation
+    values, errors = unit_errors(fit, x, sigma, allowance.widen(fit.root))
+    errors *= noise
     if allowance.omitted is not None:
         errors = np.hypot(errors, allowance.omitted(x))
     if not (all_finite(errors) and all_finite(x)):
@@ -92,12 +99,15 @@ def prediction_stderr(
     return values, errors
 
 
-def unit_errors(fit: Linearised, x: Floats, sigma: Floats | None) -> tuple[Floats, Floats]:
-    """Return the fitted values, and their textbook standard errors for unit noise."""
+def unit_errors(
+    fit: Linearised, x: Floats, sigma: Floats | None, root: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """Return the fitted values, and their standard errors for unit noise, by default the fit's."""
+    root = fit.root if root is None else root
     values, errors = np.empty((2, x.shape[-1]))
     # Squares are taken in this unit, so that they neither overflow nor underflow.
-    size = np.abs(fit.root).max(initial=0.0) or 1.0
-    root = fit.root.T / size
+    size = np.abs(root).max(initial=0.0) or 1.0
+    root = root.T / size
     for block in blocks(len(values), product_rows(max(root.size, 1))):
         values[block], gradient = fit.linearise(x[..., block])
         parts = root @ gradient

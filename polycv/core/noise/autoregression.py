@@ -12,6 +12,8 @@ from polycv.core.arrays import Floats, Indexes, dots
 MAX_ORDER = 24
 # Each coefficient needs this many points.
 POINTS_PER_ORDER = 10
+# Spectra are sampled this many times as finely as a series resolves them, to catch sharp peaks.
+PADDING = 8
 
 
 @attrs.frozen(eq=False)
@@ -57,4 +59,15 @@ class Autoregression:
     def long_run_variance(self) -> Floats:
         """The limit of n times the variance of the mean of n points. A cycle adds nothing to it."""
         variance: Floats = self.variance / (1 - self.coefficients.sum(axis=1)) ** 2
+        return variance
+
+    def variance_along(self, directions: Floats) -> Floats:
+        """Return each series' variance along unit vectors (directions, points), on average.
+
+        For smooth directions it tends to `long_run_variance` as the points increase.
+        """
+        length = PADDING * directions.shape[1]
+        power = np.mean(np.abs(np.fft.fft(directions, length)) ** 2, axis=0)
+        gain = np.abs(np.fft.fft(np.insert(-self.coefficients, 0, 1.0, axis=1), length)) ** -2
+        variance: Floats = self.variance * (gain @ power) / length
         return variance

@@ -1,9 +1,19 @@
-"""Whether the noise grows or shrinks along a curve."""
+"""How the size of the noise changes along a curve."""
 
+import attrs
 import numpy as np
+from scipy.linalg.lapack import dgeqrf
 
-from polycv.core.arrays import Floats, thinned
+from polycv.core.arrays import Floats, Indexes, thinned
 
+# Each form of spread is tried at this many rates.
+RATES = 12
+# They make the loudest noise from this many times the quietest.
+MIN_SPREAD = 1.4
+# They make it up to this many times. An unweighted fit is too rough to locate quieter noise.
+MAX_SPREAD = 300.0
+# A change along x goes up to this factor.
+MAX_TREND = 30.0
 # A trend in the residuals' size must be this many standard errors: 0.2% of clean data sets a side.
 MIN_TREND_Z = 2.9
 # On long data any trend is significant, so the noise must also change by this factor.
@@ -12,6 +22,62 @@ MIN_NOISE_RATIO = 2.0
 MIN_ROWS = 12
 # More rows than this would add nothing.
 MAX_ROWS = 2000
+
+
+@attrs.frozen
+class Spread:
+    """The noise's standard deviation at any point, over the fit's own `residual_sd` times sigma.
+
+    It is `size·√(1 + |rate·y|^power)`: relative noise with power 2, and counts with power 1. With
+    power 0 it is `size·exp(rate·t)`, where t runs from 0 to 1 as x goes from `low` to `high`.
+    """
+
+    power: float = 0.0
+    rate: float = 0.0
+    low: float = 0.0
+    high: float = 1.0
+    size: float = 1.0
+
+    def sigma(self, x: Floats, y: Floats) -> Floats:
+        """Return it for x on its scale, and fitted y in the caller's units."""
+        if self.power:
+            return self.size * np.sqrt(1 + np.abs(self.rate * y) ** self.power)
+        place = (_along(x, y) - self.low) / (self.high - self.low)
+        trend: Floats = np.exp(self.rate * place.clip(0, 1))
+        return self.size * trend
+
+
+def _along(x: Floats, y: Floats) -> Floats:
+    """Return x, or the fitted y in its place if x has several columns."""
+    return x.ravel() if x.size == y.size else y
+
+
+def candidate_spreads(x: Floats, y: Floats) -> list[Spread]:
+    """Return even noise, and then a few rates of each form of spread."""
+    spreads, peak = [Spread()], float(np.abs(y).max())
+    low, high = float(_along(x, y).min()), float(_along(x, y).max())
+    for power in (2.0, 1.0) if peak else ():
+        rates = (np.geomspace(MIN_SPREAD, MAX_SPREAD, RATES) ** 2 - 1) ** (1 / power) / peak
+        spreads += [Spread(power, rate) for rate in rates.tolist()]
+    for rate in np.log(np.geomspace(MIN_SPREAD, MAX_TREND, RATES)).tolist() if low < high else ():
+        spreads += [Spread(0.0, rate, low, high), Spread(0.0, -rate, low, high)]
+    return spreads
+
+
+def restricted_deviances(
+    gradient: Floats, residuals: Floats, sigmas: Floats, sizes: Indexes, scatter: Floats
+) -> Floats:
+    """Return -2 times the restricted log-likelihood under each row of `sigmas`, less a constant.
+
+    Each residual is the weighted mean of `sizes` rows, whose squares about it sum to `scatter`.
+    """
+    columns, deviances = np.vstack((gradient, residuals)).T, np.empty(len(sigmas))
+    for i, sigma in enumerate(sigmas):
+        pivots = np.abs(dgeqrf(columns / sigma[:, None])[0].diagonal())
+        squares = np.sum(pivots[len(gradient) :] ** 2) + scatter @ sigma**-2
+        log_volume = sizes @ np.log(sigma) + np.log(pivots[: len(gradient)]).sum()
+        deviances[i] = (sizes.sum() - len(gradient)) * np.log(squares) + 2 * log_volume
+    return np.nan_to_num(deviances, nan=np.inf)
 
 
 def noise_ratios(residuals: Floats, fitted: Floats) -> tuple[Floats, Floats]:
