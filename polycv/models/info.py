@@ -1,9 +1,12 @@
 """What a result must remember of the caller's data in order to speak of it."""
 
+from collections.abc import Callable
+from typing import Any
+
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Indexes
+from polycv.core.arrays import Floats, Indexes
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import NoiseModel
@@ -18,7 +21,8 @@ from polycv.models.note import Note
 class DataInfo:
     """The x axis, the columns' names, how sigma was given, and how many rows were dropped.
 
-    The rest is how the data was treated. A `noise` model stands in for a sigma of the caller's.
+    The rest is how the data was treated. A `noise` model stands in for a sigma of the caller's,
+    and `even` is the caller's word that the noise is even and independent.
     """
 
     axis: Axis
@@ -30,6 +34,7 @@ class DataInfo:
     y_scale: Scale = LINEAR
     noise: NoiseModel | None = None
     loss: Loss = "squared"
+    even: bool = False
 
     def show_x(self, x: float) -> str:
         """Write a fitted x as the caller would."""
@@ -51,6 +56,7 @@ class FitContext(Record):
 
     `allowance` and `notes` may each be given as a function of no arguments, to be run on first use.
     `outliers` are the caller's row numbers. `points` are absent for stored and partitioned data.
+    A `stderr_allowance` keeps standard errors the textbook ones, whatever intervals allow for.
     """
 
     info: DataInfo
@@ -58,6 +64,7 @@ class FitContext(Record):
     _notes: Lazy[tuple[Note, ...]] = attrs.field(default=(), converter=lazy)
     outliers: Indexes = NO_ROWS
     points: Points | None = attrs.field(default=None, eq=False)
+    stderr_allowance: Allowance | None = None
 
     @property
     def allowance(self) -> Allowance:
@@ -68,3 +75,12 @@ class FitContext(Record):
     def notes(self) -> tuple[Note, ...]:
         """What the reader of the model should know."""
         return self._notes()
+
+    def omitting(self, change: Callable[[Any], Callable[[Floats], Floats] | None]) -> "FitContext":
+        """Return this context with a `change` to the terms, if any, that a choice passed over."""
+
+        def allowance() -> Allowance:
+            omitted = self.allowance.omitted
+            return attrs.evolve(self.allowance, omitted=omitted and change(omitted))
+
+        return attrs.evolve(self, allowance=allowance)

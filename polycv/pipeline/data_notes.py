@@ -84,7 +84,8 @@ def data_notes(
 
 def rough_robust_fit(fitter: Fitter, data: Dataset) -> Reweighted[LeastSquares]:
     """Fit by the bisquare, well enough to tell outliers."""
-    robust = reweight(lambda weighted: (None, fitter.values(weighted)), data, "bisquare", ROUGH_FIT)
+    width = len(data) - fitter.fit(data).dof
+    robust = reweight(lambda rows: (None, fitter.values(rows)), data, "bisquare", width, ROUGH_FIT)
     return Reweighted(fitter.fit(robust.data), robust.data, robust.residuals, robust.scale)
 
 

@@ -1,9 +1,11 @@
 """The options of a fit (scales, weights and loss) and of a choice (folds and rule)."""
 
+from collections.abc import Callable
 from typing import Literal, TypeAlias, get_args
 
 import attrs
 
+from polycv.core.arrays import Floats
 from polycv.core.crossval.choice import RULES, Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
@@ -21,23 +23,29 @@ NO_CHOICE = "the scale is chosen together with the degree, as by select_degree"
 
 @attrs.frozen
 class FitOptions:
-    """Options that have been checked."""
+    """Options that have been checked. A `pilot` gives the fitted y to weigh by, at any x."""
 
     absolute_sigma: bool = False
     x_scale: XScale = "linear"
     y_scale: ScaleName = "linear"
     weighting: Weighting | None = None
     loss: Loss = "squared"
+    pilot: Callable[[Floats], Floats] | None = None
+
+    @property
+    def weighs_by_y(self) -> bool:
+        """Whether the weights are a power of the fitted y."""
+        return self.weighting in ("1/y", "1/y^2")
 
     @property
     def is_iterative(self) -> bool:
         """Whether the weights depend on the fit."""
-        return self.weighting == "auto" or self.loss != "squared"
+        return self.weighting == "auto" or self.weighs_by_y or self.loss != "squared"
 
     @property
     def suits_batches(self) -> bool:
         """Whether scales and weights are known before any fit, so curves can go together."""
-        return not (self.is_iterative or self.x_scale == "auto" or "y" in str(self.weighting))
+        return not (self.is_iterative or self.x_scale == "auto")
 
     @property
     def named_x_scale(self) -> ScaleName:
@@ -50,7 +58,7 @@ class FitOptions:
 
     def refuse_own_weights(self, reason: str) -> None:
         """Refuse the options under which each fit has weights of its own."""
-        if self.is_iterative:
+        if self.weighting == "auto" or self.loss != "squared":
             option = 'weighting="auto"' if self.weighting == "auto" else f"loss={self.loss!r}"
             raise InputError(f"{option} cannot be used here, because {reason}")
 
@@ -88,7 +96,7 @@ def read_fit_options(
         raise InputError(f'x_scale="auto" cannot be used here, because {no_auto}; name a scale')
     if weighting is not None:
         check_choice(weighting, "weighting", get_args(Weighting))
-        if sigma is not None or is_absolute:
+        if weighting != "even" and (sigma is not None or is_absolute):
             option = "sigma" if sigma is not None else "absolute_sigma"
             raise InputError(
                 f"weighting stands in for sigma, so pass {option} or weighting, not both"

@@ -41,7 +41,7 @@ def within_robust_limits(
 
 def fit_pilot(
     data: Dataset, info: DataInfo, rows: RowMap, candidates: Candidates[Any], options: ChoiceOptions
-) -> tuple[int, Treated[Any]]:
+) -> tuple[int, Treated]:
     """Return a first choice, made without the weights, and its fit with them."""
     if info.loss == "squared":
         [label] = choose_one(candidates.score, data, rows, options).labels
@@ -52,7 +52,7 @@ def fit_pilot(
 
 def choose_reweighted(
     data: Dataset, info: DataInfo, rows: RowMap, candidates: Candidates[Any], options: ChoiceOptions
-) -> tuple[Choice, Treated[Any]]:
+) -> tuple[Choice, Treated]:
     """Return the choice under the pilot's weights, and the winner's fit under its own."""
     first, pilot = fit_pilot(data, info, rows, candidates, options)
     choice = choose_one(candidates.score, pilot.data, rows, options)
@@ -64,7 +64,7 @@ def choose_reweighted(
     return choice, pilot
 
 
-def _has_broken_down(rival: Treated[Any], pilot: Treated[Any], is_longer: bool) -> bool:
+def _has_broken_down(rival: Treated, pilot: Treated, is_longer: bool) -> bool:
     """A longer robust fit may follow outliers, and a shorter one reject what it cannot follow."""
     if rival.info.loss == "squared":
         return False

@@ -20,7 +20,7 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     data, rows, weighting = points.data, points.rows, options.weighting
     x_scale = Scale.for_values(options.named_x_scale, data.x)
     y_scale = Scale.for_values(options.y_scale, data.y)
-    noise = None if weighting is None or weighting == "auto" else NoiseModel(weighting)
+    noise = None if weighting in (None, "auto", "even") else NoiseModel(weighting)
     info = DataInfo(
         points.axis,
         points.names,
@@ -31,6 +31,7 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
         y_scale,
         noise,
         options.loss,
+        weighting == "even",
     )
     if x_scale.is_linear and y_scale.is_linear and noise is None:
         return data, info
@@ -39,6 +40,8 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     sigma = data.sigma
     if noise is not None:
         sigma = _fixed_sigma(noise, data, rows)
+        if options.pilot is not None:
+            sigma = noise.sigma(data.x, options.pilot(data.x))
     elif sigma is not None and not y_scale.is_linear:
         sigma = y_scale.carry(sigma, data.y[0])
         _refuse_zero(

@@ -1,51 +1,52 @@
 """A fit whose weights come from the fit itself: a model of the noise, and a robust loss."""
 
 import math
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes, thinned
+from polycv.core.arrays import Floats, Indexes, dot, thinned
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
-from polycv.core.noise.loss import CUTOFFS, reweight, variance_factor
-from polycv.core.noise.weighting import MAX_MEASURED_ROWS, NoiseModel, noise_ratio
+from polycv.core.noise.loss import CUTOFFS, Reweighted, reweight, variance_factor
+from polycv.core.noise.weighting import MAX_MEASURED_ROWS, NoiseModel, estimate_noise
 from polycv.core.record import NO_ROWS
+from polycv.models.candidates import Fitter
 from polycv.models.info import DataInfo
 from polycv.pipeline.options import FitOptions
-
-Fit_co = TypeVar("Fit_co", bound=LeastSquares, covariant=True)
 
 # The model of the noise and the fit are found in turn, at most this many times.
 MAX_NOISE_ROUNDS = 6
 # The weights have settled once no sigma changes by more than this share.
 NOISE_SETTLED = 1e-3
+# Weights by the fitted y are found to this share, which takes about five rounds.
+WEIGHTS_SETTLED = 1e-7
+# A curve that misses the data may take this many rounds.
+MAX_WEIGHT_ROUNDS = 50
+# A fitted y counts as at least this share of the least observed one, lest it get all the weight.
+LEAST_FITTED_SHARE = 0.5
 # The ratio under "auto" is itself uncertain, so only this share of the degrees of freedom counts.
 NOISE_DOF_SHARE = 0.35
 # A scale from the median residual is as uncertain as one from this share of the squares.
 MEDIAN_DOF_SHARE = 0.45
 
 
-class Fitter(Protocol[Fit_co]):
-    """Fits one model to the same rows under any weights."""
-
-    def fit(self, data: Dataset) -> Fit_co:
-        """Return the fit, with all its digits and its uncertainty."""
-
-    def values(self, data: Dataset) -> Floats:
-        """Return only the fit's values at the rows, as quickly as may be."""
-
-
 @attrs.frozen(eq=False)
-class Treated(Generic[Fit_co]):
+class Treated:
     """A `fit` to `data`, whose sigma has all the weights. `outliers` are positions in it."""
 
-    fit: Fit_co
+    fit: LeastSquares
     data: Dataset
     info: DataInfo
     allowance: Allowance = attrs.field(factory=Allowance)
     outliers: Indexes = NO_ROWS
+    robust_inliers: Dataset | None = None
+
+    @property
+    def inliers(self) -> Dataset:
+        """The rows that were not set aside, with their sigma before any robust weights."""
+        return self.data if self.robust_inliers is None else self.robust_inliers
 
     @property
     def spread(self) -> float:
@@ -60,32 +61,32 @@ class Treated(Generic[Fit_co]):
 
 
 @np.errstate(all="ignore")
-def treat(
-    fitter: Fitter[Fit_co], data: Dataset, info: DataInfo, options: FitOptions
-) -> Treated[Fit_co]:
+def treat(fitter: Fitter, data: Dataset, info: DataInfo, options: FitOptions) -> Treated:
     """Fit prepared `data`."""
-    treated = _minimise_loss(fitter, data, info)
+    width = 0 if info.loss == "squared" else len(data) - fitter.fit(data).dof
+    if options.weighs_by_y:
+        data = _weighted_by_fit(fitter, data, info, width)
+    treated = _minimise_loss(fitter, data, info, width)
     if options.weighting != "auto":
         return treated
 
-    def under(ratio: float, y: Floats) -> Treated[Fit_co]:
-        noise = NoiseModel("auto", ratio) if ratio else None
+    def under(noise: NoiseModel | None, y: Floats) -> Treated:
         weighted = Dataset(data.x, data.y, noise.sigma(data.x, y) if noise else None)
-        return _minimise_loss(fitter, weighted, attrs.evolve(info, noise=noise))
+        return _minimise_loss(fitter, weighted, attrs.evolve(info, noise=noise), width)
 
     # An unweighted fit can be far off where y is small, so at first y stands in for it.
     y, sigma = info.y_scale.back(data.y[0]), np.ones(len(data))
     if len(treated.outliers) and y.any():
         # Rows may have been set aside only because the noise grows, and they are its evidence.
-        growing = under(1 / np.abs(y[y != 0]).min(), y)
+        growing = under(NoiseModel("auto", 1 / np.abs(y[y != 0]).min()), y)
         if len(growing.outliers) < len(treated.outliers):
             treated, sigma = growing, np.full(len(data), np.inf)
     for _ in range(MAX_NOISE_ROUNDS):
-        ratio = _measure_noise(treated, y)
-        before, sigma = sigma, NoiseModel("auto", ratio).sigma(data.x, y)
+        noise = _measure_noise(treated, y)
+        before, sigma = sigma, noise.sigma(data.x, y) if noise else np.ones(len(data))
         if np.abs(sigma / before - 1).max() < NOISE_SETTLED:
             break
-        treated = under(ratio, y)
+        treated = under(noise, y)
         y = info.y_scale.back(treated.fit(data.x))
     if treated.info.noise is None:
         return treated
@@ -93,26 +94,50 @@ def treat(
     return attrs.evolve(treated, allowance=attrs.evolve(treated.allowance, dof=dof))
 
 
-def _measure_noise(treated: Treated[LeastSquares], y: Floats) -> float:
+def _weighted_by_fit(fitter: Fitter, data: Dataset, info: DataInfo, width: int) -> Dataset:
+    """Return `data` with sigma from the fitted y, since the observed y favours low readings."""
+    assert info.noise is not None
+    least = LEAST_FITTED_SHARE * info.y_scale.back(data.y).min()
+    sigma = info.noise.sigma(data.x, info.y_scale.back(data.y[0]))
+    change, step = np.zeros(len(data)), 1.0
+    for _ in range(MAX_WEIGHT_ROUNDS):
+        robust = data if info.loss == "squared" else _reweighted(fitter, data, info, width).data
+        values = fitter.values(robust)
+        wanted = info.noise.sigma(data.x, np.fmax(info.y_scale.back(values), least))
+        before, change = change, np.log(wanted / sigma)
+        if np.abs(change).max() < WEIGHTS_SETTLED:
+            break
+        if dot(change, before) < -dot(before, before) / 2:  # the weights swing to and fro
+            step /= 2
+        data = Dataset(data.x, data.y, sigma := sigma * np.exp(step * change))
+    return data
+
+
+def _measure_noise(treated: Treated, y: Floats) -> NoiseModel | None:
     data = treated.data
     rows = np.delete(np.arange(len(data)), treated.outliers)
     # A reading of exactly zero was rounded or cut off there, and would pass for one without noise.
     rows = rows[data.y[0, rows] != 0]
     if not len(rows := rows[thinned(len(rows), MAX_MEASURED_ROWS)]):
-        return 0.0
+        return None
     fitted, gradient = treated.fit.linearise(data.x[..., rows])
-    return noise_ratio(treated.fit.root.T @ gradient, data.y[0, rows] - fitted, y[rows])
+    return estimate_noise(treated.fit.root.T @ gradient, data.y[0, rows] - fitted, y[rows])
 
 
-def _minimise_loss(fitter: Fitter[Fit_co], data: Dataset, info: DataInfo) -> Treated[Fit_co]:
+def _reweighted(fitter: Fitter, data: Dataset, info: DataInfo, width: int) -> Reweighted[None]:
+    return reweight(lambda weighted: (None, fitter.values(weighted)), data, info.loss, width)
+
+
+def _minimise_loss(fitter: Fitter, data: Dataset, info: DataInfo, width: int) -> Treated:
     if info.loss == "squared":
         return Treated(fitter.fit(data), data, info)
-    robust = reweight(lambda weighted: (None, fitter.values(weighted)), data, info.loss)
+    robust = _reweighted(fitter, data, info, width)
     fit: Any = fitter.fit(robust.data)
     scaled = robust.residuals / robust.scale
     # The robust scale takes the place of the residuals' own.
     fit = attrs.evolve(fit, residual_norm=robust.scale * math.sqrt(fit.dof))
     dof = max(MEDIAN_DOF_SHARE * fit.dof, 1.0)
     allowance = Allowance(inflation=variance_factor(scaled, info.loss, fit.dof), dof=dof)
-    outliers = np.flatnonzero(np.abs(scaled) > CUTOFFS["bisquare"])
-    return Treated(fit, robust.data, info, allowance, outliers)
+    is_far = np.abs(scaled) > CUTOFFS["bisquare"]
+    inliers = data.take(np.flatnonzero(~is_far))
+    return Treated(fit, robust.data, info, allowance, np.flatnonzero(is_far), inliers)

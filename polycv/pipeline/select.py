@@ -43,7 +43,7 @@ def conclude(
     candidates: Candidates[Model],
     info: DataInfo,
     points: Points | None,
-    treated: Treated[Any] | None = None,
+    treated: Treated | None = None,
 ) -> Selection[Model]:
     """Turn one curve's `choice` into its result. `treated` is the winner's reweighted fit."""
     fit = treated.fit if treated else candidates.fit(choice.scored, choice.labels[0])
@@ -84,7 +84,7 @@ def describe(
     points: Points | None,
     candidates: Candidates[Any],
     choice: Choice | None = None,
-    treated: Treated[Any] | None = None,
+    treated: Treated | None = None,
 ) -> FitContext:
     """Return a model's outliers, and the means to work out its notes and its allowance."""
     rows = None if points is None else points.rows

@@ -11,9 +11,6 @@ from scipy.linalg.lapack import dgels
 
 from polycv.core.arrays import ROUNDING, Floats, dot, thinned
 from polycv.core.dataset import Dataset
-from polycv.core.lstsq.fit import Solutions, solve_all
-from polycv.core.lstsq.rows import Rows
-from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.ranks import robust_scale
 from polycv.core.record import read_only
 
@@ -57,18 +54,21 @@ def reweight(
     fit: Callable[[Dataset], tuple[Fitted, Floats]],
     data: Dataset,
     loss: Loss,
+    width: int,
     settled: float = SETTLED,
 ) -> Reweighted[Fitted]:
-    """Minimise `loss`. `fit` gives a least-squares fit of one curve, and its values at the rows."""
+    """Minimise `loss`. `fit` gives a fit of `width` coefficients, and its values at the rows."""
     sigma = np.ones(len(data)) if data.sigma is None else data.sigma
-
+    idle = min(width, len(data) - 1)
     # Rounded readings may mostly lie on a curve exactly, and yet have the noise of their rounding.
     least = _last_digit(data.y[0]) / math.sqrt(12) / sigma.max()
 
     def attempt(weighted: Dataset) -> Reweighted[Fitted]:
         fitted, values = fit(weighted)
         residuals = (data.y[0] - values) / sigma
-        if (scale := float(robust_scale(residuals))) <= _rounding(data):
+        # The fit can pass through `width` rows, so the smallest residuals say nothing of the noise.
+        free = np.partition(np.abs(residuals), idle)[idle:]
+        if (scale := float(robust_scale(free))) <= _rounding(data):
             # Most rows fit exactly, so the scale is that of their rounding.
             scale = max(scale, _rounding(weighted), sys.float_info.min)
         if scale < least and np.abs(residuals).max() > least:
@@ -129,16 +129,6 @@ def bisquare_deviance(scaled: Floats) -> float:
     cutoff = CUTOFFS["bisquare"]
     inside = np.maximum(1 - np.square(scaled / cutoff), 0.0)
     return float(np.sum(1 - inside**3)) * cutoff**2 / 3
-
-
-def rough_robust_fit(rows: Rows, degree: int, solver: CheckedSolver) -> Reweighted[Solutions]:
-    """Fit the terms of `rows` up to `degree` by the bisquare, well enough to tell outliers."""
-
-    def fit(data: Dataset) -> tuple[Solutions, Floats]:
-        solutions = solve_all(Rows(data, rows.terms), [degree], solver)
-        return solutions, solutions(data.x)[0]
-
-    return reweight(fit, rows.data, "bisquare", ROUGH_FIT)
 
 
 def weighted_values(columns: Floats, data: Dataset) -> Floats:

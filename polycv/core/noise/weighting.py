@@ -1,14 +1,15 @@
 """Models of how the noise in y varies, which a fit remembers."""
 
+import math
 from typing import Literal, TypeAlias
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.lstsq.factors import reduce
+from polycv.core.noise.spread import restricted_deviances
 
-Weighting: TypeAlias = Literal["1/x", "1/x^2", "1/y", "1/y^2", "auto"]
+Weighting: TypeAlias = Literal["1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"]
 
 # The ratio of the two parts of the noise is sought among this many values, even in logarithms.
 RATIOS = 32
@@ -20,16 +21,34 @@ MOST_GROWTH = 5.0
 LEAST_SHARE_OF_Y = 1e-7
 # The growing part must gain this much in deviance, as it does by chance in 5% of even data sets.
 MIN_DEVIANCE_GAIN = 2.5
+# Of the ratios within this much of the lowest deviance, the least is taken. Otherwise a lone blank,
+# which the curve can pass through, would seem to have no noise.
+DEVIANCE_TIE = 0.2
+# The variance at any one y has at least this many degrees of freedom, which keeps limits finite.
+MIN_LOCAL_DOF = 2.0
 # This many rows are enough to measure the ratio.
 MAX_MEASURED_ROWS = 4000
 
 
 @attrs.frozen
 class NoiseModel:
-    """A rule for each point's sigma. Under "auto" the variance is `1 + (ratio·y)²`."""
+    """A rule for each point's sigma. Under "auto" the variance is `1 + (ratio·y)²`.
+
+    `information` measures how well those two parts are known. It holds the sums of `a·a`, `a·b`
+    and `b·b` over the residual degrees of freedom, where `a` and `b` are the parts' shares.
+    """
 
     weighting: Weighting
     ratio: float = 0.0
+    information: tuple[float, ...] = attrs.field(default=(), converter=tuple)
+
+    def dof_at(self, y: float) -> float:
+        """Return Satterthwaite's degrees of freedom for the variance at `y`."""
+        if not self.information:
+            return math.inf
+        (aa, ab, bb), a = self.information, 1 / (1 + (self.ratio * y) ** 2)
+        spread = a * a * bb - 2 * a * (1 - a) * ab + (1 - a) ** 2 * aa
+        return max((aa * bb - ab * ab) / spread, MIN_LOCAL_DOF) if spread > 0 else math.inf
 
     def sigma(self, x: Floats, y: Floats) -> Floats:
         """Return the relative sigma of points, whose x and y are in the caller's units."""
@@ -47,22 +66,24 @@ class NoiseModel:
 
 
 @np.errstate(all="ignore")
-def noise_ratio(gradient: Floats, residuals: Floats, y: Floats) -> float:
-    """Return the ratio under "auto" with the highest restricted likelihood, or 0 if none is needed.
+def estimate_noise(gradient: Floats, residuals: Floats, y: Floats) -> NoiseModel | None:
+    """Return the model "auto" with the highest restricted likelihood, or None for even noise.
 
     `gradient` is a fit's at its rows, and `y` is what their noise grows with.
     """
-    size, dof = np.abs(y), len(y) - len(gradient)
-    if dof < 2 or not (size.any() and residuals.any()):
-        return 0.0
+    size = np.abs(y)
+    if len(y) - len(gradient) < 2 or not (size.any() and residuals.any()):
+        return None
     least = max(size.min(), LEAST_SHARE_OF_Y * size.max())
     ratios = np.append(0.0, np.geomspace(LEAST_GROWTH / size.max(), MOST_GROWTH / least, RATIOS))
     sigma = np.hypot(1.0, ratios[:, None] * size)
-    columns = np.vstack((gradient, residuals))
-    columns /= np.abs(columns).max(axis=1, keepdims=True)
-    factors = reduce(columns.T / sigma[:, :, None], len(gradient))
-    log_pivots = np.log(np.abs(factors.diagonal(axis1=1, axis2=2)))
-    log_volume = np.log(sigma).sum(axis=1) + log_pivots[:, :-1].sum(axis=1)
-    deviance = 2 * (dof * log_pivots[:, -1] + log_volume)
-    best = int(np.nan_to_num(deviance, nan=np.inf).argmin())
-    return ratios.item(best) if deviance[0] - deviance[best] > MIN_DEVIANCE_GAIN else 0.0
+    basis, sizes = np.linalg.qr(gradient.T)[0].T, np.ones(len(y), dtype=np.intp)
+    residuals = residuals / np.abs(residuals).max()
+    deviance = restricted_deviances(basis, residuals, sigma, sizes, np.zeros(len(y)))
+    best = int(np.argmax(deviance <= deviance.min() + DEVIANCE_TIE))
+    if not deviance[0] - deviance.min() > MIN_DEVIANCE_GAIN:
+        return None
+    free = 1 - np.sum(np.linalg.qr((basis / sigma[best]).T)[0] ** 2, axis=1)  # 1 - leverage
+    a = sigma[best] ** -2
+    information = np.array([a * a, a * (1 - a), (1 - a) ** 2]) @ free
+    return NoiseModel("auto", ratios.item(best), information.tolist())
