@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Protocol, SupportsIndex
 
@@ -11,14 +12,18 @@ import numpy as np
 
 from polycv.api.select import read_polynomials
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
+from polycv.core.arrays import Floats
 from polycv.core.crossval.choice import RULES, Choice, Rule, Scorer, choose
 from polycv.core.crossval.scores import Sample
+from polycv.core.dataset import Dataset
 from polycv.core.folds.default import STRETCHES, describe_levels, with_extrapolating
 from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE
 from polycv.core.lstsq.source import Source
+from polycv.core.noise.dependence import allow_for_dependence
 from polycv.core.noise.loss import Loss
+from polycv.core.noise.residuals import Residuals
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.dask.condensed import condense
@@ -31,8 +36,10 @@ from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, check_choice
 from polycv.inputs.plans import Hashed, check_enough
 from polycv.inputs.points import Missing, names_of, read_points
+from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.pipeline.options import read_fit_options
 from polycv.pipeline.prepare import prepare
+from polycv.pipeline.reweight import LEAST_FITTED_SHARE, WEIGHTS_SETTLED
 from polycv.pipeline.select import conclude
 from polycv.results.selection import Selection
 
@@ -40,6 +47,8 @@ from polycv.results.selection import Selection
 MAX_FOLDS = 10_000
 # Shared errors are worth another pass if they make the variance this many times larger.
 MIN_INFLATION = 1.2
+# Weights by the fitted y are found in at most this many rounds. Long data needs about three.
+MAX_WEIGHT_ROUNDS = 8
 
 
 class Column(Protocol):
@@ -69,6 +78,7 @@ def select_degree(
     """Do `polycv.select_degree` on Dask arrays or DataFrame columns, normally in two passes.
 
     The result holds no rows, so it has no notes on single rows, and its plot shows no points.
+    Weights by y follow the fit, which takes a few more passes.
 
     Parameters
     ----------
@@ -86,7 +96,7 @@ def select_degree(
     ------
     InputError
         If the data or an option is unusable. Options that would cost a pass for each round are
-        refused: a robust `loss`, weights that depend on the fit, and ``x_scale="auto"``.
+        refused: a robust `loss`, ``weighting="auto"`` and ``x_scale="auto"``.
 
     Examples
     --------
@@ -114,37 +124,77 @@ def select_degree(
     reader = Reader(missing, options, through_origin, top, sigma is not None)
     partitions = cut_alike(x, y, sigma)
 
+    selection, surveyed = _select(reader, partitions, candidates, plan, rule, _names(x, y))
+    least = LEAST_FITTED_SHARE * surveyed.y.min()
+    for _ in range(MAX_WEIGHT_ROUNDS if options.weighs_by_y else 0):
+        pilot = partial(_floored, selection.model._scaled, least)
+        axis = selection.model._info.axis
+        reader = attrs.evolve(reader, options=attrs.evolve(options, pilot=pilot), axis=axis)
+        selection, _ = _select(reader, partitions, candidates, plan, rule, _names(x, y))
+        change = _floored(selection.model._scaled, least, surveyed.x) / pilot(surveyed.x)
+        if np.abs(change - 1).max() < WEIGHTS_SETTLED:
+            break
+    return selection
+
+
+def _select(
+    reader: Reader,
+    partitions: Sequence[Sequence[Any]],
+    candidates: PolynomialCandidates,
+    plan: Hashed | None,
+    rule: Rule,
+    names: tuple[str, str],
+) -> tuple[Selection, Dataset]:
+    """Choose under fixed weights. Also return the rows that the survey kept."""
     found, starts = survey(reader, partitions)
-    total = sum(found.lengths)
+    total, options = sum(found.lengths), reader.options
     if not found.count:
         raise InputError(f"none of the {total} rows is complete, so there is nothing to fit")
     check_enough(plan.k if plan else 2, found.count)
-    points = read_points(*reader.columns(found.rows), "drop", options.needs_zero(through_origin))
+    needs_zero = options.needs_zero(reader.through_origin)
+    points = read_points(*reader.columns(found.rows), "drop", needs_zero)
     surveyed, info = prepare(points, options)
     extent = attrs.evolve(surveyed.extent, count=found.count)
     labelling = ByRowNumber(plan) if plan else ByValue(extent.low, extent.high)
     reader = attrs.evolve(reader, axis=points.axis)
     partitioned = Partitioned(partitions, starts, reader, surveyed, extent, labelling)
 
-    levels = partitioned.totals.levels.levels(extent)
+    totals = partitioned.totals.levels
+    levels = totals.levels(extent)
+    scatter: Floats | None = totals.squares[totals.x.argsort()]
     source, split = _split(partitioned, levels, plan)
     sample = Sample(source, levels, split, partitioned_log_sigma=found.log_sigma)
     [(_, choice)] = choose(candidates.score, sample, rule)
     is_sampled = levels.count > len(levels.x) and not choice.sample.split.serial
-    if is_sampled and (cells := partitioned.totals.cell_levels(partitioned.top_design)):
-        choice = _allow_for_near_neighbours(choice, candidates.score, cells)
-    info = attrs.evolve(info, names=_names(x, y), dropped=total - found.count)
-    return conclude(choice, candidates, info, None)
+    cells = partitioned.totals.cell_levels(partitioned.top_design) if is_sampled else None
+    if cells and not choice.is_exact[0] and _cells_share_errors(choice, cells):
+        choice = _on_cells(choice, candidates.score, cells)
+        levels, scatter = cells, None
+    info = attrs.evolve(info, names=names, dropped=total - found.count)
+    pool = partial(Residuals.of_levels, levels=levels, scatter=scatter, least=extent.least_sigma)
+    return conclude(choice, candidates, info, None, pool=pool), points.data
 
 
-def _allow_for_near_neighbours(choice: Choice, score: Scorer, cells: Levels) -> Choice:
-    """If the rows within a cell of x share their errors, allow for that, or choose again."""
+def _floored(fit: Callable[[Floats], Floats], least: float, x: Floats) -> Floats:
+    return np.fmax(fit(x), least)
+
+
+@np.errstate(all="ignore")
+def _cells_share_errors(choice: Choice, cells: Levels) -> bool:
+    """Whether the means of `cells` stray further than the sample of single levels can explain."""
+    levels, width = choice.sample.levels, choice.widths.item()
+    by_level, by_cell = (each.residuals(choice.fitted(each.x))[0] for each in (levels, cells))
+    # A sigma that is not the true one also scatters a cell's weighted mean, by this factor.
+    by_weights = np.average(by_level**2, weights=levels.weights) / np.mean(by_level**2)
+    expected = allow_for_dependence(levels, by_level, width).inflation * max(by_weights, 1.0)
+    return bool(allow_for_dependence(cells, by_cell, width).inflation > MIN_INFLATION * expected)
+
+
+def _on_cells(choice: Choice, score: Scorer, cells: Levels) -> Choice:
+    """Allow for errors that the rows within a cell of x share, or choose again on stretches."""
     sample = attrs.evolve(choice.sample, levels=cells)
-    by_cells = Choice(sample, choice.scored, choice.rule, {choice.rule: choice.picks})
-    if by_cells.dependence.inflation[0] < MIN_INFLATION * choice.dependence.inflation[0]:
-        return choice
     if sample.split.stretches is None:
-        return by_cells
+        return Choice(sample, choice.scored, choice.rule, {choice.rule: choice.picks})
     stretched = sample.on_stretches(cells.run_length)
     return Choice(stretched, score(stretched), choice.rule)
 

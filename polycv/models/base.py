@@ -38,7 +38,11 @@ class FittedModel(Record, Reported):
     @property
     def notes(self) -> tuple[Note, ...]:
         """What the reader of this model should know, each with its remedy."""
-        return self._context.notes
+        notes = self._context.notes
+        if any(note.kind in ("on-bound", "not-converged") for note in notes):
+            # That is the cause of any pattern in the residuals.
+            return tuple(note for note in notes if note.kind != "correlated-residuals")
+        return notes
 
     @property
     def outliers(self) -> Indexes:
@@ -84,7 +88,9 @@ class FittedModel(Record, Reported):
     @property
     def weighting(self) -> Weighting | None:
         """The model of the noise. It is None also if "auto" found the noise to be even."""
-        return None if self._info.noise is None else self._info.noise.weighting
+        if self._info.noise is None:
+            return "even" if self._info.even else None
+        return self._info.noise.weighting
 
     def equation(self, times: str = "*") -> str:
         """Return the model as one line of ASCII text, with `times` as the sign for a product."""
@@ -110,8 +116,7 @@ class FittedModel(Record, Reported):
 
     @property
     def _scaled(self) -> ScaledFit:
-        info = self._info
-        return ScaledFit(self._fit, self._allowance, info.x_scale, info.y_scale, info.noise)
+        return ScaledFit(self._fit, self._context)
 
     @property
     def _marks(self) -> Floats | None:
@@ -159,7 +164,7 @@ class FittedModel(Record, Reported):
         return self._info.y_scale.carry(read_positive(sigma, "sigma", shape), y())
 
     def _coefficient_table(self, terms: Sequence[str], values: Floats, errors: Floats) -> Columns:
-        half = self._quantile(0.95) * errors
+        half = self._quantile(0.95, self._stderr_allowance) * errors
         return {
             "term": np.array(terms),
             "value": values.copy(),
@@ -199,21 +204,26 @@ class FittedModel(Record, Reported):
         return 1.0 if self._info.absolute_sigma else self.residual_sd
 
     @property
+    def _stderr_allowance(self) -> Allowance:
+        return self._context.stderr_allowance or self._allowance
+
+    @property
     def _coefficient_noise(self) -> float:
-        """The factor that turns the covariance root for unit noise into that of `covariance`."""
-        return self._noise * math.sqrt(self._allowance.inflation)
+        """What a textbook standard error for unit noise is multiplied by."""
+        return self._noise * math.sqrt(self._stderr_allowance.inflation)
 
     def _covariance_root(self, root: Floats) -> Floats:
         """Return the root of `covariance` for quantities whose root under unit noise is `root`."""
-        return root * self._coefficient_noise
+        return self._stderr_allowance.widen(root) * self._noise
 
     def _interval_root(self, root: Floats) -> Floats:
         """Return the same under the noise that intervals allow for."""
-        return root * self._coefficient_noise
+        return self._allowance.widen(root) * self._noise
 
-    def _quantile(self, level: float) -> float:
-        is_known = self._info.absolute_sigma and self._allowance.inflation == 1
-        dof = None if is_known else self._allowance.dof or self.dof
+    def _quantile(self, level: float, allowance: Allowance | None = None) -> float:
+        allowance = allowance or self._allowance
+        is_known = self._info.absolute_sigma and allowance.inflation == 1
+        dof = None if is_known else allowance.dof or self.dof
         return quantile(read_fraction(level, "level"), dof)
 
     def _export(self, program: Program, language: str, name: Any, c_type: str, about: str) -> str:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arrays import Floats, subdivide
-from polycv.core.dataset import Dataset
 from polycv.core.inverse.inversion import STATUSES, Invertible
 from polycv.core.record import read_only
 from polycv.core.scales import ScaleName
@@ -199,7 +198,7 @@ class Calibration(FittedModel):
         u, status = readback.solve(y, outside)
         error, down, up = readback.limits(u, noise, factor, new, method)
 
-        scale, axis = readback.scaled.x_scale, self._info.axis
+        scale, axis = readback.info.x_scale, self._info.axis
         x, ends = scale.back(u), (scale.back(u - down), scale.back(u + up))
         lower, upper = ends[::-1] if scale.is_reversed else ends
         error /= np.abs(scale.slope(x))
@@ -231,22 +230,19 @@ class Calibration(FittedModel):
         >>> fit([1, 2, 3], [2, 4, 6], 1).check([2], [4.2]).recovery.round().tolist()
         [105.0]
         """
-        readback, axis = self._readback(None), self._info.axis
-        scaled, values, readings = (
-            readback.scaled,
-            read_x(x, "x", axis=axis)[0],
-            read_column(y, "y"),
-        )
+        readback = self._readback(None)
+        axis, x_scale = readback.info.axis, readback.info.x_scale
+        values, readings = read_x(x, "x", axis=axis)[0], read_column(y, "y")
         points = assemble(values, readings, axis, (x, y, sigma), "drop", None)
-        check_scale(scaled.x_scale, values, "x")
+        check_scale(x_scale, values, "x")
         u, status = readback.solve(readings, "flag")
         return Check(
             axis.answer(values),
             readings,
-            readings - scaled(values),
-            axis.answer(scaled.x_scale.back(u)),
+            readings - self._scaled(values),
+            axis.answer(x_scale.back(u)),
             np.array(STATUSES)[status],
-            measure_lack_of_fit(self._on_scales(points.data), self._fit),
+            measure_lack_of_fit(points.data, self._fit, self._context),
             points.rows.index,
         )
 
@@ -290,19 +286,13 @@ class Calibration(FittedModel):
             raise InputError(
                 'limits need the noise of a blank; fit with weighting="auto", or with none'
             )
-        of_beta = self._quantile(1 - 2 * beta) if beta < 0.5 else 0.0
-        quantiles = self._quantile(1 - 2 * alpha), of_beta, self._quantile(1 - alpha)
+        allowance = self._allowance
+        if info.noise is not None:  # only the lowest standards tell the noise of a blank
+            dof = min(allowance.dof or self.dof, info.noise.dof_at(self(0.0)))
+            allowance = attrs.evolve(allowance, dof=dof)
+        of_beta = self._quantile(1 - 2 * beta, allowance) if beta < 0.5 else 0.0
+        quantiles = self._quantile(1 - 2 * alpha, allowance), of_beta, self._quantile(1 - alpha)
         return find_limits(readback, self._noise, quantiles, read_positive(k, "k", ()).item())
-
-    def _on_scales(self, data: Dataset) -> Dataset:
-        """Return standards as the fit would see them."""
-        scaled, sigma = self._scaled, data.sigma
-        check_scale(scaled.y_scale, data.y, "y")
-        if sigma is not None:
-            sigma = scaled.y_scale.carry(sigma, data.y[0])
-        elif scaled.noise is not None and (own := scaled.noise.sigma(data.x, scaled(data.x))).all():
-            sigma = own
-        return Dataset(scaled.x_scale.forward(data.x), scaled.y_scale.forward(data.y), sigma)
 
     @property
     def x_scale(self) -> ScaleName:
@@ -397,11 +387,11 @@ class Calibration(FittedModel):
         return points, shape
 
     def _readback(self, within: Within | None) -> Readback:
-        curve, scaled = self._invertible, self._scaled
+        curve, info = self._invertible, self._scaled.context.info
         if within is None:
-            return Readback(scaled, curve, curve.span, self._info)
-        low, high = np.sort(scaled.x_scale.forward(np.array(read_within(within, self._info.axis))))
-        return Readback(scaled, curve, (low, high), self._info)
+            return Readback(self._scaled, curve, curve.span)
+        low, high = np.sort(info.x_scale.forward(np.array(read_within(within, info.axis))))
+        return Readback(self._scaled, curve, (low, high))
 
     def _new_sigma(self, sigma: object, shape: Shape, y: Callable[[], Floats]) -> Floats:
         if self._derivatives:

@@ -1,24 +1,30 @@
 """How well a calibration gives back its standards, and how little it can detect."""
 
+import math
 from typing import Any
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Floats, dot
+from polycv.core.arrays import Floats, all_finite, dot
 from polycv.core.dataset import Dataset
-from polycv.core.folds.ordered import Ordered
 from polycv.core.inverse.inversion import Misfit, scan_to_edge
 from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.dependence import lack_of_fit
+from polycv.core.noise.residuals import Residuals
 from polycv.core.record import Record
 from polycv.inputs.metadata import index_columns
+from polycv.inputs.queries import check_scale
+from polycv.models.info import DataInfo, FitContext
 from polycv.models.inverse import Readback
 from polycv.models.report import Columns, Report, Reported, show_columns
+from polycv.models.scaled import ScaledFit
 
 # The search for a limit starts near this share of the highest standard.
 LEAST_LIMIT = 1e-9
+# Standards are the fit's own if they have its count, and its residual norm to within this share.
+SAME_NORM = 0.01
 
 
 @attrs.frozen
@@ -110,17 +116,46 @@ class Limits:
 
 
 @np.errstate(all="ignore")
-def measure_lack_of_fit(data: Dataset, fit: LeastSquares) -> LackOfFit | None:
-    """Test `fit` on scaled `data`. Only on its own rows do coefficients cost any freedom."""
-    residuals = Dataset(data.x, data.y - fit(data.x), data.sigma)
-    levels = Ordered.of(residuals).levels()
-    misfit = levels.residuals(np.zeros(1))[0]
-    between, within = dot(misfit, misfit), levels.within.item()
-    dof = levels.count - (fit.count - fit.dof if len(data) == fit.count else 0)
-    if levels.count == levels.rows or dof < 1:
+def measure_lack_of_fit(
+    points: Dataset, fit: LeastSquares, context: FitContext
+) -> LackOfFit | None:
+    """Test `fit` on standards in the caller's units, which may be its own or new ones."""
+    data, info = _on_scales(points, fit, context.info), context.info
+    sigma = 1.0 if data.sigma is None else data.sigma
+    norm = np.hypot.reduce((data.y[0] - fit(data.x)) / sigma)
+    is_own = len(data) == fit.count and abs(norm - fit.residual_norm) <= SAME_NORM * norm
+    if spread := context.allowance.spread:
+        sigma = sigma * spread.sigma(data.x, info.y_scale.back(fit(data.x)))
+        data = Dataset(data.x, data.y, sigma)
+    residuals = Residuals.of(fit, data)
+    levels, misfit = residuals.levels, residuals.misfit
+    dof, within = levels.count - (fit.count - fit.dof if is_own else 0), levels.within.item()
+    columns = context.allowance.widen(residuals.columns(fit, slice(None)).T)
+    if levels.count == levels.rows or dof < 1 or not all_finite(np.append(columns, misfit)):
         return None
-    f, p = lack_of_fit(between, dof, within, levels.rows - levels.count)
-    return LackOfFit(float(f), float(p))
+    if info.weighted != (points.sigma is not None) and fit.dof and within:
+        # The standards' sigma is not on the fit's scale, so their own scatter relates the two.
+        scatter = math.sqrt(within / (levels.rows - levels.count)) * levels.unit.item()
+        columns *= fit.residual_norm / math.sqrt(fit.dof) * residuals.least_sigma / scatter
+    if not is_own:
+        # New standards also differ from the curve by its own error, so their covariance is
+        # I + C·Cᵀ. Then rᵀ(I + C·Cᵀ)⁻¹r is the least ‖r - C·b‖² + ‖b‖².
+        width = columns.shape[1]
+        columns, misfit = np.vstack((columns, np.eye(width))), np.append(misfit, np.zeros(width))
+    misfit = misfit - columns @ np.linalg.lstsq(columns, misfit)[0]
+    f, p = lack_of_fit(levels, dot(misfit, misfit), dof)
+    return LackOfFit(f.item(), p.item())
+
+
+def _on_scales(data: Dataset, fit: LeastSquares, info: DataInfo) -> Dataset:
+    """Return standards as the fit would see them."""
+    check_scale(info.y_scale, data.y, "y")
+    u, sigma = info.x_scale.forward(data.x), data.sigma
+    if sigma is not None:
+        sigma = info.y_scale.carry(sigma, data.y[0])
+    elif info.noise and (own := info.noise.sigma(data.x, info.y_scale.back(fit(u)))).all():
+        sigma = own
+    return Dataset(u, info.y_scale.forward(data.y), sigma)
 
 
 @np.errstate(all="ignore")
@@ -128,19 +163,27 @@ def find_limits(
     readback: Readback, noise: float, quantiles: tuple[float, float, float], k: float
 ) -> Limits:
     """Find the limits, from the quantiles of alpha and beta, and alpha's two-sided one."""
-    scaled, curve, one = readback.scaled, readback.curve, np.ones(1)
-    [blank], [error] = scaled.errors(np.zeros(1), noise, one)
+    curve, x_scale, zero = readback.curve, readback.info.x_scale, np.zeros(1)
+    # The limits describe the curve as it stands, however it was chosen.
+    scaled = ScaledFit(readback.scaled.fit, readback.scaled.context.omitting(lambda _: None))
+    blank, blank_error = scaled.errors(zero, noise, None)
     of_alpha, of_beta, two_sided = quantiles
 
-    def signal(errors: float) -> Misfit:
-        return lambda u, _: np.abs(curve(u) - blank) / (errors * error)
+    def net_error(u: Floats) -> Floats:
+        """Return the standard error of a reading at `u` less the fitted blank."""
+        return np.hypot(blank_error, noise * scaled.sigma(u))
+
+    def signal(of_miss: float) -> Misfit:
+        threshold = of_alpha * net_error(zero)
+        return lambda u, _: np.abs(curve(u) - blank) / (threshold + of_miss * net_error(u))
 
     def precision(u: Floats, rows: object) -> Floats:
-        x = scaled.x_scale.back(u)
-        slope = np.abs(curve.with_slope(u)[1] * scaled.x_scale.slope(x))
-        return x * slope / (k * two_sided * scaled.errors(u, noise, one)[1])
+        x = x_scale.back(u)
+        slope = np.abs(curve.with_slope(u)[1] * x_scale.slope(x))
+        return x * slope / (k * two_sided * scaled.errors(u, noise, np.ones(1))[1])
 
     start = np.full(1, curve.span[1] * LEAST_LIMIT)
-    misfits = signal(of_alpha), signal(of_alpha + of_beta), precision
-    found = (scan_to_edge(misfit, start, np.zeros(1, dtype=np.intp)) for misfit in misfits)
-    return Limits(*(scaled.x_scale.back(u).item() for u in found))
+    misfits = signal(0.0), signal(of_beta), precision
+    found = [scan_to_edge(misfit, start, np.zeros(1, dtype=np.intp)) for misfit in misfits]
+    # What cannot be detected cannot be quantified.
+    return Limits(*x_scale.back(np.maximum.accumulate(np.concatenate(found))).tolist())

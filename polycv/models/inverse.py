@@ -89,12 +89,16 @@ class Readback:
     scaled: ScaledFit
     curve: Invertible
     ends: tuple[float, float]
-    info: DataInfo
+
+    @property
+    def info(self) -> DataInfo:
+        """The scales and the axis of the curve."""
+        return self.scaled.context.info
 
     @np.errstate(all="ignore")
     def solve(self, readings: Floats, outside: str) -> tuple[Floats, Indexes]:
         """Return each reading's x on its scale, and its place in `STATUSES`."""
-        y_scale = self.scaled.y_scale
+        y_scale = self.info.y_scale
         y = np.where(y_scale.refuses(readings), np.inf, y_scale.forward(readings))
         branches = self.curve.branches(*self.ends, y[np.isfinite(y)])
         u, status = solve_readings(self.curve, branches, y)
@@ -103,11 +107,11 @@ class Readback:
         if outside == "raise":
             raise self._refusal(branches, readings, y, unclear)
         if len(beyond := np.flatnonzero((status == NONE) & np.isfinite(y))):
-            domain = self.scaled.x_scale.domain
+            domain = self.info.x_scale.domain
             u[beyond], status[beyond] = extrapolate(
                 self.curve, branches, self.ends, domain, y[beyond]
             )
-        if self.scaled.x_scale.is_reversed:
+        if self.info.x_scale.is_reversed:
             status = np.select([status == BELOW, status == ABOVE], [ABOVE, BELOW], status)
         return u, status
 
@@ -153,7 +157,7 @@ class Readback:
             problem = f"{len(found)} solutions {where}: {', '.join(self._show_x(found))}"
             remedy = "choose one with within=(low, high)"
         else:
-            reached = self.scaled.y_scale.back(np.concatenate([b.y for b in branches] or [own]))
+            reached = self.info.y_scale.back(np.concatenate([b.y for b in branches] or [own]))
             span = f"from {reached.min():.12g} to {reached.max():.12g}"
             problem = f"no solution {where}, where the curve runs {span}"
             remedy = "to extrapolate, widen the range with within=(low, high)"
@@ -164,4 +168,4 @@ class Readback:
         )
 
     def _show_x(self, u: Sequence[float]) -> list[str]:
-        return list(map(self.info.show_x, np.sort(self.scaled.x_scale.back(np.array(u))).tolist()))
+        return list(map(self.info.show_x, np.sort(self.info.x_scale.back(np.array(u))).tolist()))

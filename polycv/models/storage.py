@@ -10,7 +10,7 @@ import numpy as np
 
 from polycv.errors import InputError, InputTypeError, PolycvError
 
-FORMAT = 2
+FORMAT = 3
 DAMAGED = "the stored model is damaged ({}); restore the file, or fit again"
 # These are whole numbers. Every other number is a float, however a tool may have respelled it.
 COUNTS = frozenset({"format", "points", "dropped", "derivatives"})
@@ -34,7 +34,7 @@ def load(text: str | bytes, kind: str, build: Callable[[Body], Built]) -> Built:
     """Check `text`, bring it up to the present format, and `build` the model from it."""
     stored = _parse(text)
     try:
-        body = _plain(stored) if stored["format"] == FORMAT else _plain_format_1(stored)
+        body = _plain_format_1(stored) if stored["format"] == 1 else _plain(stored)
         body.pop("checksum", None)
         if stored["checksum"] != _checksum(body):
             raise ValueError("its values do not match its checksum")

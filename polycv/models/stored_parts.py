@@ -8,6 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.lstsq.uncertainty import Allowance
+from polycv.core.noise.spread import Spread
 from polycv.core.noise.weighting import NoiseModel
 from polycv.core.scales import Scale, ScaleName
 from polycv.inputs.axis import Axis
@@ -45,7 +46,10 @@ def write_context(context: FitContext, omitted: Body | None = None) -> Body:
         "y_scale": attrs.asdict(info.y_scale),
         "noise": None if info.noise is None else attrs.asdict(info.noise),
         "loss": info.loss,
-        "allowance": attrs.asdict(context.allowance, recurse=False) | {"omitted": omitted},
+        "even": info.even,
+        "allowance": attrs.asdict(attrs.evolve(context.allowance, omitted=None))
+        | {"omitted": omitted},
+        "stderr_allowance": context.stderr_allowance and attrs.asdict(context.stderr_allowance),
         "notes": list(map(attrs.asdict, context.notes)),
         "outliers": context.outliers,
     }
@@ -61,11 +65,15 @@ def read_context(
         check_choice(scale.name, "a stored scale", get_args(ScaleName))
     noise = body["noise"] and NoiseModel(**body["noise"])
     sigma = body["weighted"], body["absolute_sigma"]
-    figures = body["allowance"]
-    omitted = figures["omitted"] and read_omitted and read_omitted(figures["omitted"])
+    allowance, stated = body["allowance"], body.get("stderr_allowance")
+    omitted = allowance["omitted"] and read_omitted and read_omitted(allowance["omitted"])
+    if spread := allowance.get("spread"):
+        allowance |= {"spread": Spread(**spread), "sandwich": floats(allowance["sandwich"])}
+    info = DataInfo(axis, (x, y), *sigma, body["dropped"], *scales, noise, body["loss"])
     return FitContext(
-        DataInfo(axis, (x, y), *sigma, body["dropped"], *scales, noise, body["loss"]),
-        Allowance(**(figures | {"omitted": omitted})),
+        attrs.evolve(info, even=body.get("even", False)),
+        Allowance(**(allowance | {"omitted": omitted})),
         tuple(Note(**note) for note in body["notes"]),
         np.array(body["outliers"], np.intp),
+        stderr_allowance=stated and Allowance(**stated),
     )

@@ -1,21 +1,23 @@
-"""Notes on the data itself: outlying rows, uneven noise, and a better scale for x."""
+"""Notes on the data itself: outlying rows, and a better scale for x."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
+import attrs
 import numpy as np
 
-from polycv.core.arrays import ROUNDING, Flags, Indexes, thinned
+from polycv.core.arrays import ROUNDING, Flags, Floats, Indexes, thinned
 from polycv.core.crossval.choice import Choice
 from polycv.core.dataset import Dataset
 from polycv.core.folds.levels import Levels
 from polycv.core.folds.ordered import Ordered
 from polycv.core.lstsq.uncertainty import LeastSquares
+from polycv.core.noise.dependence import Dependence
 from polycv.core.noise.loss import ROUGH_FIT, Reweighted, reweight
 from polycv.core.noise.outliers import count_far_levels, far_in_y, may_have_outliers
 from polycv.core.noise.shape import better_scales
-from polycv.core.noise.spread import noise_ratios
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates, Fitter
@@ -31,39 +33,67 @@ FEW_OUTLIERS = 1
 FEW_OUTLIERS_SHARE = 0.002
 # Otherwise an outlier is further from the trend than this many of y's smallest steps.
 MAX_ORDINARY_STEPS = 4.5
-# A larger ratio of noise than this comes from points that fit exactly, and its size means little.
-MAX_STATED_RATIO = 1e4
 
 
-def data_notes(
-    choice: Choice, candidates: Candidates[Any], labels: Sequence[int], rows: RowMap
+@attrs.frozen(eq=False)
+class FittedCurves:
+    """Curves with equal numbers of rows, and their fits, which have `widths` coefficients."""
+
+    ordered: Ordered
+    levels: Levels
+    fitted: Callable[[Floats], Floats]
+    widths: Indexes
+    is_exact: Flags
+    dependence: Dependence
+
+    @classmethod
+    def of_choice(cls, choice: Choice) -> Self:
+        """Return the winners of a choice that was made in memory."""
+        ordered, levels = choice.sample.ordered, choice.sample.levels
+        assert ordered is not None
+        return cls(
+            ordered, levels, choice.fitted, choice.widths, choice.is_exact, choice.dependence
+        )
+
+    @classmethod
+    def of_fit(cls, fit: LeastSquares, data: Dataset) -> Self:
+        """Return one curve, whose fit is not exact."""
+        ordered, widths, is_exact = (
+            Ordered.of(data),
+            np.array([fit.count - fit.dof]),
+            np.array([False]),
+        )
+        levels = ordered.levels()
+        dependence = Dependence.of(levels, fit(levels.x), widths, is_exact)
+        return cls(ordered, levels, lambda x: fit(x)[None], widths, is_exact, dependence)
+
+    @cached_property
+    def values(self) -> Floats:
+        """The fitted values, as an array (curves, rows) in order of x."""
+        return self.fitted(self.ordered.data.x)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """The weighted residuals of those rows, in each curve's unit."""
+        data = self.ordered.data
+        return (data.y - self.values) / self.levels.unit[:, None] * np.sqrt(data.weights)
+
+
+def outlier_notes(
+    curves: FittedCurves, candidates: Candidates[Any], labels: Sequence[int], rows: RowMap
 ) -> Iterator[tuple[int, Note]]:
-    """Yield the curves whose data calls for a note, each with its note.
-
-    The curves have equal numbers of rows, and `labels` are their winners among the `candidates`.
-    """
-    levels, ordered = choice.sample.levels, choice.sample.ordered
-    assert ordered is not None
-    fitted = choice.fitted(levels.x)
-    level_residuals = residuals = levels.residuals(fitted)
-    if levels.has_replicates:
-        fitted = choice.fitted(ordered.data.x)
-        residuals = (ordered.data.y - fitted) / levels.unit[:, None] * np.sqrt(ordered.data.weights)
-
-    along_y, along_x = noise_ratios(residuals, fitted)
+    """Yield the curves that have outlying rows. `labels` say which candidates were fitted."""
+    levels, ordered, residuals = curves.levels, curves.ordered, curves.residuals
+    by_level = levels.residuals(curves.fitted(levels.x)) if levels.has_replicates else residuals
     # Without an order of x, no residuals are neighbours.
-    in_order = level_residuals if levels.has_order else level_residuals[:, :0]
-    suspect = may_have_outliers(residuals, in_order, choice.widths, choice.dependence.correlation)
-    is_polynomial = isinstance(candidates, PolynomialCandidates)
-    scales = better_scales(levels, choice.widths) if is_polynomial else None
-    is_positive = np.broadcast_to(levels.x[..., 0] > 0 if levels.has_order else False, len(labels))
-    for curve in np.flatnonzero(~choice.is_exact).tolist():
+    in_order = by_level if levels.has_order else by_level[:, :0]
+    suspect = may_have_outliers(residuals, in_order, curves.widths, curves.dependence.correlation)
+    for curve in np.flatnonzero(~curves.is_exact).tolist():
         remarks, order = [], ordered.order[curve if len(ordered.order) > 1 else 0]
         if suspect[curve]:
             fitters = map(candidates.fitter, candidates.simpler(labels[curve]))
-            outliers, ratios = _confirm_outliers(ordered.data.only(np.array([curve])), fitters)
+            outliers = _confirm_outliers(ordered.data.only(np.array([curve])), fitters)
             if outliers.any():
-                along_y[curve], along_x[curve] = ratios
                 remarks.append(
                     f"y is far from the trend at {name_rows(rows.numbers(order[outliers]))}. Check "
                     'it there, or use loss="bisquare", which sets outliers aside.'
@@ -75,11 +105,14 @@ def data_notes(
             )
         if remarks:
             yield curve, Note("outliers", " ".join(remarks))
-        with_x = along_x[curve] if levels.has_order else 1.0
-        if message := _describe_noise(along_y[curve], with_x, is_positive[curve]):
-            yield curve, Note("uneven-noise", message)
-        if scales and (scale := scales[curve]):
-            yield curve, Note("scale", _describe_scale(scale))
+
+
+def scale_notes(curves: FittedCurves, candidates: Candidates[Any]) -> Iterator[tuple[int, Note]]:
+    """Yield the curves that a polynomial on another scale of x would fit far better."""
+    if isinstance(candidates, PolynomialCandidates):
+        for curve, scale in enumerate(better_scales(curves.levels, curves.widths)):
+            if scale and not curves.is_exact[curve]:
+                yield curve, Note("scale", _describe_scale(scale))
 
 
 def rough_robust_fit(fitter: Fitter, data: Dataset) -> Reweighted[LeastSquares]:
@@ -89,17 +122,15 @@ def rough_robust_fit(fitter: Fitter, data: Dataset) -> Reweighted[LeastSquares]:
     return Reweighted(fitter.fit(robust.data), robust.data, robust.residuals, robust.scale)
 
 
-def _confirm_outliers(
-    data: Dataset, fitters: Iterable[Fitter]
-) -> tuple[Flags, tuple[float, float]]:
-    """Mark the rows far from a robust fit. Also return the ratios of noise among the others."""
+def _confirm_outliers(data: Dataset, fitters: Iterable[Fitter]) -> Flags:
+    """Mark the rows far from a robust fit."""
     sample = data.take(np.arange(len(data))[thinned(len(data), MAX_ROBUST_ROWS)])
     fits = []
     for fitter in fitters:
         with suppress(InputError, NumericalError):
             fits.append(rough_robust_fit(fitter, sample))
     if not fits:
-        return np.zeros(len(data), dtype=bool), (1.0, 1.0)
+        return np.zeros(len(data), dtype=bool)
     robust = min(fits, key=lambda fit: fit.scale / (fit.fitted.dof + 1) ** 2)
     fitted = robust.fitted(data.x) / data.extent.unit
     residuals = (data.y[0] / data.extent.unit - fitted) * np.sqrt(data.weights)
@@ -109,8 +140,7 @@ def _confirm_outliers(
         # Where most of y is tied, as counts and rounded readings are, a step or two is not far.
         step = np.diff(np.unique(sample.y)).min(initial=np.inf)
         outliers &= np.abs(data.y[0] - fitted * data.extent.unit) > MAX_ORDINARY_STEPS * step
-    along_y, along_x = noise_ratios(residuals[None, ~outliers], fitted[None, ~outliers])
-    return outliers, (along_y.item(), along_x.item())
+    return outliers
 
 
 def _far_in_x(levels: Levels, ordered: Ordered, order: Indexes, curve: int) -> Indexes:
@@ -119,23 +149,6 @@ def _far_in_x(levels: Levels, ordered: Ordered, order: Indexes, curve: int) -> I
         x, starts = x[curve], starts[curve]
     low, high = count_far_levels(x[::-1]), count_far_levels(x)
     return np.concatenate((order[: starts[low]], order[starts[-high] :] if high else order[:0]))
-
-
-def _describe_noise(along_y: float, along_x: float, x_is_positive: bool) -> str | None:
-    if along_y > 1:
-        size, where, remedy = along_y, "y is large as where it is small", 'weighting="auto"'
-    elif along_x > 1:
-        size, where = along_x, "x is high as where it is low"
-        remedy = 'sigma or weighting="1/x"' if x_is_positive else "sigma"
-    elif along_x < 1:
-        size, where, remedy = 1 / along_x, "x is low as where it is high", "sigma"
-    else:
-        return None
-    times = f"about {size:.0f}" if size < MAX_STATED_RATIO else "very many"
-    return (
-        f"The noise is {times} times as large where {where}, so the quiet points count too little "
-        f"and their intervals are too wide. Fit with {remedy}."
-    )
 
 
 def _describe_scale(scale: str) -> str:

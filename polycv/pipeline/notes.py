@@ -15,7 +15,8 @@ from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
-from polycv.pipeline.data_notes import data_notes
+from polycv.pipeline.data_notes import FittedCurves, outlier_notes, scale_notes
+from polycv.pipeline.noise_notes import chi_squared_notes, screened_notes
 
 # Notes, each with the number of its curve.
 Found: TypeAlias = Iterator[tuple[int, Note]]
@@ -43,14 +44,19 @@ def find_notes(
     found = [_dominant_folds(choice, names), _smooth_misfit(choice)]
     if named is None:
         found.insert(0, candidates.notes(choice))
+    if info.absolute_sigma:
+        unit = choice.sample.data.extent.unit / choice.sample.data.extent.least_sigma
+        sse = choice.at_picks(choice.in_sample.squares) * unit * unit
+        found.append(chi_squared_notes(info, sse, choice.sample.levels.rows - choice.widths))
     if rows is not None:
-        labels = [named[1]] if named else choice.labels
-        found += [_leaks(choice), data_notes(choice, candidates, labels, rows)]
-    in_use = {"scale": not info.x_scale.is_linear, "uneven-noise": info.noise is not None}
+        labels, curves = [named[1]] if named else choice.labels, FittedCurves.of_choice(choice)
+        found += [_leaks(choice), outlier_notes(curves, candidates, labels, rows)]
+        found.append(screened_notes(curves, info))
+        if info.x_scale.is_linear:
+            found.append(scale_notes(curves, candidates))
     notes: list[list[Note]] = [[] for _ in choice.labels]
     for curve, note in chain(*found):
-        if not in_use.get(note.kind):
-            notes[curve].append(note)
+        notes[curve].append(note)
     return list(map(tuple, notes))
 
 
@@ -121,6 +127,6 @@ def _share_errors(choice: Choice) -> Flags:
         return np.zeros(len(choice.picks), dtype=bool)
     between = choice.at_picks(choice.in_sample.squares, "auto") - levels.within
     dof = levels.count - np.take(choice.scores.widths, choice.picks_by("auto"))
-    p = lack_of_fit(between, dof, levels.within, levels.rows - levels.count)[1]
+    p = lack_of_fit(levels, between, dof)[1]
     shared: Flags = (p < LACK_OF_FIT_P) & ~choice.at_picks(choice.scores.exact, "auto")
     return shared

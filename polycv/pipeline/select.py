@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, cast
 
+import attrs
+
 from polycv.core.crossval.choice import Choice
 from polycv.core.crossval.joined import Joined, score_each
-from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
-from polycv.core.record import NO_ROWS
 from polycv.inputs.points import Points
 from polycv.models.candidates import Candidates, Model
-from polycv.models.info import DataInfo, FitContext
-from polycv.models.note import Note
+from polycv.models.info import DataInfo
 from polycv.pipeline.arrange import choose_one
+from polycv.pipeline.describe import Pooler, describe_chosen, describe_given
 from polycv.pipeline.notes import find_notes
 from polycv.pipeline.options import ChoiceOptions, FitOptions
 from polycv.pipeline.pilot import choose_reweighted, within_robust_limits
@@ -44,10 +44,14 @@ def conclude(
     info: DataInfo,
     points: Points | None,
     treated: Treated | None = None,
+    pool: Pooler | None = None,
 ) -> Selection[Model]:
     """Turn one curve's `choice` into its result. `treated` is the winner's reweighted fit."""
     fit = treated.fit if treated else candidates.fit(choice.scored, choice.labels[0])
-    model = candidates.model(fit, describe(fit, info, points, candidates, choice, treated))
+    rows = None if points is None else points.rows
+    model = candidates.model(
+        fit, describe_chosen(fit, info, rows, candidates, choice, treated, pool)
+    )
     return Selection.of(choice, candidates.listed, model, info, points)
 
 
@@ -58,11 +62,17 @@ def select_among(
     data, info = prepare(points, options.fit)
     score = partial(score_each, {name: candidates.score for name, candidates in named.items()})
     choice = choose_one(score, data, points.rows, options)
+    if options.fit.weighs_by_y:  # all the models take their weights from the first winner's fit
+        [best] = choice.labels
+        first = cast(Joined, choice.scored).members[best].scores.labels[0]
+        data = treat([*named.values()][best].fitter(first), data, info, options.fit).data
+        choice = choose_one(score, data, points.rows, options)
     joined, names, models = cast(Joined, choice.scored), list(named), {}
     for place, scored in joined.members.items():
         candidates = named[names[place]]
-        fit = candidates.fit(scored, scored.scores.labels[0])
-        models[names[place]] = candidates.model(fit, describe(fit, info, points, candidates))
+        fit = candidates.fit(scored, label := scored.scores.labels[0])
+        context = describe_given(Treated(fit, data, info), points.rows, candidates, label)
+        models[names[place]] = candidates.model(fit, attrs.evolve(context, notes=()))
     [best] = choice.labels
     winner = [names[place] for place in joined.members], joined.members[best].scores.labels[0]
     [notes] = find_notes(choice, named[names[best]], info, points.rows, winner)
@@ -74,31 +84,5 @@ def fit_one(
 ) -> Model:
     """Fit the candidate that the caller named."""
     treated = treat(candidates.fitter(label), *prepare(points, options), options)
-    context = describe(treated.fit, treated.info, points, candidates, None, treated)
+    context = describe_given(treated, points.rows, candidates, label)
     return candidates.model(treated.fit, context)
-
-
-def describe(
-    fit: LeastSquares,
-    info: DataInfo,
-    points: Points | None,
-    candidates: Candidates[Any],
-    choice: Choice | None = None,
-    treated: Treated | None = None,
-) -> FitContext:
-    """Return a model's outliers, and the means to work out its notes and its allowance."""
-    rows = None if points is None else points.rows
-
-    def allowance() -> Allowance:
-        own = treated.allowance if treated else Allowance()
-        if choice is None:
-            return own
-        was_open = len(choice.scores.labels) > 1 and not choice.is_exact[0]
-        omitted = candidates.omitted(choice, fit) if was_open else None
-        return choice.dependence.allowance(0, omitted).joined(own)
-
-    def notes() -> tuple[Note, ...]:
-        return () if choice is None else find_notes(choice, candidates, info, rows)[0]
-
-    outliers = rows.numbers(treated.outliers) if treated and rows else NO_ROWS
-    return FitContext(info, allowance, notes, outliers)

@@ -49,7 +49,8 @@ def test_nist_from_both_starts():
             elif problem.name != "Lanczos1":
                 # Sorted, because a sum of like terms may come out in another order.
                 assert_allclose(sorted(found.stderr.values()), sorted(problem.sd), rtol=5e-4)
-                assert found.notes == ()
+                # Some of these real data sets have such noise, but no search may be in doubt.
+                assert set(kinds(found)) <= {"correlated-residuals", "uneven-noise", "outliers"}
     assert missed == []
     assert evaluations <= 40_000
 

@@ -62,7 +62,7 @@ def test_the_slope_of_a_chosen_scaled_model_allows_for_the_choice_and_can_be_rea
     slope, at = chosen.derivative(), np.array([3.0, 10.0])
     assert_allclose(slope(at), given.derivative()(at))
     assert (np.diff(slope.interval(at), axis=0) > 0).all()
-    assert slope._scaled.fit.omitted(at).all()
+    assert slope._scaled.context.allowance.omitted(at).all()
     assert_allclose(slope.invert(slope(at), within=(2, 12)).x, at)
     assert type(slope).from_json(slope.to_json()).interval(3) == slope.interval(3)
     for refused in slope.derivative, slope.table, lambda: slope.interval(3, "prediction"):
@@ -76,13 +76,28 @@ def test_sigma_is_carried_to_the_scale_of_y():
 
 
 @pytest.mark.parametrize("line", LINES)
-@pytest.mark.parametrize(
-    ("weighting", "sigma"), [("1/x", X**0.5), ("1/x^2", X), ("1/y", Y**0.5), ("1/y^2", Y)]
-)
-def test_a_weighting_is_a_sigma_that_the_model_remembers(line, weighting, sigma):
-    model, plain = line(X, Y, weighting=weighting), line(X, Y, sigma=sigma)
-    new = (5 if "x" in weighting else model(5)) ** (1 if "^" in weighting else 0.5)
-    assert_allclose(model.interval(5, "prediction"), plain.interval(5, "prediction", sigma=new))
+@pytest.mark.parametrize("weighting", ["1/x", "1/x^2", "1/y", "1/y^2"])
+def test_a_weighting_is_a_sigma_that_the_model_remembers(line, weighting):
+    y = RANDOM(0).normal(2 * X + 1, 0.05 * X ** (power := 1 if "^" in weighting else 0.5))
+    model = line(X, y, weighting=weighting)
+    sigma = (lambda x: x**power) if "x" in weighting else (lambda x: model(x) ** power)
+    expected = line(X, y, sigma=sigma(X)).interval(5, "prediction", sigma=sigma(5))
+    assert_allclose(model.interval(5, "prediction"), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("weighting", ["1/y", "1/y^2"])
+def test_weights_by_y_do_not_bias_the_curve(weighting):
+    x = np.geomspace(1, 100, 7).repeat(1000)
+    model = select_degree(x, RANDOM(0).normal(x, 0.1 * x), weighting=weighting).model
+    assert model(50) == pytest.approx(50, rel=0.004)
+
+
+def test_weights_by_y_settle_on_a_curve_that_misses_the_data():
+    x = np.linspace(0, 8, 20)
+    y = np.exp(-x)
+    model = fit(x, y, 2, weighting="1/y")
+    again = fit(x, y, 2, sigma=np.maximum(model(x), y.min() / 2) ** 0.5)
+    assert_allclose(model.coefficients, again.coefficients, rtol=1e-3)
 
 
 def test_copper():
@@ -143,10 +158,17 @@ def test_clean_polynomials_stay_linear(n):
 @pytest.mark.parametrize("line", LINES)
 @pytest.mark.parametrize("loss", ["huber", "bisquare"])
 def test_phones(line, loss):
-    model = line(*reference.columns("real/phones.csv"), loss=loss)
-    assert_allclose(
-        coefficients(model), np.array(reference.published("phones")[loss], float), rtol=2e-3
-    )
+    x, y = reference.columns("real/phones.csv")
+    model = line(x, y, loss=loss)
+    # The fit solves the M-estimator's equations, on the median of all but two residuals.
+    scale = np.median(np.sort(np.abs(y - model(x)))[2:]) / 0.67449
+    z = (y - model(x)) / scale
+    pull = z.clip(-1.345, 1.345) if loss == "huber" else z * (1 - (z / 4.685) ** 2).clip(0) ** 2
+    assert_allclose([pull.sum(), pull @ (x - x.mean()) / x.std()], 0, atol=1e-3)
+    assert model.residual_sd == pytest.approx(scale, rel=1e-4)
+    # R's rlm takes the median of them all, which moves Huber's slow-settling fit by 3.5%.
+    published = np.array(reference.published("phones")[loss], float)
+    assert_allclose(coefficients(model), published, rtol=0.04 if loss == "huber" else 2e-3)
     assert set(range(14, 20)) <= set(model.outliers) <= set(range(13, 21))
 
 
@@ -249,6 +271,13 @@ def test_a_robust_loss_with_a_model_of_the_noise(name, outliers):
 def test_a_robust_choice_does_not_disown_a_smooth_curve():
     x, y = reference.columns("real/its90_type_t.csv")
     assert np.abs(select_degree(x, y, loss="bisquare").residuals).max() < 0.02
+
+
+@pytest.mark.slow
+def test_the_robust_scale_does_not_collapse_on_few_points():
+    random = RANDOM(0)
+    models = [fit(range(8), random.normal(size=8), 3, loss="bisquare") for _ in range(200)]
+    assert np.mean([len(model.outliers) > 0 for model in models]) <= 0.05
 
 
 def test_robust_intervals_cover_on_few_points():

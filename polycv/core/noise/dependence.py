@@ -1,93 +1,82 @@
 """Errors that rows share with their replicates or their neighbours, and what that costs a fit."""
 
-from collections.abc import Callable
+import math
 from typing import Any, Self
 
 import attrs
 import numpy as np
+from numpy.polynomial.legendre import legvander
 
-from polycv.core.arrays import Flags, Floats, Indexes, dots
+from polycv.core.arrays import Flags, Floats, Indexes, ceil_div, dot, dots
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.uncertainty import Allowance
+from polycv.core.noise.autoregression import MAX_ORDER, POINTS_PER_ORDER, Autoregression
 
 # Replicates share an error if the lack-of-fit test has a p-value below this.
 LACK_OF_FIT_P = 0.01
-# Neighbours are correlated if that is so many standard errors above zero, as 0.6% are.
+# Neighbours are correlated if that is this many standard errors above zero, as 0.6% are.
 MIN_CORRELATION_Z = 2.5
 # On long data any correlation is significant, so it must also be large enough to matter.
 MIN_CORRELATION = 0.1
-# A correlation cannot be measured with fewer levels than this to spare.
+# A correlation cannot be measured with fewer residual degrees of freedom than this.
 MIN_SPARE_LEVELS = 6
 # However correlated the levels, their noise is taken to have this many degrees of freedom.
 MIN_SERIAL_DOF = 2.0
+# A longer series is summed over this many stretches, which keeps its long-run variance.
+MAX_SERIES = 4000
+# A fit absorbs the slowest part of serial errors. Restoring it at this rate gives 95% cover.
+ABSORBED = 1.5
 
 
 @attrs.frozen(eq=False)
 class Dependence:
-    """For each curve, how its errors depend on each other.
+    """Each curve's `correlation` of neighbouring levels' residuals, or 0 if it may be chance.
 
-    `correlation` is that of neighbouring levels' residuals, or 0 if it may be chance, and
-    `run_length` how many such levels are worth one independent level. `shared` is the
-    share of a row's variance that its replicates have too. `inflation` multiplies the fit's
-    textbook variance, which then has `dof` degrees of freedom.
+    `run_length` is the number of such levels that are worth one independent level.
     """
 
     correlation: Floats
     run_length: Floats
-    shared: Floats
-    inflation: Floats
-    dof: Floats
 
     @classmethod
     @np.errstate(all="ignore")
     def of(cls, levels: Levels, fitted: Floats, widths: Indexes, exact: Flags) -> Self:
-        """Test the residuals of fits with so many coefficients. An `exact` fit has no errors."""
-        residuals = levels.residuals(fitted)
+        """Test the residuals of fits with `widths` coefficients. An `exact` fit has no errors."""
+        residuals, run = levels.residuals(fitted), np.ones(len(widths))
         residuals[exact] = 0.0
-        shared, inflation, dof = _of_replicates(levels, residuals, widths)
-        correlation = lag_correlation(residuals, widths) if levels.has_order else 0 * shared
-        run = np.ones(len(widths))
+        correlation = lag_correlation(residuals, widths) if levels.has_order else 0 * run
         if correlation.any():
             # In a sample of the levels, each stands for its unseen neighbours.
-            unseen = levels.count / residuals.shape[1]
-            is_serial = correlation > 0
-            run[is_serial] = (
-                unseen * _run_length(correlation, widths, residuals.shape[1])[is_serial]
-            )
-            dof[is_serial] = np.maximum((levels.count - widths) / run, MIN_SERIAL_DOF)[is_serial]
-        return cls(correlation, run, shared, inflation * run, dof)
-
-    def allowance(self, curve: int, omitted: Callable[[Floats], Floats] | None = None) -> Allowance:
-        """Return what one curve's intervals must allow for."""
-        figures = self.inflation, self.dof, self.shared
-        return Allowance(omitted, *(figure.item(curve) for figure in figures))
+            count = residuals.shape[1]
+            serial = levels.count / count * _run_length(correlation, widths, count)
+            run = np.where(correlation > 0, serial, run)
+        return cls(correlation, run)
 
 
-def _of_replicates(
-    levels: Levels, residuals: Floats, widths: Indexes
-) -> tuple[Floats, Floats, Floats]:
-    """Return `shared`, `inflation` and `dof`. On a lack of fit, the level means set the noise."""
-    dof, spare = levels.rows - widths.astype(np.float64), levels.count - widths
-    if not levels.has_replicates:
-        return np.zeros(len(dof)), np.ones(len(dof)), dof
-    between = dots(residuals, residuals) * levels.count / residuals.shape[1]
-    is_shared = (
-        lack_of_fit(between, spare, levels.within, levels.rows - levels.count)[1] < LACK_OF_FIT_P
-    )
-    variance, own = (between + levels.within) / dof, levels.within / (levels.rows - levels.count)
-    return (
-        np.where(is_shared, 1 - own / variance, 0.0),
-        np.where(is_shared, between / spare / variance, 1.0),
-        np.where(is_shared, spare, dof),
-    )
+@np.errstate(all="ignore")
+def allow_for_dependence(levels: Levels, misfit: Floats, width: int) -> Allowance:
+    """Return what one curve's intervals must allow for, from its levels' weighted residuals."""
+    inflation, dof, shared, unseen = 1.0, None, 0.0, levels.count / len(misfit)
+    between, between_dof = unseen * dot(misfit, misfit), levels.count - width
+    if levels.has_replicates and lack_of_fit(levels, between, between_dof)[1] < LACK_OF_FIT_P:
+        # Replicates share an error, so the level means set the noise.
+        within = levels.within.item()
+        variance = (between + within) / (levels.rows - width)
+        inflation, dof = between / between_dof / variance, float(between_dof)
+        shared = 1 - within / (levels.rows - levels.count) / variance
+    is_serial = levels.has_order and lag_correlation(misfit[None], np.array([width])).item()
+    if is_serial and (serial := _serial_inflation(misfit, max(width, 1))):
+        inflation, dof = inflation * unseen * serial[0], serial[1]
+    return Allowance(None, inflation, dof, shared)
 
 
-def lack_of_fit(between: Any, between_dof: Any, within: Any, within_dof: int) -> tuple[Any, Any]:
+def lack_of_fit(levels: Levels, between: Any, dof: Any) -> tuple[Any, Any]:
     """Return F and its p-value, for the level means' squares against the replicates' own."""
     from scipy.special import fdtrc  # slow to import, and only replicates need it
 
-    f = np.divide(between, between_dof) / np.divide(within, within_dof)
-    return f, fdtrc(between_dof, within_dof, f)
+    within_dof = levels.rows - levels.count
+    f = np.divide(between, dof) / np.divide(levels.within, within_dof)
+    return f, fdtrc(dof, within_dof, f)
 
 
 def lag_correlation(residuals: Floats, widths: Indexes) -> Floats:
@@ -110,3 +99,20 @@ def _run_length(correlation: Floats, widths: Indexes, count: int) -> Floats:
     rho = correlation * (1 + (widths + 2) / count)
     longest = count / widths
     return np.where(rho < 1, np.minimum((1 + rho) / (1 - rho), longest), longest)
+
+
+def _serial_inflation(series: Floats, width: int) -> tuple[float, float] | None:
+    """Return what serial errors multiply a smooth fit's variance by, and its degrees of freedom."""
+    step = ceil_div(len(series), MAX_SERIES)
+    count = len(series) // step
+    sums = series[: count * step].reshape(count, step).sum(axis=1) / math.sqrt(step)
+    model = Autoregression.of(sums[None], max(min(MAX_ORDER, count // POINTS_PER_ORDER), 1))
+    if step == 1 and not model.order.item():  # the autoregression does not confirm the test
+        return None
+    smooth = np.linalg.qr(legvander(np.linspace(-1, 1, count), width - 1))[0].T
+    variance = model.variance_along(smooth).item()
+    # This many neighbours are worth one independent value, for estimating that variance.
+    memory = max(variance * count / dot(sums, sums), 1.0) + max(model.order.item() - 1, 0)
+    variance *= (1 + ABSORBED * (width + 1) * memory / count) ** 2
+    inflation = variance * (len(series) - width) / dot(series, series)
+    return min(inflation, len(series) / width), max((count - width) / memory, MIN_SERIAL_DOF)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import attrs
@@ -25,7 +25,7 @@ from polycv.models.polynomial.equation import equation
 from polycv.models.polynomial.fit import Fit
 from polycv.models.polynomial.omitted import NextTerms
 from polycv.models.polynomial.powers import power_covariance, power_errors, to_floats
-from polycv.models.polynomial.slope import ScaledSlope, differentiate
+from polycv.models.polynomial.slope import ScaledSlope, differentiate, next_slopes
 from polycv.models.polynomial.storage import read_polynomial, write_polynomial
 from polycv.models.report import Columns, Report
 from polycv.models.scaled import ScaledFit
@@ -65,15 +65,15 @@ class Polynomial(Calibration):
     @property
     def stderr(self) -> Floats:
         """The standard errors of `coefficients`."""
-        basis, root = self._powers.form.basis, self._fit.root
-        errors = power_errors(basis, root, self._coefficient_noise, self._info.axis.shift)
+        basis, root = self._powers.form.basis, self._stderr_allowance.widen(self._fit.root)
+        errors = power_errors(basis, root, self._noise, self._info.axis.shift)
         return read_only(np.array(to_floats(errors, [True] * len(errors), "standard error")))
 
     @property
     def covariance(self) -> Floats:
         """The covariance matrix of `coefficients`."""
-        basis, root = self._powers.form.basis, self._fit.root
-        rows = power_covariance(basis, root, self._coefficient_noise, self._info.axis.shift)
+        basis, root = self._powers.form.basis, self._stderr_allowance.widen(self._fit.root)
+        rows = power_covariance(basis, root, self._noise, self._info.axis.shift)
         return read_only(np.array(rows))
 
     def table(self) -> Columns:
@@ -111,11 +111,8 @@ class Polynomial(Calibration):
             if self._derivatives:
                 raise InputError("a model with a scale has only its first derivative")
             return attrs.evolve(self, derivatives=1)
-        allowance = self._allowance
-        if isinstance(omitted := allowance.omitted, NextTerms):
-            allowance = attrs.evolve(allowance, omitted=NextTerms(differentiate(omitted.terms)))
         slope = differentiate(self._fit)
-        context = attrs.evolve(self._context, allowance=allowance)
+        context = self._context.omitting(next_slopes)
         return attrs.evolve(self, fit=slope, context=context, derivatives=self._derivatives + 1)
 
     def to_numpy(self) -> np.polynomial.Polynomial:
@@ -252,13 +249,13 @@ class Polynomial(Calibration):
 
     @cached_property
     def _scaled(self) -> ScaledFit:
-        info, omitted = self._info, self._allowance.omitted
+        info, context = self._info, self._context
         if not (self._is_scaled and self._derivatives):
-            return ScaledFit(self._fit, self._allowance, info.x_scale, info.y_scale, info.noise)
-        next_terms = omitted if isinstance(omitted, NextTerms) else None
-        slope = ScaledSlope(self._fit, info.x_scale, info.y_scale, self._marks, next_terms)
-        allowance = attrs.evolve(self._allowance, omitted=slope.omitted)
-        return ScaledFit(slope, allowance, LINEAR, LINEAR, None)
+            return ScaledFit(self._fit, context)
+        slope = ScaledSlope(self._fit, info.x_scale, info.y_scale, self._marks)
+        context = context.omitting(lambda omitted: partial(slope.omitted, next_slopes(omitted)))
+        linear = attrs.evolve(info, x_scale=LINEAR, y_scale=LINEAR)
+        return ScaledFit(slope, attrs.evolve(context, info=linear))
 
     @property
     def _marks(self) -> Floats:

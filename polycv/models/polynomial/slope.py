@@ -39,6 +39,11 @@ def differentiate(fit: Fit) -> Fit:
     return attrs.evolve(fit, form=form, root=solved[:, 1:])
 
 
+def next_slopes(omitted: NextTerms) -> NextTerms:
+    """Return the slopes of the terms that a choice passed over."""
+    return NextTerms(differentiate(omitted.terms))
+
+
 @attrs.frozen(eq=False)
 class ScaledSlope(Sampled):
     """dy/dx in the caller's units, of a polynomial `fit` on scales. That is no polynomial."""
@@ -47,7 +52,6 @@ class ScaledSlope(Sampled):
     x_scale: Scale
     y_scale: Scale
     marks: Floats
-    next_terms: NextTerms | None
 
     @property
     def root(self) -> Floats:
@@ -68,14 +72,10 @@ class ScaledSlope(Sampled):
         restretch = self.y_scale.bend / (y * self.y_scale.slope(y)) if self.y_scale.bend else 0.0
         return slope * stretch, (basis.slopes(u) + basis.columns(u) * slope * restretch) * stretch
 
-    def omitted(self, x: Floats) -> Floats:
-        """Return the size of the slopes of the terms that a choice passed over."""
-        if self.next_terms is None:
-            return np.zeros(len(x))
+    def omitted(self, slopes: NextTerms, x: Floats) -> Floats:
+        """Return the size in the caller's units of the `slopes` of omitted terms."""
         u = self.x_scale.forward(x)
-        return NextTerms(differentiate(self.next_terms.terms))(u) * np.abs(
-            self._stretch(x, self.fit(u))
-        )
+        return slopes(u) * np.abs(self._stretch(x, self.fit(u)))
 
     def _stretch(self, x: Floats, fitted: Floats) -> Floats:
         return self.x_scale.slope(x) / self.y_scale.slope(self.y_scale.back(fitted))

@@ -1,0 +1,154 @@
+"""The one step that describes a fit's noise: even or not, and independent or not."""
+
+import math
+from typing import Self
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import ROUNDING, Floats, all_finite, blocks, dot, thinned
+from polycv.core.dataset import Dataset
+from polycv.core.folds.levels import Levels
+from polycv.core.folds.ordered import Ordered, pool
+from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
+from polycv.core.noise.dependence import allow_for_dependence
+from polycv.core.noise.spread import candidate_spreads, restricted_deviances
+from polycv.core.scales import Scale
+
+# Residuals below this share of y's variation are rounding, or the tolerance of a search.
+NEARLY_EXACT = 1e-9
+# The spread is measured on about this many levels, which give its size to 2%.
+MAX_SPREAD_LEVELS = 2000
+# A spread must raise the restricted log-likelihood by this, as it does in 2% of even data sets.
+MIN_GAIN = 3.0
+# Weights that the caller chose have the benefit of the doubt, up to this gain.
+MIN_GAIN_OVER_WEIGHTS = 8.0
+# A spread is itself an estimate, so only this share of the degrees of freedom counts.
+SPREAD_DOF_SHARE = 0.5
+
+
+@attrs.frozen(eq=False)
+class Residuals:
+    """A fit's residuals, pooled at each x.
+
+    The means of `levels` are residuals. `scatter`, if known, is each level's part of their
+    `within`. `fitted` is the curve at each level. A weight of 1 is a sigma of `least_sigma`.
+    """
+
+    levels: Levels
+    scatter: Floats | None
+    fitted: Floats
+    least_sigma: float
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, fit: LeastSquares, data: Dataset) -> Self:
+        """Pool the residuals of `data`, which is on the fit's scales."""
+        ordered = Ordered.of(Dataset(data.x, data.y - fit(data.x), data.sigma))
+        levels, rows = ordered.levels(), ordered.data
+        squares = pool(rows.y[0] / levels.unit, rows.weights, ordered.starts)[2]
+        scatter = np.add.reduceat(squares, ordered.starts)
+        return cls(levels, scatter, fit(levels.x), rows.extent.least_sigma)
+
+    @classmethod
+    def of_levels(
+        cls, fit: LeastSquares, levels: Levels, scatter: Floats | None, least: float
+    ) -> Self:
+        """Do the same for rows that have been pooled already."""
+        fitted = fit(levels.x)
+        return cls(attrs.evolve(levels, means=levels.means - fitted), scatter, fitted, least)
+
+    def columns(self, fit: LeastSquares, some: slice) -> Floats:
+        """Return the weighted gradient at `some` levels. Over all of them it is orthonormal."""
+        gradient = fit.linearise(self.levels.x[..., some])[1]
+        return (fit.root.T / self.least_sigma) @ gradient * np.sqrt(self.levels.weights[some])
+
+    @property
+    def misfit(self) -> Floats:
+        """The weighted mean residual at each level, in the levels' unit."""
+        misfit: Floats = self.levels.residuals(np.zeros(1))[0]
+        return misfit
+
+    def are_rounding(self, fit: LeastSquares) -> bool:
+        """Whether `fit` leaves no noise to describe."""
+        peak = np.abs(self.fitted * np.sqrt(self.levels.weights)).max() / self.least_sigma
+        floor = NEARLY_EXACT * fit.total_norm + ROUNDING * math.sqrt(fit.count) * peak
+        return not (fit.dof and floor < fit.residual_norm < math.inf)
+
+
+@np.errstate(all="ignore")
+def describe_noise(
+    fit: LeastSquares, residuals: Residuals, y_scale: Scale, may_spread: bool = True
+) -> Allowance:
+    """Return what intervals must allow for. It is empty if the noise is even and independent."""
+    if residuals.are_rounding(fit):
+        return Allowance()
+    even = allow_for_dependence(residuals.levels, residuals.misfit, fit.count - fit.dof)
+    return (_describe_spread(fit, residuals, y_scale, even) if may_spread else None) or even
+
+
+def _describe_spread(
+    fit: LeastSquares, residuals: Residuals, y_scale: Scale, even: Allowance
+) -> Allowance | None:
+    """Return the likeliest uneven noise, with the dependence under it, if that beats `even`."""
+    if residuals.scatter is None:
+        return None
+    levels, width, y = residuals.levels, fit.count - fit.dof, y_scale.back(residuals.fitted)
+    some = thinned(len(y), max(MAX_SPREAD_LEVELS, 4 * width))
+    columns, misfit = residuals.columns(fit, some), residuals.misfit[some]
+    sizes, scatter = levels.sizes[some].astype(np.intp), residuals.scatter[some]
+    if (dof := sizes.sum() - len(columns)) < 2 or not (all_finite(columns) and all_finite(y)):
+        return None
+    if scatter.any():
+        # Replicates that agree exactly were rounded or cut off, and are not free of noise.
+        own = scatter / (sizes - 1)
+        scatter = np.maximum(scatter, own[scatter > 0].min() * (sizes - 1))
+
+    spreads = candidate_spreads(levels.x, y)
+    sigmas = np.array([spread.sigma(levels.x[..., some], y[some]) for spread in spreads])
+    basis = np.linalg.qr(columns.T)[0].T
+    deviances = restricted_deviances(basis, misfit, sigmas, sizes, scatter)
+    best = int(deviances.argmin())
+    is_weighted = (levels.weights != levels.sizes).any()
+    needed = MIN_GAIN_OVER_WEIGHTS if is_weighted else MIN_GAIN
+    if not (gain := (deviances[0] - deviances[best]) / 2) > needed:
+        return None
+
+    # The residuals of a weighted refit, since the loud points have pulled the curve off the quiet.
+    sigma = sigmas[best]
+    weighted = np.linalg.qr((basis / sigma).T)[0]
+    misfit, scatter = misfit / sigma, scatter / sigma**2
+    misfit -= weighted @ (misfit @ weighted)
+    found = even
+    if len(misfit) == len(y):
+        refitted = attrs.evolve(levels, within=scatter.sum(keepdims=True))
+        found = allow_for_dependence(refitted, misfit, width)
+    variance = (dot(misfit, misfit) + scatter.sum()) / dof
+    # Heavy tails and dependent errors make a likelihood overstate its evidence by these factors.
+    dispersion = np.sum(((misfit**2 + scatter) / variance - sizes) ** 2) / (2 * sizes.sum())
+    if gain < needed * max(dispersion, found.inflation):
+        return None
+    sd = math.sqrt(variance) * levels.unit.item() / residuals.least_sigma
+    spread = attrs.evolve(spreads[best], size=sd * math.sqrt(fit.dof) / fit.residual_norm)
+    return attrs.evolve(
+        found,
+        dof=max(SPREAD_DOF_SHARE * (found.dof or fit.dof), 1.0),
+        spread=spread,
+        sandwich=_sandwich(fit, residuals, spread.sigma(levels.x, y)),
+    )
+
+
+def _sandwich(fit: LeastSquares, residuals: Residuals, sigma: Floats) -> Floats:
+    """Return `S`, where `S @ S.T` is `G diag(sigma²) G.T` for the orthonormal gradient `G`."""
+    bread, meat = np.zeros((2, fit.root.shape[1], fit.root.shape[1]))
+    for block in blocks(len(sigma)):
+        columns = residuals.columns(fit, block)
+        bread += columns @ columns.T
+        meat += (columns * sigma[block] ** 2) @ columns.T
+    # `bread` is the identity, unless the levels are a sample or leave out outliers.
+    return np.linalg.pinv(_square_root(bread)) @ _square_root(meat)
+
+
+def _square_root(matrix: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * np.sqrt(values.clip(min=0.0)) @ vectors.T, dtype=np.float64)
