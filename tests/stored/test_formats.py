@@ -34,3 +34,19 @@ def test_a_surface_of_format_2():
 def test_format_2_without_a_treatment():
     model = Polynomial.from_json(stored("format_2_untreated"))
     assert model.interval(0.3) == pytest.approx((0.42963247, 0.81434349))
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("format_2_shared", [5.0450876, 8.77177237, 0.0155912006, 15.5427642]),
+        ("format_2_auto", [6.29806607, 7.6003571, 0.0171566754, 15.5290924]),
+        ("format_3_spread", [6.36701403, 7.74881138, 0.0209071693, 15.648401]),
+        ("format_3_auto", [6.30059929, 7.59814074, 0.0171313673, 15.5268929]),
+    ],
+)
+def test_the_noise_of_a_stored_model(name, expected):
+    model = Polynomial.from_json(stored(name))
+    upper = model.invert(30, replicates=3).upper
+    assert [*model.interval(3, "prediction"), model.stderr[1], upper] == pytest.approx(expected)
+    assert Polynomial.from_json(model.to_json()) == model
