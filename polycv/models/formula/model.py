@@ -28,7 +28,7 @@ from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.forms import OnScale, as_stated, differentiated, expression_of, text_of
 from polycv.models.formula.jumps import JumpReadback
 from polycv.models.formula.library import EFFECTIVE_DOSES
-from polycv.models.formula.limits.profile import Profiled, Profiles
+from polycv.models.formula.profile import Profiled, Profiles
 from polycv.models.formula.search.local import EXACT_RESIDUAL
 from polycv.models.formula.signature import held_defaults
 from polycv.models.formula.spec import read_laid_out

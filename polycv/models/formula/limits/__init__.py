@@ -1,1 +1,0 @@
-"""Confidence limits from the profile of the least squares."""
