@@ -15,7 +15,7 @@ from polycv.errors import InputError, InputTypeError
 from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.grammar import Parser
 from polycv.models.formula.search.jacobian import difference
-from polycv.models.formula.signature import refuse_unknown, respelled
+from polycv.models.formula.signature import own_names
 
 LimitMethod: TypeAlias = Literal["profile", "wald"]
 Quantity: TypeAlias = Callable[[Any], Any]
@@ -57,10 +57,9 @@ def read_quantity(quantity: object, names: Sequence[str]) -> Quantity:
         used = list(names) if any(p.kind == p.VAR_KEYWORD for p in wanted) else used
     else:
         raise InputTypeError(f"quantity must be text or a function, not {reprlib.repr(quantity)}")
-    refuse_unknown(own := respelled(used, names), names)
     if not used:
         raise InputError(f"the quantity uses none of the parameters {', '.join(names)}")
-    places = dict(zip(used, map(names.index, own), strict=True))
+    places = dict(zip(used, map(names.index, own_names(used, names)), strict=True))
 
     def at(point: Any) -> Any:
         try:

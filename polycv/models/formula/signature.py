@@ -25,8 +25,10 @@ def read_formula(
     """Return the model, with the parameters that are to be fitted. x has these `columns`."""
     named = list(dict.fromkeys((*keys_of(start), *keys_of(ranges))))
     if isinstance(f, str):
-        expression = parse(look_up(f, columns), named, columns)
-        refuse_unknown(respelled(named, expression.names), expression.names)
+        is_one_word = re.fullmatch(r"[\w-]{1,40}", f)
+        if is_one_word and not {"x", "X", "t", *columns}.intersection(f.split("-")):
+            check_choice(f, "f, unless it is a formula in x,", FORMULAS)
+        expression = parse(FORMULAS.get(f, f), named, columns)
         return Formula(expression, expression.names)
     if not callable(f):
         raise InputTypeError(f"f must be a function or a formula as text, not {reprlib.repr(f)}")
@@ -36,18 +38,12 @@ def read_formula(
     return _read_signature(f, named, count)
 
 
-def look_up(text: str, columns: Sequence[Hashable] = ()) -> str:
-    """Return the ready-made formula that `text` names, or else `text`."""
-    is_word = re.fullmatch(r"[\w-]{1,40}", text)
-    if is_word and not {"x", "X", "t", *columns}.intersection(text.split("-")):
-        check_choice(text, "f, unless it is a formula in x,", FORMULAS)
-    return FORMULAS.get(text, text)
-
-
-def respelled(keys: Sequence[str], names: Sequence[str]) -> list[str]:
-    """Spell `keys` as in `names`. Python, for one, turns the micro sign into Greek mu."""
+def own_names(keys: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Return `keys` as the parameters' `names` spell them. Python turns a micro sign into mu."""
     spellings = {standard(name): name for name in names}
-    return [key if key in names else spellings.get(standard(key), key) for key in keys]
+    if unknown := [key for key in keys if standard(key) not in spellings]:
+        raise InputError(f"f has no parameter {unknown[0]!r}; after x it takes {', '.join(names)}")
+    return [spellings[standard(key)] for key in keys]
 
 
 def held_defaults(f: Callable[..., Any], fitted: Sequence[str] = ()) -> str:
@@ -63,12 +59,11 @@ def _parameters(f: Callable[..., Any]) -> list[Parameter]:
 def _read_signature(f: Callable[..., Any], named: list[str], count: int) -> Formula:
     """Fit the parameters after x that have no default, those `named`, and others up to `count`."""
     everything = _parameters(f)
-    named = respelled(named, [p.name for p in everything])
     single = [p for p in everything[1:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     positional = [p.name for p in single if p.kind != p.KEYWORD_ONLY]
     if any(p.kind == p.VAR_POSITIONAL for p in everything):
         return Formula(f, _with_starred(positional, named, count))
-    refuse_unknown(named, [p.name for p in single])
+    named = own_names(named, [p.name for p in single])
     if not (names := _fitted_names(single, named, count)):
         remedy = "write it as f(x, a, b, ...)"
         if held := held_defaults(f):
@@ -91,9 +86,3 @@ def _fitted_names(parameters: list[Parameter], named: list[str], count: int) -> 
     required = len(parameters) - len(optional)
     left_alone = optional[max(count - required, 0) :]
     return tuple(p.name for p in parameters if p.name not in left_alone)
-
-
-def refuse_unknown(named: Sequence[str], known: Sequence[str]) -> None:
-    """Refuse a name that is none of the parameters."""
-    if unknown := [name for name in named if name not in known]:
-        raise InputError(f"f has no parameter {unknown[0]!r}; after x it takes {', '.join(known)}")

@@ -38,7 +38,7 @@ from polycv.models.formula.formula import Formula, Layout
 from polycv.models.formula.library import DOSE_RESPONSES, FORMULAS, NOT_NEGATIVE
 from polycv.models.formula.search.guesses import LOG_RANGE_RATIO
 from polycv.models.formula.search.ladder import CurveSpec
-from polycv.models.formula.signature import read_formula, respelled
+from polycv.models.formula.signature import own_names, read_formula
 from polycv.search.grid import Grid, Span
 
 Start: TypeAlias = Numbers | ArrayLike | Mapping[str, SupportsFloat]
@@ -109,7 +109,7 @@ def read_spec(curve: Curve, x: object = None) -> CurveSpec:
 
 def _by_own_names(given: Any, names: Sequence[str]) -> Any:
     keys = keys_of(given)
-    return dict(zip(respelled(keys, names), map(given.get, keys), strict=True)) if keys else given
+    return dict(zip(own_names(keys, names), map(given.get, keys), strict=True)) if keys else given
 
 
 def _usual_range(formula: Formula, name: str) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from polycv.errors import InputError
 from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.forms import OnScale, expression_of, on_scale
 from polycv.models.formula.formula import Formula, Layout
-from polycv.models.formula.signature import read_formula, respelled
+from polycv.models.formula.signature import own_names, read_formula
 from polycv.models.formula.text import parse_stored
 from polycv.models.storage import Body
 from polycv.models.stored_parts import floats
@@ -75,7 +75,7 @@ def _read_formula(body: Body, f: Callable[..., Any] | None) -> Formula:
         formula = read_formula(f, dict.fromkeys(names))
     else:
         expression = parse_stored(text, tuple(body.get("variables", ["x"])), names)
-        formula = Formula(expression, tuple(respelled(expression.names, names)))
+        formula = Formula(expression, tuple(own_names(expression.names, names)))
     if list(formula.names) != names:
         raise InputError(f"the stored parameters are {names}, but f has {list(formula.names)}")
     return formula
