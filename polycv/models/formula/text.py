@@ -75,12 +75,9 @@ def parse_stored(text: str, variables: tuple[str, ...], names: Collection[str]) 
 
 def _expression(parser: Parser, variables: tuple[str, ...], tree: Node) -> Expression:
     names = tuple(token.text for token in parser.names.values() if token.text not in variables)
-    return Expression(parser.text, variables, names, _stable_steps(parser.text) or (("y", tree),))
-
-
-def _stable_steps(text: str) -> tuple[Assignment, ...]:
-    steps = STABLE_STEPS.get(text, {})
-    return tuple((name, Parser(step).read(None)) for name, step in steps.items())
+    stable = STABLE_STEPS.get(parser.text, {})
+    steps = tuple((name, Parser(step).read(None)) for name, step in stable.items())
+    return Expression(parser.text, variables, names, steps or (("y", tree),))
 
 
 def _left_side(text: str) -> re.Match[str]:
