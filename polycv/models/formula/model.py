@@ -366,9 +366,10 @@ class CurveFit(Calibration):
 
     @property
     def _scaled(self) -> ScaledFit:
-        if self._derivatives:
-            return ScaledFit(self._stated, self._allowance, LINEAR, LINEAR, None)
-        return super()._scaled
+        if not self._derivatives:
+            return super()._scaled
+        linear = attrs.evolve(self._info, y_scale=LINEAR)
+        return ScaledFit(self._stated, attrs.evolve(self._context, info=linear))
 
     def _predict(self, x: object) -> Any:
         points, shape = self._read_x(x)

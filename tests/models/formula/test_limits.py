@@ -69,6 +69,14 @@ def test_many_rows_have_limits_near_walds():
     assert_allclose(limits(curve.table()), limits(curve.table(method="wald")), rtol=1e-4)
 
 
+def test_correlated_noise_widens_the_cut():
+    x, shocks = np.linspace(0, 5, 200), np.random.default_rng(0).normal(0, 0.02, 219)
+    y = 3 * np.exp(-x) + np.convolve(shocks, np.ones(20), "valid") / 4
+    curve = fit_curve("a * exp(-k*x)", x, y)
+    assert (np.diff(limits(curve.table())).ravel() > 8 * curve.table()["standard_error"]).all()
+    assert_allclose(limits(curve.table()), limits(curve.table(method="wald")), rtol=5e-3)
+
+
 def test_limits_keep_to_the_ranges():
     table = fit_curve("a + b*x + c", X, X + NOISE, ranges={"a": (0, 0.02), "c": (0, 0)}).table()
     assert limits(table)[[0, 2]].tolist() == [[0, 0.02], [0, 0]]
@@ -80,11 +88,12 @@ def test_an_exact_fit_keeps_to_the_ranges_too():
 
 
 def test_only_the_ratio_is_known_far_below_saturation():
-    curve = fit_curve("michaelis-menten", X, 2 * X + 0.002 * X**2 + NOISE)
+    y = 2 * X + 0.002 * X**2 + NOISE
+    curve = fit_curve("michaelis-menten", X, y, weighting="even")
     table, ratio = curve.table(), curve.derived("vmax / km")
     assert table["upper"].tolist() == [math.inf, math.inf]
     for name, end in zip(curve.parameters, table["lower"], strict=True):
-        held = fit_curve(curve.formula, X, 2 * X + 0.002 * X**2 + NOISE, ranges={name: (end, end)})
+        held = fit_curve(curve.formula, X, y, ranges={name: (end, end)})
         assert held.sse == pytest.approx(cut(curve), rel=1e-3)
     assert 1.99 < ratio.lower < ratio.value < ratio.upper < 2.04
 
@@ -195,7 +204,7 @@ def test_effective_doses_that_have_no_meaning(oxygen):
 @pytest.mark.parametrize("f", ["a * exp(-k*x)", lambda x, a, k: a * np.exp(-k * x)])
 @pytest.mark.parametrize("scale", ["linear", "log"])
 def test_derivatives(f, scale):
-    curve = fit_curve(f, X, 5 * np.exp(-X / 3) * (1 + NOISE), y_scale=scale)
+    curve = fit_curve(f, X, 5 * np.exp(-X / 3) * (1 + NOISE), y_scale=scale, weighting="even")
     slope, k = curve.derivative(), curve.parameters["k"]
     assert_allclose(slope(X), -k * curve(X), rtol=1e-8)
     assert_allclose(slope.derivative()(X), k * k * curve(X), rtol=1e-4)
