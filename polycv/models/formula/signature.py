@@ -28,7 +28,7 @@ def read_formula(
         is_one_word = re.fullmatch(r"[\w-]{1,40}", f)
         if is_one_word and not {"x", "X", "t", *columns}.intersection(f.split("-")):
             check_choice(f, "f, unless it is a formula in x,", FORMULAS)
-        expression = parse(FORMULAS.get(f, f), named, columns)
+        expression = parse(FORMULAS.get(f, f), tuple(named), tuple(columns))
         return Formula(expression, expression.names)
     if not callable(f):
         raise InputTypeError(f"f must be a function or a formula as text, not {reprlib.repr(f)}")

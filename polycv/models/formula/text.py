@@ -3,11 +3,12 @@
 import re
 import reprlib
 from collections.abc import Collection, Hashable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import attrs
 
-from polycv.core.arithmetic import Assignment, Node, run
+from polycv.core.arithmetic import Assignment, Node, fold_constants, run
 from polycv.errors import InputError
 from polycv.models.formula.formula import NamedColumns
 from polycv.models.formula.grammar import MAX_LENGTH, NAME, Parser, function_named, standard
@@ -44,7 +45,8 @@ class Expression:
         return self.text[_left_side(self.text).end() :].strip()
 
 
-def parse(text: str, named: Collection[str] = (), columns: Sequence[Hashable] = ()) -> Expression:
+@lru_cache  # reading takes a fifth of a short fit's time, and loops fit one formula many times
+def parse(text: str, named: tuple[str, ...] = (), columns: tuple[Hashable, ...] = ()) -> Expression:
     """Read a formula. Its parameters are the names that are not variables, in order of appearance.
 
     The caller has `named` some of them, and x has these `columns`.
@@ -76,7 +78,7 @@ def parse_stored(text: str, variables: tuple[str, ...], names: Collection[str]) 
 def _expression(parser: Parser, variables: tuple[str, ...], tree: Node) -> Expression:
     names = tuple(token.text for token in parser.names.values() if token.text not in variables)
     stable = STABLE_STEPS.get(parser.text, {})
-    steps = tuple((name, Parser(step).read(None)) for name, step in stable.items())
+    steps = tuple((name, fold_constants(Parser(step).read(None))) for name, step in stable.items())
     return Expression(parser.text, variables, names, steps or (("y", tree),))
 
 
