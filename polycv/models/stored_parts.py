@@ -68,7 +68,8 @@ def read_context(
     allowance, stated = body["allowance"], body.get("stderr_allowance")
     omitted = allowance["omitted"] and read_omitted and read_omitted(allowance["omitted"])
     if spread := allowance.get("spread"):
-        allowance |= {"spread": Spread(**spread), "sandwich": floats(allowance["sandwich"])}
+        sandwich = floats(rows := allowance["sandwich"]).reshape(len(rows), len(rows))
+        allowance |= {"spread": Spread(**spread), "sandwich": sandwich}
     info = DataInfo(axis, (x, y), *sigma, body["dropped"], *scales, noise, body["loss"])
     return FitContext(
         attrs.evolve(info, even=body.get("even", False)),

@@ -1,19 +1,17 @@
 """How the size of the noise changes along a curve."""
 
+import math
+
 import attrs
 import numpy as np
-from scipy.linalg.lapack import dgeqrf
 
-from polycv.core.arrays import Floats, Indexes, thinned
+from polycv.core.arrays import MAX_PRODUCT, Floats, Indexes, blocks, ceil_div, thinned
 
-# Each form of spread is tried at this many rates.
-RATES = 12
-# They make the loudest noise from this many times the quietest.
-MIN_SPREAD = 1.4
-# They make it up to this many times. An unweighted fit is too rough to locate quieter noise.
-MAX_SPREAD = 300.0
-# A change along x goes up to this factor.
-MAX_TREND = 30.0
+# The ratios of loudest to quietest noise that are tried, for noise that grows with y. An unweighted
+# fit is too rough to locate noise that is quieter still.
+SPREADS = np.geomspace(1.4, 300, 12).tolist()
+# The ratios that are tried for a change along x.
+TRENDS = np.geomspace(1.4, 30, 8).tolist()
 # A trend in the residuals' size must be this many standard errors: 0.2% of clean data sets a side.
 MIN_TREND_Z = 2.9
 # On long data any trend is significant, so the noise must also change by this factor.
@@ -54,14 +52,12 @@ def _along(x: Floats, y: Floats) -> Floats:
 
 def candidate_spreads(x: Floats, y: Floats) -> list[Spread]:
     """Return even noise, and then a few rates of each form of spread."""
-    spreads, peak = [Spread()], float(np.abs(y).max())
-    low, high = float(_along(x, y).min()), float(_along(x, y).max())
-    for power in (2.0, 1.0) if peak else ():
-        rates = (np.geomspace(MIN_SPREAD, MAX_SPREAD, RATES) ** 2 - 1) ** (1 / power) / peak
-        spreads += [Spread(power, rate) for rate in rates.tolist()]
-    for rate in np.log(np.geomspace(MIN_SPREAD, MAX_TREND, RATES)).tolist() if low < high else ():
-        spreads += [Spread(0.0, rate, low, high), Spread(0.0, -rate, low, high)]
-    return spreads
+    peak, ends = float(np.abs(y).max()), (float(_along(x, y).min()), float(_along(x, y).max()))
+    of_y = [
+        Spread(p, (ratio**2 - 1) ** (1 / p) / peak) for p in (2, 1) if peak for ratio in SPREADS
+    ]
+    of_x = [Spread(0, sign * math.log(ratio), *ends) for sign in (1, -1) for ratio in TRENDS]
+    return [Spread(), *of_y, *(of_x if ends[0] < ends[1] else [])]
 
 
 def restricted_deviances(
@@ -71,12 +67,13 @@ def restricted_deviances(
 
     Each residual is the weighted mean of `sizes` rows, whose squares about it sum to `scatter`.
     """
-    columns, deviances = np.vstack((gradient, residuals)).T, np.empty(len(sigmas))
-    for i, sigma in enumerate(sigmas):
-        pivots = np.abs(dgeqrf(columns / sigma[:, None])[0].diagonal())
-        squares = np.sum(pivots[len(gradient) :] ** 2) + scatter @ sigma**-2
-        log_volume = sizes @ np.log(sigma) + np.log(pivots[: len(gradient)]).sum()
-        deviances[i] = (sizes.sum() - len(gradient)) * np.log(squares) + 2 * log_volume
+    columns, deviances, width = np.vstack((gradient, residuals)).T, [], len(gradient)
+    for block in blocks(len(sigmas), ceil_div(MAX_PRODUCT, columns.size)):
+        sigma = sigmas[block]
+        pivots = np.abs(np.linalg.qr(columns / sigma[..., None], "r").diagonal(axis1=1, axis2=2))
+        squares = np.sum(pivots[:, width:] ** 2, axis=1) + sigma**-2 @ scatter
+        log_volume = np.log(sigma) @ sizes + np.log(pivots[:, :width]).sum(axis=1)
+        deviances += list((sizes.sum() - width) * np.log(squares) + 2 * log_volume)
     return np.nan_to_num(deviances, nan=np.inf)
 
 
