@@ -54,17 +54,10 @@ class Autoregression:
         best = bic.argmin(axis=0), np.arange(rows)
         return cls(best[0], coefficients[best], variances[best], bic[best])
 
-    @property
-    @np.errstate(all="ignore")
-    def long_run_variance(self) -> Floats:
-        """The limit of n times the variance of the mean of n points. A cycle adds nothing to it."""
-        variance: Floats = self.variance / (1 - self.coefficients.sum(axis=1)) ** 2
-        return variance
-
     def variance_along(self, directions: Floats) -> Floats:
         """Return each series' variance along unit vectors (directions, points), on average.
 
-        For smooth directions it tends to `long_run_variance` as the points increase.
+        For smooth directions it tends to the long-run variance, to which a cycle adds nothing.
         """
         length = PADDING * directions.shape[1]
         power = np.mean(np.abs(np.fft.fft(directions, length)) ** 2, axis=0)
