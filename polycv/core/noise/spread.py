@@ -70,7 +70,8 @@ def restricted_deviances(
     columns, deviances, width = np.vstack((gradient, residuals)).T, [], len(gradient)
     for block in blocks(len(sigmas), ceil_div(MAX_PRODUCT, columns.size)):
         sigma = sigmas[block]
-        pivots = np.abs(np.linalg.qr(columns / sigma[..., None], "r").diagonal(axis1=1, axis2=2))
+        factors = np.asarray(np.linalg.qr(columns / sigma[..., None], "r"))
+        pivots = np.abs(factors.diagonal(axis1=1, axis2=2))
         squares = np.sum(pivots[:, width:] ** 2, axis=1) + sigma**-2 @ scatter
         log_volume = np.log(sigma) @ sizes + np.log(pivots[:, :width]).sum(axis=1)
         deviances += list((sizes.sum() - width) * np.log(squares) + 2 * log_volume)
