@@ -16,7 +16,18 @@ def rlm(x, y, loss):
     return sm.RLM(y, np.vander(x, 4), NORMS[loss]()).fit()
 
 
+def first_interval(x, y):
+    return fit(x, y, 3).interval(0.5)
+
+
 def main():
+    heading("`fit` and its first interval", "Even noise", "Uneven noise", "`fit` alone")
+    for n in (24, 1_000_000):
+        x, y = wave(n)
+        uneven = np.random.default_rng(0).normal(2 + x, 0.02 * np.exp(2 * x))
+        calls = (partial(first_interval, x, values) for values in (y, uneven))
+        row(f"{n:,} points", *map(ms, race(*calls, partial(fit, x, y, 3))))
+
     heading("Robust cubic", "Time", "vs statsmodels' `RLM`")
     for n in (100, 1_000_000):
         x, y = wave(n)

@@ -4,6 +4,7 @@ import pickle
 import re
 from functools import partial
 
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -11,6 +12,7 @@ from scipy.signal import lfilter
 from scipy.stats import t
 
 from polycv import compare, fit, fit_curve, fit_surface, select_degree, select_each
+from polycv.dask import select_degree as dask_select
 
 RANDOM = np.random.default_rng
 STANDARDS = np.repeat([0.5, 1, 2, 5, 10, 20, 50], 3)
@@ -180,7 +182,7 @@ def test_an_exact_fit_has_no_noise_to_note(call):
 
 
 def test_batches_list_the_notes_of_their_curves():
-    curves = np.array([draw(job, seed)[1] for job in ["counts"] for seed in range(10)])
+    curves = np.array([draw("counts", seed)[1] for seed in range(10)])
     found = select_each(spaced(80), curves, axis=1)
     assert "uneven-noise" in found.table()["notes"][0]
     assert found[0].model.notes == select_degree(spaced(80), curves[0]).model.notes
@@ -191,3 +193,21 @@ def test_compare_weighs_by_the_fitted_y():
     y = RANDOM(0).normal(x, 0.1 * x)
     found = compare(x, y, {"line": 1, "flat": 0}, weighting="1/y^2")
     assert_allclose(found.models["line"](x), fit(x, y, 1, weighting="1/y^2")(x), rtol=1e-6)
+
+
+def both_ways(x, y, sigma):
+    """Return the half-widths of a chosen model's intervals from memory and from Dask."""
+    x_parts, y_parts, parts = (da.from_array(v, len(x) // 2 + 1) for v in (x, y, sigma))
+    results = select_degree(x, y, sigma=sigma), dask_select(x_parts, y_parts, sigma=parts)
+    return [half_width(result.model, x[:20]) for result in results]
+
+
+@pytest.mark.parametrize("job", ["relative", "serial", "shared"])
+def test_dask_describes_the_noise_as_memory_does(job):
+    x, y = draw(job)
+    assert_allclose(*both_ways(x, y, RANDOM(1).uniform(1, 1.5, len(x))), rtol=1e-6)
+
+
+def test_dask_takes_no_misstated_sigma_for_errors_that_neighbours_share():
+    x = RANDOM(0).uniform(0, 10, 30_000)
+    assert_allclose(*both_ways(x, RANDOM(1).normal(x), RANDOM(2).lognormal(0, 0.3, len(x))))
