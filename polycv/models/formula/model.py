@@ -37,8 +37,7 @@ from polycv.models.info import FitContext
 from polycv.models.inverse import Readback
 from polycv.models.report import Columns, Report, show_estimate
 from polycv.models.scaled import ScaledFit
-from polycv.models.storage import Body
-from polycv.models.stored_parts import floats, read_context, write_context
+from polycv.models.storage import Body, floats, read_context, write_context
 from polycv.models.view import ModelView
 
 # The level of the limits that are kept once found, and that JSON stores.

@@ -12,8 +12,7 @@ from polycv.models.formula.forms import OnScale, expression_of, on_scale
 from polycv.models.formula.formula import Formula, Layout
 from polycv.models.formula.signature import own_names, read_formula
 from polycv.models.formula.text import parse_stored
-from polycv.models.storage import Body
-from polycv.models.stored_parts import floats
+from polycv.models.storage import Body, floats
 
 
 def write_estimate(estimate: Estimate) -> Body:

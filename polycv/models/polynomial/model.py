@@ -29,8 +29,7 @@ from polycv.models.polynomial.slope import ScaledSlope, differentiate, next_slop
 from polycv.models.polynomial.storage import read_polynomial, write_polynomial
 from polycv.models.report import Columns, Report
 from polycv.models.scaled import ScaledFit
-from polycv.models.storage import Body
-from polycv.models.stored_parts import read_context, write_context
+from polycv.models.storage import Body, read_context, write_context
 
 
 @attrs.frozen(eq=False, repr=False)

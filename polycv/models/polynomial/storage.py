@@ -3,8 +3,7 @@
 from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.fit import Fit
 from polycv.models.polynomial.newton import NewtonForm
-from polycv.models.storage import Body
-from polycv.models.stored_parts import floats
+from polycv.models.storage import Body, floats
 
 
 def write_polynomial(fit: Fit) -> Body:

@@ -27,8 +27,7 @@ from polycv.models.base import FittedModel
 from polycv.models.info import FitContext
 from polycv.models.polynomial.coefficients import MAX_COEFFICIENT_MISS
 from polycv.models.report import MAX_ROWS_SHOWN, WIDTH, Columns, Report, show_estimate
-from polycv.models.storage import Body
-from polycv.models.stored_parts import read_context, write_context
+from polycv.models.storage import Body, read_context, write_context
 from polycv.models.surface.basis import NUMERIC
 from polycv.models.surface.features import Columnar, Features
 from polycv.models.surface.fit import NextDegree, SurfaceFit

@@ -3,8 +3,7 @@
 import attrs
 import numpy as np
 
-from polycv.models.storage import Body
-from polycv.models.stored_parts import floats, read_axis, write_axis
+from polycv.models.storage import Body, floats, read_axis, write_axis
 from polycv.models.surface.basis import Step, SurfaceBasis, Variables
 from polycv.models.surface.features import Feature, Features
 from polycv.models.surface.fit import SurfaceFit
