@@ -20,16 +20,17 @@ from polycv.inputs.axis import Axis
 from polycv.models import storage
 from polycv.models.calibration import Calibration
 from polycv.models.info import FitContext
+from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.coefficients import numpy_polynomial, raw_coefficients
 from polycv.models.polynomial.equation import equation
 from polycv.models.polynomial.fit import Fit
+from polycv.models.polynomial.newton import NewtonForm
 from polycv.models.polynomial.omitted import NextTerms
 from polycv.models.polynomial.powers import power_covariance, power_errors, to_floats
 from polycv.models.polynomial.slope import ScaledSlope, differentiate, next_slopes
-from polycv.models.polynomial.storage import read_polynomial, write_polynomial
 from polycv.models.report import Columns, Report
 from polycv.models.scaled import ScaledFit
-from polycv.models.storage import Body, read_context, write_context
+from polycv.models.storage import Body, floats, read_context, write_context
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -278,3 +279,27 @@ class Polynomial(Calibration):
             factor = apply("*", apply("-", "x", node), scale)
             steps.append(("y", apply("+", apply("*", factor, "y"), coefficient)))
         return f"Degree {self.degree}", "polynomial", steps
+
+
+def write_polynomial(fit: Fit) -> Body:
+    """Store a polynomial in its Newton form."""
+    return {
+        "x_range": (fit.low, fit.high),
+        "nodes": fit.form.basis.nodes,
+        "scales": fit.form.basis.scales,
+        "newton_coefficients": fit.form.coefficients,
+        "remainders": fit.form.remainders,
+        "covariance_root": fit.root,
+        "residual_norm": fit.residual_norm,
+        "total_norm": fit.total_norm,
+        "points": fit.count,
+    }
+
+
+def read_polynomial(body: Body) -> Fit:
+    """Undo `write_polynomial`."""
+    basis = NewtonBasis(floats(body["nodes"]), floats(body["scales"]))
+    form = NewtonForm(basis, floats(body["newton_coefficients"]), floats(body["remainders"]))
+    norms = float(body["residual_norm"]), float(body["total_norm"])
+    low, high = body["x_range"]
+    return Fit(form, floats(body["covariance_root"]), *norms, int(body["points"]), low, high)
