@@ -24,8 +24,7 @@ from polycv.inputs.queries import Shape, read_positive, shaped
 from polycv.models.info import DataInfo, FitContext
 from polycv.models.note import Note
 from polycv.models.report import Columns, Reported, name_rows
-from polycv.models.scaled import ScaledFit
-from polycv.models.view import IntervalKind, ModelView
+from polycv.models.view import IntervalKind, ModelView, ScaledFit
 
 
 @attrs.frozen(eq=False, repr=False)

@@ -19,7 +19,7 @@ from polycv.inputs.queries import check_scale
 from polycv.models.info import DataInfo, FitContext
 from polycv.models.inverse import Readback
 from polycv.models.report import Columns, Report, Reported, show_columns
-from polycv.models.scaled import ScaledFit
+from polycv.models.view import ScaledFit
 
 # The search for a limit starts near this share of the highest standard.
 LEAST_LIMIT = 1e-9

@@ -25,7 +25,7 @@ from polycv.errors import InputError
 from polycv.inputs.metadata import index_columns
 from polycv.models.info import DataInfo
 from polycv.models.report import Columns, Report, Reported, show_columns
-from polycv.models.scaled import ScaledFit
+from polycv.models.view import ScaledFit
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar

@@ -36,9 +36,8 @@ from polycv.models.formula.storage import read_estimate, write_estimate
 from polycv.models.info import FitContext
 from polycv.models.inverse import Readback
 from polycv.models.report import Columns, Report, show_estimate
-from polycv.models.scaled import ScaledFit
 from polycv.models.storage import Body, floats, read_context, write_context
-from polycv.models.view import ModelView
+from polycv.models.view import ModelView, ScaledFit
 
 # The level of the limits that are kept once found, and that JSON stores.
 USUAL_LEVEL = 0.95

@@ -29,8 +29,8 @@ from polycv.models.polynomial.omitted import NextTerms
 from polycv.models.polynomial.powers import power_covariance, power_errors, to_floats
 from polycv.models.polynomial.slope import ScaledSlope, differentiate, next_slopes
 from polycv.models.report import Columns, Report
-from polycv.models.scaled import ScaledFit
 from polycv.models.storage import Body, floats, read_context, write_context
+from polycv.models.view import ScaledFit
 
 
 @attrs.frozen(eq=False, repr=False)
