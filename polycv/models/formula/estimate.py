@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Flags, Floats
 from polycv.core.dataset import Dataset
-from polycv.core.inverse.sampled import Sampled
+from polycv.core.inverse.branches import Sampled
 from polycv.core.record import Record, read_only
 from polycv.models.formula.formula import Formula
 from polycv.models.formula.search.doubts import SAME_SSE, Best, undetermined
