@@ -15,8 +15,7 @@ from polycv.models.candidates import Candidates
 from polycv.models.info import DataInfo, FitContext
 from polycv.models.note import Note
 from polycv.pipeline.data_notes import FittedCurves, outlier_notes
-from polycv.pipeline.noise_notes import chi_squared_notes, described_notes
-from polycv.pipeline.notes import find_notes
+from polycv.pipeline.notes import chi_squared_notes, described_notes, find_notes
 from polycv.pipeline.reweight import Treated
 
 # Gives a fit's residuals, where the rows are not in memory.
