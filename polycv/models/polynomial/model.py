@@ -37,8 +37,9 @@ from polycv.models.view import ScaledFit
 class Polynomial(Calibration):
     """A least-squares polynomial, from `fit` or `select_degree`. Call it to predict.
 
-    It computes in a basis of its own, and never through `coefficients`. If its degree was
-    chosen, its intervals allow for that choice, and all its uncertainties for dependent errors.
+    It computes in a basis of its own, and never through `coefficients`. Its intervals follow the
+    noise in its residuals. If its degree was chosen, they allow for that choice, and `stderr`
+    follows the noise too.
 
     Examples
     --------
