@@ -5,11 +5,10 @@ For `width` basis columns a factor has `width + 1` rows: `[R | Qᵀy]`, and unde
 original rows. Factors merge by stacking and reducing again, which subtracts nothing.
 """
 
-from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg.lapack import dgeqrf, dgeqrt, dpocon
+from scipy.linalg.lapack import dgeqrf, dgeqrt, dpocon, dpotrf
 
 from polycv.core.arrays import Floats, Indexes, ceil_div
 from polycv.core.record import read_only
@@ -25,8 +24,8 @@ COLUMNS_PER_PANEL_COLUMN = 4
 MAX_PANEL_WIDTH = 32
 # Up to this condition, y included, a Gram matrix changes no sum of squares by more than about 1e-7.
 MAX_GRAM_CONDITION = 2e4
-# On fewer rows a Gram matrix gains little, and one far row could magnify its rounding.
-MIN_GRAM_ROWS = 500
+# With fewer columns it gains little.
+MIN_GRAM_COLUMNS = 20
 # Squares that sum to less than this may have underflowed.
 MIN_GRAM_DIAGONAL = 1e-200
 # Equal rows round the same way, so their errors add up over a long QR. That matters only for an
@@ -46,6 +45,9 @@ def reduce(stack: Floats, width: int) -> Floats:
     _, rows, columns = stack.shape
     if rows <= EXACT_PIECE_ROWS:
         return _reduce_whole(stack, width)
+    is_wide = columns == width + 1 >= MIN_GRAM_COLUMNS
+    if is_wide and (factors := _from_gram_matrices(stack.mT @ stack)) is not None:
+        return factors
     short = max(EXACT_PIECE_ROWS, 4 * width)
     if rows > short and _fits_exactly(stack[:1, :short], width):
         return _reduce_pieces(stack, width, short)
@@ -76,7 +78,8 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
     if columns > width + 1:
         return _reduce_many_curves(stack, width)
     if columns > MAX_UNBLOCKED_COLUMNS and rows * columns > MAX_UNBLOCKED_ENTRIES:
-        tops = np.array([_reduce_wide(matrix) for matrix in stack])
+        panel = min(columns // COLUMNS_PER_PANEL_COLUMN, MAX_PANEL_WIDTH)
+        tops = np.array([dgeqrt(panel, matrix, overwrite_a=True)[0][:columns] for matrix in stack])
     else:
         # LAPACK overwrites a column-major matrix with R, and with reflectors below it.
         matrices = np.ascontiguousarray(stack.mT).mT
@@ -86,24 +89,16 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
     return tops * _upper_triangle(columns)
 
 
-def _reduce_wide(matrix: Floats) -> Floats:
-    rows, columns = matrix.shape
-    if rows >= MIN_GRAM_ROWS and (factor := _by_gram_matrix(matrix)) is not None:
-        return factor
-    panel = min(columns // COLUMNS_PER_PANEL_COLUMN, MAX_PANEL_WIDTH)
-    return np.asarray(dgeqrt(panel, matrix, overwrite_a=True)[0][:columns])
-
-
-def _by_gram_matrix(matrix: Floats) -> Floats | None:
-    """Return the factor in a fraction of the time, if squaring the condition is harmless."""
-    gram = matrix.T @ matrix
-    if gram.diagonal().min() > MIN_GRAM_DIAGONAL:
-        with suppress(np.linalg.LinAlgError):
-            factor = np.linalg.cholesky(gram, upper=True)
-            reciprocal = dpocon(factor / np.sqrt(gram.diagonal()), 1.0)[0]
-            if reciprocal * MAX_GRAM_CONDITION**2 >= 1:
-                return np.asarray(factor)
-    return None
+def _from_gram_matrices(grams: Floats) -> Floats | None:
+    """Return Cholesky factors, which are quicker than QR, if squaring the condition is harmless."""
+    squares = grams.diagonal(axis1=1, axis2=2).copy()
+    if not squares.min() > MIN_GRAM_DIAGONAL:
+        return None
+    for factor, lengths in zip(grams.mT, np.sqrt(squares), strict=True):
+        factor[:], has_failed = dpotrf(factor, overwrite_a=True)
+        if has_failed or not dpocon(factor / lengths, 1.0)[0] * MAX_GRAM_CONDITION**2 >= 1:
+            return None
+    return grams.mT
 
 
 @lru_cache(maxsize=32)
@@ -140,6 +135,10 @@ def merge_outside(factors: Floats, start: Indexes, stop: Indexes) -> Floats:
     if count <= MAX_STACKED_FACTORS:
         place = np.arange(count)
         kept = (place < start[:, None]) | (place >= stop[:, None])
+        if rows == columns >= MIN_GRAM_COLUMNS:
+            grams = np.tensordot(kept, factors.mT @ factors, axes=1)
+            if (merged := _from_gram_matrices(grams)) is not None:
+                return merged
         stack = factors * kept[:, :, None, None]
         return reduce(stack.reshape(len(start), -1, columns), rows - 1)
     factors = _even(factors)

@@ -5,14 +5,12 @@ from typing import Self
 
 import attrs
 import numpy as np
-from scipy.linalg.lapack import dgetrf
+from scipy.linalg.lapack import dgetrf, dpotrf, dtrtri
 
 from polycv.core.arrays import Floats, Indexes, blocks, thinned
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.lstsq.design import Design, TooFewDistinctX
-from polycv.core.lstsq.factors import reduce
 from polycv.core.lstsq.rows import BLOCK_ENTRIES, SAMPLE_SIZE
-from polycv.core.lstsq.solver import FactorStack
 from polycv.core.record import read_only
 from polycv.errors import InputError, NumericalError
 from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE, Powers
@@ -172,12 +170,11 @@ def _plain_steps(
     return steps, read_only(np.arange(len(slots))), tuple(slots), tuple(widths)
 
 
+@np.errstate(all="ignore")
 def _suits(basis: SurfaceBasis, sample: Dataset) -> bool:
     """Whether the columns are well conditioned on the sample."""
-    if (width := len(basis.terms)) > len(sample):
-        return False
-    # `reduce` needs one more row, and a y. An erratic y avoids its slower route for exact fits.
-    matrix: Floats = np.zeros((width + 1, len(sample) + 1))
-    matrix[width] = np.cos(np.square(np.arange(len(sample) + 1.0)))
-    basis.columns(sample.x, np.sqrt(sample.weights), out=matrix[:width, :-1])
-    return bool(FactorStack.of(reduce(matrix.T[None], width)).condition[0] <= MAX_PLAIN_CONDITION)
+    columns = basis.columns(sample.x, np.sqrt(sample.weights))
+    gram = columns @ columns.T
+    factor, has_failed = dpotrf(gram)
+    inverse = dtrtri(factor / np.sqrt(gram.diagonal()))[0]
+    return not has_failed and bool(np.linalg.norm(inverse) <= MAX_PLAIN_CONDITION)
