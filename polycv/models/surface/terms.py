@@ -48,7 +48,7 @@ class TotalDegree:
         """Count the curved columns' values, as far as that limits their powers."""
         distinct = []
         for column in np.atleast_2d(x)[list(layout.curved)]:
-            few = len(np.unique(column[: 2 * DEFAULT_TOP_DEGREE])) <= DEFAULT_TOP_DEGREE
+            few = len(set(column[: 2 * DEFAULT_TOP_DEGREE].tolist())) <= DEFAULT_TOP_DEGREE
             distinct.append(len(np.unique(column)) if few else DEFAULT_TOP_DEGREE + 1)
         return cls(layout, x.shape[-1], tuple(distinct))
 
@@ -61,7 +61,7 @@ class TotalDegree:
         """Return the degrees with few enough terms for the rows, which have `count` distinct x."""
         if len(self.layout.curved) == 1 and not self.layout.flat:
             return Powers().default_degrees(count)
-        # `added[d]` counts the terms of degree d. A column of m values has powers only below m.
+        # `added[d]` counts the terms of degree d, less the powers that a column's few values alias.
         added = np.eye(1, DEFAULT_TOP_DEGREE + 1)[0]
         for values in self.distinct:
             if self.layout.interactions:
@@ -152,18 +152,21 @@ class TotalDegree:
     def _monomials(
         self, variables: Variables, degree: int, kept: frozenset[Term] | None = None
     ) -> SurfaceBasis:
-        return SurfaceBasis(variables, *_plain_steps(self.layout, degree, kept))
+        return SurfaceBasis(variables, *_plain_steps(self.layout, self.distinct, degree, kept))
 
 
 @lru_cache(maxsize=32)
 def _plain_steps(
-    layout: Layout, degree: int, kept: frozenset[Term] | None
+    layout: Layout, distinct: tuple[int, ...], degree: int, kept: frozenset[Term] | None
 ) -> tuple[tuple[Step, ...], Indexes, tuple[Term, ...], tuple[int, ...]]:
     slots: dict[Term, int] = {}
     widths = []
+    # A column of m values has powers only below m. Counts above the top degree are not exact.
+    few = [(v, values) for v, values in enumerate(distinct) if values <= DEFAULT_TOP_DEGREE]
     for each in range(degree + 1):
         for term in layout.terms_at(each):
-            if kept is None or term in kept:
+            is_aliased = any(term.count(variable) >= values for variable, values in few)
+            if not is_aliased and (kept is None or term in kept):
                 slots[term] = len(slots)
         widths.append(len(slots))
     steps = tuple(Step(term[-1], slots[term[:-1]]) for term in slots if term)
