@@ -7,6 +7,7 @@ With Q the fold's rows of the orthonormal basis and r its residuals, the held-ou
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Self
 
 import attrs
@@ -29,6 +30,8 @@ MAX_ROW_LEVERAGE = 0.5
 MIN_SLACK = 1e-6
 # Above this leverage, as at the centre of a design, a level's replicates are held out one by one.
 MAX_LEVEL_LEVERAGE = 0.9
+# Leave-one-out keeps a score for each row up to this many. Longer data is dealt into this many.
+MAX_KEPT_FOLDS = 4096
 # For a fold of several rows the inverse is a series, which is quick up to this total leverage.
 MAX_FOLD_LEVERAGE = 0.1
 # The series is summed to this relative error, well inside the 1e-6 that scores promise.
@@ -69,35 +72,53 @@ def score_by_leverages(
 ) -> tuple[Scores, Floats]:
     """Score every degree of `full` on one curve, by leaving out each level, or else each row.
 
-    The scores have a fold for each row. Also return each degree's mean leverage at a held-out row.
+    Also return each degree's mean leverage at a held-out row.
     """
-    ordered = sample.ordered
+    ordered, design = sample.ordered, full.design
     assert ordered is not None
-    data, design, starts = ordered.data, full.design, ordered.starts
-    degrees = tuple(range(design.basis.degree + 1))
-    fit = _WholeFit.of(data, full, degrees, solver)
-    errors, leverage = np.empty((2, len(degrees), len(data)))
-    for block in blocks(len(data), max(BLOCK_ENTRIES // design.width, design.width)):
-        q, [errors[:, block]] = fit.residuals(block)
-        leverage[:, block] = fit.nested @ np.square(q, out=q)
-    is_scored = leverage < 1 - MIN_SLACK
-    growth = np.divide(1, 1 - leverage, out=np.zeros(leverage.shape), where=is_scored)
-    held_out = errors * growth
-    if sample.levels.units < len(data):
-        # Without a level of total leverage H, the fit there moves by its mean residual · H/(1 − H).
-        sizes, roots = np.diff(starts, append=len(data)), np.sqrt(data.weights)
-        total, sums, weights = (
-            np.add.reduceat(values, starts, axis=-1).repeat(sizes, axis=-1)
-            for values in (leverage, errors * roots, data.weights)
-        )
-        errors += roots * sums / weights * total / (1 - total)
-        np.copyto(held_out, errors, where=total <= MAX_LEVEL_LEVERAGE)
-    count = np.count_nonzero(is_scored, axis=1)
-    mean = np.fmin(np.vecdot(held_out, held_out) / count, np.inf)
-    errors[:, ordered.order[0]] = np.where(is_scored, np.square(held_out), mean[:, None])
-    floor = fit.rounding * np.vecdot(growth, growth) / count
+    data, degrees = ordered.data, tuple(range(design.basis.degree + 1))
+    fit, k = _WholeFit.of(data, full, degrees, solver), min(len(data), MAX_KEPT_FOLDS)
+    edges, weights = np.append(ordered.starts, len(data)), data.weights
+    wanted = np.append(np.arange(0, len(data), BLOCK_ENTRIES // design.width), len(data))
+    squares, counts = np.zeros((2, len(degrees), k))
+    growth, squared_growth = np.zeros((2, len(degrees)))
+    for first, last in pairwise(np.unique(edges.searchsorted(wanted))):  # blocks of whole levels
+        rows = slice(edges[first], edges[last])
+        q, [residuals] = fit.residuals(rows)
+        leverage = fit.nested @ np.square(q, out=q)
+        factor = np.where(is_scored := leverage < 1 - MIN_SLACK, 1 / (1 - leverage), 0.0)
+        held_out = residuals * factor
+        if sample.levels.units < len(data):
+            total, moved = _without_level(
+                residuals, leverage, weights[rows], edges[first : last + 1]
+            )
+            held_out = np.where(total <= MAX_LEVEL_LEVERAGE, moved, held_out)
+        folds = ordered.order[0, rows] % k
+        squares += [np.bincount(folds, values, k) for values in np.square(held_out)]
+        counts += [np.bincount(folds, values, k) for values in is_scored]
+        growth += factor.sum(axis=1)
+        squared_growth += np.vecdot(factor, factor)
+    count = counts.sum(axis=1)
+    mean = np.fmin(squares.sum(axis=1) / count, np.inf)[None]
+    by_fold = np.where(counts, squares / counts, mean.T)[None]
     widths, unit = tuple(design.widths(degrees)), data.extent.unit / data.extent.least_sigma
-    return Scores(degrees, widths, mean[None], floor, errors[None], unit), growth.sum(1) / count - 1
+    scores = Scores(degrees, widths, mean, fit.rounding * squared_growth / count, by_fold, unit)
+    return scores, growth / count - 1
+
+
+def _without_level(
+    residuals: Floats, leverage: Floats, weights: Floats, edges: Indexes
+) -> tuple[Floats, Floats]:
+    """Return the total leverage H of each row's level, and the row's residual without that level.
+
+    The fit there moves by the level's mean residual times H/(1 − H).
+    """
+    roots = np.sqrt(weights)
+    total, sums, weight = (
+        np.add.reduceat(values, edges[:-1] - edges[0], axis=-1).repeat(np.diff(edges), axis=-1)
+        for values in (leverage, residuals * roots, weights)
+    )
+    return total, residuals + roots * sums / weight * total / (1 - total)
 
 
 @attrs.frozen(eq=False)

@@ -24,7 +24,9 @@ def assess_unordered(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     analytic = _analytic_error(fits, levels, widths)
     # A fold is set aside if it holds out all the rows that determine a term of the plane.
     is_usable = np.isfinite(scores.by_fold[0, : 2 if fits.is_constant[0] else 1]).all(axis=0)
-    held_out = scores.by_fold.mean(axis=2, where=is_usable) if is_usable.any() else analytic
+    held_out = scores.mean
+    if not is_usable.all():
+        held_out = scores.by_fold.mean(axis=2, where=is_usable) if is_usable.any() else analytic
     charged = np.minimum(widths, np.sqrt(FULLY_CHARGED * widths))
     charge = np.exp(SHARE_OF_BIC * math.log(levels.units) * charged / levels.units)
     risk = np.where(scores.exact, 0.0, np.fmin(np.sqrt(held_out * analytic) * charge, np.inf))
