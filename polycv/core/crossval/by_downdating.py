@@ -24,8 +24,8 @@ from polycv.core.lstsq.rows import BLOCK_ENTRIES, FoldedRows
 from polycv.core.lstsq.solver import CheckedSolver
 
 # Dividing by 1 - leverage magnifies rounding, so rows above this are refitted as ordinary folds.
-# Leverages sum to the width, so there are at most twice that many such rows.
-MAX_ROW_LEVERAGE = 0.5
+# Below it, at most two of the ten digits that survive the conditioning are lost.
+MAX_ROW_LEVERAGE = 0.99
 # A row whose leverage is this close to 1 alone determines a term, so no other rows can predict it.
 MIN_SLACK = 1e-6
 # Above this leverage, as at the centre of a design, a level's replicates are held out one by one.
