@@ -204,6 +204,6 @@ class FormCandidates(Candidates[Surface]):
             finding = f"Degree {top} is the highest tried, so a higher one may do better."
         else:
             return
-        if not choice.is_exact[0]:
+        if not choice.is_exact[0] and choice.widths[0] < choice.sample.levels.count:
             remedy = "Add rows, name some columns in linear, or pass degrees."
             yield 0, Note("highest-degree", f"{finding} {remedy}")
