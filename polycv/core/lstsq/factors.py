@@ -79,7 +79,7 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
         return _reduce_many_curves(stack, width)
     if columns > MAX_UNBLOCKED_COLUMNS and rows * columns > MAX_UNBLOCKED_ENTRIES:
         panel = min(columns // COLUMNS_PER_PANEL_COLUMN, MAX_PANEL_WIDTH)
-        tops = np.array([dgeqrt(panel, matrix, overwrite_a=True)[0][:columns] for matrix in stack])
+        tops: Floats = np.array([dgeqrt(panel, each, True)[0][:columns] for each in stack])
     else:
         # LAPACK overwrites a column-major matrix with R, and with reflectors below it.
         matrices = np.ascontiguousarray(stack.mT).mT
