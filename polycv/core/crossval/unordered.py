@@ -27,7 +27,9 @@ def assess_unordered(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     held_out = scores.mean
     if not is_usable.all():
         held_out = scores.by_fold.mean(axis=2, where=is_usable) if is_usable.any() else analytic
-    charged = np.minimum(widths, np.sqrt(FULLY_CHARGED * widths))
+    # The terms that every degree has, such as categories, must not make the others cheap.
+    own = widths - widths[0] + 1 if fits.is_constant[0] else widths
+    charged = np.minimum(own, np.sqrt(FULLY_CHARGED * own))
     charge = np.exp(SHARE_OF_BIC * math.log(levels.units) * charged / levels.units)
     risk = np.where(scores.exact, 0.0, np.fmin(np.sqrt(held_out * analytic) * charge, np.inf))
     has_rival = (risk[0, 1:] < np.inf).any()
