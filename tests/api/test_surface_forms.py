@@ -196,3 +196,9 @@ def test_memory_does_not_grow_with_rows_times_terms():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(result.model.terms) * len(X) * 8 / 2
+
+
+def test_a_few_replicated_settings_are_followed():
+    volts, batch = np.tile([5, 7, 10, 15], 10), np.arange(40) // 4 % 2
+    y = 1e4 * np.exp(-volts) + batch + RANDOM(0).normal(0, 0.1, 40)
+    assert select_surface({"volts": volts, "batch": batch}, y).residuals.std() < 0.2

@@ -22,6 +22,8 @@ from polycv.models.surface.layout import Layout
 DEFAULT_MOST_TERMS = 500
 # With fewer residual degrees of freedom than this, a close fit is often luck.
 MIN_DOF = 3
+# This many terms are tried however few distinct x there are, given two rows for each term.
+FEW_TERMS = 6
 # More terms than this would need gigabytes for the folds' factors.
 MAX_TERMS = 5000
 # Plain monomials are used up to this condition: they are several times quicker than Arnoldi's.
@@ -69,10 +71,11 @@ class TotalDegree:
             else:
                 added[1:values] += 1
         terms = added.cumsum() + len(self.layout.flat) + len(self.layout.slope_terms)
+        half = min(self.rows // 2, max(count // 2, FEW_TERMS))
         top = 1 if terms[1] < self.rows and self.layout.count(1) <= MAX_TERMS else 0
         for degree in range(2, DEFAULT_TOP_DEGREE + 1):
             # A designed experiment has few more rows than its quadratic has terms.
-            most = min(self.rows - self.min_dof if degree == 2 else count // 2, DEFAULT_MOST_TERMS)
+            most = min(self.rows - self.min_dof if degree == 2 else half, DEFAULT_MOST_TERMS)
             if added[degree] and terms[degree] <= most and self.layout.count(degree) <= MAX_TERMS:
                 top = degree
         return range(min(top, self.top) + 1 if self.layout.curved else 1)
