@@ -362,3 +362,15 @@ def test_a_scale_of_y(scale):
     point = surface.stationary_point()
     assert point.kind == ("minimum" if scale == "reciprocal" else "maximum")
     assert_allclose([*point.x, point.value], [0.5, 0, back(9.0)], atol=1e-9)
+
+
+def test_far_rows_do_not_magnify_the_rounding_of_gram_matrices(monkeypatch):
+    X = RANDOM(3).lognormal(0, 0.9, (20, 300, 3))
+    y = np.log(X).sum(axis=2) + RANDOM(4).normal(0, 0.05, (20, 300))
+
+    def scores():
+        return [select_surface(*data, [5], folds=5).fold_scores for data in zip(X, y, strict=True)]
+
+    quick = scores()
+    monkeypatch.setattr("polycv.core.lstsq.factors.MAX_GRAM_CONDITION", 0)
+    assert_allclose(quick, scores(), rtol=1e-7)

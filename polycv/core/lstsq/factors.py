@@ -22,8 +22,9 @@ MAX_UNBLOCKED_COLUMNS = 32
 COLUMNS_PER_PANEL_COLUMN = 4
 # Panels wider than this gain nothing.
 MAX_PANEL_WIDTH = 32
-# Up to this condition, y included, a Gram matrix changes no sum of squares by more than about 1e-7.
-MAX_GRAM_CONDITION = 2e4
+# Up to this condition, y included, a Gram matrix changes no score by more than about 1e-7, even
+# where a far row that is held out magnifies its rounding.
+MAX_GRAM_CONDITION = 2e3
 # With fewer columns it gains little.
 MIN_GRAM_COLUMNS = 20
 # Squares that sum to less than this may have underflowed.
