@@ -31,7 +31,7 @@ from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.candidates import Candidates
 from polycv.models.note import Note
 from polycv.models.report import name_rows
-from polycv.models.surface.candidates import SurfaceCandidates
+from polycv.models.surface.candidates import surface_candidates
 from polycv.models.surface.features import Features, Interactions, Linear, read_surface
 from polycv.models.surface.model import Surface
 from polycv.pipeline.options import ChoiceOptions, XScale, read_fit_options
@@ -162,11 +162,13 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 table, y, sigma, "drop", self.linear, self.interactions, unweighted
             )
             _refuse_gaps(points, unweighted)
-            one = SurfaceCandidates.of(
-                features, points.data, polynomials.degrees, polynomials.solver
-            )
-            candidates = attrs.evolve(one, pooled_weights=True).in_forms(
-                self.interactions == "auto"
+            candidates = surface_candidates(
+                features,
+                points.data,
+                polynomials.degrees,
+                polynomials.solver,
+                self.interactions,
+                pooled_weights=True,
             )
             plan = _KeepingCategories(plan, features) if plan and not plan.serial else plan
         self.selection_ = select(points, candidates, ChoiceOptions(options, plan, self.rule))

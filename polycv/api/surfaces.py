@@ -13,10 +13,10 @@ from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.inputs.arrays import Sigma, Values
 from polycv.inputs.help import documented
-from polycv.inputs.options import Degrees, read_degree, read_degrees, read_flag
+from polycv.inputs.options import Degrees, read_degree, read_degrees
 from polycv.inputs.points import Missing
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
-from polycv.models.surface.candidates import SurfaceCandidates
+from polycv.models.surface.candidates import surface_candidates
 from polycv.models.surface.features import Columnar, Interactions, Linear, read_surface
 from polycv.models.surface.model import Surface
 from polycv.pipeline.options import ChoiceOptions, read_fit_options
@@ -74,10 +74,8 @@ def select_surface(
     options = read_fit_options(sigma, absolute_sigma, "linear", y_scale, weighting, loss)
     points, features = read_surface(X, y, sigma, missing, linear, interactions, blank_rows(folds))
     plan = read_folds(folds, points.rows.count)
-    candidates = SurfaceCandidates.of(features, points.data, listed, solve)
-    return select(
-        points, candidates.in_forms(interactions == "auto"), ChoiceOptions(options, plan, rule)
-    )
+    candidates = surface_candidates(features, points.data, listed, solve, interactions)
+    return select(points, candidates, ChoiceOptions(options, plan, rule))
 
 
 @documented
@@ -124,8 +122,6 @@ def fit_surface(
     """
     number, solve = read_degree(degree, False), find_solver(solver)
     options = read_fit_options(sigma, absolute_sigma, "linear", y_scale, weighting, loss)
-    points, features = read_surface(
-        X, y, sigma, missing, linear, read_flag(interactions, "interactions")
-    )
-    candidates = SurfaceCandidates.of(features, points.data, (number,), solve)
+    points, features = read_surface(X, y, sigma, missing, linear, interactions)
+    candidates = surface_candidates(features, points.data, (number,), solve, interactions)
     return fit_one(points, candidates, number, options)

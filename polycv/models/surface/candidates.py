@@ -22,7 +22,7 @@ from polycv.models.candidates import Candidates, Fitter
 from polycv.models.degrees import DegreeCandidates
 from polycv.models.info import FitContext
 from polycv.models.note import Note
-from polycv.models.surface.features import Features
+from polycv.models.surface.features import Features, Interactions
 from polycv.models.surface.fit import NextDegree, SurfaceFit, next_degree, surface_fit
 from polycv.models.surface.layout import Layout
 from polycv.models.surface.model import Surface
@@ -34,30 +34,27 @@ ALWAYS_TRIED = 4
 LOOK_AHEAD = 2
 
 
+def surface_candidates(
+    features: Features,
+    data: Dataset,
+    degrees: tuple[int, ...] | None,
+    solver: CheckedSolver,
+    interactions: Interactions,
+    pooled_weights: bool = False,
+) -> Candidates[Surface]:
+    """Return the given `degrees`, or else the default ones in the forms that are allowed."""
+    terms = TotalDegree.of(features.layout, data.x, max(degrees or [0]))
+    base = SurfaceCandidates(terms, degrees, solver, features, pooled_weights=pooled_weights)
+    if degrees or features.is_single:
+        return base
+    return FormCandidates(base, features.forms() if interactions == "auto" else [features])
+
+
 @attrs.frozen
 class SurfaceCandidates(DegreeCandidates[Surface]):
     """Total degrees of the monomials of `features`, in one form."""
 
     features: Features
-
-    @classmethod
-    def of(
-        cls,
-        features: Features,
-        data: Dataset,
-        degrees: tuple[int, ...] | None,
-        solver: CheckedSolver,
-    ) -> Self:
-        """Return the candidates for `data`, unless they would have too many terms."""
-        terms = TotalDegree.of(features.layout, data.x)
-        terms.check_size(max(degrees or [0]))
-        return cls(terms, degrees, solver, features)
-
-    def in_forms(self, is_auto: bool) -> Candidates[Surface]:
-        """Return the candidates to choose among. If `is_auto`, default degrees vary in form."""
-        if self.degrees or self.features.is_single:
-            return self
-        return FormCandidates(self, self.features.forms() if is_auto else [self.features])
 
     def with_terms(self, **changes: Any) -> Self:
         """Return these candidates with some fields of their `TotalDegree` changed."""

@@ -46,8 +46,13 @@ class TotalDegree:
     top: int = DEFAULT_TOP_DEGREE
 
     @classmethod
-    def of(cls, layout: Layout, x: Floats) -> Self:
-        """Count the curved columns' values, as far as that limits their powers."""
+    def of(cls, layout: Layout, x: Floats, degree: int) -> Self:
+        """Count the curved columns' values, unless the terms up to `degree` are too many."""
+        if (count := layout.count(degree)) > MAX_TERMS:
+            raise InputError(
+                f"degree {degree} has {count:,} terms, and the limit is {MAX_TERMS:,}; use lower "
+                "degrees, fewer columns or categories, or interactions=False"
+            )
         distinct = []
         for column in np.atleast_2d(x)[list(layout.curved)]:
             few = len(set(column[: 2 * DEFAULT_TOP_DEGREE].tolist())) <= DEFAULT_TOP_DEGREE
@@ -79,14 +84,6 @@ class TotalDegree:
             if added[degree] and terms[degree] <= most and self.layout.count(degree) <= MAX_TERMS:
                 top = degree
         return range(min(top, self.top) + 1 if self.layout.curved else 1)
-
-    def check_size(self, degree: int) -> None:
-        """Refuse a degree that has too many terms."""
-        if (count := self.layout.count(degree)) > MAX_TERMS:
-            raise InputError(
-                f"degree {degree} has {count:,} terms, and the limit is {MAX_TERMS:,}; use lower "
-                "degrees, fewer columns or categories, or interactions=False"
-            )
 
     def design(
         self, sample: Dataset, extent: Extent, degree: int, fold: int | None = None
