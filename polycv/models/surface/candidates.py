@@ -22,9 +22,9 @@ from polycv.models.candidates import Candidates, Fitter
 from polycv.models.degrees import DegreeCandidates
 from polycv.models.info import FitContext
 from polycv.models.note import Note
+from polycv.models.surface.basis import Layout
 from polycv.models.surface.features import Features, Interactions
 from polycv.models.surface.fit import NextDegree, SurfaceFit, next_degree, surface_fit
-from polycv.models.surface.layout import Layout
 from polycv.models.surface.model import Surface
 from polycv.models.surface.terms import TotalDegree
 

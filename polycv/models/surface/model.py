@@ -31,7 +31,6 @@ from polycv.models.storage import Body, read_context, write_context
 from polycv.models.surface.basis import NUMERIC
 from polycv.models.surface.features import Columnar, Features
 from polycv.models.surface.fit import NextDegree, SurfaceFit
-from polycv.models.surface.powers import Expansion
 from polycv.models.surface.stationary import StationaryPoint, find_stationary
 from polycv.models.surface.storage import (
     read_features,
@@ -39,7 +38,13 @@ from polycv.models.surface.storage import (
     write_features,
     write_surface_fit,
 )
-from polycv.models.surface.text import name_term, surface_equation, surface_steps, variable_names
+from polycv.models.surface.text import (
+    Expansion,
+    name_term,
+    surface_equation,
+    surface_steps,
+    variable_names,
+)
 from polycv.models.view import IntervalKind, ModelView
 
 # A report spells out the equation of a surface with up to this many terms.

@@ -12,8 +12,7 @@ from polycv.core.scales import Scale
 from polycv.errors import InputError
 from polycv.models.surface.features import Features
 from polycv.models.surface.fit import SurfaceFit
-from polycv.models.surface.powers import Expansion
-from polycv.models.surface.text import name_term, variable_names
+from polycv.models.surface.text import Expansion, name_term, variable_names
 
 # Curvature below this share of the surface's variation is only rounding.
 FLAT = 1e-10

@@ -15,8 +15,7 @@ from polycv.core.record import read_only
 from polycv.errors import InputError, NumericalError
 from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE, Powers
 from polycv.models.surface.arnoldi import exact_degree, orthogonal_basis
-from polycv.models.surface.basis import Step, SurfaceBasis, Term, Variables
-from polycv.models.surface.layout import Layout
+from polycv.models.surface.basis import Layout, Step, SurfaceBasis, Term, Variables
 
 # By default, degrees stop before there are more terms than this.
 DEFAULT_MOST_TERMS = 500
