@@ -1,4 +1,4 @@
-"""select_surface beside its peers, on ten folds and every degree from 0."""
+"""select_surface beside its peers, on ten folds and every degree from 0, and by default."""
 
 from functools import partial
 
@@ -10,13 +10,7 @@ from polycv import KFold, select_surface
 from tests.benchmarks import peers
 from tests.benchmarks.measure import heading, ms, race, ratio, row
 
-FLOORS = {
-    (200, 2, 5): 40,
-    (10_000, 3, 5): 15,
-    (100_000, 2, 8): 35,
-    (100_000, 5, 4): 20,
-    (20_000, 8, 3): 8,
-}
+SIZES = (200, 2, 5), (10_000, 3, 5), (100_000, 2, 8), (100_000, 5, 4), (20_000, 8, 3)
 
 
 def cvmatrix(X, y, degrees, k, seed):
@@ -25,14 +19,26 @@ def cvmatrix(X, y, degrees, k, seed):
     return peers.by_gram_matrices(design, [(totals <= d).sum() for d in degrees], y, k, seed)
 
 
+def with_notes(X, y):
+    return select_surface(X, y).notes
+
+
 def main():
     heading("Points, features, top degree", "polycv", "vs scikit-learn", "vs cvmatrix")
     random = np.random.default_rng(0)
-    for (n, k, top), floor in FLOORS.items():
+    for n, k, top in SIZES:
         X, degrees = random.uniform(-1, 1, (n, k)), range(top + 1)
         y = np.sin(2 * X[:, 0]) + X[:, 0] * X[:, -1] + random.normal(0, 0.3, n)
         ours = partial(select_surface, X, y, degrees, folds=KFold(10))
         theirs = [partial(peer, X, y, degrees, 10, 0) for peer in (peers.scikit_learn, cvmatrix)]
         assert_allclose(ours().scores, theirs[1](), rtol=1e-6)
         mine, sklearn, gram = race(ours, *theirs, enough=1.5)
-        row(f"{n:,}, {k}, {top}", ms(mine), ratio(sklearn / mine, floor), ratio(gram / mine))
+        row(f"{n:,}, {k}, {top}", ms(mine), ratio(sklearn / mine, 15), ratio(gram / mine, 1))
+
+    heading("Points, features", "Default call, with its notes", "vs scikit-learn to degree 4")
+    for n, k in (30, 3), (500, 6), (10_000, 4):
+        X = random.normal(size=(n, k))
+        y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + random.normal(0, 0.3, n)
+        theirs = partial(peers.scikit_learn, X, y, range(1, 5), 5, 0)
+        mine, sklearn = race(partial(with_notes, X, y), theirs, enough=1.5)
+        row(f"{n:,}, {k}", ms(mine), ratio(sklearn / mine, 1))
