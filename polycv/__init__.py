@@ -35,6 +35,7 @@ from polycv.inputs.ranges import Ranges
 from polycv.inputs.splitters import FoldsLike, Splitter
 from polycv.models.calibration import Within
 from polycv.models.check import Check, LackOfFit, Limits
+from polycv.models.formula.derived import Derived
 from polycv.models.formula.library import FORMULAS
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.spec import Curve, ModelLike, NamedRanges, Precision, Start
@@ -67,6 +68,7 @@ __all__ = [
     "CurveFit",
     "Dataset",
     "Degrees",
+    "Derived",
     "Floats",
     "FoldPlan",
     "Folds",

@@ -25,7 +25,7 @@ LINES = {
     "Outside": '`"raise"` or `"flag"`.',
     "Loss": '`"squared"`, `"huber"` or `"bisquare"`.',
     "ScaleName": '`"linear"`, `"log"`, `"sqrt"` or `"reciprocal"`.',
-    "Weighting": '`"1/x"`, `"1/x^2"`, `"1/y"`, `"1/y^2"` or `"auto"`.',
+    "Weighting": '`"1/x"`, `"1/x^2"`, `"1/y"`, `"1/y^2"`, `"auto"` or `"even"`.',
     "XScale": 'A `ScaleName`, or `"auto"`.',
     "Floats": "An array of float64.",
     "FoldsLike": "A plan, a number of folds, a splitter, or (train, test) pairs.",

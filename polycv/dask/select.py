@@ -13,7 +13,7 @@ import numpy as np
 from polycv.api.select import read_polynomials
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.arrays import Floats
-from polycv.core.crossval.choice import RULES, Choice, Rule, Scorer, choose
+from polycv.core.crossval.choice import RULES, Choice, Rule, Scoring, choose
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.folds.default import STRETCHES, describe_levels, with_extrapolating
@@ -164,11 +164,11 @@ def _select(
     scatter: Floats | None = totals.squares[totals.x.argsort()]
     source, split = _split(partitioned, levels, plan)
     sample = Sample(source, levels, split, partitioned_log_sigma=found.log_sigma)
-    [(_, choice)] = choose(candidates.score, sample, rule)
+    [(_, choice)] = choose(candidates, sample, rule)
     is_sampled = levels.count > len(levels.x) and not choice.sample.split.serial
     cells = partitioned.totals.cell_levels(partitioned.top_design) if is_sampled else None
     if cells and not choice.is_exact[0] and _cells_share_errors(choice, cells):
-        choice = _on_cells(choice, candidates.score, cells)
+        choice = _on_cells(choice, candidates, cells)
         levels, scatter = cells, None
     info = attrs.evolve(info, names=names, dropped=total - found.count)
     pool = partial(Residuals.of_levels, levels=levels, scatter=scatter, least=extent.least_sigma)
@@ -190,13 +190,13 @@ def _cells_share_errors(choice: Choice, cells: Levels) -> bool:
     return bool(allow_for_dependence(cells, by_cell, width).inflation > MIN_INFLATION * expected)
 
 
-def _on_cells(choice: Choice, score: Scorer, cells: Levels) -> Choice:
+def _on_cells(choice: Choice, candidates: Scoring, cells: Levels) -> Choice:
     """Allow for errors that the rows within a cell of x share, or choose again on stretches."""
     sample = attrs.evolve(choice.sample, levels=cells)
     if sample.split.stretches is None:
         return Choice(sample, choice.scored, choice.rule, {choice.rule: choice.picks})
     stretched = sample.on_stretches(cells.run_length)
-    return Choice(stretched, score(stretched), choice.rule)
+    return Choice(stretched, candidates.score(stretched), choice.rule)
 
 
 def _split(rows: Partitioned, levels: Levels, plan: Hashed | None) -> tuple[Source, Split]:
@@ -211,7 +211,9 @@ def _split(rows: Partitioned, levels: Levels, plan: Hashed | None) -> tuple[Sour
     if levels.count == len(levels.x):
         return condense(totals.levels, rows.extent, rows.terms)
     description = describe_levels(len(rows), levels.count < levels.rows)
-    return rows, Split((), description, stretches=partial(Split, (), STRETCHES, serial=True))
+    return rows, Split(
+        (), description, is_default=True, stretches=partial(Split, (), STRETCHES, True, True)
+    )
 
 
 def _names(*columns: Any) -> tuple[str, str]:

@@ -113,7 +113,9 @@ class Partitioned:
     def designs(self, degree: int) -> Iterator[Design]:
         """Yield the one design, whose nodes were picked from all the rows."""
         if degree not in self._designs:
-            self._designs[degree] = self.terms.design(self.sample, self.extent, degree)
+            # The first survey kept only enough rows for the degrees that are always tried.
+            sample = self.sample if degree <= self.reader.degree else self._surveyed(degree)
+            self._designs[degree] = self.terms.design(sample, self.extent, degree)
         yield self._designs[degree]
 
     def factor(self, design: Design) -> Floats:
@@ -122,11 +124,15 @@ class Partitioned:
 
     def training_design(self, degree: int, fold: int) -> Design:
         """Return a design made for the training rows of `fold`."""
-        reader = self.reader
-        task = partial(reader.survey, held=partial(is_held, self.labelling, self.labels[fold]))
+        held = partial(is_held, self.labelling, self.labels[fold])
+        return self.terms.design(self._surveyed(degree, held), self.extent, degree, fold)
+
+    def _surveyed(self, degree: int, held: Any = None) -> Dataset:
+        """Make a pass for the rows that could serve as nodes of `degree`, less any `held` out."""
+        reader = attrs.evolve(self.reader, degree=degree)
+        task = partial(reader.survey, held=held)
         found = map_reduce(task, reader.merge, self.starts, self.partitions)
-        _, points = next(reader.read(0, reader.columns(found.rows)))
-        return self.terms.design(points.data, self.extent, degree, fold)
+        return next(reader.read(0, reader.columns(found.rows)))[1].data
 
     def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
         """Yield the factors of `folds`, from one pass."""

@@ -44,8 +44,9 @@ through_origin : bool, default False
 x_scale, y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
     The scale to fit on. The model still answers in your own units. A call that chooses a degree
     in memory also takes ``x_scale="auto"``.
-weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto"}, optional
-    A model of the noise, in place of `sigma`.
+weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+    A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise is
+    even and independent, which gives textbook intervals.
 loss : {"squared", "huber", "bisquare"}, default "squared"
     What is minimised. "huber" and "bisquare" resist outliers.
 missing : {"raise", "drop"}, default "raise"

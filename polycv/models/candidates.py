@@ -1,12 +1,11 @@
 """The seam between the one pipeline and each kind of model."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from polycv.core.arrays import Floats
-from polycv.core.crossval.choice import Choice
-from polycv.core.crossval.scores import Sample, Scored
+from polycv.core.crossval.choice import Choice, Scoring
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.models.base import FittedModel
@@ -26,14 +25,10 @@ class Fitter(Protocol):
         """Return only the fit's values at the rows, as quickly as may be."""
 
 
-class Candidates(ABC, Generic[Model]):
+class Candidates(Scoring, Generic[Model]):
     """Models of one kind, each known by a label such as its degree."""
 
     __slots__ = ()
-
-    @abstractmethod
-    def score(self, sample: Sample) -> Scored:
-        """Cross-validate every candidate."""
 
     @abstractmethod
     def fitter(self, label: int) -> Fitter:

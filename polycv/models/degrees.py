@@ -23,7 +23,7 @@ from polycv.models.candidates import Candidates, Model
 from polycv.models.note import Note
 
 # Columns of up to this many entries are kept between rounds of reweighting, and not built again.
-MAX_KEPT_ENTRIES = 8192
+MAX_KEPT_ENTRIES = 1 << 18
 # The note on the highest degree suggests this many more.
 MORE_DEGREES = 5
 
@@ -58,7 +58,7 @@ class DegreeCandidates(Candidates[Model]):
         return tuple(sorted(self.degrees or self.terms.default_degrees(usable)))
 
     def limited(self, most_terms: int) -> Self:
-        return attrs.evolve(self, most_terms=most_terms)
+        return attrs.evolve(self, most_terms=min(most_terms, self.most_terms))
 
     def simpler(self, label: int) -> Sequence[int]:
         return sorted({min(label, 1), min(label, 2), label})
@@ -96,8 +96,8 @@ class DegreeCandidates(Candidates[Model]):
             )
         elif is_cut_short:
             remedy = (
-                "The smallest training set supports no higher degrees; measure at more distinct x "
-                "values, or use folds that train on more of the data."
+                "The data supports no higher degree; measure at more distinct x values, or use "
+                "folds that train on more of the data."
             )
         finding = f"Degree {tried[-1]} is the highest tried, so a higher one may do better."
         for curve in np.flatnonzero((choice.picks == len(tried) - 1) & ~choice.is_exact).tolist():

@@ -1,6 +1,6 @@
 """Dividing rows into folds, and choosing on them."""
 
-from polycv.core.crossval.choice import Choice, Scorer, choose
+from polycv.core.crossval.choice import Choice, Scoring, choose
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.folds.default import default_split, with_extrapolating
@@ -32,7 +32,7 @@ def planned_split(data: Dataset, rows: RowMap, plan: FoldPlan) -> Split:
     return with_extrapolating(plan.resolve(data, rows), data.x)
 
 
-def choose_one(score: Scorer, data: Dataset, rows: RowMap, options: ChoiceOptions) -> Choice:
+def choose_one(candidates: Scoring, data: Dataset, rows: RowMap, options: ChoiceOptions) -> Choice:
     """Split a single curve's rows into folds, and choose on them."""
-    [(_, choice)] = choose(score, arrange(data, rows, options.plan), options.rule)
+    [(_, choice)] = choose(candidates, arrange(data, rows, options.plan), options.rule)
     return choice

@@ -179,7 +179,7 @@ class BatchChooser:
         return are_plain and needed <= (split.training_levels or 0)
 
     def _chosen(self, members: Indexes, sample: Sample, info: DataInfo) -> Iterator[Batch]:
-        for places, choice in choose(self.candidates.score, sample, self.options.rule):
+        for places, choice in choose(self.candidates, sample, self.options.rule):
             scores, ordered = choice.scores, cast(Ordered, choice.sample.ordered)
             ends = ordered.data.x[..., [0, -1]].T
             polynomials = Polynomials.of_solutions(cast(Solutions, choice.fitted), ends, info)

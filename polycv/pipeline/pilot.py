@@ -44,7 +44,7 @@ def fit_pilot(
 ) -> tuple[int, Treated]:
     """Return a first choice, made without the weights, and its fit with them."""
     if info.loss == "squared":
-        [label] = choose_one(candidates.score, data, rows, options).labels
+        [label] = choose_one(candidates, data, rows, options).labels
     else:
         label = _lowest_robust_bic(data, candidates)
     return label, treat(candidates.fitter(label), data, info, options.fit)
@@ -55,7 +55,7 @@ def choose_reweighted(
 ) -> tuple[Choice, Treated]:
     """Return the choice under the pilot's weights, and the winner's fit under its own."""
     first, pilot = fit_pilot(data, info, rows, candidates, options)
-    choice = choose_one(candidates.score, pilot.data, rows, options)
+    choice = choose_one(candidates, pilot.data, rows, options)
     while (label := choice.labels[0]) != first:
         treated = treat(candidates.fitter(label), data, info, options.fit)
         if first not in choice.scores.labels or not _has_broken_down(treated, pilot, label > first):

@@ -1,13 +1,12 @@
 """The one route from points to a result, for every kind of model."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, cast
 
 import attrs
 
 from polycv.core.crossval.choice import Choice
-from polycv.core.crossval.joined import Joined, score_each
+from polycv.core.crossval.joined import Joined, Rivals
 from polycv.inputs.points import Points
 from polycv.models.candidates import Candidates, Model
 from polycv.models.info import DataInfo
@@ -33,9 +32,7 @@ def select(
     if options.fit.is_iterative:
         choice, treated = choose_reweighted(data, info, points.rows, candidates, options)
         return conclude(choice, candidates, treated.info, points, treated)
-    return conclude(
-        choose_one(candidates.score, data, points.rows, options), candidates, info, points
-    )
+    return conclude(choose_one(candidates, data, points.rows, options), candidates, info, points)
 
 
 def conclude(
@@ -60,13 +57,12 @@ def select_among(
 ) -> Comparison:
     """Choose among unlike models, each of which is a single candidate, and fit them all."""
     data, info = prepare(points, options.fit)
-    score = partial(score_each, {name: candidates.score for name, candidates in named.items()})
-    choice = choose_one(score, data, points.rows, options)
+    choice = choose_one(Rivals(named), data, points.rows, options)
     if options.fit.weighs_by_y:  # all the models take their weights from the first winner's fit
         [best] = choice.labels
         first = cast(Joined, choice.scored).members[best].scores.labels[0]
         data = treat([*named.values()][best].fitter(first), data, info, options.fit).data
-        choice = choose_one(score, data, points.rows, options)
+        choice = choose_one(Rivals(named), data, points.rows, options)
     joined, names, models = cast(Joined, choice.scored), list(named), {}
     for place, scored in joined.members.items():
         candidates = named[names[place]]

@@ -1,14 +1,27 @@
 """Why a candidate won, in plain words."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from polycv.core.crossval.choice import Choice, Rule
+from polycv.core.crossval.auto import Factor
+from polycv.core.crossval.choice import Choice, Raise, Rule
 
-# Swings are given as the reason if they multiply the risk by this much more.
-MUCH_LOOSER = 1.5
+# A score is far better if it is this many times lower.
+FAR_BETTER = 1.5
+
+FACTORS: dict[Factor, str] = {
+    "error": "it is uncertain where the points are sparse, and {chosen} is better over the range",
+    "complexity": "it gains too little over {chosen} to earn its extra terms",
+    "swing": "it swings beyond the data between its points, and {chosen} is steadier",
+    "slip": "its extra terms follow one outlying value at an end of x, and {chosen} does not",
+    "trend": "y plainly changes with x, and {chosen} follows it best",
+}
+RAISES: dict[Raise, str] = {
+    "white": "is the simplest that leaves no pattern in the residuals",
+    "correlated": "is the best once the correlation of the errors, such as a cycle, is modelled",
+    "closer": "fits far more closely than correlated noise would let it",
+}
 
 
 @np.errstate(all="ignore")
@@ -22,6 +35,8 @@ def explain_choice(choice: Choice, names: Sequence[str]) -> str:
         reason = f"{chosen} is the simplest that predicts held-out points exactly, to rounding."
     elif rule in ("aic", "bic"):
         reason = f"{chosen} has the lowest {rule.upper()} on all the points."
+    elif rule == "auto" and choice.raised_by:
+        reason = f"{chosen} {RAISES[choice.raised_by]}."
     elif rule == "auto" and pick != lowest:
         why = _auto_departure(choice, pick, lowest).format(chosen=chosen)
         reason = f"{names[lowest]} has the lowest score, but {why}."
@@ -42,13 +57,16 @@ def _margin(rule: Rule) -> str:
 
 
 def _auto_departure(choice: Choice, pick: int, lowest: int) -> str:
-    risks, split = choice.risks, choice.sample.split
-    if choice.in_sample.is_constant[lowest] and risks.total[0, lowest] == math.inf:
-        return "y has a clear trend, and {chosen} follows it best"
-    if risks.swing[0, lowest] > MUCH_LOOSER * risks.swing[0, pick]:
-        return "it swings beyond the data between its points, and {chosen} is steadier"
-    if pick > lowest and split.extrapolating:
+    """Name the factor of the risk that most favours the winner over the lowest score."""
+    factor, split = choice.risks.deciding_factor(pick, lowest), choice.sample.split
+    if factor == "error" and split.extrapolating and pick > lowest:
         return "only through folds that extrapolate; within the range of x, {chosen} is better"
-    if pick > lowest:
-        return "the folds are noisy, and {chosen} fits all the points far more closely"
-    return "it gains too little over {chosen} to earn its extra terms"
+    if factor == "error" and pick > lowest:
+        return "the folds are noisy, and {chosen} fits all the points more closely"
+    if (
+        factor == "complexity"
+        and choice.scores.mean[0, pick] > FAR_BETTER * choice.scores.mean[0, lowest]
+    ):
+        cause = "the errors are correlated" if split.serial else "the points are few"
+        return f"{cause}, so its extra terms could follow the noise by chance; {{chosen}} is safer"
+    return FACTORS[factor]

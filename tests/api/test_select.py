@@ -36,7 +36,7 @@ def test_rules_follow_their_definitions(seed):
         assert_allclose(result.model.coefficients, fit(x, y, result.degree).coefficients, 1e-12)
 
 
-@pytest.mark.parametrize(("n", "top"), [(2, 0), (3, 1), (5, 3), (11, 9), (40, 10)])
+@pytest.mark.parametrize(("n", "top"), [(2, 0), (3, 1), (5, 3), (7, 4), (11, 7), (40, 10)])
 def test_defaults_shrink_to_the_data(n, top):
     result = select_degree(*sample("uniform", n))
     assert result.candidates == tuple(range(top + 1))

@@ -1,12 +1,14 @@
 """The driver and its rules, on scores small enough to check by eye."""
 
+from types import SimpleNamespace
+
 import attrs
 import numpy as np
 import pytest
 
 from polycv import Dataset, NumericalError
 from polycv.core.crossval.choice import Choice
-from polycv.core.crossval.joined import score_each
+from polycv.core.crossval.joined import Rivals
 from polycv.core.crossval.scores import Sample, Scores
 from polycv.core.folds.folds import Split
 from polycv.core.folds.ordered import Ordered
@@ -18,6 +20,9 @@ SAMPLE = Sample(DATA, Ordered.of(DATA).levels(), Split((), "made up"))
 @attrs.frozen(eq=False)
 class Given:
     scores: Scores
+
+    def score(self, sample):
+        return self
 
     def fitted(self, labels):
         return self, labels
@@ -51,5 +56,7 @@ def test_joined_candidates_go_on_without_one_that_fails():
         raise NumericalError("it broke")
 
     best = given([[1, 1]])
-    joined = score_each({"a": broken, "b": lambda _: given([[2, 2]]), "c": lambda _: best}, SAMPLE)
+    joined = Rivals({"a": SimpleNamespace(score=broken), "b": given([[2, 2]]), "c": best}).score(
+        SAMPLE
+    )
     assert (Choice(SAMPLE, joined, "min").fitted[0], joined.failures) == (best, {0: "it broke"})

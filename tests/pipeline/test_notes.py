@@ -32,8 +32,8 @@ def test_folds_that_cap_the_default_degrees():
 
 def test_a_pattern_that_no_degree_follows():
     y = np.sin(20 * X) + RANDOM(0).normal(0, 0.1, 200)
-    assert kinds(select_degree(X, y)) == ["correlated-residuals"]
-    assert select_degree(X, y, range(30)).model.r_squared > 0.95
+    assert kinds(select_degree(X, y, range(11))) == ["correlated-residuals"]
+    assert select_degree(X, y).model.r_squared > 0.95
 
 
 def test_split_replicates():

@@ -1,19 +1,23 @@
 """The rule "auto": an estimate of each candidate's error over the whole range of x."""
 
 import math
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Flags, Floats, Indexes, thinned
 from polycv.core.crossval.scores import InSample, Sample, Scores
-from polycv.core.crossval.trend import are_far_apart, has_trend
 from polycv.core.folds.default import DEFAULT_FOLDS
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import MIN_LEVELS, Levels
+from polycv.core.ranks import rank_scores
 
 # The share of the error, in logarithms, that comes from theory and not from the noisier folds.
 ANALYTIC_SHARE = 0.6
+# The charge for a coefficient starts from this, and grows as a third of BIC's.
+BASE_CHARGE = 1.15
 # A fit with up to this many coefficients never counts as crowded, however few the levels.
 ORDINARY_WIDTH = 5
 # Penalty for nearly interpolating: the risk is multiplied by `CROWDING_FACTOR ** (1 / dof)`. With
@@ -29,16 +33,33 @@ SWING_ERRORS = 5.0
 MONOTONE_OVERSHOOT = 0.03
 # A fit explains little if it leaves more than this share of the simplest candidate's squares.
 POOR_FIT = 0.5
-# Correlated noise seldom lowers a candidate's analytic error by more than this factor.
-PLAIN_WAVE = 3.5
+# An end of x counts as a slip if leaving it out lowers the deviance by this much.
+SLIP_DEVIANCE = 22.0
+# Folds that hold out one of fewer levels than this cannot confirm a peak or a dip.
+MAX_FEW_LEVELS = 9
+# Their means plainly differ if they range over this many standard deviations of their replicates.
+FAR_APART = 30.0
+# A trend is clear if Spearman's correlation is at least this large, and has a t of `TREND_T`.
+MIN_TREND = 0.5
+TREND_T = 3.3
+# This many level means are enough to measure a trend.
+MAX_RANKED_LEVELS = 2000
+
+Factor: TypeAlias = Literal["error", "complexity", "swing", "slip", "trend"]
 
 
 @attrs.frozen(eq=False)
 class Risks:
-    """Each candidate's `total` risk, of which the lowest wins, and its factor for `swing`."""
+    """Each candidate's `total` risk, of which the lowest wins, as a product of named `factors`."""
 
     total: Floats
-    swing: Floats
+    factors: Mapping[Factor, Floats]
+
+    def deciding_factor(self, winner: int, loser: int) -> Factor:
+        """Return the factor that most favours one candidate over another, for a single curve."""
+        with np.errstate(all="ignore"):
+            ratios = {name: each[0, loser] / each[0, winner] for name, each in self.factors.items()}
+        return max(ratios, key=lambda name: np.nan_to_num(ratios[name], posinf=np.inf))
 
 
 @np.errstate(all="ignore")
@@ -46,18 +67,19 @@ def assess(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     """Return each curve's risk for each candidate."""
     widths, levels, split = np.array(scores.widths), sample.levels, sample.split
     complexity = _complexity_factor(widths, levels)
-    if split.forward:
-        return Risks(_settled(scores.mean * complexity, scores), np.ones(scores.mean.shape))
-    between, within = _analytic_errors(fits, levels, widths)
-    error = _expected_error(scores, split, analytic=between + within)
-    # No candidate can change the scatter of replicates, so only the rest pays for complexity.
-    charge = 1 + (complexity - 1) * between / (between + within)
-    swing = _swing_factor(fits, levels, widths)
-    risk = _settled(error * charge * swing, scores)
-    if split.serial:
-        risk = _with_plain_waves(risk, (between + within) * swing, fits)
-    risk = _without_blind_fits(risk, fits, levels)
-    return Risks(_without_false_constants(risk, fits, levels), swing)
+    factors: dict[Factor, Floats] = {"error": scores.mean, "complexity": complexity}
+    if not split.forward:
+        between, within = _analytic_errors(fits, levels, widths)
+        factors["error"] = _expected_error(scores, split, analytic=between + within)
+        # No candidate can change the scatter of replicates, so only the rest pays for complexity.
+        factors["complexity"] = 1 + (complexity - 1) * between / (between + within)
+        factors["swing"] = swing_factor(fits, levels, widths)
+        factors["slip"] = _slip_factor(fits, levels, widths)
+    risk = _settled(math.prod(factors.values()), scores)
+    if not split.forward:
+        factors["trend"] = _trend_factor(risk, fits, levels)
+        risk = _settled(risk * factors["trend"], scores)
+    return Risks(risk, factors)
 
 
 def _expected_error(scores: Scores, split: Split, analytic: Floats) -> Floats:
@@ -72,12 +94,12 @@ def _expected_error(scores: Scores, split: Split, analytic: Floats) -> Floats:
     return measured ** (1 - ANALYTIC_SHARE) * analytic**ANALYTIC_SHARE
 
 
-def _settled(risk: Floats, scores: Scores) -> Floats:
+def _settled(risk: Any, scores: Scores) -> Floats:
     """An exact fit has no risk. NaN comes from an infinite score, or from no degrees of freedom."""
     return np.where(scores.exact, 0.0, np.fmin(risk, np.inf))
 
 
-def _swing_factor(fits: InSample, levels: Levels, widths: Indexes) -> Floats:
+def swing_factor(fits: InSample, levels: Levels, widths: Indexes) -> Floats:
     """The penalty for swinging beyond the range of y between the points."""
     error_in_gap = np.sqrt(fits.squares / (levels.row_counts - widths) * fits.gap_leverage)
     doubtful = np.fmin(fits.overshoot, SWING_ERRORS * error_in_gap / levels.height[:, None])
@@ -105,7 +127,7 @@ def _complexity_factor(widths: Indexes, levels: Levels) -> Floats:
     """The penalty for coefficients, exp(charge·p/n)·n/(n − p), so that chance seldom adds one."""
     count, dof = levels.units, np.maximum(levels.units - widths, 0)
     # The charge grows with the data as BIC's does, but more slowly, since the folds charge too.
-    charge = 1.15 + math.log(count) / 3
+    charge = BASE_CHARGE + math.log(count) / 3
     independent = np.maximum(count / levels.run_length[:, None], min(count, DEFAULT_FOLDS))
     is_crowded = widths > max(ORDINARY_WIDTH, count / 2 + 1)
     crowding = np.where(is_crowded, CROWDING_FACTOR ** (1 / dof), 1.0)
@@ -113,27 +135,47 @@ def _complexity_factor(widths: Indexes, levels: Levels) -> Floats:
     return factor
 
 
-def _with_plain_waves(risk: Floats, analytic: Floats, fits: InSample) -> Floats:
-    """Let a close fit beat a winner that explains little, since stretches can hide whole waves."""
-    left = np.take_along_axis(fits.squares, risk.argmin(axis=1)[:, None], axis=1)
-    explains_little = left > POOR_FIT * fits.squares[:, :1]
-    capped_risk = np.where(risk < np.inf, np.fmin(risk, PLAIN_WAVE * analytic), risk)
-    return np.where(explains_little, capped_risk, risk)
+def _slip_factor(fits: InSample, levels: Levels, widths: Indexes) -> Floats:
+    """Rule out the terms that only follow one wrong value at an end of x, which no fold tests.
+
+    Each candidate's BIC may treat one end as an outlier. If the best does so, no longer one wins.
+    """
+    between, count = fits.squares - levels.within[:, None], levels.count
+    gain = -(count - widths - 1) * np.log1p(-np.minimum(fits.end_gain / between, 1.0))
+    has_slip = gain > SLIP_DEVIANCE
+    if not has_slip.any():
+        return np.ones(has_slip.shape)
+    cleaned, charged = (
+        between - np.where(has_slip, fits.end_gain, 0.0),
+        widths + np.where(has_slip, 1, 0),
+    )
+    dof = count - charged
+    bic = count * np.log(cleaned / dof) + math.log(count) * charged
+    best = np.where(dof > count / 2, bic, np.inf).argmin(axis=1)[:, None]
+    is_barred = np.take_along_axis(has_slip, best, axis=1) & (widths > widths[best])
+    return np.where(is_barred, np.inf, 1.0)
 
 
-def _without_blind_fits(risk: Floats, fits: InSample, levels: Levels) -> Floats:
-    """Where a few levels plainly differ, rule out fits that explain little, if others do."""
-    explains_little = fits.squares > POOR_FIT * fits.squares[:, :1]
-    has_better = ((risk < np.inf) & ~explains_little).any(axis=1)
-    is_blind = explains_little & (has_better & are_far_apart(levels))[:, None]
-    return np.where(is_blind & fits.is_constant[0], np.inf, risk)
+def _trend_factor(risk: Floats, fits: InSample, levels: Levels) -> Floats:
+    """Rule out a fit that ignores a plain change of y, which folds of few levels cannot confirm.
+
+    A constant loses if y has a trend. So does any poor fit if a few means are far apart.
+    """
+    is_barred = np.zeros(risk.shape, dtype=bool)
+    if not levels.by_rows and fits.is_constant[risk.argmin(axis=1)].any():
+        is_barred |= _has_trend(levels)[:, None] & fits.is_constant
+    if levels.has_replicates and levels.count < MAX_FEW_LEVELS and fits.is_constant[0]:
+        scatter = np.sqrt(levels.within / (levels.rows - levels.count))
+        are_far_apart = np.ptp(levels.means, axis=1) / levels.unit > FAR_APART * scatter
+        is_barred |= are_far_apart[:, None] & (fits.squares > POOR_FIT * fits.squares[:, :1])
+    has_rival = ((risk < np.inf) & ~is_barred).any(axis=1, keepdims=True)
+    return np.where(is_barred & has_rival, np.inf, 1.0)
 
 
-def _without_false_constants(risk: Floats, fits: InSample, levels: Levels) -> Floats:
-    """Rule out a constant that would win although y has a clear trend."""
-    others_can_win = (risk[:, ~fits.is_constant] < np.inf).any(axis=1)
-    (doubtful,) = (fits.is_constant[risk.argmin(axis=1)] & others_can_win).nonzero()
-    if len(doubtful):
-        trending = doubtful[has_trend(levels.only(doubtful))]
-        risk[np.ix_(trending, fits.is_constant)] = np.inf
-    return risk
+def _has_trend(levels: Levels) -> Flags:
+    """Mark the curves whose means are monotone, or clearly correlated with x by rank."""
+    means = levels.means[:, thinned(levels.means.shape[1], MAX_RANKED_LEVELS)]
+    count = means.shape[1]
+    correlation = rank_scores(means) @ rank_scores(np.arange(float(count)))
+    significant = TREND_T / math.sqrt(count - 2 + TREND_T**2)
+    return levels.is_monotone | (np.abs(correlation) > max(MIN_TREND, significant))

@@ -1,5 +1,6 @@
 """The one driver: score the candidates, and let a rule pick one for each curve."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, cast, get_args
@@ -16,20 +17,23 @@ from polycv.core.noise.dependence import Dependence
 
 Rule: TypeAlias = Literal["auto", "paired", "one-se", "min", "aic", "bic"]
 RULES: tuple[Rule, ...] = get_args(Rule)
-Scorer: TypeAlias = Callable[[Sample], Scored]
+# What raised a degree: white residuals, a model of correlated ones, or a far closer fit.
+Raise: TypeAlias = Literal["white", "correlated", "closer"]
 
 
 @attrs.frozen(eq=False)
 class Choice:
     """Candidates `scored` on a `sample`, and what `rule` makes of them.
 
-    Each figure has a row for each curve, and is worked out when it is first needed.
+    Each figure has a row for each curve, and is worked out when it is first needed. If something
+    other than its risks gave "auto" its picks, `raised_by` says what.
     """
 
     sample: Sample
     scored: Scored
     rule: Rule
     _picks: dict[Rule, Indexes] = attrs.Factory(dict)
+    raised_by: Raise | None = None
 
     @property
     def scores(self) -> Scores:
@@ -57,11 +61,17 @@ class Choice:
             return self
         sample = self.sample.only(curves)
         scored = cast(ScoredBatch, self.scored).only(curves, sample.dataset)
-        return Choice(sample, scored, self.rule, {self.rule: self.picks[curves]})
+        picks = {rule: own[curves] for rule, own in self._picks.items()}
+        return Choice(sample, scored, self.rule, picks, self.raised_by)
+
+    def raised(self, labels: Indexes, cause: Raise) -> "Choice":
+        """Return the choice in which "auto" picks these `labels`."""
+        picks: dict[Rule, Indexes] = {"auto": np.searchsorted(self.scores.labels, labels)}
+        return Choice(self.sample, self.scored, self.rule, picks, cause)
 
     def bare(self) -> "Choice":
         """Return the same choice, without the memory that its worked-out figures take."""
-        return Choice(self.sample, self.scored, self.rule, self._picks)
+        return attrs.evolve(self)
 
     @cached_property
     def labels(self) -> list[int]:
@@ -139,20 +149,42 @@ class Choice:
         return is_lowest | (self.excess <= margin)
 
 
-def choose(score: Scorer, sample: Sample, rule: Rule) -> list[tuple[Indexes, Choice]]:
-    """Choose for every curve, on stretches of x for those whose neighbouring errors are correlated.
+# Sets of curves, each with their choice. Every curve is in exactly one set.
+Choices: TypeAlias = list[tuple[Indexes, Choice]]
 
-    Return sets of curves with their choice. Each curve is in exactly one set.
-    """
-    choice, curves = Choice(sample, score(sample), rule), np.arange(len(sample.levels.means))
-    if sample.split.stretches is None:
-        return [(curves, choice)]
-    is_serial = choice.dependence.correlation > 0
-    if not is_serial.any():
+
+class Scoring(ABC):
+    """Candidates, as far as the driver needs to know them."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def score(self, sample: Sample) -> Scored:
+        """Cross-validate every candidate."""
+
+    def reconsider(self, choice: Choice, sample: Sample) -> Choices:
+        """Revise what the folds chose. `sample` has the same curves in the folds first tried."""
+        return [(np.arange(len(choice.picks)), choice)]
+
+
+def choose(candidates: Scoring, sample: Sample, rule: Rule) -> Choices:
+    """Choose for every curve of `sample`."""
+    first = Choice(sample, candidates.score(sample), rule)
+    return [
+        (curves[places], final)
+        for curves, choice in _rechoose_if_correlated(first, candidates)
+        for places, final in candidates.reconsider(choice, sample.only(curves))
+    ]
+
+
+def _rechoose_if_correlated(choice: Choice, candidates: Scoring) -> Choices:
+    """Choose again on stretches of x, for the curves whose neighbouring errors are correlated."""
+    sample, curves = choice.sample, np.arange(len(choice.picks))
+    if sample.split.stretches is None or not (is_serial := choice.dependence.correlation > 0).any():
         return [(curves, choice)]
     serial, others = curves[is_serial], curves[~is_serial]
     stretched = sample.only(serial).on_stretches(choice.dependence.run_length[serial])
-    choices: list[tuple[Indexes, Choice]] = [(serial, Choice(stretched, score(stretched), rule))]
+    choices: Choices = [(serial, Choice(stretched, candidates.score(stretched), choice.rule))]
     return [*choices, (others, choice.only(others))] if len(others) else choices
 
 

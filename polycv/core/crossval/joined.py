@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.crossval.choice import Scorer
+from polycv.core.crossval.choice import Scoring
 from polycv.core.crossval.scores import InSample, Sample, Scored, Scores
 from polycv.core.folds.levels import Levels
 from polycv.errors import ConvergenceError, InputError, NumericalError
@@ -47,15 +47,22 @@ class Joined:
         return member.fitted(member.scores.labels)
 
 
-def score_each(scorers: Mapping[str, Scorer], sample: Sample) -> Joined:
-    """Score named candidates, labelled by position. One that fails does not stop the others."""
-    scored, failures = {}, {}
-    for label, score in enumerate(scorers.values()):
-        try:
-            scored[label] = score(sample)
-        except (ConvergenceError, InputError, NumericalError) as error:
-            failures[label] = str(error)
-    if not scored:
-        reasons = zip(scorers, failures.values(), strict=True)
-        raise InputError(f"every model failed. {'; '.join(f'{n!r}: {why}' for n, why in reasons)}")
-    return Joined(dict(sorted(scored.items(), key=lambda item: item[1].scores.widths)), failures)
+@attrs.frozen
+class Rivals(Scoring):
+    """Named candidates, labelled by position. One that fails does not stop the others."""
+
+    named: Mapping[str, Scoring]
+
+    def score(self, sample: Sample) -> Joined:
+        scored, failures = {}, {}
+        for label, candidate in enumerate(self.named.values()):
+            try:
+                scored[label] = candidate.score(sample)
+            except (ConvergenceError, InputError, NumericalError) as error:
+                failures[label] = str(error)
+        if not scored:
+            reasons = (f"{name!r}: {failures[label]}" for label, name in enumerate(self.named))
+            raise InputError(f"every model failed. {'; '.join(reasons)}")
+        return Joined(
+            dict(sorted(scored.items(), key=lambda pair: pair[1].scores.widths)), failures
+        )

@@ -23,6 +23,8 @@ from polycv.core.lstsq.source import Source
 
 # An exact fit's training error is rounding too, and is within this factor of the folds' floor.
 MAX_EXACT_TRAINING = 1e4
+# An end of x with more leverage than this has no neighbours that could show it to be a slip.
+MAX_SLIP_LEVERAGE = 0.5
 
 
 @attrs.frozen(eq=False)
@@ -38,19 +40,9 @@ class ScoredDegrees:
     full: FullFactor
     solved: Floats | None = None
 
-    @np.errstate(all="ignore")
     def in_sample(self, levels: Levels) -> InSample:
         """Describe each degree's fit to all the rows."""
-        widths, (probes, weights) = self.scores.widths, levels.probes()
-        x, in_gaps = np.concatenate((probes, levels.gap_points()), axis=-1), weights.shape[-1]
-        values, leverage = self.full.predict(x, widths, slice(in_gaps, None))
-        return InSample(
-            self.full.squares(widths),
-            dots(leverage[..., :in_gaps], weights[..., None, :]),
-            leverage[..., in_gaps:].max(axis=-1, initial=0.0),
-            levels.overshoot(values),
-            np.equal(self.scores.labels, 0),
-        )
+        return describe_fits(self.full, self.scores.labels, levels)
 
     def fitted(self, labels: Sequence[int]) -> Solutions:
         """Fit each curve's degree to all the rows."""
@@ -64,6 +56,33 @@ class ScoredDegrees:
         """Return the same for some of the curves, whose rows are `data`."""
         source, full = Rows(data, self.source.terms), self.full.only(curves, data)
         return ScoredDegrees(source, self.solver, self.scores.only(curves), full)
+
+
+@np.errstate(all="ignore")
+def describe_fits(full: FullFactor, degrees: Sequence[int], levels: Levels) -> InSample:
+    """Describe the fit of each of `degrees` to all the rows."""
+    widths, is_constant = full.design.widths(degrees), np.equal(degrees, 0)
+    if not levels.has_order:  # several columns have no gaps, and their rule needs no probes
+        zeros = np.zeros((1, len(widths)))
+        return InSample(full.squares(widths), zeros, zeros, zeros, is_constant)
+    probes, weights = levels.probes()
+    ends = slice(None, None, max(levels.x.shape[-1] - 1, 1))
+    x = np.concatenate((probes, levels.gap_points(), levels.x[..., ends]), axis=-1)
+    in_gaps, at_ends = weights.shape[-1], slice(-levels.means[:, ends].shape[1], None)
+    values, leverage = full.predict(x, widths, slice(in_gaps, None))
+    # Leaving out a level lowers the sum of squares by r²/(1 − h), for its weighted residual r.
+    end_weights = levels.weights[..., None, ends]
+    residuals = (levels.means[:, ends] / levels.unit[:, None])[:, None] - values[..., at_ends]
+    pull = leverage[..., at_ends] * end_weights
+    gains = np.where(pull < MAX_SLIP_LEVERAGE, residuals**2 * end_weights / (1 - pull), 0.0)
+    return InSample(
+        full.squares(widths),
+        dots(leverage[..., :in_gaps], weights[..., None, :]),
+        leverage[..., in_gaps : at_ends.start].max(axis=-1, initial=0.0),
+        levels.overshoot(values[..., : at_ends.start]),
+        is_constant,
+        gains.max(axis=-1),
+    )
 
 
 @np.errstate(all="ignore")

@@ -13,9 +13,11 @@ from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
 from polycv.core.folds.ordered import Ordered
 from polycv.core.lstsq.source import Source
+from polycv.core.record import read_only
 
 # Scores this close differ only by the rounding of their own sums.
 TIE = 1e-12
+NO_GAIN = read_only(np.zeros((1, 1)))
 
 
 @attrs.frozen(eq=False)
@@ -118,6 +120,7 @@ class InSample:
     `squares` is its sum of squared residuals, scaled as its scores are. `range_leverage` is its
     mean leverage over the range of x, `gap_leverage` its highest in the gaps of x, and `overshoot`
     how far it swings beyond the range of y there. `is_constant` marks a candidate that ignores x.
+    `end_gain` is how much `squares` falls without the lowest or the highest x, whichever is more.
     """
 
     squares: Floats
@@ -125,6 +128,7 @@ class InSample:
     gap_leverage: Floats
     overshoot: Floats
     is_constant: Flags
+    end_gain: Floats = NO_GAIN
 
 
 class Scored(Protocol):

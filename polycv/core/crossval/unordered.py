@@ -31,11 +31,15 @@ def assess_unordered(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     own = widths - widths[0] + 1 if fits.is_constant[0] else widths
     charged = np.minimum(own, np.sqrt(FULLY_CHARGED * own))
     charge = np.exp(SHARE_OF_BIC * math.log(levels.units) * charged / levels.units)
-    risk = np.where(scores.exact, 0.0, np.fmin(np.sqrt(held_out * analytic) * charge, np.inf))
+    error = np.sqrt(held_out * analytic)
+    risk = np.where(scores.exact, 0.0, np.fmin(error * charge, np.inf))
     has_rival = (risk[0, 1:] < np.inf).any()
     if has_rival and fits.is_constant[risk.argmin()] and _has_effect(fits, widths, levels.rows):
         risk[0, 0] = np.inf
-    return Risks(risk, np.ones(risk.shape))
+    return Risks(
+        risk,
+        {"error": error, "complexity": charge[None], "trend": np.where(risk < np.inf, 1.0, np.inf)},
+    )
 
 
 def _analytic_error(fits: InSample, levels: Levels, widths: Indexes) -> Floats:
@@ -46,7 +50,7 @@ def _analytic_error(fits: InSample, levels: Levels, widths: Indexes) -> Floats:
     within = levels.within.item() if units < rows else 0.0
     lack_of_fit = (fits.squares - within) / np.maximum(units - widths, 1)
     variance = np.maximum(lack_of_fit, within / max(rows - units, 1))
-    return np.asarray(variance * (units / rows + leverage) + within / rows, dtype=np.float64)
+    return np.asarray(variance * (units / rows + leverage) + within / rows)
 
 
 def _has_effect(fits: InSample, widths: Indexes, rows: int) -> bool:

@@ -20,6 +20,8 @@ MAX_FULLY_SORTED_ROWS = 4096
 MAX_CLUSTER_WIDTH = 0.1
 # Clusters are sought only among this many distinct x.
 MAX_CLUSTERED_LEVELS = 4096
+# Below this many rows, their number limits the default degrees, so a batch must agree in it.
+MAX_FEW_ROWS = 14
 # Folds leak if they part more than this share of the neighbouring rows that share errors.
 MAX_PARTED_SHARE = 0.25
 UNUSED, TRAINED = -2, -1
@@ -137,7 +139,8 @@ def order_batch(data: Dataset) -> Iterator[tuple[Indexes, Ordered]]:
     data = data.take(order)
     is_first = np.diff(data.x, prepend=-np.inf) > 0
     levels = np.count_nonzero(is_first, axis=1)
-    for curves in alike(zip(levels.tolist(), (counts > levels).tolist(), strict=True)):
+    few_rows = np.minimum(counts, MAX_FEW_ROWS)
+    for curves in alike(map(tuple, np.transpose((levels, counts > levels, few_rows)).tolist())):
         starts = is_first[curves].nonzero()[1].reshape(len(curves), -1)
         x = np.take_along_axis(data.x[curves], starts, axis=1)
         with np.errstate(all="ignore"):

@@ -11,16 +11,20 @@ from polycv.core.ranks import robust_scale
 
 # This share of clean data sets has a row beyond the limit for outliers.
 FALSE_ALARMS = 0.005
-# The median size of residuals measures their scale as well as this share of them would by squares.
+# The efficiency of a scale from the median residual, relative to one from the squares.
 MEDIAN_EFFICIENCY = 0.37
 # The scale is measured on at most this many rows.
 MAX_SCALE_ROWS = 2000
 # Noise often grows with y, so the scale is at least that of this share of rows where y is largest.
 LOUD_SHARE = 0.2
+# Noise counts as proportional to y if that raises the log-likelihood by this much.
+MIN_LIKELIHOOD_GAIN = 8.0
 # Fewer rows than this have no scale of their own.
 MIN_SCALE_ROWS = 5
 # Residuals that are more alike than this, and make no jump, are a misfit and not outliers.
 MAX_CORRELATION = 0.5
+# A jump changes the residual by at least this share of its size.
+MIN_JUMP = 0.5
 # A level is far if the gap before it is this many times the range of all those within.
 FAR_GAP = 2.5
 # In a dilution series every gap is so, and a far one must outdo the next by this factor.
@@ -70,10 +74,19 @@ def far_in_y(residuals: Floats, fitted: Floats, width: int) -> Flags:
     loud = by_size[-max(round(LOUD_SHARE * len(by_size)), MIN_SCALE_ROWS) :]
     even, share = float(robust_scale(by_size)), float(robust_scale(residuals[some] / size[some]))
     scale = np.full(len(size), max(even, float(robust_scale(loud))))
-    if share * np.exp(np.log(size[some]).mean()) < even:  # noise in proportion to y is likelier
+    proportional = share * np.exp(np.log(size[some]).mean())
+    if len(by_size) * np.log(even / proportional) > MIN_LIKELIHOOD_GAIN:
         scale = np.maximum(scale, share * size)
     is_far: Flags = np.abs(residuals) > outlier_limit(len(residuals), width) * scale
-    return is_far
+    return is_far & _stands_apart(residuals, is_far)
+
+
+def _stands_apart(residuals: Floats, is_far: Flags) -> Flags:
+    """Mark each run of far rows that begins or ends with a jump. A misfit grows smoothly."""
+    is_edge = is_far[1:] != is_far[:-1]
+    runs, sizes = np.append(0, is_edge.cumsum()), np.abs(residuals)
+    is_jump = is_edge & (np.abs(np.diff(residuals)) > MIN_JUMP * np.maximum(sizes[1:], sizes[:-1]))
+    return np.isin(runs, (runs[:-1][is_jump], runs[1:][is_jump]))
 
 
 def count_far_levels(x: Floats) -> int:

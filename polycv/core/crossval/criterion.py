@@ -1,0 +1,101 @@
+"""One criterion over a polynomial's degree and the autocorrelation of its residuals.
+
+Folds cannot tell a smooth misfit from correlated noise, nor see that a cycle averages out. BIC with
+an autoregression for the errors can: a true shape leaves white noise, and a cycle is predictable.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polycv.core.arrays import ROUNDING, Indexes, blocks, ceil_div
+from polycv.core.crossval.auto import swing_factor
+from polycv.core.crossval.nested import describe_fits
+from polycv.core.dataset import Dataset
+from polycv.core.folds.levels import Levels
+from polycv.core.folds.ordered import Ordered, pool
+from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Terms
+from polycv.core.lstsq.fit import factor_all, widen
+from polycv.core.lstsq.rows import Rows
+from polycv.core.noise.autoregression import Autoregression
+
+# The criterion goes up to this degree.
+MAX_EARNED_DEGREE = 40
+# Beyond the default degrees, it needs this many levels for each.
+LEVELS_PER_DEGREE = 4
+# More levels than this are averaged in runs, which keeps a shape and costs a bounded time.
+MAX_LEVELS = 2048
+# A degree does not count if its swings multiply its risk by more than this.
+MAX_SWING = 1.5
+# The squares of a random walk fall as 1/p, for p coefficients. A fit that beats that law by this
+# factor has found a shape, even if its misfit is smooth, as it is in a table without noise.
+# Beyond the default degrees, the factor is squared.
+FAR_CLOSER = 3.0
+# A higher degree must lower the criterion by this much, which BIC counts as positive evidence.
+MIN_GAIN = 3.0
+# An autoregression can imitate any smooth misfit, so having one costs this many more coefficients.
+AUTOREGRESSION_CHARGE = 2
+# Residuals are modelled about this many at a time, which keeps them in the cache.
+MAX_RESIDUALS = 1 << 15
+
+
+def highest_degree(levels: int) -> int:
+    """Return the highest default degree that a number of levels can earn."""
+    return min(MAX_EARNED_DEGREE, max(DEFAULT_TOP_DEGREE, levels // LEVELS_PER_DEGREE))
+
+
+@np.errstate(all="ignore")
+def raise_degrees(
+    levels: Levels, terms: Terms, degrees: tuple[int, ...], present: Indexes
+) -> tuple[Indexes, NDArray[Any]]:
+    """Return the degree that each curve earns among `degrees`, and the cause of that.
+
+    It counts only if it is above the `present` one: by itself, the criterion gives a random walk
+    a constant.
+    """
+    means = _level_means(levels)
+    source, own_levels = Rows(means, terms), Ordered(means, *_unsorted(means)).levels()
+    full = widen(source, factor_all(source, degrees[0]), degrees[-1])
+    tried = np.array([degree for degree in degrees if degree <= full.design.basis.degree])
+    widths, count, found = np.array(full.design.widths(tried.tolist())), len(means), []
+    fits = describe_fits(full, tried.tolist(), own_levels)
+    is_steady = swing_factor(fits, own_levels, widths) <= MAX_SWING
+    for block in blocks(len(means.y), ceil_div(MAX_RESIDUALS, count * len(tried))):
+        own = means.only(curves := np.arange(block.start, block.stop))
+        fitted = full.only(curves, own).predict(own.x, widths.tolist())[0]
+        residuals = (own.y / own.extent.unit[:, None])[:, None] - fitted
+        residuals *= np.sqrt(own.weights)[..., None, :]
+        errors = Autoregression.of(residuals.reshape(-1, count))
+        found.append((errors.bic.reshape(len(curves), -1), errors.order.reshape(len(curves), -1)))
+    bic, order = map(np.concatenate, zip(*found, strict=True))
+    is_present, is_beyond = tried == present[:, None], tried > DEFAULT_TOP_DEGREE
+
+    criterion = bic + math.log(count) * (widths + np.where(order > 0, AUTOREGRESSION_CHARGE, 0))
+    criterion[is_present] -= MIN_GAIN
+    counts = is_present | (is_steady & ~(is_beyond & (order > 0)))
+    best = np.where(counts, criterion, np.inf).argmin(axis=1)
+    is_white = order[np.arange(len(best)), best] == 0
+
+    misfit = np.maximum(fits.squares, count * ROUNDING**2) * widths
+    misfit *= np.select([is_present, is_beyond], [1.0, FAR_CLOSER**2], FAR_CLOSER)
+    closest = np.where(is_present | is_steady, misfit, np.inf).argmin(axis=1)
+    is_closer = ~is_white & (closest > best)
+    causes = np.select([is_white, is_closer], ["white", "closer"], "correlated")
+    return tried[np.where(is_closer, closest, best)], causes
+
+
+def _level_means(levels: Levels) -> Dataset:
+    """Return the level means as weighted points, or the means of runs of them if they are many."""
+    x, y, weights = levels.x, levels.means, levels.weights
+    if x.shape[-1] > MAX_LEVELS:
+        starts = np.linspace(0, len(x), MAX_LEVELS, endpoint=False).astype(np.intp)
+        x, (weights, y, _) = pool(x, weights, starts)[1], pool(y, weights, starts)
+    counts = np.full(len(y), levels.count) if levels.is_padded else None
+    return Dataset(x, y, 1 / np.sqrt(weights), counts)
+
+
+def _unsorted(means: Dataset) -> tuple[Indexes, Indexes]:
+    rows = np.arange(len(means))
+    return rows[None], np.broadcast_to(rows, means.x.shape)
