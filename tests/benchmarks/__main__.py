@@ -18,6 +18,7 @@ PARTS = [
     "surfaces",
     "search",
     "curves",
+    "limits",
 ]
 
 if __name__ == "__main__":

@@ -10,23 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import ROUNDING, Indexes, blocks, ceil_div
-from polycv.core.crossval.auto import swing_factor
+from polycv.core.arrays import ROUNDING, Floats, Indexes, blocks, ceil_div, thinned
+from polycv.core.crossval.auto import POOR_FIT, swing_factor
 from polycv.core.crossval.nested import describe_fits
 from polycv.core.dataset import Dataset
 from polycv.core.folds.levels import Levels
 from polycv.core.folds.ordered import Ordered, pool
 from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Terms
-from polycv.core.lstsq.fit import factor_all, widen
+from polycv.core.lstsq.fit import FullFactor, factor_all, widen
 from polycv.core.lstsq.rows import Rows
 from polycv.core.noise.autoregression import Autoregression
+from polycv.core.record import NO_ROWS
 
 # The criterion goes up to this degree.
 MAX_EARNED_DEGREE = 40
 # Beyond the default degrees, it needs this many levels for each.
 LEVELS_PER_DEGREE = 4
 # More levels than this are averaged in runs, which keeps a shape and costs a bounded time.
-MAX_LEVELS = 2048
+MAX_LEVELS = 4096
 # A degree does not count if its swings multiply its risk by more than this.
 MAX_SWING = 1.5
 # The squares of a random walk fall as 1/p, for p coefficients. A fit that beats that law by this
@@ -56,20 +57,18 @@ def raise_degrees(
     a constant.
     """
     means = _level_means(levels)
-    source, own_levels = Rows(means, terms), Ordered(means, *_unsorted(means)).levels()
+    source, own_levels = (
+        Rows(means, terms),
+        Ordered(means, NO_ROWS, np.indices(means.x.shape)[-1]).levels(),
+    )
     full = widen(source, factor_all(source, degrees[0]), degrees[-1])
     tried = np.array([degree for degree in degrees if degree <= full.design.basis.degree])
-    widths, count, found = np.array(full.design.widths(tried.tolist())), len(means), []
+    widths, count = np.array(full.design.widths(tried.tolist())), len(means)
     fits = describe_fits(full, tried.tolist(), own_levels)
     is_steady = swing_factor(fits, own_levels, widths) <= MAX_SWING
-    for block in blocks(len(means.y), ceil_div(MAX_RESIDUALS, count * len(tried))):
-        own = means.only(curves := np.arange(block.start, block.stop))
-        fitted = full.only(curves, own).predict(own.x, widths.tolist())[0]
-        residuals = (own.y / own.extent.unit[:, None])[:, None] - fitted
-        residuals *= np.sqrt(own.weights)[..., None, :]
-        errors = Autoregression.of(residuals.reshape(-1, count))
-        found.append((errors.bic.reshape(len(curves), -1), errors.order.reshape(len(curves), -1)))
-    bic, order = map(np.concatenate, zip(*found, strict=True))
+    blocks_of_curves = blocks(len(means.y), ceil_div(MAX_RESIDUALS, count * len(tried)))
+    found = [_autoregressions(full, means, np.r_[block], tried) for block in blocks_of_curves]
+    bic, order = np.concatenate(found, axis=1)
     is_present, is_beyond = tried == present[:, None], tried > DEFAULT_TOP_DEGREE
 
     criterion = bic + math.log(count) * (widths + np.where(order > 0, AUTOREGRESSION_CHARGE, 0))
@@ -78,7 +77,12 @@ def raise_degrees(
     best = np.where(counts, criterion, np.inf).argmin(axis=1)
     is_white = order[np.arange(len(best)), best] == 0
 
-    misfit = np.maximum(fits.squares, count * ROUNDING**2) * widths
+    # A fit that explains little of y is no trend under a random walk, and gets no such credit.
+    is_poor = (is_present & (fits.squares > POOR_FIT * fits.squares[:, :1])).any(axis=1)
+    misfit = np.maximum(fits.squares, count * ROUNDING**2)
+    misfit *= np.where(
+        is_poor[:, None] & ~is_beyond, widths[is_present.argmax(axis=1), None], widths
+    )
     misfit *= np.select([is_present, is_beyond], [1.0, FAR_CLOSER**2], FAR_CLOSER)
     closest = np.where(is_present | is_steady, misfit, np.inf).argmin(axis=1)
     is_closer = ~is_white & (closest > best)
@@ -86,16 +90,26 @@ def raise_degrees(
     return tried[np.where(is_closer, closest, best)], causes
 
 
+def _autoregressions(full: FullFactor, means: Dataset, curves: Indexes, degrees: Indexes) -> Floats:
+    """Return the BIC and the order of each fit's errors, as an array (2, curves, degrees)."""
+    own, widths = means.only(curves), full.design.widths(degrees.tolist())
+    fitted = full.only(curves, own).predict(own.x, widths)[0]
+    residuals = (own.y / own.extent.unit[:, None])[:, None] - fitted
+    residuals *= np.sqrt(own.weights)[..., None, :]
+    # A high degree counts only with white residuals, so one lag is enough to rule most out.
+    first = Autoregression.of(residuals.reshape(-1, len(own)), max_order=1)
+    found = np.array([first.bic, first.order]).reshape(2, len(curves), -1)
+    is_open = (degrees <= DEFAULT_TOP_DEGREE) | (found[1] == 0)
+    errors = Autoregression.of(residuals[is_open])
+    found[:, is_open] = errors.bic, errors.order
+    return found
+
+
 def _level_means(levels: Levels) -> Dataset:
     """Return the level means as weighted points, or the means of runs of them if they are many."""
     x, y, weights = levels.x, levels.means, levels.weights
     if x.shape[-1] > MAX_LEVELS:
-        starts = np.linspace(0, len(x), MAX_LEVELS, endpoint=False).astype(np.intp)
+        starts = np.arange(len(x))[thinned(len(x), MAX_LEVELS)]
         x, (weights, y, _) = pool(x, weights, starts)[1], pool(y, weights, starts)
     counts = np.full(len(y), levels.count) if levels.is_padded else None
     return Dataset(x, y, 1 / np.sqrt(weights), counts)
-
-
-def _unsorted(means: Dataset) -> tuple[Indexes, Indexes]:
-    rows = np.arange(len(means))
-    return rows[None], np.broadcast_to(rows, means.x.shape)
