@@ -15,10 +15,16 @@ FALSE_ALARMS = 0.005
 MEDIAN_EFFICIENCY = 0.37
 # The scale is measured on at most this many rows.
 MAX_SCALE_ROWS = 2000
-# Noise often grows with y, so the scale is at least that of this share of rows where y is largest.
+# Noise is often largest at the highest |y| or at an end of x. So the scale is at least that of this
+# share of the rows in each of those places, or of `MIN_LOUD_ROWS`.
 LOUD_SHARE = 0.2
-# Noise counts as proportional to y if that raises the log-likelihood by this much.
-MIN_LIKELIHOOD_GAIN = 8.0
+MIN_LOUD_ROWS = 9
+# The largest of three scales from so few rows is too high by chance, and is multiplied by this.
+LOUD_DISCOUNT = 0.7
+# Beyond this many times the overall scale, a loud place is a run of outliers.
+MAX_LOUDNESS = 5.0
+# Noise counts as proportional to y if that lowers the deviance by this much.
+MIN_PROPORTIONAL_GAIN = 10.0
 # Fewer rows than this have no scale of their own.
 MIN_SCALE_ROWS = 5
 # Residuals that are more alike than this, and make no jump, are a misfit and not outliers.
@@ -71,14 +77,22 @@ def far_in_y(residuals: Floats, fitted: Floats, width: int) -> Flags:
     """Mark the outliers among one curve's residuals from a robust fit."""
     some, size = thinned(len(residuals), MAX_SCALE_ROWS), np.abs(fitted)
     by_size = residuals[some][size[some].argsort(kind="stable")]
-    loud = by_size[-max(round(LOUD_SHARE * len(by_size)), MIN_SCALE_ROWS) :]
+    part = max(round(LOUD_SHARE * len(by_size)), MIN_LOUD_ROWS)
+    loud = np.array([by_size[-part:], residuals[some][:part], residuals[some][-part:]])
     even, share = float(robust_scale(by_size)), float(robust_scale(residuals[some] / size[some]))
-    scale = np.full(len(size), max(even, float(robust_scale(loud))))
-    proportional = share * np.exp(np.log(size[some]).mean())
-    if len(by_size) * np.log(even / proportional) > MIN_LIKELIHOOD_GAIN:
+    scale = np.full(
+        len(size), np.clip(LOUD_DISCOUNT * robust_scale(loud).max(), even, MAX_LOUDNESS * even)
+    )
+    gain = _deviance(residuals[some], even) - _deviance(residuals[some], share * size[some])
+    if gain > MIN_PROPORTIONAL_GAIN:
         scale = np.maximum(scale, share * size)
     is_far: Flags = np.abs(residuals) > outlier_limit(len(residuals), width) * scale
     return is_far & _stands_apart(residuals, is_far)
+
+
+def _deviance(residuals: Floats, scale: Floats | float) -> float:
+    """Twice the negative log-likelihood of Cauchy errors, which outliers hardly sway."""
+    return float(2 * np.sum(np.log(scale) + np.log1p(np.square(residuals / scale))))
 
 
 def _stands_apart(residuals: Floats, is_far: Flags) -> Flags:
