@@ -64,9 +64,9 @@ def thinned(count: int, most: int) -> slice:
 
 def subdivide(points: Floats, steps: int) -> Floats:
     """Cut each stretch between ascending `points` into equal `steps`."""
-    starts = points[:-1, None]
-    inner = starts + (points[1:, None] - starts) * (np.arange(steps) / steps)
-    return np.concatenate((inner.ravel(), points[-1:]))
+    starts = points[..., :-1, None]
+    inner = starts + (points[..., 1:, None] - starts) * (np.arange(steps) / steps)
+    return np.concatenate((inner.reshape(*points.shape[:-1], -1), points[..., -1:]), axis=-1)
 
 
 def alike(keys: Iterable[Hashable]) -> list[Indexes]:

@@ -17,12 +17,10 @@ from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.dependence import Dependence
 from polycv.core.noise.loss import ROUGH_FIT, Reweighted, reweight
 from polycv.core.noise.outliers import count_far_levels, far_in_y, may_have_outliers
-from polycv.core.noise.shape import better_scales
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates, Fitter
 from polycv.models.note import Note
-from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.report import name_rows
 
 # The robust fit that confirms outliers looks at this many rows at most.
@@ -107,14 +105,6 @@ def outlier_notes(
             yield curve, Note("outliers", " ".join(remarks))
 
 
-def scale_notes(curves: FittedCurves, candidates: Candidates[Any]) -> Iterator[tuple[int, Note]]:
-    """Yield the curves that a polynomial on another scale of x would fit far better."""
-    if isinstance(candidates, PolynomialCandidates):
-        for curve, scale in enumerate(better_scales(curves.levels, curves.widths)):
-            if scale and not curves.is_exact[curve]:
-                yield curve, Note("scale", _describe_scale(scale))
-
-
 def rough_robust_fit(fitter: Fitter, data: Dataset) -> Reweighted[LeastSquares]:
     """Fit by the bisquare, well enough to tell outliers."""
     width = len(data) - fitter.fit(data).dof
@@ -131,14 +121,16 @@ def _confirm_outliers(data: Dataset, fitters: Iterable[Fitter]) -> Flags:
             fits.append(rough_robust_fit(fitter, sample))
     if not fits:
         return np.zeros(len(data), dtype=bool)
-    robust = min(fits, key=lambda fit: fit.scale / (fit.fitted.dof + 1) ** 2)
+    robust = min(fits, key=lambda fit: fit.scale / (fit.fitted.dof + 1))
     fitted = robust.fitted(data.x) / data.extent.unit
     residuals = (data.y[0] / data.extent.unit - fitted) * np.sqrt(data.weights)
     outliers = far_in_y(residuals, fitted, len(sample) - robust.fitted.dof)
     outliers &= np.abs(residuals) > ROUNDING
-    if np.count_nonzero(outliers) > max(FEW_OUTLIERS, FEW_OUTLIERS_SHARE * len(data)):
+    values = np.unique(sample.y)
+    are_many = outliers.sum() > max(FEW_OUTLIERS, FEW_OUTLIERS_SHARE * len(data))
+    if are_many and 2 * len(values) <= len(sample):
         # Where most of y is tied, as counts and rounded readings are, a step or two is not far.
-        step = np.diff(np.unique(sample.y)).min(initial=np.inf)
+        step = np.diff(values).min(initial=np.inf)
         outliers &= np.abs(data.y[0] - fitted * data.extent.unit) > MAX_ORDINARY_STEPS * step
     return outliers
 
@@ -149,8 +141,3 @@ def _far_in_x(levels: Levels, ordered: Ordered, order: Indexes, curve: int) -> I
         x, starts = x[curve], starts[curve]
     low, high = count_far_levels(x[::-1]), count_far_levels(x)
     return np.concatenate((order[: starts[low]], order[starts[-high] :] if high else order[:0]))
-
-
-def _describe_scale(scale: str) -> str:
-    name = "logarithm" if scale == "log" else "square root"
-    return f'A polynomial in the {name} of x fits far better. Use x_scale="{scale}", or "auto".'

@@ -6,19 +6,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.arrays import Flags, Floats, Indexes, subdivide, thinned
 from polycv.core.crossval.auto import POOR_FIT
 from polycv.core.crossval.choice import Choice
+from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS
 from polycv.core.folds.ordered import parts_neighbours
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.dependence import LACK_OF_FIT_P, lack_of_fit
 from polycv.core.noise.residuals import Residuals
 from polycv.core.noise.spread import noise_ratios
+from polycv.core.scales import Scale
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates
 from polycv.models.info import DataInfo
 from polycv.models.note import Note
-from polycv.pipeline.data_notes import FittedCurves, outlier_notes, scale_notes
+from polycv.models.polynomial.candidates import PolynomialCandidates
+from polycv.pipeline.data_notes import FittedCurves, outlier_notes
+from polycv.pipeline.scale import best_scales
 
 # Notes, each with the number of its curve.
 Found: TypeAlias = Iterator[tuple[int, Note]]
@@ -33,6 +37,10 @@ MAX_STATED_RATIO = 1e4
 CHI_SQUARED_P = 0.002
 # On long data any excess is significant, so noise or errors must also be off by this factor.
 MIN_UNDERSTATEMENT = 1.1
+# A curve is checked for turns in this many steps between levels.
+TURN_STEPS = 8
+# A turn counts if it goes back by this share of the curve's range.
+MIN_TURN = 1e-4
 
 
 @np.errstate(all="ignore")
@@ -58,10 +66,14 @@ def find_notes(
         found.append(chi_squared_notes(info, sse, choice.sample.levels.rows - choice.widths))
     if rows is not None:
         labels, curves = [named[1]] if named else choice.labels, FittedCurves.of_choice(choice)
-        found += [_leaks(choice), outlier_notes(curves, candidates, labels, rows)]
-        found.append(screened_notes(curves, info))
-        if info.x_scale.is_linear:
-            found.append(scale_notes(curves, candidates))
+        found.append(_leaks(choice))
+        if choice.overruled_by != "closer":  # or else the residuals are misfit, and not noise
+            if info.loss == "squared":
+                found.append(outlier_notes(curves, candidates, labels, rows))
+            found.append(screened_notes(curves, info))
+        if info.x_scale.is_linear and isinstance(candidates, PolynomialCandidates):
+            found.append(_better_scale(choice, candidates, info))
+    found.append(_turns(choice))
     notes: list[list[Note]] = [[] for _ in choice.labels]
     for curve, note in chain(*found):
         notes[curve].append(note)
@@ -81,6 +93,32 @@ def _dominant_folds(choice: Choice, names: Sequence[str]) -> Found:
             'folds that hold out its ends. Use rule="auto", which sets those aside.'
         )
         yield curve, Note("dominant-folds", message)
+
+
+def _better_scale(choice: Choice, candidates: Candidates[Any], info: DataInfo) -> Found:
+    """Yield the curves for which `x_scale="auto"` would switch."""
+    for curve, scale in enumerate(best_scales(choice, candidates, info.axis)):
+        if scale != "linear" and not choice.is_exact[curve]:
+            finding = f"A polynomial in {Scale(scale).spell('x')} fits better."
+            yield curve, Note("scale", f'{finding} Use x_scale="{scale}", or "auto".')
+
+
+def _turns(choice: Choice) -> Found:
+    """Yield the curves that turn although their level means only rise or only fall."""
+    levels = choice.sample.levels
+    if levels.count < MIN_LEVELS or not (levels.is_monotone & ~choice.is_exact).any():
+        return
+    x = levels.x[..., thinned(levels.x.shape[-1], MAX_PROBES)]
+    direction = np.sign(levels.means[:, -1:] - levels.means[:, :1])
+    rising = choice.fitted(subdivide(x, TURN_STEPS)) * direction
+    fall = (np.maximum.accumulate(rising, axis=1) - rising).max(axis=1)
+    has_turn = levels.is_monotone & (fall > MIN_TURN * np.ptp(rising, axis=1))
+    for curve in np.flatnonzero(has_turn).tolist():
+        message = (
+            "The curve turns, although y only rises or only falls, so some readings match more "
+            "than one x. Try another x_scale, or a formula with fit_curve."
+        )
+        yield curve, Note("not-monotone", message)
 
 
 def _smooth_misfit(choice: Choice) -> Found:

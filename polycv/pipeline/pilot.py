@@ -1,107 +1,104 @@
-"""Choosing when the weights depend on the fit: all candidates are scored under those of a pilot."""
+"""Choosing when the weights depend on the fit: all candidates are scored under a pilot's."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import thinned
+from polycv.core.arrays import Floats, dot, thinned
 from polycv.core.crossval.choice import Choice
 from polycv.core.dataset import Dataset
 from polycv.core.folds.assign import x_order
-from polycv.core.noise.loss import bisquare_deviance
+from polycv.core.noise.loss import CUTOFFS
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import RowMap
-from polycv.models.candidates import Candidates, Model
+from polycv.models.candidates import Candidates
 from polycv.models.info import DataInfo
 from polycv.pipeline.arrange import choose_one
-from polycv.pipeline.data_notes import rough_robust_fit
-from polycv.pipeline.options import ChoiceOptions, FitOptions
+from polycv.pipeline.data_notes import MAX_ROBUST_ROWS, rough_robust_fit
+from polycv.pipeline.options import ChoiceOptions
 from polycv.pipeline.reweight import Treated, treat
 
-# The pilot under a robust loss is picked on at most this many rows.
-MAX_PILOT_ROWS = 2000
-# A robust fit has broken down if it has this many times another fit's scale, or its outliers.
+# A fit that rejects rows needs this many for each term, or it may pass through the rest by chance.
+ROWS_PER_ROBUST_TERM = 3
+# A rejected row keeps this share of its weight, so that its x is not lost to the folds.
+REJECTED_WEIGHT = 1e-12
+# A robust fit has broken down if it has this many times the pilot's scale, or its outliers.
 BREAKDOWN = 2.0
 # This share of the rows may become outliers by chance.
 CHANCE_OUTLIERS = 0.05
-# A robust fit needs this many rows for each term, or it may pass through most and reject the rest.
-ROWS_PER_ROBUST_TERM = 3
-
-
-def within_robust_limits(
-    candidates: Candidates[Model], count: int, options: FitOptions
-) -> Candidates[Model]:
-    """Limit the default candidates to those that a robust loss can fit to `count` rows."""
-    if options.loss == "squared":
-        return candidates
-    return candidates.limited(max(count // ROWS_PER_ROBUST_TERM, min(count // 2, 3), 2))
-
-
-def fit_pilot(
-    data: Dataset, info: DataInfo, rows: RowMap, candidates: Candidates[Any], options: ChoiceOptions
-) -> tuple[int, Treated]:
-    """Return a first choice, made without the weights, and its fit with them."""
-    if info.loss == "squared":
-        [label] = choose_one(candidates, data, rows, options).labels
-    else:
-        label = _lowest_robust_bic(data, candidates)
-    return label, treat(candidates.fitter(label), data, info, options.fit)
 
 
 def choose_reweighted(
     data: Dataset, info: DataInfo, rows: RowMap, candidates: Candidates[Any], options: ChoiceOptions
 ) -> tuple[Choice, Treated]:
-    """Return the choice under the pilot's weights, and the winner's fit under its own."""
-    first, pilot = fit_pilot(data, info, rows, candidates, options)
-    choice = choose_one(candidates, pilot.data, rows, options)
-    while (label := choice.labels[0]) != first:
-        treated = treat(candidates.fitter(label), data, info, options.fit)
-        if first not in choice.scores.labels or not _has_broken_down(treated, pilot, label > first):
-            return choice, treated
-        choice = _without_those_beyond(choice, label, first)
-    return choice, pilot
-
-
-def _has_broken_down(rival: Treated, pilot: Treated, is_longer: bool) -> bool:
-    """A longer robust fit may follow outliers, and a shorter one reject what it cannot follow."""
-    if rival.info.loss == "squared":
-        return False
-    if is_longer:
-        return rival.spread > BREAKDOWN * pilot.spread
-    by_chance = max(CHANCE_OUTLIERS * len(pilot.data), 2)
-    return len(rival.outliers) > BREAKDOWN * len(pilot.outliers) + by_chance
-
-
-def _without_those_beyond(choice: Choice, label: int, first: int) -> Choice:
-    labels = np.array(choice.scores.labels)
-    bar = np.where(labels >= label if label > first else labels <= label, np.inf, 0.0)
-    scored: Any = choice.scored
-    scores = attrs.evolve(
-        scored.scores, mean=scored.scores.mean + bar, by_fold=scored.scores.by_fold + bar[:, None]
+    """Return the choice without the pilot's outliers and under its noise, and the winner's fit."""
+    choice = choose_one(candidates, data, rows, options)
+    first = (
+        choice.labels[0] if info.loss == "squared" else _pilot(data, candidates, choice.labels[0])
     )
-    barred = Choice(choice.sample, attrs.evolve(scored, scores=scores), choice.rule)
-    if bar[barred.picks[0]]:  # a rule that ignores the scores
-        return attrs.evolve(barred, picks={choice.rule: np.flatnonzero(labels == first)})
-    return barred
+    pilot = treat(candidates.fitter(first), data, info, options.fit)
+    if len(pilot.outliers) or pilot.info.noise is not None:
+        limited = _limited(candidates, len(data)) if len(pilot.outliers) else candidates
+        choice = choose_one(limited, _without_outliers(pilot), rows, options)
+    if (label := choice.labels[0]) == first:
+        return choice, pilot
+    treated = treat(candidates.fitter(label), data, info, options.fit)
+    if len(pilot.outliers) and first in choice.scores.labels and _has_broken_down(treated, pilot):
+        picks = {choice.rule: np.array([choice.scores.labels.index(first)])}
+        return attrs.evolve(choice, picks=picks, overruled_by="robust"), pilot
+    return choice, treated
+
+
+def _limited(candidates: Candidates[Any], count: int) -> Candidates[Any]:
+    return candidates.limited(max(count // ROWS_PER_ROBUST_TERM, min(count // 2, 3), 2))
 
 
 @np.errstate(all="ignore")
-def _lowest_robust_bic(data: Dataset, candidates: Candidates[Any]) -> int:
-    """Return the candidate with the lowest robust BIC, all on the scale of the closest fit."""
-    sample = data.take(x_order(data.x)[thinned(len(data), MAX_PILOT_ROWS)])
-    count, fits = len(sample), {}
-    for label in candidates.labels(count):
-        try:
-            fits[label] = rough_robust_fit(candidates.fitter(label), sample)
-        except (InputError, NumericalError):
-            if not fits:
-                raise
-            break
-    widths = {label: count - robust.fitted.dof for label, robust in fits.items()}
-    scale = min(fit.scale * count / max(count - 2 * widths[d], 0.5) for d, fit in fits.items())
-    return min(
-        fits,
-        key=lambda d: bisquare_deviance(fits[d].residuals / scale) + math.log(count) * widths[d],
+def _pilot(data: Dataset, candidates: Candidates[Any], plain: int) -> int:
+    """Return the candidate whose robust fit has the lowest BIC, unless the `plain` choice has."""
+    sample = data.take(x_order(data.x)[thinned(len(data), MAX_ROBUST_ROWS)])
+    sigma, count = 1.0 if sample.sigma is None else sample.sigma, len(sample)
+    fit = candidates.fitter(plain).fit(sample)
+    reach = float(np.ptp(sample.y / sigma))
+    bic = [(_bic((sample.y[0] - fit(sample.x)) / sigma, math.inf, count - fit.dof, reach), plain)]
+    for label in sorted({*_limited(candidates, count).labels(count), plain}):
+        with suppress(InputError, NumericalError):
+            robust = rough_robust_fit(candidates.fitter(label), sample)
+            limit, width = CUTOFFS["bisquare"] * robust.scale, count - robust.fitted.dof
+            if (np.abs(robust.residuals) > limit).any():
+                bic.append((_bic(robust.residuals, limit, width, reach), label))
+    return min(bic)[1]
+
+
+def _bic(residuals: Floats, limit: float, width: int, reach: float) -> float:
+    """BIC for a mixture: residuals are normal within `limit`, and else uniform over `reach`."""
+    inliers, count = residuals[np.abs(residuals) <= limit] / reach, len(residuals)
+    kept, rejected = len(inliers), count - len(inliers)
+    variance = dot(inliers, inliers) / (kept - width) if kept > width else math.inf
+    # An outlier's density is 1 in units of `reach`, so it costs only its share of the rows.
+    shares = sum(part * math.log(part / count) for part in (kept, rejected) if part)
+    deviance = kept * (np.log(2 * math.pi * variance) + 1) - 2 * shares
+    return float(deviance + math.log(count) * (width + rejected))
+
+
+def _without_outliers(pilot: Treated) -> Dataset:
+    """Return the rows with the pilot's noise as their sigma, and almost no weight on outliers."""
+    data, inliers = pilot.data, pilot.inliers
+    if not len(pilot.outliers):
+        return inliers
+    assert data.sigma is not None
+    sigma = np.maximum(data.sigma, data.sigma.min() / math.sqrt(REJECTED_WEIGHT))
+    sigma[np.delete(np.arange(len(data)), pilot.outliers)] = (
+        1 if inliers.sigma is None else inliers.sigma
     )
+    return Dataset(data.x, data.y, sigma)
+
+
+def _has_broken_down(rival: Treated, pilot: Treated) -> bool:
+    """Whether a robust fit follows the outliers, or rejects rows that it cannot follow."""
+    by_chance = max(CHANCE_OUTLIERS * len(pilot.data), 2)
+    rejects_more = len(rival.outliers) > BREAKDOWN * len(pilot.outliers) + by_chance
+    return rejects_more or rival.spread > BREAKDOWN * pilot.spread

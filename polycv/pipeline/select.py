@@ -14,10 +14,10 @@ from polycv.pipeline.arrange import choose_one
 from polycv.pipeline.describe import Pooler, describe_chosen, describe_given
 from polycv.pipeline.notes import find_notes
 from polycv.pipeline.options import ChoiceOptions, FitOptions
-from polycv.pipeline.pilot import choose_reweighted, within_robust_limits
+from polycv.pipeline.pilot import choose_reweighted
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.reweight import Treated, treat
-from polycv.pipeline.scale import with_best_scale
+from polycv.pipeline.scale import best_scales
 from polycv.results.comparison import Comparison
 from polycv.results.selection import Selection
 
@@ -26,13 +26,24 @@ def select(
     points: Points, candidates: Candidates[Model], options: ChoiceOptions
 ) -> Selection[Model]:
     """Choose among `candidates` for one curve, and fit the winner."""
-    candidates = within_robust_limits(candidates, len(points.data), options.fit)
-    options = with_best_scale(points, candidates, options)
+    choice, info, treated = _decide(points, candidates, options)
+    if options.fit.x_scale == "auto":
+        [scale] = best_scales(choice, candidates, points.axis)
+        if scale != "linear":
+            options = attrs.evolve(options, fit=attrs.evolve(options.fit, x_scale=scale))
+            choice, info, treated = _decide(points, candidates, options)
+    return conclude(choice, candidates, info, points, treated)
+
+
+def _decide(
+    points: Points, candidates: Candidates[Any], options: ChoiceOptions
+) -> tuple[Choice, DataInfo, Treated | None]:
+    """Choose on named scales. Also return the winner's fit, if it has weights of its own."""
     data, info = prepare(points, options.fit)
-    if options.fit.is_iterative:
-        choice, treated = choose_reweighted(data, info, points.rows, candidates, options)
-        return conclude(choice, candidates, treated.info, points, treated)
-    return conclude(choose_one(candidates, data, points.rows, options), candidates, info, points)
+    if not options.fit.is_iterative:
+        return choose_one(candidates, data, points.rows, options), info, None
+    choice, treated = choose_reweighted(data, info, points.rows, candidates, options)
+    return choice, treated.info, treated
 
 
 def conclude(

@@ -17,8 +17,9 @@ from polycv.core.noise.dependence import Dependence
 
 Rule: TypeAlias = Literal["auto", "paired", "one-se", "min", "aic", "bic"]
 RULES: tuple[Rule, ...] = get_args(Rule)
-# What raised a degree: white residuals, a model of correlated ones, or a far closer fit.
-Raise: TypeAlias = Literal["white", "correlated", "closer"]
+# What overruled the scores: white residuals, a model of correlated ones, a far closer fit, or the
+# breakdown of a robust fit.
+Override: TypeAlias = Literal["white", "correlated", "closer", "robust"]
 
 
 @attrs.frozen(eq=False)
@@ -26,14 +27,14 @@ class Choice:
     """Candidates `scored` on a `sample`, and what `rule` makes of them.
 
     Each figure has a row for each curve, and is worked out when it is first needed. If something
-    other than its risks gave "auto" its picks, `raised_by` says what.
+    other than the scores gave the picks, `overruled_by` says what.
     """
 
     sample: Sample
     scored: Scored
     rule: Rule
     _picks: dict[Rule, Indexes] = attrs.Factory(dict)
-    raised_by: Raise | None = None
+    overruled_by: Override | None = None
 
     @property
     def scores(self) -> Scores:
@@ -62,9 +63,9 @@ class Choice:
         sample = self.sample.only(curves)
         scored = cast(ScoredBatch, self.scored).only(curves, sample.dataset)
         picks = {rule: own[curves] for rule, own in self._picks.items()}
-        return Choice(sample, scored, self.rule, picks, self.raised_by)
+        return Choice(sample, scored, self.rule, picks, self.overruled_by)
 
-    def raised(self, labels: Indexes, cause: Raise) -> "Choice":
+    def raised(self, labels: Indexes, cause: Override) -> "Choice":
         """Return the choice in which "auto" picks these `labels`."""
         picks: dict[Rule, Indexes] = {"auto": np.searchsorted(self.scores.labels, labels)}
         return Choice(self.sample, self.scored, self.rule, picks, cause)

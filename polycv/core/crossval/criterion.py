@@ -35,7 +35,7 @@ MAX_SWING = 1.5
 # Beyond the default degrees, the factor is squared.
 FAR_CLOSER = 3.0
 # A higher degree must lower the criterion by this much, which BIC counts as positive evidence.
-MIN_GAIN = 3.0
+MIN_GAIN = 4.0
 # An autoregression can imitate any smooth misfit, so having one costs this many more coefficients.
 AUTOREGRESSION_CHARGE = 2
 # Residuals are modelled about this many at a time, which keeps them in the cache.
@@ -79,7 +79,7 @@ def raise_degrees(
 
     # A fit that explains little of y is no trend under a random walk, and gets no such credit.
     is_poor = (is_present & (fits.squares > POOR_FIT * fits.squares[:, :1])).any(axis=1)
-    misfit = np.maximum(fits.squares, count * ROUNDING**2)
+    misfit = np.maximum(fits.squares, count * ROUNDING**2) * (count + widths) / (count - widths)
     misfit *= np.where(
         is_poor[:, None] & ~is_beyond, widths[is_present.argmax(axis=1), None], widths
     )

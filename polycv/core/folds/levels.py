@@ -14,7 +14,7 @@ MIN_LEVELS = 5
 # The fit's leverage is averaged over at most this many levels, besides the widest gaps.
 MAX_PROBES = 512
 # A curve is checked for swings in this many gaps.
-MAX_SWING_GAPS = 32
+MAX_SWING_GAPS = 16
 # It is checked at these shares of the way across each.
 GAP_SHARES = np.array([0.25, 0.5, 0.75])
 # The run length of levels whose errors are independent.

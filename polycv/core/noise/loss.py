@@ -124,13 +124,6 @@ def variance_factor(scaled: Floats, loss: Loss, dof: int) -> float:
     return float(factor) if 0 < factor < math.inf else 1.0
 
 
-def bisquare_deviance(scaled: Floats) -> float:
-    """Return twice the bisquare loss, which is the sum of squares where there are no outliers."""
-    cutoff = CUTOFFS["bisquare"]
-    inside = np.maximum(1 - np.square(scaled / cutoff), 0.0)
-    return float(np.sum(1 - inside**3)) * cutoff**2 / 3
-
-
 def weighted_values(columns: Floats, data: Dataset) -> Floats:
     """Return the values of the least-squares fit of `columns`, which only set the next weights."""
     weights = 1.0 if data.sigma is None else data.sigma.min() / data.sigma
