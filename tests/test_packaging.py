@@ -117,7 +117,7 @@ def test_downstream_types(site, tmp_path):
 
 
 def test_plot_example(tmp_path):
-    assert "Degree 2" in run(sys.executable, ROOT / "docs/examples/plot_trend.py", cwd=tmp_path)
+    assert "Degree 3" in run(sys.executable, ROOT / "docs/examples/plot_trend.py", cwd=tmp_path)
     assert (tmp_path / "trend.png").read_bytes().startswith(b"\x89PNG")
 
 

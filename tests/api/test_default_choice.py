@@ -167,7 +167,7 @@ def test_the_allowance_survives_json():
 @pytest.mark.slow
 def test_regret_and_cover_on_a_panel_of_jobs():
     regret, cover = np.transpose([panel.measure(*case) for case in panel.cases(0, 15)])
-    assert np.exp(np.log(regret).mean()) < 1.5
+    assert np.exp(np.log(regret).mean()) < 1.4
     assert 0.93 < cover.mean() < 0.97
 
 
