@@ -128,11 +128,6 @@ def seasons(seed):
     return X, noisy(0.1 * X + 2 * np.sin(np.arange(200) * np.pi / 6), 0.2, seed)
 
 
-def dilutions(seed):
-    x = 2.0 ** np.arange(8).repeat(3)
-    return x, noisy(x / (x + 10), 0.005, seed)
-
-
 def drift(seed):
     return X, X + lfilter([1], [1, -0.85], noisy(0 * X, 0.3, seed))
 
@@ -143,10 +138,9 @@ def drift(seed):
         (tables, lambda r: r.degree > 10, criterion, "FAR_CLOSER", np.inf),
         (seasons, lambda r: r.degree == 1, criterion, "MIN_GAIN", np.inf),
         (slips, lambda r: r.degree == 1, auto, "SLIP_DEVIANCE", np.inf),
-        (dilutions, lambda r: 0.5 < r.model(100) < 1.5, auto, "MONOTONE_OVERSHOOT", np.inf),
         (drift, lambda r: r.degree <= 4, default, "MIN_SERIAL_LEVELS", 10**9),
     ],
-    ids=["closeness", "criterion", "slip", "swing", "stretches"],
+    ids=["closeness", "criterion", "slip", "stretches"],
 )
 def test_each_part_of_the_rule_is_needed(job, is_right, module, name, off, monkeypatch):
     def successes():
@@ -156,3 +150,16 @@ def test_each_part_of_the_rule_is_needed(job, is_right, module, name, off, monke
     monkeypatch.setattr(module, name, off)
     assert with_it >= 15
     assert successes() <= with_it - 3
+
+
+def test_the_penalty_for_swings_is_needed(monkeypatch):
+    cases = list(panel.cases(4, 12, ["9 dilutions", "skewed, 60"]))
+    regrets = [panel.regrets(*case) for case in cases]
+
+    def regret():
+        degrees = (select_degree(x, y).degree for x, y, _ in cases)
+        return np.exp(np.mean([np.log(r[d]) for r, d in zip(regrets, degrees, strict=True)]))
+
+    with_it = regret()
+    monkeypatch.setattr(auto, "swing_factor", lambda fits, *_: np.ones(fits.squares.shape))
+    assert 1.05 * with_it < regret()
