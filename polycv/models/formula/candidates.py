@@ -1,6 +1,7 @@
 """A formula as a candidate. It is fitted again on every fold."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import attrs
 
@@ -46,8 +47,8 @@ class FormulaCandidate(Candidates[CurveFit]):
 
     def model(self, fit: Estimate, context: FitContext) -> CurveFit:
         findings = _findings(fit)
-        own = tuple(search_notes(fit, findings, context.info.x_scale))
-        with_own = attrs.evolve(context, notes=lambda: own + context.notes, points=self.points)
+        own = partial(search_notes, fit, findings, context.info.x_scale)
+        with_own = attrs.evolve(context, notes=lambda: (*own(), *context.notes), points=self.points)
         return CurveFit(fit, with_own, findings.evaluations, findings.converged)
 
 

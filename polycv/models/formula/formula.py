@@ -74,7 +74,7 @@ class Formula:
     def at(self, x: Floats, point: Floats, count: int) -> Floats:
         """Return the model's `count` values at x that is laid out already. They are read-only."""
         try:
-            result = self._call(x, point)
+            result = self._call(x, point) if self.keywords else self.function(x, *point)
         except (ArithmeticError, TypeError, ValueError) as error:
             if _is_out_of_domain(error):
                 return np.full(count, np.nan)

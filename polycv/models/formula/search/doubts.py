@@ -1,12 +1,11 @@
 """The best minimum so far, and reasons to think that a lower one has been missed."""
 
 import math
-from typing import Any
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Flags, Floats, Indexes, dot, subdivide
+from polycv.core.arrays import EPSILON, Flags, Floats, dot, subdivide
 from polycv.models.formula.formula import SERVES_OWN_ROWS
 from polycv.models.formula.search.local import LocalMinimum
 from polycv.models.formula.search.problem import Problem
@@ -45,33 +44,19 @@ def undetermined(minimum: LocalMinimum) -> Flags:
     """Mark the parameters that have next to no effect, or that others can make up for."""
     if (linearisation := minimum.linearisation) is None:
         return np.zeros(len(minimum.point), dtype=bool)
-    dof = len(minimum.residuals) - len(minimum.point)
-    return is_loose(linearisation.errors, linearisation.reaches, minimum.sse, dof)
+    dof = max(len(minimum.residuals) - len(minimum.point), 1)
+    errors = linearisation.errors * max(math.sqrt(minimum.sse / dof), LEAST_NOISE)
+    return linearisation.is_lost | ~(errors <= MAX_ERROR_REACHES * linearisation.reaches)
 
 
-def is_loose(errors: Floats, reaches: Floats, sse: Floats | float, dof: Indexes | int) -> Flags:
-    """Mark the parameters whose `errors` for unit noise are infinite, or far beyond their reach."""
-    noise = np.maximum(np.sqrt(sse / np.maximum(dof, 1)), LEAST_NOISE)
-    is_firm: Flags = (errors * noise <= MAX_ERROR_REACHES * reaches) & (errors < math.inf)
-    return ~is_firm
-
-
-@np.errstate(all="ignore")
-def is_flat(
-    norm: Floats | float, total_norm: Floats | float, dof: Indexes | int, width: int
-) -> Flags:
+def is_flat(norm: float, total_norm: float, dof: int, width: int) -> bool:
     """Whether a fit is no better than the mean of y, by the F test of its residuals' `norm`."""
+    if not norm > math.sqrt(MIN_FLAT_SHARE) * total_norm > 0:
+        return False
     from scipy.special import betainc  # slow to import
 
-    share = np.minimum(np.square(np.divide(norm, total_norm)), 1.0)
-    chance = betainc(np.maximum(dof, 1) / 2, max(width - 1, 1) / 2, share)
-    flat: Flags = (chance > FLAT_LEVEL) & (share > MIN_FLAT_SHARE)
-    return flat
-
-
-def correlation_limit(count: Indexes | int) -> Any:
-    """Return the correlation of neighbouring residuals above which they show a pattern."""
-    return np.maximum(MAX_CORRELATION, MAX_CORRELATION_Z / np.sqrt(count))
+    share = min(norm / total_norm, 1.0) ** 2
+    return bool(betainc(max(dof, 1) / 2, max(width - 1, 1) / 2, share) > FLAT_LEVEL)
 
 
 def _is_determined(minimum: LocalMinimum) -> bool:
@@ -83,7 +68,7 @@ def _is_determined(minimum: LocalMinimum) -> bool:
 def _has_pattern(problem: Problem, minimum: LocalMinimum) -> bool:
     """Whether the residuals still hold a curve, or most of y."""
     residuals = minimum.residuals[problem.order]
-    limit = correlation_limit(len(residuals))
+    limit = max(MAX_CORRELATION, MAX_CORRELATION_Z / math.sqrt(len(residuals)))
     is_correlated = abs(dot(residuals[1:], residuals[:-1])) > limit * dot(residuals, residuals)
     return is_correlated or minimum.sse > MAX_UNEXPLAINED * problem.sse_of_mean
 

@@ -65,7 +65,7 @@ def search(best: Best, spec: CurveSpec, thorough: bool = True) -> None:
         _rest_redundant(sweep, best.minimum, start)
     if best.minimum is not None and best.minimum is not first and best.has_converged:
         point = best.minimum.point
-        image = plainest(sweep.batch, point[:, None], sweep.separable.linear, start)[:, 0]
+        image = plainest(sweep.batch, point, sweep.separable.linear, start)
         if (image != point).any():
             best.keep(attrs.evolve(examine(problem, image), is_minimum=True))
 

@@ -3,13 +3,11 @@
 import math
 import sys
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain, combinations, product
-from typing import NamedTuple
 
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.arrays import Flags, Floats
 from polycv.models.formula.search.batch import Batch
 
 # Two points give the same curve if their values differ by less than this share of the largest y.
@@ -20,99 +18,60 @@ MAX_PAIRED = 12
 PHASE_TURNS = (1.0, math.pi), (-1.0, 0.0), (-1.0, math.pi)
 
 
-class Symmetry(NamedTuple):
-    """A map of the parameters that may leave the curve as it is."""
-
-    order: Indexes
-    signs: Floats
-    turns: Floats
-
-    def __call__(self, points: Floats) -> Floats:
-        return points[self.order] * self.signs[:, None] + self.turns[:, None]
-
-
-def plainest(
-    batch: Batch, points: Floats, linear: Flags, start: Floats | None, typical: int = 0
-) -> Floats:
-    """Return the image of each curve's point that is nearest `start`.
+def plainest(batch: Batch, point: Floats, linear: Flags, start: Floats | None) -> Floats:
+    """Return the image of `point` that is nearest `start`.
 
     With no start, signs are positive where possible, phases are within ±π, and of like terms the
-    one with the larger rate or centre comes first. The symmetries are found on a `typical` curve.
+    one with the larger rate or centre comes first.
     """
-    points = points.copy()
+    values, curve = batch.problem.values(point)[:, None], np.zeros(1, dtype=int)
 
-    def holding(symmetries: list[Symmetry]) -> Flags:
-        images = np.hstack([symmetry(points[:, [typical]]) for symmetry in symmetries])
-        return _are_images(batch, images, points, np.full(len(symmetries), typical))
+    def are_images(images: Floats) -> Flags:
+        inside = batch.problem.clip(images)
+        is_same: Flags = (inside == images).all(axis=1)
+        for chunk, part in batch.chunks(curve.repeat(len(images))):
+            gaps = np.abs(part.values(inside[chunk].T.copy())[0] - values)
+            is_same[chunk] &= gaps.max(axis=0) <= SAME_CURVE
+        return is_same
 
-    def adopt(images: Floats, is_wanted: Flags) -> bool:
-        curves = is_wanted.nonzero()[0]
-        curves = curves[_are_images(batch, images[:, curves], points, curves)]
-        points[:, curves] = images[:, curves]
-        return bool(len(curves))
-
-    def oddness(points: Floats) -> Floats:
-        """Return keys to compare in turn, of which lower ones are plainer."""
+    def oddness(point: Floats) -> list[float]:
         if start is None:
-            by_priority = np.lexsort((linear, is_phase))
-            return np.vstack((points[by_priority] < 0, -np.abs(points[~linear])))
-        sizes = np.abs(start[:, None]) + np.abs(points) + sys.float_info.min
-        distances: Floats = (np.abs(points - start[:, None]) / sizes).sum(axis=0, keepdims=True)
-        return distances
+            return [*(point[np.lexsort((linear, is_phase))] < 0), *-np.abs(point[~linear])]
+        sizes = np.abs(start) + np.abs(point) + sys.float_info.min
+        return [np.sum(np.abs(point - start) / sizes)]
 
-    same = np.arange(len(points)), np.ones(len(points))
-    is_phase = holding([Symmetry(*same, turn) for turn in math.tau * np.eye(len(points))])
-    wrap = partial(_wrapped, is_phase)
-    adopt(wrap(points), (wrap(points) != points).any(axis=0))
-    candidates = list(_symmetries(is_phase, linear))
-    symmetries = [candidates[i] for i in holding(candidates).nonzero()[0]] if candidates else []
-    is_changing = True
-    while is_changing:
-        is_changing = False
-        for symmetry in symmetries:
-            images = wrap(symmetry(points))
-            change = oddness(images) - oddness(points)
-            deciding = np.take_along_axis(change, (change != 0).argmax(axis=0)[None], axis=0)[0]
-            is_changing |= adopt(images, deciding < 0)
-    return points
+    is_phase = are_images(point + math.tau * np.eye(len(point)))
+    for _ in point:  # each pass can mend one more term
+        images = np.array([point, *_images(point, is_phase, linear)])
+        images = np.where(is_phase, images - math.tau * np.round(images / math.tau), images)
+        best = min(images[are_images(images)], key=oddness, default=point)
+        if (best == point).all():
+            break
+        point = best
+    return point
 
 
-def _symmetries(is_phase: Flags, linear: Flags) -> Iterator[Symmetry]:
-    """Yield changes of one or two signs, with a phase turned or two plateaus swapped to match.
+def _images(point: Floats, is_phase: Flags, linear: Flags) -> Iterator[Floats]:
+    """Yield `point` with one or two signs changed, and a phase turned or plateaus swapped to match.
 
-    Also yield swaps of two runs of parameters, which may be those of like terms.
+    Also yield it with two runs of parameters swapped, which may be those of like terms.
     """
-    every, places = np.arange(len(linear)), (~is_phase).nonzero()[0].tolist()
-    count = len(every) if len(every) <= MAX_PAIRED else 0
-
-    def swap(i: int, j: int, size: int) -> Indexes:
-        order = every.copy()
-        order[i : i + size], order[j : j + size] = every[j : j + size], every[i : i + size]
-        return order
-
+    places, count = (~is_phase).nonzero()[0].tolist(), len(point) if len(point) <= MAX_PAIRED else 0
     for flipped in chain(combinations(places, 1), combinations(places[:count], 2)):
-        signs = np.ones(len(every))
-        signs[list(flipped)] = -1.0
-        yield Symmetry(every, signs, 0 * signs)
+        image = point.copy()
+        image[list(flipped)] *= -1
+        yield image
         for i, (sign, turn) in product(is_phase.nonzero()[0].tolist(), PHASE_TURNS):
-            yield Symmetry(every, np.where(every == i, sign, signs), np.where(every == i, turn, 0))
+            yield np.where(np.arange(len(point)) == i, sign * image + turn, image)
         if len(flipped) == 1 and not linear[flipped]:
             for i, j in combinations(linear[:count].nonzero()[0].tolist(), 2):
-                yield Symmetry(swap(i, j, 1), signs, 0 * signs)
+                yield _swapped(image, i, j, 1)
     for i, j in combinations(range(count), 2):
         for size in range(2, min(j - i, count - j) + 1):
-            yield Symmetry(swap(i, j, size), np.ones(count), np.zeros(count))
+            yield _swapped(point, i, j, size)
 
 
-def _wrapped(is_phase: Flags, points: Floats) -> Floats:
-    return np.where(is_phase[:, None], points - math.tau * np.round(points / math.tau), points)
-
-
-def _are_images(batch: Batch, images: Floats, points: Floats, curves: Indexes) -> Flags:
-    """Whether each image is within the bounds, and gives the same curve as its point."""
-    inside = images.clip(*batch.problem.bounds.T[..., None])
-    is_same: Flags = (inside == images).all(axis=0)
-    for chunk, part in batch.chunks(curves):
-        gaps = np.abs(part.values(inside[:, chunk]) - part.values(points[:, curves[chunk]]))
-        is_same[chunk] &= gaps.max(axis=(0, 1)) <= SAME_CURVE
-    return is_same
+def _swapped(point: Floats, i: int, j: int, size: int) -> Floats:
+    image = point.copy()
+    image[i : i + size], image[j : j + size] = point[j : j + size], point[i : i + size]
+    return image
