@@ -112,3 +112,9 @@ def test_a_bounded_amplitude_takes_the_peak_and_not_the_deeper_dip():
 )
 def test_functions_that_do_not_broadcast(f):
     assert fit_curve(f, X, f(X, 3, 0.4)).parameters == pytest.approx({"a": 3, "k": 0.4})
+
+
+def test_a_wave_on_even_x_is_never_taken_for_its_alias():
+    for frequency in np.linspace(0.2, 1.6, 8):
+        found = fit_curve("sine", X, np.sin(2 * np.pi * frequency * X + 1) + 5 * NOISE)
+        assert found.parameters["frequency"] == pytest.approx(frequency, abs=0.02)

@@ -14,7 +14,7 @@ from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.models.formula.search.problem import Problem
 
 # Rows times members that are worked on at once, so that a few such arrays stay in the cache.
-CHUNK_CELLS = 16_000
+CHUNK_CELLS = 24_000
 # Array and scalar arithmetic may round differently, by this share of the model's norm.
 SAME_NORM = 1e-9
 

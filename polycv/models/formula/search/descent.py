@@ -33,33 +33,25 @@ LEAST_DAMPING = 1e-13
 GOOD_GAIN = 0.6
 # One that gains less than this share raises it.
 POOR_GAIN = 0.25
-# A point is a minimum if a Gauss-Newton step would gain less than this share.
-MAX_GAIN = 1e-6
-# One geometric step changes the logarithm of a parameter by at most this.
-MAX_LOG_STEP = 20.0
+# A parameter is running away if its step is this many times its size.
+RUNAWAY_STEP = 20.0
+# The linearisation then says only which way it should go, and it moves by this multiple.
+RUNAWAY_MOVE = 2.5
 
 
 class Members(NamedTuple):
     """Points of the free parameters, each with its sum of squares and its linearisation.
 
-    `correlation` is that of neighbouring residuals, and `steps` suit forward differences in the
-    searched parameters. The `gradient` and the `curvature` are for a Jacobian with unit columns, so
-    a solution times `scales` is a step of the parameters.
+    `steps` suit forward differences in the searched parameters. The `gradient` and the `curvature`
+    are for a Jacobian with unit columns, so a solution times `scales` is a step of the parameters.
     """
 
     points: Floats
     sse: Floats
-    correlation: Floats
     steps: Floats
     scales: Floats
     gradient: Floats
     curvature: Floats
-
-    @property
-    def is_minimum(self) -> Flags:
-        """Whether a Gauss-Newton step would gain next to nothing."""
-        gain = self.step(np.full(len(self.sse), LEAST_DAMPING))[1]
-        return (gain <= MAX_GAIN * self.sse + EXACT_RESIDUAL**2) & (self.sse < np.inf)
 
     def take(self, members: Indexes) -> Self:
         """Return some of the members."""
@@ -73,8 +65,25 @@ class Members(NamedTuple):
     def step(self, damping: Floats) -> tuple[Floats, Floats]:
         """Return the damped Gauss-Newton step, and the gain that it predicts."""
         damped = self.curvature + np.eye(len(self.steps))[..., None] * damping
-        step = np.asarray(np.linalg.solve(damped.T, self.gradient.T[..., None]), float)[..., 0].T
+        step: Floats = self.gradient.copy()
+        for k, row in enumerate(damped):  # Gauss-Jordan, as LAPACK is slow on many tiny matrices
+            multiples = damped[:, k] / row[k]
+            multiples[k] = 0.0
+            step -= multiples * step[k]
+            damped -= multiples[:, None] * row
+        step /= damped.diagonal().T
         return step * self.scales, column_dots(step, self.gradient + damping * step)
+
+    def limited_step(self, damping: Floats, searched: Floats) -> tuple[Floats, Floats]:
+        """Return `step`, but with the others solved for apart from any parameter that runs away."""
+        step, gain = self.step(damping)
+        if not (is_far := (np.abs(step / searched) > RUNAWAY_STEP) & (searched != 0)).any():
+            return step, gain
+        gradient = np.where(is_far, 0.0, self.gradient)
+        curvature = np.where(is_far | is_far[:, None], 0.0, self.curvature)
+        rest, gain = self._replace(gradient=gradient, curvature=curvature).step(damping)
+        moves = np.where(is_far, np.copysign(RUNAWAY_MOVE * searched, step), 0.0)
+        return rest + moves, gain + np.abs(self.gradient * moves / self.scales).sum(0, where=is_far)
 
 
 def descend_all(
@@ -102,7 +111,7 @@ def descend_all(
         len(batch.y) * (EXACT_RESIDUAL * DIFFERENCE**0.5) ** 2,
     )
     for _ in range(iterations):
-        step, predicted = now.step(damping)
+        step, predicted = now.limited_step(damping, now.points[~separable.linear])
         is_stale = (np.abs(np.log(now.steps / steps)) > np.log(STALE_STEP)).any(axis=0)
         is_gaining = np.fmin(predicted, gain) > tolerance * now.sse + exact
         going = ((is_gaining | is_stale) & (now.sse < np.inf)).nonzero()[0]
@@ -114,7 +123,7 @@ def descend_all(
             break
         here, steps = now.points[~separable.linear], now.steps
         if geometric is not None:
-            factor = np.expm1((step / here).clip(-MAX_LOG_STEP, MAX_LOG_STEP))
+            factor = np.expm1(step / here)
             step = np.where(geometric[:, live] & (here != 0), here * factor, step)
         trial = np.where(is_stale, here, (here + step).clip(low, high))
         tried = _linearise(separable, batch, trial, steps, curves[live])
@@ -125,12 +134,6 @@ def descend_all(
         now = Members._make(map(np.where, [is_kept] * len(now), tried, now))
     ends.put(live, now)
     return ends
-
-
-def layered(points: Floats, moved: Floats) -> Floats:
-    """Return a layer for each parameter, in which that one alone has moved."""
-    is_moved = np.eye(len(points), dtype=bool)[..., None, None]
-    return np.where(is_moved, moved[:, None, None], points[:, None, None])
 
 
 def _next_damping(damping: Floats, ratio: Floats) -> Floats:
@@ -146,13 +149,14 @@ def _linearise(
     sizes, size = np.abs(searched), np.sqrt(len(batch.y))
     steps = np.maximum(steps, 2 * EPSILON * sizes)
     moved = np.where(searched + steps <= high, searched + steps, searched - steps)
-    layers, products = layered(searched, moved), np.empty(len(curves))
+    # In each layer one parameter has moved.
+    is_moved = np.eye(count, dtype=bool)[..., None, None]
+    layers = np.where(is_moved, moved[:, None, None], searched[:, None, None])
     solved = np.empty((len(separable.steps), len(curves)))
     moves, gram = np.empty(searched.shape), np.empty((count + 1, count + 1, len(curves)))
     for chunk, part in batch.chunks(curves):
         solved[:, chunk], residuals, basis = separable.solve(part, searched[:, chunk])
         gram[-1, -1, chunk] = column_dots(residuals, residuals)
-        products[chunk] = column_dots(residuals[1:], residuals[:-1])
         if count:
             slopes = part.values(separable.join(layers[..., chunk], solved[:, chunk]))
             slopes -= part.y - residuals
@@ -175,7 +179,6 @@ def _linearise(
     return Members(
         points,
         sse,
-        products / (sse + EXACT_RESIDUAL**2 * len(batch.y)),
         np.fmin(steps * DIFFERENCE * size / np.fmin(moves, size), longest),
         (moved - searched) * inverse,
         np.where(is_free, gram[:-1, -1] * inverse, 0.0),

@@ -26,6 +26,8 @@ MIN_MOVE = 1e-4
 TEST_POINTS = 3
 # A column is dependent if no more than this share of it is left by those before it.
 DEPENDENT = 16 * EPSILON
+# The slope in x is measured over this share of each gap.
+NUDGE = 0.01
 # A solution is refused if the model's rounding there is more than this share of its residuals.
 MAX_ROUNDING = 1e-4
 # The squares of a column beyond this size, or its inverse, could overflow or underflow.
@@ -57,7 +59,7 @@ class Basis(NamedTuple):
     def remove(self, vectors: Floats) -> Floats:
         """Project the columns out of `vectors`, in place, and return the multiples removed."""
         multiples = [self._remove_one(j, vectors) for j in range(len(self.columns))]
-        return np.reshape(multiples, (-1, *vectors.shape[:-2], vectors.shape[-1]))
+        return np.reshape(multiples, (len(multiples), *vectors.shape[:-2], vectors.shape[-1]))
 
     def back_substitute(self, multiples: Floats) -> Floats:
         """Turn multiples of the orthogonal columns into those of the given ones, in place."""
@@ -152,6 +154,20 @@ class Separable:
             solved, residuals, _ = self.solve(part, searched[:, chunk])
             sse[chunk] = self.verified_sse(part, searched[:, chunk], solved, residuals)
         return sse
+
+    def is_aliased(self, batch: Batch, searched: Floats) -> Flags:
+        """Mark the members that turn by more than π between neighbouring x of one curve.
+
+        On evenly spaced x, such a wave fits exactly as well as a slower one.
+        """
+        levels, places = np.unique(batch.x.ravel(), return_inverse=True)
+        gaps = np.diff(levels, append=levels[-1])[places].reshape(batch.x.shape)
+        beside = attrs.evolve(batch, x=batch.x + NUDGE * gaps)
+        term = 1 if len(self.steps) else 0
+        here, there = (np.array(self.terms(b, searched)[term], ndmin=3) for b in (batch, beside))
+        there -= here
+        is_fast = column_dots(there, there) > (np.pi * NUDGE) ** 2 * column_dots(here, here)
+        return np.asarray(is_fast.any(axis=0))
 
     def verified_sse(
         self, batch: Batch, searched: Floats, solved: Floats, residuals: Floats

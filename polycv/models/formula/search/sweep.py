@@ -1,9 +1,12 @@
 """The global search on one curve: rounds of guesses, of which the best few start descents."""
 
+from contextlib import suppress
+
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
+from polycv.models.formula.formula import SERVES_OWN_ROWS
 from polycv.models.formula.search.descent import Members, descend_all
 from polycv.models.formula.search.doubts import NEAR_SSE, SAME_SSE, Best, undetermined
 from polycv.models.formula.search.guesses import Guesser, of_any_size
@@ -16,22 +19,22 @@ GUESSES_PER_PARAMETER = 64
 MAX_GUESSES = 256
 # How many of a round's lowest guesses start a descent.
 FOLLOWED = 10
+# They are taken from this many times as many, of which any aliases are passed over.
+SHORTLIST = 2
 # Such a descent has this many iterations, which show whether its basin is a better one.
 SHORT_DESCENT = 15
-# It may stop when a step gains less than this share.
-ROUGH_TOLERANCE = 1e-8
 # The lowest of them is given this many more, if it has not reached a minimum.
 LONG_DESCENT = 150
-# It stops when a step gains less than this share.
-FINE_TOLERANCE = 1e-9
 # It is made in this many variants, which differ in the parameters that take geometric steps.
 VARIANTS = 4
+# A descent stops when a step gains less than this share.
+TOLERANCE = 1e-10
 # Guesses tie where a parameter has no effect. Closer than this share, one of them will do.
 TIED = 1e-9
 # No search has more rounds than this.
 MAX_ROUNDS = 24
 # A plausible fit from the caller's own start is doubted for this many rounds.
-DOUBTING_ROUNDS = 3
+DOUBTING_ROUNDS = 2
 
 
 class Sweep:
@@ -65,10 +68,13 @@ class Sweep:
         best, scores = self.best, self.separable.sse(self.batch, guesses.T.copy())
         order = scores.argsort(kind="stable")
         is_new = np.diff(scores[order], prepend=-1.0) > TIED * scores[order]
-        if not is_new.any():
+        if not len(starts := guesses[order[is_new][: SHORTLIST * FOLLOWED]]):
             return
-        ends = self._descend(guesses[order[is_new][:FOLLOWED]], SHORT_DESCENT, ROUGH_TOLERANCE)
-        lowest, others = ends.points[:, ends.sse.argmin()], np.sort(ends.sse).tolist()
+        with suppress(*SERVES_OWN_ROWS):
+            is_aliased = self.separable.is_aliased(self.batch, starts.T.copy())
+            starts = starts if is_aliased.all() or self.batch.x.ndim > 2 else starts[~is_aliased]
+        ends = self._descend(starts[:FOLLOWED], SHORT_DESCENT)
+        lowest, others = _first_lowest(ends), np.sort(ends.sse).tolist()
         if others[0] < best.sse * (1 - NEAR_SSE):
             minimum = examine(best.problem, lowest)
             best.offer(minimum if minimum.is_minimum else self.settle(lowest, VARIANTS))
@@ -79,18 +85,22 @@ class Sweep:
     def settle(self, point: Floats, variants: int = 1) -> LocalMinimum:
         """Descend as far as may be. If a parameter runs away, its limit counts as a minimum."""
         starts = np.tile(point[self.is_searched], (variants, 1))
-        ends = self._descend(starts, LONG_DESCENT, FINE_TOLERANCE)
-        first_lowest = (ends.sse <= ends.sse.min() * (1 + SAME_SSE)).argmax()
-        end = examine(self.best.problem, ends.points[:, first_lowest])
+        ends = self._descend(starts, LONG_DESCENT)
+        end = examine(self.best.problem, _first_lowest(ends))
         if end.is_minimum or undetermined(end).any():
             return attrs.evolve(end, is_minimum=True)
         return descend(self.best.problem, end.point)
 
-    def _descend(self, starts: Floats, iterations: int, tolerance: float) -> Members:
+    def _descend(self, starts: Floats, iterations: int) -> Members:
         """The first start takes no geometric steps, the second only those, and the others a mix."""
         geometric = self.guesser.random.random(starts.T.shape) < 0.5
         geometric[:, 0], geometric[:, 1:2] = False, True
         curves = np.zeros(len(starts), dtype=int)
         return descend_all(
-            self.separable, self.batch, starts.T.copy(), curves, iterations, tolerance, geometric
+            self.separable, self.batch, starts.T.copy(), curves, iterations, TOLERANCE, geometric
         )
+
+
+def _first_lowest(ends: Members) -> Floats:
+    """Of the ends that tie, the first has come the least far from a good guess."""
+    return ends.points[:, (ends.sse <= ends.sse.min() * (1 + SAME_SSE)).argmax()]
