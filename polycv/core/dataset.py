@@ -8,8 +8,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes
-from polycv.core.record import Record, read_only
+from polycv.core.arrays import Flags, Floats, Indexes, Record, read_only
 from polycv.errors import NumericalError
 
 

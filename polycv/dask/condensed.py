@@ -14,9 +14,8 @@ from polycv.core.arrays import Floats, Indexes
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.folds.default import default_split
 from polycv.core.folds.folds import Folds, Split
-from polycv.core.lstsq.design import Design, Terms
+from polycv.core.lstsq.design import Design, FoldFactors, Terms
 from polycv.core.lstsq.rows import FoldedRows, Rows
-from polycv.core.lstsq.source import FoldFactors
 from polycv.dask.totals import LevelTotals
 
 # A level has up to five kinds of row: a single one below and above its mean, half the rest below

@@ -19,8 +19,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.default import STRETCHES, describe_levels, with_extrapolating
 from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import Levels
-from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE
-from polycv.core.lstsq.source import Source
+from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Source
 from polycv.core.noise.dependence import allow_for_dependence
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.residuals import Residuals

@@ -12,9 +12,8 @@ from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.folds.default import stretch_edges
 from polycv.core.folds.folds import Split
-from polycv.core.lstsq.design import Design, Terms, TooFewDistinctX
+from polycv.core.lstsq.design import Design, FoldFactors, Terms, TooFewDistinctX
 from polycv.core.lstsq.factors import merge, merge_outside
-from polycv.core.lstsq.source import FoldFactors
 from polycv.dask.labelling import ByStretch, Labelling, is_held
 from polycv.dask.partitions import Reader, Survey
 from polycv.dask.totals import Totals, merge_totals, total_partition

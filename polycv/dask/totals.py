@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.folds.assign import labelled_folds
-from polycv.core.folds.levels import Levels
-from polycv.core.folds.ordered import pool
+from polycv.core.folds.levels import Levels, pool
 from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.factors import reduce
 from polycv.core.lstsq.rows import factor_segments

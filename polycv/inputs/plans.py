@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polycv.core.arrays import Flags, Indexes
+from polycv.core.arrays import Flags, Indexes, Record, read_only
 from polycv.core.dataset import Dataset
 from polycv.core.folds.assign import (
     even_edges,
@@ -22,7 +22,6 @@ from polycv.core.folds.assign import (
     x_order,
 )
 from polycv.core.folds.folds import Folds, Split
-from polycv.core.record import Record, read_only
 from polycv.errors import InputError
 from polycv.inputs.labels import read_labels
 from polycv.inputs.metadata import shared_index

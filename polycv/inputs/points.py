@@ -5,9 +5,8 @@ from typing import Any, Literal, NoReturn, TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.arrays import Flags, Floats, Indexes, Record, read_only
 from polycv.core.dataset import Dataset
-from polycv.core.record import Record, read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import RawArray, one_column, read_array
 from polycv.inputs.axis import PLAIN_AXIS, Axis

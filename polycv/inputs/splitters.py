@@ -7,10 +7,9 @@ from typing import Any, Protocol, SupportsIndex, TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Indexes
+from polycv.core.arrays import Flags, Indexes, read_only
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds, count_folds
-from polycv.core.record import read_only
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.arrays import SupportsArray
 from polycv.inputs.plans import FoldPlan, KFold

@@ -8,9 +8,17 @@ from typing import Any, get_args
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, alike, similar_sizes
+from polycv.core.arrays import (
+    NO_ROWS,
+    Flags,
+    Floats,
+    Indexes,
+    Record,
+    alike,
+    read_only,
+    similar_sizes,
+)
 from polycv.core.dataset import Dataset
-from polycv.core.record import NO_ROWS, Record, read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import (
     EXACT_INTEGERS,

@@ -9,9 +9,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from polycv.core.arrays import Floats, subdivide
-from polycv.core.inverse.inversion import STATUSES, Invertible
-from polycv.core.record import read_only
+from polycv.core.arrays import Floats, read_only, subdivide
+from polycv.core.inverse import STATUSES, Invertible
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.export.source import Assignment, CType, Language, Program

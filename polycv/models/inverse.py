@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes
-from polycv.core.inverse.branches import Branch, solve_branch
-from polycv.core.inverse.inversion import (
+from polycv.core.arrays import Flags, Floats, Indexes, Record
+from polycv.core.inverse import (
     ABOVE,
     BELOW,
     NONE,
     OK,
     STATUSES,
+    Branch,
     Invertible,
     Misfit,
     distance_to_edge,
     extrapolate,
+    solve_branch,
     solve_readings,
 )
-from polycv.core.record import Record
 from polycv.errors import InputError
 from polycv.inputs.metadata import index_columns
 from polycv.models.info import DataInfo

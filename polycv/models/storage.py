@@ -11,8 +11,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.lstsq.uncertainty import Allowance
-from polycv.core.noise.spread import Spread
-from polycv.core.noise.weighting import NoiseModel
+from polycv.core.noise.weighting import NoiseModel, Spread
 from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.axis import Axis

@@ -6,10 +6,9 @@ from typing import Literal, TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import NO_ROWS, Floats, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import Linearised, prediction_stderr
-from polycv.core.record import NO_ROWS
 from polycv.inputs.points import Points
 from polycv.models.info import DataInfo, FitContext
 from polycv.models.note import Note

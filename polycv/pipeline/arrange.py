@@ -5,7 +5,7 @@ from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.folds.default import default_split, with_extrapolating
 from polycv.core.folds.folds import Split
-from polycv.core.folds.ordered import Ordered
+from polycv.core.folds.levels import Ordered
 from polycv.errors import InputError
 from polycv.inputs.plans import FoldPlan, check_enough
 from polycv.inputs.points import RowMap

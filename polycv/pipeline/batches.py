@@ -12,8 +12,7 @@ from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.folds.default import default_split
 from polycv.core.folds.folds import Split
-from polycv.core.folds.levels import MAX_PROBES, Levels
-from polycv.core.folds.ordered import Ordered, order_batch
+from polycv.core.folds.levels import MAX_PROBES, Levels, Ordered, order_batch
 from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE
 from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.padded import MAX_PADDED_FOLDS

@@ -11,8 +11,7 @@ import numpy as np
 from polycv.core.arrays import ROUNDING, Flags, Floats, Indexes, thinned
 from polycv.core.crossval.choice import Choice
 from polycv.core.dataset import Dataset
-from polycv.core.folds.levels import Levels
-from polycv.core.folds.ordered import Ordered
+from polycv.core.folds.levels import Levels, Ordered
 from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.dependence import Dependence
 from polycv.core.noise.loss import ROUGH_FIT, Reweighted, reweight

@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
+from polycv.core.arrays import NO_ROWS, Lazy
 from polycv.core.crossval.choice import Choice
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.residuals import Residuals, describe_noise
-from polycv.core.record import NO_ROWS, Lazy
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates
 from polycv.models.info import DataInfo, FitContext

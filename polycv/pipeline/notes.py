@@ -9,12 +9,11 @@ import numpy as np
 from polycv.core.arrays import Flags, Floats, Indexes, subdivide, thinned
 from polycv.core.crossval.auto import POOR_FIT
 from polycv.core.crossval.choice import Choice
-from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS
-from polycv.core.folds.ordered import parts_neighbours
+from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS, parts_neighbours
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.dependence import LACK_OF_FIT_P, lack_of_fit
 from polycv.core.noise.residuals import Residuals
-from polycv.core.noise.spread import noise_ratios
+from polycv.core.noise.weighting import noise_ratios
 from polycv.core.scales import Scale
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from polycv.core.arrays import Floats, all_finite
+from polycv.core.arrays import Floats, all_finite, read_only
 from polycv.core.dataset import Dataset
 from polycv.core.noise.weighting import NoiseModel
-from polycv.core.record import read_only
 from polycv.core.scales import Scale
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import Points, RowMap

@@ -6,12 +6,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes, dot, thinned
+from polycv.core.arrays import NO_ROWS, Floats, Indexes, dot, thinned
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.loss import CUTOFFS, Reweighted, reweight, variance_factor
 from polycv.core.noise.weighting import MAX_MEASURED_ROWS, NoiseModel, estimate_noise
-from polycv.core.record import NO_ROWS
 from polycv.models.candidates import Fitter
 from polycv.models.info import DataInfo
 from polycv.pipeline.options import FitOptions

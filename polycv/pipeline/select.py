@@ -5,8 +5,7 @@ from typing import Any, cast
 
 import attrs
 
-from polycv.core.crossval.choice import Choice
-from polycv.core.crossval.joined import Joined, Rivals
+from polycv.core.crossval.choice import Choice, Joined, Rivals
 from polycv.inputs.points import Points
 from polycv.models.candidates import Candidates, Model
 from polycv.models.info import DataInfo

@@ -3,8 +3,7 @@
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats
-from polycv.core.record import Record
+from polycv.core.arrays import Floats, Record
 from polycv.models.report import Report, Reported
 
 

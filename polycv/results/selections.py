@@ -11,9 +11,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Floats, Indexes, Record, read_only
 from polycv.core.crossval.choice import Rule
-from polycv.core.record import Record, read_only
 from polycv.errors import InputError, InputTypeError, PrecisionWarning
 from polycv.inputs.help import documented
 from polycv.inputs.options import read_integer

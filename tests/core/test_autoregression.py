@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
-from polycv.core.noise.autoregression import Autoregression
+from polycv.core.noise.dependence import Autoregression
 
 
 def long_run(model, count):

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 from polycv import Dataset, NumericalError
-from polycv.core.crossval.choice import Choice
-from polycv.core.crossval.joined import Rivals
+from polycv.core.crossval.choice import Choice, Rivals
 from polycv.core.crossval.scores import Sample, Scores
 from polycv.core.folds.folds import Split
-from polycv.core.folds.ordered import Ordered
+from polycv.core.folds.levels import Ordered
 
 DATA = Dataset(np.arange(9.0), np.arange(9.0))
 SAMPLE = Sample(DATA, Ordered.of(DATA).levels(), Split((), "made up"))

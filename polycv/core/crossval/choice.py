@@ -1,7 +1,7 @@
-"""The one driver: score the candidates, and let a rule pick one for each curve."""
+"""The one driver: score the candidates, of one kind or of several, and let a rule pick."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, cast, get_args
 
@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks, dots
-from polycv.core.crossval.auto import Risks, assess
+from polycv.core.crossval.auto import Risks, assess, assess_unordered
 from polycv.core.crossval.scores import InSample, Sample, Scored, ScoredBatch, Scores
-from polycv.core.crossval.unordered import assess_unordered
+from polycv.core.folds.levels import Levels
 from polycv.core.noise.dependence import Dependence
+from polycv.errors import ConvergenceError, InputError, NumericalError
 
 Rule: TypeAlias = Literal["auto", "paired", "one-se", "min", "aic", "bic"]
 RULES: tuple[Rule, ...] = get_args(Rule)
@@ -213,3 +214,58 @@ def _standard_errors(by_fold: Floats, less: Floats | None, sizes: Floats, repeat
         errors[:, block] = np.sqrt(dots(runs, runs) / (k * (k - 1))).sum(axis=2) / repeats
     # An infinite score has an infinite error, where the arithmetic gives NaN.
     return np.fmin(errors * unit, np.inf, out=errors)
+
+
+@attrs.frozen(eq=False)
+class Joined:
+    """Single candidates for one curve, from simple to complex, each under a label.
+
+    `failures` says why each other label has no scores.
+    """
+
+    members: Mapping[int, Scored]
+    failures: Mapping[int, str]
+
+    @cached_property
+    def scores(self) -> Scores:
+        """The members' scores, side by side."""
+        parts = [member.scores for member in self.members.values()]
+        return Scores(
+            tuple(self.members),
+            tuple(part.widths[0] for part in parts),
+            np.hstack([part.mean for part in parts]),
+            np.hstack([part.rounding_floor for part in parts]),
+            np.hstack([part.by_fold for part in parts]),
+            parts[0].unit,
+        )
+
+    def in_sample(self, levels: Levels) -> InSample:
+        """Describe each member's fit to all the rows."""
+        parts = [attrs.astuple(member.in_sample(levels)) for member in self.members.values()]
+        return InSample(*map(np.hstack, zip(*parts, strict=True)))
+
+    def fitted(self, labels: Sequence[int]) -> Callable[[Floats], Floats]:
+        """Fit one member to all the rows."""
+        member = self.members[labels[0]]
+        return member.fitted(member.scores.labels)
+
+
+@attrs.frozen
+class Rivals(Scoring):
+    """Named candidates, labelled by position. One that fails does not stop the others."""
+
+    named: Mapping[str, Scoring]
+
+    def score(self, sample: Sample) -> Joined:
+        scored, failures = {}, {}
+        for label, candidate in enumerate(self.named.values()):
+            try:
+                scored[label] = candidate.score(sample)
+            except (ConvergenceError, InputError, NumericalError) as error:
+                failures[label] = str(error)
+        if not scored:
+            reasons = (f"{name!r}: {failures[label]}" for label, name in enumerate(self.named))
+            raise InputError(f"every model failed. {'; '.join(reasons)}")
+        return Joined(
+            dict(sorted(scored.items(), key=lambda pair: pair[1].scores.widths)), failures
+        )

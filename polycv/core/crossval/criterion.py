@@ -10,17 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import ROUNDING, Floats, Indexes, blocks, ceil_div, thinned
+from polycv.core.arrays import NO_ROWS, ROUNDING, Floats, Indexes, blocks, ceil_div, thinned
 from polycv.core.crossval.auto import POOR_FIT, swing_factor
 from polycv.core.crossval.nested import describe_fits
 from polycv.core.dataset import Dataset
-from polycv.core.folds.levels import Levels
-from polycv.core.folds.ordered import Ordered, pool
+from polycv.core.folds.levels import Levels, Ordered, pool
 from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Terms
 from polycv.core.lstsq.fit import FullFactor, factor_all, widen
 from polycv.core.lstsq.rows import Rows
-from polycv.core.noise.autoregression import Autoregression
-from polycv.core.record import NO_ROWS
+from polycv.core.noise.dependence import Autoregression
 
 # The criterion goes up to this degree.
 MAX_EARNED_DEGREE = 40

@@ -8,18 +8,16 @@ import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, dots
 from polycv.core.crossval.by_downdating import score_by_downdating, suits_downdating
-from polycv.core.crossval.by_factors import FoldErrors, score_by_factors
-from polycv.core.crossval.by_padding import score_by_padding
+from polycv.core.crossval.by_factors import FoldErrors, score_by_factors, score_by_padding
 from polycv.core.crossval.scores import InSample, Scores
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
-from polycv.core.lstsq.design import Design, TooFewDistinctX
+from polycv.core.lstsq.design import Design, Source, TooFewDistinctX
 from polycv.core.lstsq.fit import FullFactor, Solutions, factor_all, solve_factor
 from polycv.core.lstsq.padded import can_pad
 from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.source import Source
 
 # An exact fit's training error is rounding too, and is within this factor of the folds' floor.
 MAX_EXACT_TRAINING = 1e4

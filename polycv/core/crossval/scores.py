@@ -7,13 +7,11 @@ from typing import Protocol
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.arrays import Flags, Floats, Indexes, read_only
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Split
-from polycv.core.folds.levels import Levels
-from polycv.core.folds.ordered import Ordered
-from polycv.core.lstsq.source import Source
-from polycv.core.record import read_only
+from polycv.core.folds.levels import Levels, Ordered
+from polycv.core.lstsq.design import Source
 
 # Scores this close differ only by the rounding of their own sums.
 TIE = 1e-12

@@ -5,10 +5,9 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Floats, Indexes, ceil_div
+from polycv.core.arrays import Floats, Indexes, ceil_div, read_only
 from polycv.core.folds.folds import Folds
 from polycv.core.folds.shuffle import shuffled
-from polycv.core.record import read_only
 
 
 def even_edges(count: int, k: int) -> Indexes:

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes
-from polycv.core.record import Record
+from polycv.core.arrays import Flags, Floats, Indexes, Record
 
 
 @attrs.frozen(eq=False)

@@ -1,13 +1,16 @@
-"""What the rules know of the data: its levels. A level is the set of rows with one x."""
+"""The rows in order of x, gathered into levels. A level is the set of rows with one x."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, thinned
-from polycv.core.record import read_only
+from polycv.core.arrays import Flags, Floats, Indexes, alike, read_only, thinned
+from polycv.core.dataset import Dataset
+from polycv.core.folds.assign import x_order
+from polycv.core.folds.folds import Folds
 
 # With fewer levels than this, none can be held out whole, so the folds hold out single rows.
 MIN_LEVELS = 5
@@ -19,6 +22,18 @@ MAX_SWING_GAPS = 16
 GAP_SHARES = np.array([0.25, 0.5, 0.75])
 # The run length of levels whose errors are independent.
 INDEPENDENT = read_only(np.ones(1))
+# Up to this many rows, replicates are sorted too, so that not even rounding depends on their order.
+MAX_FULLY_SORTED_ROWS = 4096
+# x that was measured, as for weighed standards, comes in clusters. Those count as levels if each is
+# narrower than this share of the least gap between them, on a linear or a logarithmic scale.
+MAX_CLUSTER_WIDTH = 0.1
+# Clusters are sought only among this many distinct x.
+MAX_CLUSTERED_LEVELS = 4096
+# Below this many rows, their number limits the default degrees, so a batch must agree in it.
+MAX_FEW_ROWS = 14
+# Folds leak if they part more than this share of the neighbouring rows that share errors.
+MAX_PARTED_SHARE = 0.25
+UNUSED, TRAINED = -2, -1
 
 
 @attrs.frozen(eq=False)
@@ -168,3 +183,168 @@ class Levels:
             (weight[..., :1], weight[..., after] * shares, between * shares), axis=-1
         )
         return x, weights / (1 + 2 * shares.sum())
+
+
+@attrs.frozen(eq=False)
+class Ordered:
+    """A dataset in order of x. `order` gives its original row numbers, for each curve or for all.
+
+    `starts` are the first rows of the levels, with a row for each curve of a padded batch.
+    """
+
+    data: Dataset
+    order: Indexes
+    starts: Indexes
+
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        """Sort `data`."""
+        order = x_order(data.x)
+        ordered = data if (order[1:] > order[:-1]).all() else data.take(order)
+        starts = level_starts(ordered.x)
+        if len(starts) == len(data) or len(data) > MAX_FULLY_SORTED_ROWS:
+            return cls(ordered, order[None], _with_clusters(ordered.x, starts))
+        level = np.arange(len(starts)).repeat(np.diff(starts, append=len(data)))
+        keys = [key for key in (ordered.y, ordered.sigma, level) if key is not None]
+        ties = np.lexsort(np.broadcast_arrays(*keys))
+        sigma = None if ordered.sigma is None else ordered.sigma[ties[0]]
+        ordered = Dataset(ordered.x, read_only(np.take_along_axis(ordered.y, ties, 1)), sigma)
+        return cls(ordered, order[ties], _with_clusters(ordered.x, starts))
+
+    def only(self, curves: Indexes) -> "Ordered":
+        """Return some of the curves."""
+        data = self.data.only(curves)
+        order = self.order if len(self.order) == 1 else self.order[curves, : len(data)]
+        own = curves if data.is_padded else curves[0]
+        return Ordered(data, order, self.starts[own] if self.data.is_padded else self.starts)
+
+    @np.errstate(all="ignore")
+    def levels(self) -> Levels:
+        """Return the weighted mean at each level."""
+        data, starts, count = self.data, self.starts, self.starts.shape[-1]
+        unit, weights = data.extent.unit, data.weights
+        rows = len(data) if data.counts is None else data.counts
+        if count == len(data):
+            x, means, totals, within = data.x, data.y, weights, np.zeros(len(unit))
+            sizes: Indexes = np.ones(starts.shape, dtype=np.int8)
+        else:
+            sizes = np.diff(starts, append=np.reshape(rows, (*starts.shape[:-1], 1)))
+            x, totals, means, within = self._pooled(data.y / unit[:, None], weights, sizes)
+            means *= unit[:, None]
+        return Levels(x, means, sizes, totals, within, unit, count, rows, is_padded=data.is_padded)
+
+    def _pooled(self, y: Floats, weights: Floats, sizes: Indexes) -> tuple[Floats, ...]:
+        """Return each level's x, weight and mean of `y`, and the squares about the means."""
+        data, starts = self.data, self.starts
+        if data.is_padded:
+            # The curves are laid end to end. Padding joins the last level, and has no weight.
+            flat = starts + len(data) * np.arange(len(y))[:, None]
+            totals, means, squares = pool(y.ravel(), weights.ravel(), flat.ravel())
+            x, totals, means = (
+                data.x.take(flat),
+                totals.reshape(flat.shape),
+                means.reshape(flat.shape),
+            )
+            return x, totals, means, squares.reshape(y.shape).sum(axis=1)
+        x = data.x[..., starts]
+        if (x != data.x[..., starts + sizes - 1]).any():
+            x, y = _at_cluster_centres(data.x, y, weights, starts)
+        totals, means, squares = pool(y, weights, starts)
+        return x, totals, means, squares.sum(axis=1)
+
+
+def level_starts(x: Floats) -> Indexes:
+    """Return the first row of each distinct x, which is in order and may have several columns."""
+    is_first = np.ones(x.shape[-1], dtype=bool)
+    columns = np.atleast_2d(x)
+    np.logical_or.reduce(columns[:, 1:] != columns[:, :-1], out=is_first[1:])
+    return is_first.nonzero()[0]
+
+
+def _with_clusters(x: Floats, starts: Indexes) -> Indexes:
+    """Return the starts of x's clusters, if it has enough of them, or else `starts` themselves."""
+    if x.ndim > 1 or not MIN_LEVELS < len(starts) <= MAX_CLUSTERED_LEVELS:
+        return starts
+    for values in (x[starts], np.log(x[starts])) if x[0] > 0 else (x[starts],):
+        gaps = values[1:] - values[:-1]
+        widest, is_drop = _drops(gaps, len(x))
+        if len(drops := is_drop.nonzero()[0]):
+            (firsts,) = np.append(True, gaps >= widest[drops[0]]).nonzero()
+            widths = np.maximum.reduceat(values, firsts) - values[firsts]
+            is_tight = widths.max() < MAX_CLUSTER_WIDTH * widest[drops[0]]
+            if is_tight and np.count_nonzero(widths) > len(widths) / 2:
+                return starts[firsts]
+    return starts
+
+
+def _drops(gaps: Floats, rows: int) -> tuple[Floats, Flags]:
+    """Return the gaps that could part clusters, widest first, and where the next is far smaller."""
+    # There are at least `MIN_LEVELS` clusters, and at most one for every two rows.
+    widest = np.sort(gaps)[..., ::-1][..., MIN_LEVELS - 2 : rows // 2]
+    return widest, widest[..., 1:] < MAX_CLUSTER_WIDTH * widest[..., :-1]
+
+
+def order_batch(data: Dataset) -> Iterator[tuple[Indexes, Ordered]]:
+    """Sort a padded batch, and yield the sets of curves whose levels fit in one array.
+
+    Such curves have the same number of levels, and either all have replicates or none has. A curve
+    with few levels, or with clusters of x, is not yielded.
+    """
+    assert data.counts is not None
+    is_real, counts = data.is_real, data.counts
+    order = np.lexsort([key for key in (data.y, data.sigma, data.x, ~is_real) if key is not None])
+    order = np.where(is_real, order, np.take_along_axis(order, counts[:, None] - 1, axis=1))
+    data = data.take(order)
+    is_first = np.diff(data.x, prepend=-np.inf) > 0
+    levels = np.count_nonzero(is_first, axis=1)
+    few_rows = np.minimum(counts, MAX_FEW_ROWS)
+    for curves in alike(map(tuple, np.transpose((levels, counts > levels, few_rows)).tolist())):
+        starts = is_first[curves].nonzero()[1].reshape(len(curves), -1)
+        x = np.take_along_axis(data.x[curves], starts, axis=1)
+        with np.errstate(all="ignore"):
+            gaps = np.diff([x, np.log(x)])
+        is_plain = np.asarray(~_drops(gaps, counts[curves].max())[1].any(axis=(0, 2)))
+        for i in np.flatnonzero(~is_plain):
+            own_x = data.x[curves[i], : counts[curves[i]]]
+            is_plain[i] = len(_with_clusters(own_x, starts[i])) == x.shape[1]
+        if x.shape[1] >= MIN_LEVELS and np.count_nonzero(is_plain) > 1:
+            batch = data.only(curves := curves[is_plain])
+            yield curves, Ordered(batch, order[curves, : len(batch)], starts[is_plain])
+
+
+def _at_cluster_centres(
+    x: Floats, y: Floats, weights: Floats, starts: Indexes
+) -> tuple[Floats, Floats]:
+    """Return each cluster's mean x, and y moved there along the slope between the clusters."""
+    sizes = np.diff(starts, append=len(x))
+    centres, means = pool(x, weights, starts)[1], pool(y, weights, starts)[1]
+    slopes = np.gradient(means, centres, axis=1, edge_order=2)
+    return centres, y - slopes.repeat(sizes, axis=1) * (x - centres.repeat(sizes))
+
+
+def pool(y: Floats, weights: Floats, starts: Indexes) -> tuple[Floats, Floats, Floats]:
+    """Return each level's total weight and weighted mean, and each row's weighted square about it.
+
+    The rows of a level are consecutive along the last axis, and begin at its entry of `starts`.
+    """
+    sizes, totals = np.diff(starts, append=y.shape[-1]), np.add.reduceat(weights, starts, axis=-1)
+    # Measured from the level's first row, equal values have exactly their own mean.
+    first = y[..., starts]
+    deviations = y - first.repeat(sizes, axis=-1)
+    offsets = np.add.reduceat(deviations * weights, starts, axis=-1) / totals
+    deviations -= offsets.repeat(sizes, axis=-1)
+    return totals, first + offsets, deviations * deviations * weights
+
+
+def parts_neighbours(folds: Folds, ordered: Ordered, replicates: bool) -> bool:
+    """Whether `folds` often hold out a row and train on its replicate, or else on the next x."""
+    role = np.full(len(ordered.data), UNUSED, dtype=np.int32)
+    role[folds.order] = TRAINED
+    held = folds.order[folds.edges[0] : folds.edges[-1]]
+    role[held] = np.repeat(np.arange(len(folds), dtype=np.int32), np.diff(folds.edges))
+    role = role.take(ordered.order[0])
+    pairs = np.full(len(role) - 1, replicates)
+    pairs[ordered.starts[1:] - 1] = not replicates
+    tested = pairs & (np.maximum(role[1:], role[:-1]) > TRAINED)
+    parted = tested & (role[1:] != role[:-1]) & (np.minimum(role[1:], role[:-1]) > UNUSED)
+    return bool(np.count_nonzero(parted) > MAX_PARTED_SHARE * np.count_nonzero(tested))

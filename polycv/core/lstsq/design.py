@@ -1,6 +1,6 @@
-"""What is fitted, and the coordinates in which its least-squares problem is well conditioned."""
+"""What is fitted, the coordinates that condition it well, and what is asked of its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol, cast
 
 import attrs
@@ -8,6 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.dataset import Dataset, Extent, relative_weights
+from polycv.core.folds.folds import Split
 
 # Far from the data a column can overflow. Capped here it still squares to infinity, which is the
 # right score for that degree, and it puts no NaN into the lower degrees.
@@ -133,3 +134,55 @@ class Terms(Protocol):
 
     def refusal(self, shortage: TooFewDistinctX, degree: int) -> Exception:
         """Return the error that says why `degree` cannot be fitted, and what can."""
+
+
+@attrs.frozen(eq=False)
+class FoldFactors:
+    """Some folds, each as a factor of its training rows and one of its `sizes` test rows."""
+
+    folds: Indexes
+    train: Floats
+    test: Floats
+    sizes: Indexes
+
+    def only(self, kept: Flags) -> "FoldFactors":
+        """Return the folds marked in `kept`."""
+        return FoldFactors(self.folds[kept], self.train[kept], self.test[kept], self.sizes[kept])
+
+
+class Source(Protocol):
+    """Rows that can be reduced to a factor, and the terms that are fitted to them."""
+
+    @property
+    def terms(self) -> Terms:
+        """What is fitted."""
+
+    @property
+    def extent(self) -> Extent:
+        """The number of rows, and the sizes of their values."""
+
+    def designs(self, degree: int) -> Iterator[Design]:
+        """Yield designs for all the rows, each costlier and safer than the one before."""
+
+    def factor(self, design: Design) -> Floats:
+        """Return the factor of all the rows."""
+
+    def folded(self, split: Split) -> Sequence["FoldedSource"]:
+        """Return the rows as each part of `split` divides them."""
+
+
+class FoldedSource(Source, Protocol):
+    """Rows that are divided into folds."""
+
+    def __len__(self) -> int:
+        """Return the number of folds."""
+
+    @property
+    def complete(self) -> bool:
+        """Whether each fold trains on all the rows that it does not hold out."""
+
+    def training_design(self, degree: int, fold: int) -> Design:
+        """Return a design made for the training rows of `fold`."""
+
+    def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
+        """Yield the factors of `folds`, which are in ascending order, a batch at a time."""

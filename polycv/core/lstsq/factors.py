@@ -10,8 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dgeqrt, dpocon, dpotrf
 
-from polycv.core.arrays import Floats, Indexes, ceil_div
-from polycv.core.record import read_only
+from polycv.core.arrays import Floats, Indexes, ceil_div, read_only
 
 # Above this many entries OpenBLAS runs the unblocked QR on several threads, and it slows down, so
 # a larger matrix is cut into pieces of this size.

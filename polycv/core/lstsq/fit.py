@@ -9,9 +9,8 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, Indexes, all_finite, blocks, leading, product_rows
 from polycv.core.dataset import Dataset
-from polycv.core.lstsq.design import MAX_ENTRY, TOO_UNEVEN, Design, TooFewDistinctX, capped
+from polycv.core.lstsq.design import MAX_ENTRY, TOO_UNEVEN, Design, Source, TooFewDistinctX, capped
 from polycv.core.lstsq.solver import MAX_CONDITION, MAX_SHARED_CONDITION, CheckedSolver, FactorStack
-from polycv.core.lstsq.source import Source
 from polycv.errors import NumericalError
 
 

@@ -9,13 +9,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.arrays import Flags, Floats, Indexes, read_only
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
-from polycv.core.lstsq.design import Design
+from polycv.core.lstsq.design import Design, FoldFactors
 from polycv.core.lstsq.factors import reduce
-from polycv.core.lstsq.source import FoldFactors
-from polycv.core.record import read_only
 
 # Each fold's training rows are stacked afresh, at a cost that grows as the square of the folds.
 MAX_PADDED_FOLDS = 24

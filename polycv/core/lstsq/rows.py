@@ -9,9 +9,8 @@ import numpy as np
 from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks, ceil_div
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.folds.folds import Folds, Split
-from polycv.core.lstsq.design import MAX_ENTRY, Design, Terms, TooFewDistinctX, capped
+from polycv.core.lstsq.design import MAX_ENTRY, Design, FoldFactors, Terms, TooFewDistinctX, capped
 from polycv.core.lstsq.factors import merge, merge_outside, reduce
-from polycv.core.lstsq.source import FoldFactors
 
 # This many rows show the shape of x well enough to make a design.
 SAMPLE_SIZE = 2000

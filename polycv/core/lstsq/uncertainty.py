@@ -7,9 +7,8 @@ from typing import Protocol
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, all_finite, blocks, product_rows
-from polycv.core.noise.spread import Spread
-from polycv.core.record import Record
+from polycv.core.arrays import Floats, Record, all_finite, blocks, product_rows
+from polycv.core.noise.weighting import Spread
 
 
 class Linearised(Protocol):

@@ -1,4 +1,4 @@
-"""Losses that outliers sway less than they do squares, minimised by reweighting any kind of fit."""
+"""Robust scales, and robust losses, which are minimised by reweighting any kind of fit."""
 
 import math
 import sys
@@ -9,11 +9,11 @@ import attrs
 import numpy as np
 from scipy.linalg.lapack import dgels
 
-from polycv.core.arrays import ROUNDING, Floats, dot, thinned
+from polycv.core.arrays import ROUNDING, Floats, dot, read_only, thinned
 from polycv.core.dataset import Dataset
-from polycv.core.ranks import robust_scale
-from polycv.core.record import read_only
 
+# The median of |z| for a standard normal z.
+NORMAL_MEDIAN_SIZE = 0.6744897501960817
 Loss: TypeAlias = Literal["squared", "huber", "bisquare"]
 Fitted = TypeVar("Fitted")
 
@@ -34,6 +34,31 @@ LEAST_WEIGHT = 1e-12
 # Readings are taken to be rounded if this many of them have at most `MAX_DECIMALS` places.
 DIGIT_SAMPLE = 200
 MAX_DECIMALS = 6
+
+
+def median(values: Floats) -> Floats:
+    """Return the medians. NumPy's own takes several times as long on short arrays."""
+    middle = (values.shape[-1] - 1) // 2, values.shape[-1] // 2
+    parted = np.partition(values, middle)
+    medians: Floats = (parted[..., middle[0]] + parted[..., middle[1]]) / 2
+    return medians
+
+
+def robust_scale(residuals: Floats) -> Floats:
+    """Return the standard deviation of normal noise with the same median size."""
+    return median(np.abs(residuals)) / NORMAL_MEDIAN_SIZE
+
+
+def rank_scores(values: Floats) -> Floats:
+    """Return ranks that are centred and of unit length, so that their products are correlations.
+
+    Ties share their mean rank, which is that of breaking them forwards and then backwards.
+    """
+    forwards = values.argsort(kind="stable").argsort()
+    backwards = values[..., ::-1].argsort(kind="stable").argsort()[..., ::-1]
+    centred = forwards + backwards - (values.shape[-1] - 1.0)
+    scores: Floats = centred / np.sqrt(np.vecdot(centred, centred))[..., None]
+    return scores
 
 
 @attrs.frozen(eq=False)

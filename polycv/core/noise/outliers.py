@@ -7,7 +7,7 @@ import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes, thinned
 from polycv.core.lstsq.uncertainty import quantile
-from polycv.core.ranks import robust_scale
+from polycv.core.noise.loss import robust_scale
 
 # This share of clean data sets has a row beyond the limit for outliers.
 FALSE_ALARMS = 0.005

@@ -8,11 +8,10 @@ import numpy as np
 
 from polycv.core.arrays import ROUNDING, Floats, all_finite, blocks, dot, thinned
 from polycv.core.dataset import Dataset
-from polycv.core.folds.levels import Levels
-from polycv.core.folds.ordered import Ordered, pool
+from polycv.core.folds.levels import Levels, Ordered, pool
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.dependence import allow_for_dependence
-from polycv.core.noise.spread import candidate_spreads, restricted_deviances
+from polycv.core.noise.weighting import candidate_spreads, restricted_deviances
 from polycv.core.scales import Scale
 
 # Residuals below this share of y's variation are rounding, or the tolerance of a search.

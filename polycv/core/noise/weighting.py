@@ -1,4 +1,4 @@
-"""Models of how the noise in y varies, which a fit remembers."""
+"""Models of how the size of the noise changes along a curve, and their estimation."""
 
 import math
 from typing import Literal, TypeAlias
@@ -6,8 +6,7 @@ from typing import Literal, TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats
-from polycv.core.noise.spread import restricted_deviances
+from polycv.core.arrays import MAX_PRODUCT, Floats, Indexes, blocks, ceil_div, thinned
 
 Weighting: TypeAlias = Literal["1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"]
 
@@ -28,6 +27,19 @@ DEVIANCE_TIE = 0.2
 MIN_LOCAL_DOF = 2.0
 # This many rows are enough to measure the ratio.
 MAX_MEASURED_ROWS = 4000
+# The ratios of loudest to quietest noise that are tried, for noise that grows with y. An unweighted
+# fit is too rough to locate noise that is quieter still.
+SPREADS = np.geomspace(1.4, 300, 12).tolist()
+# The ratios that are tried for a change along x.
+TRENDS = np.geomspace(1.4, 30, 8).tolist()
+# A trend in the residuals' size must be this many standard errors: 0.2% of clean data sets a side.
+MIN_TREND_Z = 2.9
+# On long data any trend is significant, so the noise must also change by this factor.
+MIN_NOISE_RATIO = 2.0
+# Fewer rows than this cannot show a trend.
+MIN_ROWS = 12
+# More rows than this would add nothing.
+MAX_ROWS = 2000
 
 
 @attrs.frozen
@@ -87,3 +99,85 @@ def estimate_noise(gradient: Floats, residuals: Floats, y: Floats) -> NoiseModel
     a = sigma[best] ** -2
     information = np.array([a * a, a * (1 - a), (1 - a) ** 2]) @ free
     return NoiseModel("auto", ratios.item(best), information.tolist())
+
+
+@attrs.frozen
+class Spread:
+    """The noise's standard deviation at any point, over the fit's own `residual_sd` times sigma.
+
+    It is `size·√(1 + |rate·y|^power)`: relative noise with power 2, and counts with power 1. With
+    power 0 it is `size·exp(rate·t)`, where t runs from 0 to 1 as x goes from `low` to `high`.
+    """
+
+    power: float = 0.0
+    rate: float = 0.0
+    low: float = 0.0
+    high: float = 1.0
+    size: float = 1.0
+
+    def sigma(self, x: Floats, y: Floats) -> Floats:
+        """Return it for x on its scale, and fitted y in the caller's units."""
+        if self.power:
+            return self.size * np.sqrt(1 + np.abs(self.rate * y) ** self.power)
+        place = (_along(x, y) - self.low) / (self.high - self.low)
+        trend: Floats = np.exp(self.rate * place.clip(0, 1))
+        return self.size * trend
+
+
+def _along(x: Floats, y: Floats) -> Floats:
+    """Return x, or the fitted y in its place if x has several columns."""
+    return x.ravel() if x.size == y.size else y
+
+
+def candidate_spreads(x: Floats, y: Floats) -> list[Spread]:
+    """Return even noise, and then a few rates of each form of spread."""
+    peak, ends = float(np.abs(y).max()), (float(_along(x, y).min()), float(_along(x, y).max()))
+    of_y = [
+        Spread(p, (ratio**2 - 1) ** (1 / p) / peak) for p in (2, 1) if peak for ratio in SPREADS
+    ]
+    of_x = [Spread(0, sign * math.log(ratio), *ends) for sign in (1, -1) for ratio in TRENDS]
+    return [Spread(), *of_y, *(of_x if ends[0] < ends[1] else [])]
+
+
+def restricted_deviances(
+    gradient: Floats, residuals: Floats, sigmas: Floats, sizes: Indexes, scatter: Floats
+) -> Floats:
+    """Return -2 times the restricted log-likelihood under each row of `sigmas`, less a constant.
+
+    Each residual is the weighted mean of `sizes` rows, whose squares about it sum to `scatter`.
+    """
+    columns, deviances, width = np.vstack((gradient, residuals)).T, [], len(gradient)
+    for block in blocks(len(sigmas), ceil_div(MAX_PRODUCT, columns.size)):
+        sigma = sigmas[block]
+        factors = np.asarray(np.linalg.qr(columns / sigma[..., None], "r"))
+        pivots = np.abs(factors.diagonal(axis1=1, axis2=2))
+        squares = np.sum(pivots[:, width:] ** 2, axis=1) + sigma**-2 @ scatter
+        log_volume = np.log(sigma) @ sizes + np.log(pivots[:, :width]).sum(axis=1)
+        deviances += list((sizes.sum() - width) * np.log(squares) + 2 * log_volume)
+    return np.nan_to_num(deviances, nan=np.inf)
+
+
+def noise_ratios(residuals: Floats, fitted: Floats) -> tuple[Floats, Floats]:
+    """Return the noise at the largest third of |y| over that at the smallest, and the same for x.
+
+    The residuals are (curves, rows), in order of x. A ratio that may be chance is given as 1.
+    """
+    some = thinned(residuals.shape[1], MAX_ROWS)
+    sizes = np.abs(residuals[:, some])
+    if sizes.shape[1] < MIN_ROWS:
+        return np.ones(len(sizes)), np.ones(len(sizes))
+    by_y = np.take_along_axis(sizes, np.abs(fitted[:, some]).argsort(kind="stable"), axis=1)
+    along_y, along_x = _ratio_along(np.stack((by_y, sizes)))
+    return along_y, along_x
+
+
+def _ratio_along(sizes: Floats) -> Floats:
+    count = sizes.shape[-1]
+    # The roots of the sizes are nearly normal, so their correlation with position is a fair test.
+    roots, position = np.sqrt(sizes), np.arange(count) - (count - 1) / 2
+    roots -= roots.sum(axis=-1, keepdims=True) / count
+    z = roots @ position * np.sqrt(count / (np.vecdot(roots, roots) * (position @ position)))
+    third = count // 3
+    ratio = sizes[..., -third:].sum(axis=-1) / sizes[..., :third].sum(axis=-1)
+    is_large = np.maximum(ratio, 1 / ratio) > MIN_NOISE_RATIO
+    return np.where(is_large & (np.abs(z) > MIN_TREND_Z), ratio, 1.0)

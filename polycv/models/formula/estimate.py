@@ -8,10 +8,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Flags, Floats
+from polycv.core.arrays import Flags, Floats, Record, read_only
 from polycv.core.dataset import Dataset
-from polycv.core.inverse.branches import Sampled
-from polycv.core.record import Record, read_only
+from polycv.core.inverse import Sampled
 from polycv.models.formula.formula import Formula
 from polycv.models.formula.search.doubts import SAME_SSE, Best, undetermined
 from polycv.models.formula.search.jacobian import difference

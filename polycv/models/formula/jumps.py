@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.inverse.inversion import AMBIGUOUS, OK
+from polycv.core.inverse import AMBIGUOUS, OK
 from polycv.errors import InputError
 from polycv.models.formula.estimate import Estimate
 from polycv.models.inverse import Readback

@@ -13,9 +13,8 @@ import attrs
 import numpy as np
 from scipy.linalg.blas import dscal, idamax
 
-from polycv.core.arrays import Floats, Indexes
+from polycv.core.arrays import Floats, Indexes, Record, read_only
 from polycv.core.lstsq.design import TOO_UNEVEN, Basis
-from polycv.core.record import Record, read_only
 from polycv.errors import NumericalError
 
 # `accumulate` is not vectorised, so on more points than this a loop over the columns is faster.

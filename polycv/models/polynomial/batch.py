@@ -6,9 +6,8 @@ from typing import Self
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, alike
+from polycv.core.arrays import Flags, Floats, Indexes, alike, read_only
 from polycv.core.lstsq.fit import Solutions
-from polycv.core.record import read_only
 from polycv.core.scales import LINEAR, Scale
 from polycv.models.info import DataInfo
 from polycv.models.polynomial.basis import NewtonBasis, in_newton_basis

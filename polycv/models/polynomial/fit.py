@@ -6,11 +6,10 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Floats
+from polycv.core.arrays import EPSILON, Floats, Record
 from polycv.core.dataset import Dataset
-from polycv.core.inverse.branches import Branch
+from polycv.core.inverse import Branch
 from polycv.core.lstsq.fit import Solutions
-from polycv.core.record import Record
 from polycv.models.polynomial.basis import in_newton_basis
 from polycv.models.polynomial.extended import refine
 from polycv.models.polynomial.newton import NewtonForm, check_slope

@@ -9,9 +9,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arithmetic import apply
-from polycv.core.arrays import Floats
-from polycv.core.inverse.inversion import Invertible
-from polycv.core.record import read_only
+from polycv.core.arrays import Floats, read_only
+from polycv.core.inverse import Invertible
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
 from polycv.export.source import Assignment

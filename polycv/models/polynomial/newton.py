@@ -5,8 +5,7 @@ import sys
 import attrs
 import numpy as np
 
-from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
-from polycv.core.record import Lazy, Record, lazy
+from polycv.core.arrays import BLOCK, EPSILON, Floats, Lazy, Record, blocks, lazy
 from polycv.errors import NumericalError
 from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.powers import Dyadic, dyadic, exact_sum, expand, rounded, to_floats

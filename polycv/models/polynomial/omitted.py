@@ -3,10 +3,9 @@
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Floats, Record, read_only
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.uncertainty import unit_errors
-from polycv.core.record import Record, read_only
 from polycv.models.polynomial.basis import in_newton_basis
 from polycv.models.polynomial.fit import Fit
 from polycv.models.polynomial.newton import NewtonForm

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from polycv.core.arrays import EPSILON, Floats
-from polycv.core.inverse.branches import Branch, branches_through
+from polycv.core.inverse import Branch, branches_through
 from polycv.models.polynomial.newton import NewtonForm
 
 # One Chebyshev series resolves a slope whose size varies by up to this factor.

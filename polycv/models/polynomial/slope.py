@@ -5,7 +5,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from polycv.core.arrays import Floats, all_finite
-from polycv.core.inverse.branches import Sampled
+from polycv.core.inverse import Sampled
 from polycv.core.lstsq.design import TOO_UNEVEN
 from polycv.core.scales import Scale
 from polycv.errors import NumericalError

@@ -12,8 +12,7 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes
-from polycv.core.record import Record, read_only
+from polycv.core.arrays import Floats, Indexes, Record, read_only
 from polycv.inputs.columns import UNSEEN
 from polycv.models.polynomial.basis import MAX_EXPONENT
 

@@ -8,11 +8,11 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
+from polycv.core.crossval.auto import assess_unordered
 from polycv.core.crossval.by_downdating import score_by_leverages
 from polycv.core.crossval.choice import Choice
 from polycv.core.crossval.nested import ScoredDegrees
 from polycv.core.crossval.scores import InSample, Sample, Scores
-from polycv.core.crossval.unordered import assess_unordered
 from polycv.core.dataset import Dataset
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.fit import Solutions, factor_all, solve_all, widen

@@ -8,9 +8,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polycv.core.arrays import Flags, Floats
+from polycv.core.arrays import Flags, Floats, read_only
 from polycv.core.dataset import Dataset
-from polycv.core.record import read_only
 from polycv.errors import InputError
 from polycv.inputs.arrays import Table
 from polycv.inputs.axis import Axis

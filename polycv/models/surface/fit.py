@@ -6,10 +6,9 @@ from typing import cast
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, blocks, product_rows
+from polycv.core.arrays import Floats, Record, blocks, product_rows
 from polycv.core.lstsq.fit import FullFactor, Solutions
 from polycv.core.lstsq.uncertainty import unit_errors
-from polycv.core.record import Record
 from polycv.models.surface.basis import SurfaceBasis
 
 

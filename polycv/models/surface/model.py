@@ -12,8 +12,7 @@ from typing import Any, Self, get_args
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Floats, all_finite
-from polycv.core.record import read_only
+from polycv.core.arrays import EPSILON, Floats, all_finite, read_only
 from polycv.errors import InputError, NumericalError, PrecisionWarning
 from polycv.export.names import first_row_cells
 from polycv.export.source import CType, Language, Program

@@ -7,11 +7,10 @@ import attrs
 import numpy as np
 from scipy.linalg.lapack import dgetrf, dpotrf, dtrtri
 
-from polycv.core.arrays import Floats, Indexes, blocks, thinned
+from polycv.core.arrays import Floats, Indexes, blocks, read_only, thinned
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.lstsq.design import Design, TooFewDistinctX
 from polycv.core.lstsq.rows import BLOCK_ENTRIES, SAMPLE_SIZE
-from polycv.core.record import read_only
 from polycv.errors import InputError, NumericalError
 from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE, Powers
 from polycv.models.surface.arnoldi import exact_degree, orthogonal_basis

@@ -6,9 +6,8 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, ceil_div, dot, thinned
+from polycv.core.arrays import Flags, Floats, Indexes, ceil_div, dot, read_only, thinned
 from polycv.core.dataset import Dataset
-from polycv.core.record import read_only
 from polycv.models.formula.formula import Formula
 
 # The residuals' autocorrelation and periodogram are taken from at most this many rows.

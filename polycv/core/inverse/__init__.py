@@ -1,1 +1,0 @@
-"""Reading a curve backwards, from y to x."""
