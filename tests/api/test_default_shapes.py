@@ -153,7 +153,8 @@ def test_each_part_of_the_rule_is_needed(job, is_right, module, name, off, monke
 
 
 def test_the_penalty_for_swings_is_needed(monkeypatch):
-    cases = list(panel.cases(4, 12, ["9 dilutions", "skewed, 60"]))
+    x, truths = 0.5 ** np.arange(8), [lambda u, k=k: u / (u + k) for k in np.geomspace(0.05, 1, 40)]
+    cases = [(x, noisy(truth(x), 0.005, seed), truth) for seed, truth in enumerate(truths)]
     regrets = [panel.regrets(*case) for case in cases]
 
     def regret():
