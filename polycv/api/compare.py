@@ -34,9 +34,8 @@ from polycv.models.formula.spec import (
     read_spec,
     used_columns,
 )
-from polycv.models.polynomial.candidates import PolynomialCandidates
+from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
-from polycv.models.polynomial.terms import Powers
 from polycv.pipeline.options import NO_CHOICE, ChoiceOptions, read_fit_options
 from polycv.pipeline.select import fit_one, select_among
 from polycv.results.comparison import Comparison

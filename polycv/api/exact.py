@@ -23,10 +23,10 @@ from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, read_degree, read_degrees, read_integer, read_seed
 from polycv.inputs.plans import KFold, LeaveOneOut
 from polycv.inputs.points import read_pairs
+from polycv.models.polynomial.candidates import Powers
 from polycv.models.polynomial.coefficients import quick_coefficients, raw_coefficients
 from polycv.models.polynomial.fit import polynomial_fit
 from polycv.models.polynomial.mse import mean_squared_error
-from polycv.models.polynomial.terms import Powers
 from polycv.results.agreement import SolverComparison
 
 

@@ -16,9 +16,8 @@ from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, read_degree, read_degrees, read_flag
 from polycv.inputs.points import Missing, read_points
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
-from polycv.models.polynomial.candidates import PolynomialCandidates
+from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
-from polycv.models.polynomial.terms import Powers
 from polycv.pipeline.options import NO_CHOICE, ChoiceOptions, XScale, read_fit_options
 from polycv.pipeline.select import fit_one, select
 from polycv.results.selection import Selection

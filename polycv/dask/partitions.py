@@ -14,7 +14,7 @@ from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.points import EmptyError, Missing, Points, assemble, read_column, read_x, unequal
-from polycv.models.polynomial.terms import Powers
+from polycv.models.polynomial.candidates import Powers
 from polycv.pipeline.options import FitOptions
 from polycv.pipeline.prepare import prepare
 

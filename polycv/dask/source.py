@@ -18,7 +18,7 @@ from polycv.dask.labelling import ByStretch, Labelling, is_held
 from polycv.dask.partitions import Reader, Survey
 from polycv.dask.totals import Totals, merge_totals, total_partition
 from polycv.errors import InputError, needs_extra
-from polycv.models.polynomial.terms import Powers
+from polycv.models.polynomial.candidates import Powers
 
 with needs_extra("dask"):
     import dask

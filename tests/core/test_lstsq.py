@@ -10,7 +10,7 @@ from polycv.core.lstsq.factors import merge_outside, reduce
 from polycv.core.lstsq.fit import factor_all, solve_all, solve_factor
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import FactorStack
-from polycv.models.polynomial.terms import Powers
+from polycv.models.polynomial.candidates import Powers
 from tests import oracle
 from tests.spreads import sample
 

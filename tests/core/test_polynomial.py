@@ -5,10 +5,9 @@ from numpy.testing import assert_allclose
 
 from polycv import Dataset
 from polycv.models.polynomial.basis import NewtonBasis, leja
-from polycv.models.polynomial.newton import NewtonForm
-from polycv.models.polynomial.powers import rounded
+from polycv.models.polynomial.candidates import Powers
+from polycv.models.polynomial.newton import NewtonForm, rounded
 from polycv.models.polynomial.roots import monotone_branches
-from polycv.models.polynomial.terms import Powers
 
 
 def test_each_node_is_where_its_column_peaks():

@@ -20,13 +20,10 @@ from polycv.models import storage
 from polycv.models.calibration import Calibration
 from polycv.models.info import FitContext
 from polycv.models.polynomial.basis import NewtonBasis
-from polycv.models.polynomial.coefficients import numpy_polynomial, raw_coefficients
-from polycv.models.polynomial.equation import equation
+from polycv.models.polynomial.coefficients import equation, numpy_polynomial, raw_coefficients
+from polycv.models.polynomial.derived import NextTerms, ScaledSlope, differentiate, next_slopes
 from polycv.models.polynomial.fit import Fit
-from polycv.models.polynomial.newton import NewtonForm
-from polycv.models.polynomial.omitted import NextTerms
-from polycv.models.polynomial.powers import power_covariance, power_errors, to_floats
-from polycv.models.polynomial.slope import ScaledSlope, differentiate, next_slopes
+from polycv.models.polynomial.newton import NewtonForm, power_covariance, power_errors, to_floats
 from polycv.models.report import Columns, Report
 from polycv.models.storage import Body, floats, read_context, write_context
 from polycv.models.view import ScaledFit

@@ -9,10 +9,10 @@ from scipy.linalg.lapack import dgetrf, dpotrf, dtrtri
 
 from polycv.core.arrays import Floats, Indexes, blocks, read_only, thinned
 from polycv.core.dataset import Dataset, Extent
-from polycv.core.lstsq.design import Design, TooFewDistinctX
+from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Design, TooFewDistinctX
 from polycv.core.lstsq.rows import BLOCK_ENTRIES, SAMPLE_SIZE
 from polycv.errors import InputError, NumericalError
-from polycv.models.polynomial.terms import DEFAULT_TOP_DEGREE, Powers
+from polycv.models.polynomial.candidates import Powers
 from polycv.models.surface.arnoldi import exact_degree, orthogonal_basis
 from polycv.models.surface.basis import Layout, Step, SurfaceBasis, Term, Variables
 

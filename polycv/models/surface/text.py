@@ -12,7 +12,7 @@ from polycv.core.arithmetic import Node, apply
 from polycv.core.arrays import Floats
 from polycv.core.scales import Scale
 from polycv.export.source import Assignment
-from polycv.models.polynomial.equation import (
+from polycv.models.polynomial.coefficients import (
     MAX_PLAIN_DIGITS,
     MAX_PRINTED_MISS,
     MIN_DIGITS,
