@@ -29,14 +29,15 @@ from polycv.models.report import MAX_ROWS_SHOWN, WIDTH, Columns, Report, show_es
 from polycv.models.storage import Body, read_context, write_context
 from polycv.models.surface.basis import NUMERIC
 from polycv.models.surface.features import Columnar, Features
-from polycv.models.surface.fit import NextDegree, SurfaceFit
-from polycv.models.surface.stationary import StationaryPoint, find_stationary
-from polycv.models.surface.storage import (
+from polycv.models.surface.fit import (
+    NextDegree,
+    SurfaceFit,
     read_features,
     read_surface_fit,
     write_features,
     write_surface_fit,
 )
+from polycv.models.surface.stationary import StationaryPoint, find_stationary
 from polycv.models.surface.text import (
     Expansion,
     name_term,

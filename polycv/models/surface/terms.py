@@ -13,8 +13,15 @@ from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Design, TooFewDistinctX
 from polycv.core.lstsq.rows import BLOCK_ENTRIES, SAMPLE_SIZE
 from polycv.errors import InputError, NumericalError
 from polycv.models.polynomial.candidates import Powers
-from polycv.models.surface.arnoldi import exact_degree, orthogonal_basis
-from polycv.models.surface.basis import Layout, Step, SurfaceBasis, Term, Variables
+from polycv.models.surface.basis import (
+    Layout,
+    Step,
+    SurfaceBasis,
+    Term,
+    Variables,
+    exact_degree,
+    orthogonal_basis,
+)
 
 # By default, degrees stop before there are more terms than this.
 DEFAULT_MOST_TERMS = 500
