@@ -36,9 +36,9 @@ from polycv.inputs.splitters import FoldsLike, Splitter
 from polycv.models.calibration import Within
 from polycv.models.check import Check, LackOfFit, Limits
 from polycv.models.formula.derived import Derived
-from polycv.models.formula.library import FORMULAS
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.spec import Curve, ModelLike, NamedRanges, Precision, Start
+from polycv.models.formula.text import FORMULAS
 from polycv.models.inverse import Inverse, InverseMethod, Outside
 from polycv.models.note import Note, NoteKind
 from polycv.models.polynomial.model import Polynomial

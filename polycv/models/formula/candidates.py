@@ -4,20 +4,23 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 import attrs
+import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.crossval.by_refitting import Refitted, score_by_refitting
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import LeastSquares
+from polycv.core.scales import Scale
 from polycv.errors import ConvergenceError
 from polycv.inputs.points import Points
 from polycv.models.candidates import Candidates
 from polycv.models.formula.estimate import Estimate, Findings, fit_formula
 from polycv.models.formula.model import CurveFit
-from polycv.models.formula.notes import search_notes
+from polycv.models.formula.search.doubts import is_flat
 from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.info import FitContext
+from polycv.models.note import Note
 
 
 @attrs.frozen
@@ -88,3 +91,46 @@ class FormulaFitter:
 def _findings(estimate: Estimate) -> Findings:
     assert estimate.findings is not None
     return estimate.findings
+
+
+def search_notes(estimate: Estimate, findings: Findings, x_scale: Scale) -> Iterator[Note]:
+    """Yield what went less than well in a search."""
+    hindrance = findings.obstacle and (
+        f" Close to this fit {findings.obstacle}, which may have stopped the search. Leave out "
+        "that point, or change the formula."
+    )
+    if not findings.converged:
+        yield Note("not-converged", f"This is only the best point so far: {findings.reason}.")
+    elif is_flat(estimate.residual_norm, estimate.total_norm, estimate.dof, estimate.width):
+        yield Note(
+            "no-better-than-mean",
+            "The curve fits no better than the mean of y does, beyond what noise would give. Check "
+            "the formula against a plot of the data, or give a start or ranges." + hindrance,
+        )
+    if findings.pole is not None:
+        yield Note(
+            "pole",
+            f"The curve is infinite near x = {x_scale.back(np.array(findings.pole)):.6g}, within "
+            "the data. Unless that is meant, give ranges that rule it out.",
+        )
+    if findings.origin is not None:
+        yield Note(
+            "origin",
+            "x is so far from zero that rounding hides the parameters, and this may not be the "
+            f"best fit. Subtract an origin such as {findings.origin:.12g} from x.",
+        )
+    remedy = hindrance or " Extend the data, or hold it with a range of one value."
+    for i, name in enumerate(estimate.formula.names):
+        value, (low, high) = estimate.point[i], estimate.ranges[i]
+        if low < high and value in (low, high):
+            yield Note(
+                "on-bound",
+                f"{name} rests on its bound at {value:.6g}, so its standard error is only a "
+                "guide, and a better fit may lie beyond. Widen its range.",
+            )
+        if findings.undetermined[i]:
+            yield Note(
+                "undetermined",
+                f"The data cannot determine {name}: it runs away, has next to no effect here, or "
+                f"others can make up for it.{remedy}",
+            )

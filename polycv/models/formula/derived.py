@@ -15,7 +15,7 @@ from polycv.errors import InputError, InputTypeError
 from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.grammar import Parser
 from polycv.models.formula.search.jacobian import difference
-from polycv.models.formula.signature import own_names
+from polycv.models.formula.spec import own_names
 
 LimitMethod: TypeAlias = Literal["profile", "wald"]
 Quantity: TypeAlias = Callable[[Any], Any]

@@ -26,12 +26,11 @@ from polycv.models.formula.derived import Derived, LimitMethod, Quantity, gradie
 from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.forms import OnScale, as_stated, differentiated, expression_of, text_of
 from polycv.models.formula.jumps import JumpReadback
-from polycv.models.formula.library import EFFECTIVE_DOSES
 from polycv.models.formula.profile import Profiled, Profiles
 from polycv.models.formula.search.local import EXACT_RESIDUAL
-from polycv.models.formula.signature import held_defaults
-from polycv.models.formula.spec import read_laid_out
+from polycv.models.formula.spec import held_defaults, read_laid_out
 from polycv.models.formula.storage import read_estimate, write_estimate
+from polycv.models.formula.text import EFFECTIVE_DOSES
 from polycv.models.info import FitContext
 from polycv.models.inverse import Readback
 from polycv.models.report import Columns, Report, show_estimate

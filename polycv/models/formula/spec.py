@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import operator
+import re
+import reprlib
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from inspect import Parameter, signature
+from itertools import takewhile
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
 import attrs
@@ -14,12 +19,12 @@ from numpy.typing import ArrayLike
 from polycv.core.arrays import Flags, Floats
 from polycv.core.dataset import Dataset
 from polycv.core.scales import Scale, ScaleName
-from polycv.errors import InputError
+from polycv.errors import InputError, InputTypeError
 from polycv.inputs.arrays import Numbers, one_column, read_array
 from polycv.inputs.axis import Axis
 from polycv.inputs.dataframes import take_columns
 from polycv.inputs.metadata import column_names, name_of, shared_index
-from polycv.inputs.options import read_integer
+from polycv.inputs.options import check_choice, read_integer
 from polycv.inputs.points import Missing, Points, assemble, encode_x, read_column
 from polycv.inputs.queries import Shape, read_query
 from polycv.inputs.ranges import (
@@ -35,10 +40,10 @@ from polycv.inputs.ranges import (
 from polycv.models.formula.estimate import fit_formula
 from polycv.models.formula.forms import expression_of, on_scale, text_of
 from polycv.models.formula.formula import Formula, Layout
-from polycv.models.formula.library import DOSE_RESPONSES, FORMULAS, NOT_NEGATIVE
+from polycv.models.formula.grammar import standard
 from polycv.models.formula.search.guesses import LOG_RANGE_RATIO
 from polycv.models.formula.search.ladder import CurveSpec
-from polycv.models.formula.signature import own_names, read_formula
+from polycv.models.formula.text import DOSE_RESPONSES, FORMULAS, NOT_NEGATIVE, parse
 from polycv.search.grid import Grid, Span
 
 Start: TypeAlias = Numbers | ArrayLike | Mapping[str, SupportsFloat]
@@ -51,6 +56,75 @@ ModelLike: TypeAlias = Callable[..., Any] | str
 GRID_POINTS = 4096
 # No default grid is made for more ranges than this: it would have over 3^10 points.
 MAX_GRID_RANGES = 10
+
+
+def read_formula(
+    f: Any, start: Any = None, ranges: Any = None, columns: Sequence[Hashable] = ()
+) -> Formula:
+    """Return the model, with the parameters that are to be fitted. x has these `columns`."""
+    named = list(dict.fromkeys((*keys_of(start), *keys_of(ranges))))
+    if isinstance(f, str):
+        is_one_word = re.fullmatch(r"[\w-]{1,40}", f)
+        if is_one_word and not {"x", "X", "t", *columns}.intersection(f.split("-")):
+            check_choice(f, "f, unless it is a formula in x,", FORMULAS)
+        expression = parse(FORMULAS.get(f, f), tuple(named), tuple(columns))
+        return Formula(expression, expression.names)
+    if not callable(f):
+        raise InputTypeError(f"f must be a function or a formula as text, not {reprlib.repr(f)}")
+    count = max(
+        0 if values is None else operator.length_hint(values, 1) for values in (start, ranges)
+    )
+    return _read_signature(f, named, count)
+
+
+def own_names(keys: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Return `keys` as the parameters' `names` spell them. Python turns a micro sign into mu."""
+    spellings = {standard(name): name for name in names}
+    if unknown := [key for key in keys if standard(key) not in spellings]:
+        raise InputError(f"f has no parameter {unknown[0]!r}; after x it takes {', '.join(names)}")
+    return [spellings[standard(key)] for key in keys]
+
+
+def held_defaults(f: Callable[..., Any], fitted: Sequence[str] = ()) -> str:
+    """List the parameters of a function that stay at their default values."""
+    held = [p for p in _parameters(f)[1:] if p.default is not p.empty and p.name not in fitted]
+    return ", ".join(f"{p.name} = {reprlib.repr(p.default)}" for p in held)
+
+
+def _parameters(f: Callable[..., Any]) -> list[Parameter]:
+    return list(signature(f.pyfunc if isinstance(f, np.vectorize) else f).parameters.values())
+
+
+def _read_signature(f: Callable[..., Any], named: list[str], count: int) -> Formula:
+    """Fit the parameters after x that have no default, those `named`, and others up to `count`."""
+    everything = _parameters(f)
+    single = [p for p in everything[1:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    positional = [p.name for p in single if p.kind != p.KEYWORD_ONLY]
+    if any(p.kind == p.VAR_POSITIONAL for p in everything):
+        return Formula(f, _with_starred(positional, named, count))
+    named = own_names(named, [p.name for p in single])
+    if not (names := _fitted_names(single, named, count)):
+        remedy = "write it as f(x, a, b, ...)"
+        if held := held_defaults(f):
+            remedy = f"its defaults hold {held}, so name those to fit in start or ranges"
+        raise InputError(f"f has no parameters to fit; {remedy}")
+    # After the first parameter that is left at its default, the others must go by name.
+    leading = sum(1 for _ in takewhile(names.__contains__, positional))
+    return Formula(f, names, len(names) - leading)
+
+
+def _with_starred(positional: list[str], named: list[str], count: int) -> tuple[str, ...]:
+    if not count:
+        raise InputError("f takes *args, so its parameters cannot be counted; pass start or ranges")
+    extra = [name for name in named if name not in positional]
+    return *positional, *(extra or (f"p{i}" for i in range(len(positional), count)))
+
+
+def _fitted_names(parameters: list[Parameter], named: list[str], count: int) -> tuple[str, ...]:
+    optional = [p.name for p in parameters if p.default is not p.empty and p.name not in named]
+    required = len(parameters) - len(optional)
+    left_alone = optional[max(count - required, 0) :]
+    return tuple(p.name for p in parameters if p.name not in left_alone)
 
 
 @attrs.frozen(init=False)

@@ -10,7 +10,7 @@ from polycv.errors import InputError
 from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.forms import OnScale, expression_of, on_scale
 from polycv.models.formula.formula import Formula, Layout
-from polycv.models.formula.signature import own_names, read_formula
+from polycv.models.formula.spec import own_names, read_formula
 from polycv.models.formula.text import parse_stored
 from polycv.models.storage import Body, floats
 

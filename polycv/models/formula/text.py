@@ -1,9 +1,10 @@
-"""A formula as text: which of its names are variables, and which are parameters."""
+"""A formula as text, typed or ready-made: which names are variables, and which parameters."""
 
 import re
 import reprlib
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Any
 
 import attrs
@@ -12,8 +13,46 @@ from polycv.core.arithmetic import Assignment, Node, fold_constants, run
 from polycv.errors import InputError
 from polycv.models.formula.formula import NamedColumns
 from polycv.models.formula.grammar import MAX_LENGTH, NAME, Parser, function_named, standard
-from polycv.models.formula.library import STABLE_STEPS
 
+FORMULAS: Mapping[str, str] = MappingProxyType(
+    {
+        "exponential": "a * exp(k * x) + c",
+        "bi-exponential": "a1 * exp(-k1 * x) + a2 * exp(-k2 * x) + c",
+        "power": "a * x^b",
+        "michaelis-menten": "vmax * x / (km + x)",
+        "4pl": "y0 + (yinf - y0) / (1 + (ec50 / x)^hill)",
+        "5pl": "y0 + (yinf - y0) * (1 - (1 + (x / ec50)^hill * (2^(1/asymmetry) - 1))^-asymmetry)",
+        "logistic": "top / (1 + exp(-rate * (x - middle)))",
+        "gompertz": "top * exp(-exp(-rate * (x - middle)))",
+        "gaussian": "height * exp(-0.5 * ((x - centre) / width)^2) + base",
+        "lorentzian": "height / (1 + ((x - centre) / width)^2) + base",
+        "sine": "amplitude * sin(2 * pi * frequency * x + phase) + offset",
+    }
+)
+# In those formulas these parameters are never negative, which rules out mirror images of a fit.
+NOT_NEGATIVE = frozenset({"km", "ec50", "hill", "asymmetry", "width", "frequency", "k1", "k2"})
+# These take doses, which cannot be negative.
+DOSE_RESPONSES = FORMULAS["4pl"], FORMULAS["5pl"]
+
+# The same functions as they are evaluated and exported. Where a plateau is missing, y0 or yinf is
+# huge, so each gets a share that is never a difference from 1. The 5pl's share of y0 is exp(-d),
+# found from d = asymmetry * log(1 + exp(z)) because its powers overflow when asymmetry is small.
+STABLE_STEPS: Mapping[str, Mapping[str, str]] = {
+    FORMULAS["4pl"]: {"u": "(x / ec50)^hill", "y": "y0 / (1 + u) + yinf / (1 + 1 / u)"},
+    FORMULAS["5pl"]: {
+        "z": "hill * log(x / ec50) + (log(2) / asymmetry + log(-expm1(-log(2) / asymmetry)))",
+        "d": "asymmetry * (max(z, 0) + log1p(exp(-abs(z))))",
+        "y": "y0 * exp(-d) - yinf * expm1(-d)",
+    },
+}
+
+# The x at which a formula has gone the share p of its way. The 5pl's form cannot overflow.
+EFFECTIVE_DOSES: Mapping[str, str] = {
+    FORMULAS["michaelis-menten"]: "km * {p} / (1 - {p})",
+    FORMULAS["4pl"]: "ec50 * ({p} / (1 - {p}))^(1 / hill)",
+    FORMULAS["5pl"]: "ec50 * (2 - 2 * {p})^(-1 / (asymmetry * hill))"
+    " * (expm1(log1p(-{p}) / asymmetry) / expm1(-log(2) / asymmetry))^(1 / hill)",
+}
 # `y =`, `y ~`, a bare `=`, `f(t) =`, or MATLAB's `@(t)`. The quantifiers never backtrack.
 LEFT_SIDE = re.compile(
     rf"\s*+(?:(?P<name>[\w.]*+)\s*+(?:\(\s*+(?P<variable>{NAME})\s*+\)\s*+)?[=~]\s*+)?"
