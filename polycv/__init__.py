@@ -1,13 +1,11 @@
 """Choose a polynomial's degree by cross-validation, exactly and fast."""
 
 from polycv import testing
-from polycv.api.compare import compare
-from polycv.api.curves import fit_curve
-from polycv.api.each import select_each, select_groups
+from polycv.api.curves import compare, fit_curve
 from polycv.api.exact import compare_solvers, cv_degree, fit_poly, make_wave, poly_mse
 from polycv.api.plot import Panel, plot
 from polycv.api.search import grid_search, nelder_mead
-from polycv.api.select import fit, select_degree
+from polycv.api.select import fit, select_degree, select_each, select_groups
 from polycv.api.solvers import SolverLike, available_solvers
 from polycv.api.surfaces import fit_surface, select_surface
 from polycv.core.crossval.choice import Rule

@@ -1,21 +1,31 @@
-"""Fitting a formula."""
+"""Fitting a formula, and comparing it with others and with polynomials."""
 
 from __future__ import annotations
 
+import reprlib
+from collections.abc import Mapping
 from typing import SupportsIndex
 
+import attrs
+import numpy as np
 from numpy.typing import ArrayLike
 
+from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
+from polycv.core.crossval.choice import Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
-from polycv.core.scales import ScaleName
-from polycv.errors import ConvergenceError, InputError
+from polycv.core.scales import Scale, ScaleName
+from polycv.errors import ConvergenceError, InputError, InputTypeError
 from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.help import documented
-from polycv.inputs.options import read_flag
+from polycv.inputs.options import read_degree, read_flag
 from polycv.inputs.points import Missing
+from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
+from polycv.models.candidates import Candidates
 from polycv.models.formula.candidates import FormulaCandidate
+from polycv.models.formula.formula import Formula
 from polycv.models.formula.model import CurveFit
+from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.formula.spec import (
     Curve,
     ModelLike,
@@ -27,8 +37,11 @@ from polycv.models.formula.spec import (
     read_spec,
     used_columns,
 )
-from polycv.pipeline.options import read_fit_options
-from polycv.pipeline.select import fit_one
+from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
+from polycv.models.polynomial.model import Polynomial
+from polycv.pipeline.options import NO_CHOICE, ChoiceOptions, read_fit_options
+from polycv.pipeline.select import fit_one, select_among
+from polycv.results.comparison import Comparison
 
 
 @documented
@@ -116,3 +129,104 @@ def fit_curve(
             "max_evaluations, or pass require_convergence=False for the best point so far"
         )
     return curve
+
+
+@documented
+def compare(
+    x: Values | Table | ArrayLike,
+    y: Values | ArrayLike,
+    models: Mapping[str, Curve | ModelLike | SupportsIndex],
+    *,
+    folds: FoldsLike | None = None,
+    rule: Rule = "auto",
+    sigma: Sigma | None = None,
+    absolute_sigma: bool = False,
+    x_scale: ScaleName = "linear",
+    y_scale: ScaleName = "linear",
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
+    missing: Missing = "raise",
+    solver: SolverLike = DEFAULT_SOLVER,
+) -> Comparison:
+    """Cross-validate named formulas and polynomial degrees on the same folds.
+
+    Parameters
+    ----------
+    models : mapping of str to int, str, callable or Curve
+        Each model by name: a polynomial's degree, or a formula as `fit_curve` takes it.
+    x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale of x for the polynomials. A formula states y in terms of x itself.
+
+    Returns
+    -------
+    Comparison
+        The `best` model under `rule`, every model's scores, and their fits. A model that fails on
+        any fold is listed in `failures`, and cannot win.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is unusable, or every model fails. Options that give each model
+        weights or a scale of its own are refused.
+
+    Examples
+    --------
+    >>> halving = Curve(lambda t, a, b: a * b**t, start=[1, 1])
+    >>> compare(range(8), [64, 33, 15, 8, 4, 2, 1, 0], {"halving": halving, "cubic": 3}).best
+    'halving'
+    """
+    entries, solve = _read_models(models, x), find_solver(solver)
+    specs = {name: entry for name, entry in entries.items() if not isinstance(entry, int)}
+    x = used_columns(x, [spec.formula for spec in specs.values()])
+    options = read_fit_options(
+        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, no_auto=NO_CHOICE
+    )
+    options.refuse_own_weights("models with weights of their own have scores that do not compare")
+    points, layout = read_curve_data(x, y, sigma, missing, options.needs_zero(), blank_rows(folds))
+    plan = read_folds(folds, points.rows.count)
+    needs_one = (plan is not None and plan.serial) or len(specs) < len(entries)
+    if layout.columns > 1 and needs_one:
+        raise InputError(
+            f"x has {layout.columns} columns, but polynomials, Blocked and Forward need just one"
+        )
+    candidates: dict[str, Candidates[Polynomial | CurveFit]] = {
+        name: PolynomialCandidates(Powers(), (entry,), solve)
+        if isinstance(entry, int)
+        else FormulaCandidate(for_data(entry, layout, points.data, y_scale), points)
+        for name, entry in entries.items()
+    }
+    unscaled, curves = attrs.evolve(options, x_scale="linear"), {}
+    if x_scale == "linear" or len(specs) == len(entries):
+        return select_among(points, candidates, ChoiceOptions(unscaled, plan, rule))
+    for name, candidate in candidates.items():
+        if isinstance(candidate, FormulaCandidate):
+            curves[name] = fit_one(points, candidate, 0, unscaled)
+            candidates[name] = _on_scale_of_x(candidate, curves[name], x_scale)
+    found = select_among(points, candidates, ChoiceOptions(options, plan, rule))
+    return attrs.evolve(found, models=tuple((n, curves.get(n, m)) for n, m in found.models.items()))
+
+
+def _on_scale_of_x(plain: FormulaCandidate, curve: CurveFit, name: ScaleName) -> FormulaCandidate:
+    """The folds hold x on the polynomials' scale, so a formula must undo that to be scored."""
+    spec, scale = plain.spec, Scale.for_values(name, plain.points.data.x)
+    formula = Formula(lambda u, *p: spec.formula(scale.back(u), np.array(p)), spec.formula.names)
+    start = np.array(list(curve.parameters.values()))
+    return attrs.evolve(plain, spec=attrs.evolve(spec, formula=formula, start=start))
+
+
+def _read_models(models: object, x: object) -> dict[str, int | CurveSpec]:
+    if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
+        raise InputTypeError(
+            f'models must map names to models, such as {{"line": 1}}, not {reprlib.repr(models)}'
+        )
+    if not models:
+        raise InputError("models is empty; name at least one Curve or degree")
+    return {name: _read_model(name, model, x) for name, model in models.items()}
+
+
+def _read_model(name: str, model: object, x: object) -> int | CurveSpec:
+    if isinstance(model, str) or callable(model):
+        model = Curve(model)
+    if isinstance(model, Curve):
+        return read_spec(model, x)
+    return read_degree(model, name=f"models[{name!r}], unless it is a formula or a Curve,")

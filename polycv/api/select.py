@@ -1,26 +1,34 @@
-"""Choosing a degree, and fitting one, on data as people hold it."""
+"""Choosing a degree for one curve or for many, and fitting one, on data as people hold it."""
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterable, Sequence
 from typing import SupportsIndex
 
 from numpy.typing import ArrayLike
 
+from polycv.api.progress import progress_bar
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
 from polycv.core.crossval.choice import Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
-from polycv.inputs.arrays import Sigma, Values
+from polycv.errors import InputError
+from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, read_degree, read_degrees, read_flag
+from polycv.inputs.plans import Grouped
 from polycv.inputs.points import Missing, read_points
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
+from polycv.inputs.tables import Curves, read_curves, read_groups
 from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
+from polycv.models.surface.features import SupportsColumns
+from polycv.pipeline.batches import BatchChooser
 from polycv.pipeline.options import NO_CHOICE, ChoiceOptions, XScale, read_fit_options
 from polycv.pipeline.select import fit_one, select
 from polycv.results.selection import Selection
+from polycv.results.selections import Selections
 
 
 @documented
@@ -134,3 +142,117 @@ def read_polynomials(
     through_origin = read_flag(through_origin, "through_origin")
     listed = None if degrees is None else tuple(read_degrees(degrees, through_origin))
     return PolynomialCandidates(Powers(through_origin), listed, find_solver(solver))
+
+
+@documented
+def select_each(
+    x: Values | ArrayLike,
+    Y: Table | ArrayLike,
+    degrees: Degrees | None = None,
+    *,
+    axis: int | str | None = None,
+    folds: FoldsLike | None = None,
+    rule: Rule = "auto",
+    sigma: Sigma | None = None,
+    absolute_sigma: bool = False,
+    through_origin: bool = False,
+    x_scale: XScale = "linear",
+    y_scale: ScaleName = "linear",
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
+    missing: Missing = "raise",
+    solver: SolverLike = DEFAULT_SOLVER,
+    progress: bool = False,
+) -> Selections:
+    """Do `select_degree` for each curve of `Y`, sharing the work that depends only on `x`.
+
+    Returns
+    -------
+    Selections
+        Arrays with an entry for each curve. Index it for one curve's full `Selection`.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is unusable. Under ``missing="drop"``, a curve that cannot be
+        fitted is listed in `failures`, and the others go on.
+
+    Examples
+    --------
+    >>> select_each(range(20), [[3, 2 * x, x**3] for x in range(20)]).degree.tolist()
+    [0, 1, 3]
+    """
+    candidates = read_polynomials(degrees, through_origin, solver)
+    options = read_fit_options(
+        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
+    )
+    needs_zero = options.needs_zero(through_origin)
+    curves = read_curves(x, Y, axis, sigma, missing, needs_zero, blank_rows(folds))
+    plan = read_folds(folds, len(curves.x))
+    return _select(curves, candidates, ChoiceOptions(options, plan, rule), missing, progress)
+
+
+@documented
+def select_groups(
+    x: Values | ArrayLike,
+    y: Values | ArrayLike,
+    by: Sequence[Hashable] | ArrayLike | SupportsColumns,
+    degrees: Degrees | None = None,
+    *,
+    folds: FoldsLike | None = None,
+    rule: Rule = "auto",
+    sigma: Sigma | None = None,
+    absolute_sigma: bool = False,
+    through_origin: bool = False,
+    x_scale: XScale = "linear",
+    y_scale: ScaleName = "linear",
+    weighting: Weighting | None = None,
+    loss: Loss = "squared",
+    missing: Missing = "raise",
+    solver: SolverLike = DEFAULT_SOLVER,
+    progress: bool = False,
+) -> Selections:
+    """Do `select_degree` for each group of a long table's rows, in the sorted order of the labels.
+
+    `folds` divides each group's own rows.
+
+    Returns
+    -------
+    Selections
+        Arrays with an entry for each curve. Index it for one curve's full `Selection`.
+
+    Raises
+    ------
+    InputError
+        If the data or an option is unusable. Under ``missing="drop"``, a curve that cannot be
+        fitted is listed in `failures`, and the others go on.
+
+    Examples
+    --------
+    >>> select_groups([0, 1, 2, 3] * 2, [0, 1, 2, 3, 5, 5, 5, 5], list("bbbbaaaa"))["b"].degree
+    1
+    """
+    candidates = read_polynomials(degrees, through_origin, solver)
+    options = read_fit_options(
+        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
+    )
+    groups = read_groups(x, y, by, sigma, missing, options.needs_zero(through_origin))
+    is_listed = isinstance(folds, Iterable) and not isinstance(folds, str)
+    if is_listed or isinstance(folds, Grouped):
+        raise InputError(
+            "folds must suit each group's own rows; pass a number, a splitter or a plan such as "
+            "KFold, and not Grouped or row numbers"
+        )
+    plan = read_folds(folds, len(groups.x))
+    return _select(groups, candidates, ChoiceOptions(options, plan, rule), missing, progress)
+
+
+def _select(
+    curves: Curves,
+    candidates: PolynomialCandidates,
+    options: ChoiceOptions,
+    missing: Missing,
+    progress: bool,
+) -> Selections:
+    with progress_bar(progress, len(curves.names), "curves") as advance:
+        return BatchChooser(curves, candidates, options).select(missing == "drop", advance)
