@@ -37,8 +37,8 @@ from polycv.models.formula.derived import Derived
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.spec import Curve, ModelLike, NamedRanges, Precision, Start
 from polycv.models.formula.text import FORMULAS
+from polycv.models.info import Note, NoteKind
 from polycv.models.inverse import Inverse, InverseMethod, Outside
-from polycv.models.note import Note, NoteKind
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.surface.features import Columnar, Linear
 from polycv.models.surface.model import Surface

@@ -29,7 +29,7 @@ from polycv.inputs.points import Points, RowMap, read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.candidates import Candidates
-from polycv.models.note import Note
+from polycv.models.info import Note
 from polycv.models.report import name_rows
 from polycv.models.surface.candidates import surface_candidates
 from polycv.models.surface.features import Features, Interactions, Linear, read_surface

@@ -25,10 +25,9 @@ from polycv.core.noise.loss import Loss
 from polycv.core.noise.residuals import Residuals
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
-from polycv.dask.condensed import condense
-from polycv.dask.labelling import ByRowNumber, ByValue
 from polycv.dask.partitions import Reader, cut_alike
-from polycv.dask.source import Partitioned, survey
+from polycv.dask.source import Partitioned, condense, survey
+from polycv.dask.totals import ByRowNumber, ByValue
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar
 from polycv.inputs.help import documented

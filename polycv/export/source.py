@@ -13,8 +13,15 @@ from polycv.core.arithmetic import Assignment as Assignment
 from polycv.core.arithmetic import Node, apply, map_leaves, run, substitute
 from polycv.core.arrays import Floats
 from polycv.errors import InputError, NumericalError
-from polycv.export.dialects import C_DIALECTS, EXCEL, MAX_EXCEL_LENGTH, PYTHON, TOO_LONG_FOR_EXCEL
-from polycv.export.names import check_cell, check_identifier
+from polycv.export.dialects import (
+    C_DIALECTS,
+    EXCEL,
+    MAX_EXCEL_LENGTH,
+    PYTHON,
+    TOO_LONG_FOR_EXCEL,
+    check_cell,
+    check_identifier,
+)
 from polycv.inputs.axis import Axis
 
 Language: TypeAlias = Literal["c", "python", "excel"]

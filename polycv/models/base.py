@@ -20,8 +20,7 @@ from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.points import assemble, read_column
 from polycv.inputs.queries import Shape, read_positive, shaped
-from polycv.models.info import DataInfo, FitContext
-from polycv.models.note import Note
+from polycv.models.info import DataInfo, FitContext, Note
 from polycv.models.report import Columns, Reported, name_rows
 from polycv.models.view import IntervalKind, ModelView, ScaledFit
 

@@ -1,18 +1,32 @@
-"""The seam between the one pipeline and each kind of model."""
+"""The seam between the one pipeline and each kind of model, and its form for nested degrees."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, Protocol, Self, TypeVar
 
-from polycv.core.arrays import Floats
+import attrs
+import numpy as np
+
+from polycv.core.arrays import MAX_DEGREE, Floats
 from polycv.core.crossval.choice import Choice, Scoring
+from polycv.core.crossval.nested import ScoredDegrees, score_degrees
+from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
+from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Terms
+from polycv.core.lstsq.fit import Solutions, solve_all
+from polycv.core.lstsq.rows import Rows
+from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.uncertainty import LeastSquares
+from polycv.core.noise.loss import weighted_values
 from polycv.models.base import FittedModel
-from polycv.models.info import FitContext
-from polycv.models.note import Note
+from polycv.models.info import FitContext, Note
 
 Model = TypeVar("Model", bound=FittedModel, covariant=True)
+# Columns of up to this many entries are kept between rounds of reweighting, and not built again.
+MAX_KEPT_ENTRIES = 1 << 18
+# The note on the highest degree suggests this many more.
+MORE_DEGREES = 5
 
 
 class Fitter(Protocol):
@@ -71,3 +85,107 @@ class Candidates(Scoring, Generic[Model]):
     def notes(self, choice: Choice) -> Iterator[tuple[int, Note]]:
         """Yield the curves for which other candidates should be tried, each with its note."""
         return iter(())
+
+
+@attrs.frozen
+class DegreeCandidates(Candidates[Model]):
+    """`degrees` of `terms`, in the caller's order, or by default as many as the rows support.
+
+    With `pooled_weights`, folds are scored as scikit-learn does.
+    """
+
+    terms: Terms
+    degrees: tuple[int, ...] | None
+    solver: CheckedSolver
+    pooled_weights: bool = attrs.field(default=False, kw_only=True)
+    most_terms: int = attrs.field(default=sys.maxsize, kw_only=True)
+
+    @abstractmethod
+    def to_fit(self, solutions: Solutions, data: Dataset | None) -> LeastSquares:
+        """Turn the solver's answer for one curve into a fit. `data` is absent if partitioned."""
+
+    @property
+    def listed(self) -> tuple[int, ...] | None:
+        return self.degrees
+
+    @property
+    def through_origin(self) -> bool:
+        return self.terms.lowest_degree > 0
+
+    def labels(self, levels: int) -> tuple[int, ...]:
+        usable = min(levels, self.most_terms)
+        return tuple(sorted(self.degrees or self.terms.default_degrees(usable)))
+
+    def limited(self, most_terms: int) -> Self:
+        return attrs.evolve(self, most_terms=min(most_terms, self.most_terms))
+
+    def simpler(self, label: int) -> Sequence[int]:
+        return sorted({min(label, 1), min(label, 2), label})
+
+    def score(self, sample: Sample) -> ScoredDegrees:
+        data, split = sample.data, sample.split
+        source = Rows(data, self.terms) if isinstance(data, Dataset) else data
+        degrees = self.labels(split.training_levels or source.extent.count - 1)
+        scored = score_degrees(source, degrees, split, self.solver, are_given=bool(self.degrees))
+        if self.pooled_weights and (sigma := sample.dataset.sigma) is not None:
+            return attrs.evolve(scored, scores=scored.scores.pooled(split, sigma))
+        return scored
+
+    def fitter(self, label: int) -> "DegreeFitter":
+        return DegreeFitter(self.terms, label, self.solver, self.to_fit)
+
+    def fit(self, scored: ScoredDegrees, label: int) -> LeastSquares:
+        data = scored.source.data if isinstance(scored.source, Rows) else None
+        return self.to_fit(scored.fitted([label]), data)
+
+    def notes(self, choice: Choice) -> Iterator[tuple[int, Note]]:
+        tried = choice.scores.labels
+        is_cut_short = self.degrees is None and tried[-1] < DEFAULT_TOP_DEGREE
+        if len(tried) == 1 and not is_cut_short:
+            return
+        remedy = (
+            f"Try degrees=range({self.terms.lowest_degree}, "
+            f"{min(tried[-1] + MORE_DEGREES, MAX_DEGREE) + 1}), or another kind of curve with "
+            "fit_curve."
+        )
+        has_order = choice.sample.levels.has_order
+        if is_cut_short and (not has_order or choice.scores.widths[-1] >= self.most_terms):
+            remedy = (
+                "There are too few rows, or too many terms, to try one by default; pass degrees."
+            )
+        elif is_cut_short:
+            remedy = (
+                "The data supports no higher degree; measure at more distinct x values, or use "
+                "folds that train on more of the data."
+            )
+        finding = f"Degree {tried[-1]} is the highest tried, so a higher one may do better."
+        for curve in np.flatnonzero((choice.picks == len(tried) - 1) & ~choice.is_exact).tolist():
+            yield curve, Note("highest-degree", f"{finding} {remedy}")
+
+
+@attrs.define
+class DegreeFitter:
+    """Fits one degree of some terms, always to the same rows."""
+
+    terms: Terms
+    degree: int
+    solver: CheckedSolver
+    to_fit: Callable[[Solutions, Dataset], LeastSquares]
+    _columns: Floats | None = None
+
+    def fit(self, data: Dataset) -> LeastSquares:
+        """Return the fit, with all its digits."""
+        return self.to_fit(self._solve(data), data)
+
+    def values(self, data: Dataset) -> Floats:
+        """Return the fit's values at the rows. Short data keeps its first columns for later."""
+        if self._columns is not None:
+            return weighted_values(self._columns, data)
+        solutions = self._solve(data)
+        if len(data) * solutions.full.design.width <= MAX_KEPT_ENTRIES:
+            self._columns = solutions.full.design.basis.columns(data.x)
+        values: Floats = solutions(data.x)[0]
+        return values
+
+    def _solve(self, data: Dataset) -> Solutions:
+        return solve_all(Rows(data, self.terms), [self.degree], self.solver)

@@ -1,7 +1,7 @@
-"""What a result must remember of the caller's data in order to speak of it."""
+"""What a model knows besides its fit: its data, its noise and its notes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import attrs
 import numpy as np
@@ -13,7 +13,43 @@ from polycv.core.noise.weighting import NoiseModel
 from polycv.core.scales import LINEAR, Scale
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import Points
-from polycv.models.note import Note
+
+NoteKind: TypeAlias = Literal[
+    "highest-degree",
+    "dominant-folds",
+    "split-replicates",
+    "correlated-residuals",
+    "outliers",
+    "uneven-noise",
+    "scale",
+    "on-bound",
+    "pole",
+    "no-better-than-mean",
+    "undetermined",
+    "not-converged",
+    "not-monotone",
+    "origin",
+    "chi-squared",
+]
+
+
+@attrs.frozen
+class Note:
+    """Something that the reader of a result should know.
+
+    Attributes
+    ----------
+    kind : str
+        A fixed word for programs to test, such as "outliers".
+    message : str
+        The finding and its remedy, for people.
+    """
+
+    kind: NoteKind
+    message: str
+
+    def __str__(self) -> str:
+        return f"Note ({self.kind}): {self.message}"
 
 
 @attrs.frozen

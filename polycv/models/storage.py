@@ -16,8 +16,7 @@ from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
 from polycv.inputs.options import check_choice
-from polycv.models.info import DataInfo, FitContext
-from polycv.models.note import Note
+from polycv.models.info import DataInfo, FitContext, Note
 
 FORMAT = 3
 DAMAGED = "the stored model is damaged ({}); restore the file, or fit again"

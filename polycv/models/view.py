@@ -10,8 +10,7 @@ from polycv.core.arrays import NO_ROWS, Floats, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import Linearised, prediction_stderr
 from polycv.inputs.points import Points
-from polycv.models.info import DataInfo, FitContext
-from polycv.models.note import Note
+from polycv.models.info import DataInfo, FitContext, Note
 
 IntervalKind: TypeAlias = Literal["confidence", "prediction"]
 

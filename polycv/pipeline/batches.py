@@ -22,10 +22,9 @@ from polycv.inputs.tables import Curves
 from polycv.models.info import DataInfo
 from polycv.models.polynomial.batch import Polynomials
 from polycv.models.polynomial.candidates import PolynomialCandidates
-from polycv.pipeline.arrange import arrange, planned_split
 from polycv.pipeline.notes import find_notes
 from polycv.pipeline.options import ChoiceOptions
-from polycv.pipeline.prepare import prepare
+from polycv.pipeline.prepare import arrange, planned_split, prepare
 from polycv.pipeline.select import conclude, select
 from polycv.results.selection import Selection
 from polycv.results.selections import Batch, Selections

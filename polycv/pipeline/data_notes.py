@@ -19,7 +19,7 @@ from polycv.core.noise.outliers import count_far_levels, far_in_y, may_have_outl
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates, Fitter
-from polycv.models.note import Note
+from polycv.models.info import Note
 from polycv.models.report import name_rows
 
 # The robust fit that confirms outliers looks at this many rows at most.

@@ -12,8 +12,7 @@ from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.residuals import Residuals, describe_noise
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates
-from polycv.models.info import DataInfo, FitContext
-from polycv.models.note import Note
+from polycv.models.info import DataInfo, FitContext, Note
 from polycv.pipeline.data_notes import FittedCurves, outlier_notes
 from polycv.pipeline.notes import chi_squared_notes, described_notes, find_notes
 from polycv.pipeline.reweight import Treated

@@ -17,8 +17,7 @@ from polycv.core.noise.weighting import noise_ratios
 from polycv.core.scales import Scale
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates
-from polycv.models.info import DataInfo
-from polycv.models.note import Note
+from polycv.models.info import DataInfo, Note
 from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.pipeline.data_notes import FittedCurves, outlier_notes
 from polycv.pipeline.scale import best_scales

@@ -16,9 +16,9 @@ from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates
 from polycv.models.info import DataInfo
-from polycv.pipeline.arrange import choose_one
 from polycv.pipeline.data_notes import MAX_ROBUST_ROWS, rough_robust_fit
 from polycv.pipeline.options import ChoiceOptions
+from polycv.pipeline.prepare import choose_one
 from polycv.pipeline.reweight import Treated, treat
 
 # A fit that rejects rows needs this many for each term, or it may pass through the rest by chance.

@@ -1,16 +1,22 @@
-"""The caller's points, put on their scales and given their fixed weights."""
+"""Getting points ready: their scales, their fixed weights, and their folds."""
 
 import numpy as np
 
 from polycv.core.arrays import Floats, all_finite, read_only
+from polycv.core.crossval.choice import Choice, Scoring, choose
+from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
+from polycv.core.folds.default import default_split, with_extrapolating
+from polycv.core.folds.folds import Split
+from polycv.core.folds.levels import Ordered
 from polycv.core.noise.weighting import NoiseModel
 from polycv.core.scales import Scale
 from polycv.errors import InputError, NumericalError
+from polycv.inputs.plans import FoldPlan, check_enough
 from polycv.inputs.points import Points, RowMap
 from polycv.inputs.queries import check_scale
 from polycv.models.info import DataInfo
-from polycv.pipeline.options import FitOptions
+from polycv.pipeline.options import ChoiceOptions, FitOptions
 
 
 @np.errstate(all="ignore")
@@ -65,3 +71,29 @@ def _refuse_zero(values: Floats, rows: RowMap, name: str, problem: str) -> None:
     if not values.min() > 0:
         row = rows.numbers(np.flatnonzero(~(values > 0))[:1]).item()
         raise InputError(f"{name} at row {row} is not above zero, {problem}")
+
+
+def arrange(data: Dataset, rows: RowMap, plan: FoldPlan | None) -> Sample:
+    """Split `data` by the caller's `plan`, or else by the default folds."""
+    ordered = Ordered.of(data)
+    levels = ordered.levels()
+    if plan is None:
+        check_enough(2, len(data))
+        return Sample(ordered.data, levels, default_split(levels), ordered)
+    if plan.serial and not levels.has_order:
+        raise InputError(
+            f"{type(plan).__name__} needs an order of x, and X has several columns; number the "
+            "periods and pass folds=Grouped(period), or pass scikit-learn's TimeSeriesSplit"
+        )
+    return Sample(data, levels, planned_split(data, rows, plan), ordered)
+
+
+def planned_split(data: Dataset, rows: RowMap, plan: FoldPlan) -> Split:
+    """Return the folds of `plan`, with those that extrapolate marked."""
+    return with_extrapolating(plan.resolve(data, rows), data.x)
+
+
+def choose_one(candidates: Scoring, data: Dataset, rows: RowMap, options: ChoiceOptions) -> Choice:
+    """Split a single curve's rows into folds, and choose on them."""
+    [(_, choice)] = choose(candidates, arrange(data, rows, options.plan), options.rule)
+    return choice

@@ -9,12 +9,11 @@ from polycv.core.crossval.choice import Choice, Joined, Rivals
 from polycv.inputs.points import Points
 from polycv.models.candidates import Candidates, Model
 from polycv.models.info import DataInfo
-from polycv.pipeline.arrange import choose_one
 from polycv.pipeline.describe import Pooler, describe_chosen, describe_given
 from polycv.pipeline.notes import find_notes
 from polycv.pipeline.options import ChoiceOptions, FitOptions
 from polycv.pipeline.pilot import choose_reweighted
-from polycv.pipeline.prepare import prepare
+from polycv.pipeline.prepare import choose_one, prepare
 from polycv.pipeline.reweight import Treated, treat
 from polycv.pipeline.scale import best_scales
 from polycv.results.comparison import Comparison

@@ -29,8 +29,14 @@ from polycv.plotting.axes import (
     legend,
     shown_x,
 )
-from polycv.plotting.contours import draw_contours, has_contours
-from polycv.plotting.fits import CURVE_STEPS, draw_data, draw_fit, draw_residuals
+from polycv.plotting.fits import (
+    CURVE_STEPS,
+    draw_contours,
+    draw_data,
+    draw_fit,
+    draw_residuals,
+    has_contours,
+)
 from polycv.results.comparison import Comparison
 from polycv.results.selection import Selection
 from polycv.results.selections import Selections

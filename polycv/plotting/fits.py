@@ -8,13 +8,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Floats, thinned
 from polycv.errors import InputError
 from polycv.inputs.axis import Axis
+from polycv.models.surface.model import SurfaceView
 from polycv.models.view import IntervalKind, ModelView
 from polycv.plotting.axes import (
     CHOSEN,
     CURVE,
+    SURFACE_STEPS,
     choose_scales,
     draw_points,
     fill_in,
@@ -28,6 +30,9 @@ from polycv.plotting.axes import (
 CURVE_STEPS = 400
 # The opacity of each band. They overlap, so the inner one looks darker.
 BANDS: dict[IntervalKind, float] = {"prediction": 0.12, "confidence": 0.25}
+# At most this many rows are marked.
+SHOWN_ROWS = 1000
+CONTOURS = 12
 
 
 def draw_fit(view: ModelView, axes: Axes) -> None:
@@ -96,3 +101,40 @@ def _ring(axes: Axes, x: NDArray[Any], y: Floats) -> None:
     if len(y):
         axes.plot(x, y, "o", ms=8, mfc="none", mec=CHOSEN, label="outlier")
         legend(axes, ["outlier"])
+
+
+def has_contours(view: ModelView) -> bool:
+    """Whether exactly two columns are curved, and both vary."""
+    if not isinstance(view, SurfaceView):
+        return False
+    curved = [view.features.columns[place] for place in view.features.layout.curved]
+    return len(curved) == 2 and all(column.low < column.high for column in curved)
+
+
+def draw_contours(view: ModelView, axes: Axes) -> None:
+    """Draw the surface over its two curved columns, with any others at their reference values."""
+    assert isinstance(view, SurfaceView)
+    features = view.features
+    places = list(features.layout.curved)
+    columns = [features.columns[place] for place in places]
+    steps = [np.linspace(column.low, column.high, SURFACE_STEPS) for column in columns]
+    rows = np.repeat(features.reference[:, None], SURFACE_STEPS**2, axis=1)
+    rows[places] = np.reshape(np.meshgrid(*steps), (2, -1))
+    across, up = (
+        shown_x(attrs.evolve(view.info, axis=column.axis), x)
+        for column, x in zip(columns, steps, strict=True)
+    )
+    heights = view.predict(rows).reshape(SURFACE_STEPS, -1)
+    filled = axes.contourf(across(steps[0]), up(steps[1]), heights, CONTOURS)
+    axes.figure.colorbar(filled, ax=axes)
+    if view.data is not None:
+        x = view.data.x[places]
+        some, aside = x[:, thinned(x.shape[1], SHOWN_ROWS)], x[:, view.outliers]
+        axes.plot(across(some[0]), up(some[1]), "o", ms=3, mfc="w", mec="k", mew=0.4, clip_on=False)
+        axes.plot(across(aside[0]), up(aside[1]), "o", ms=8, mfc="none", mec=CHOSEN)
+    held = [
+        f"{column.name} {column.categories[0] if column.categories else 'at mid-range'}"
+        for column in features.columns
+        if column not in columns
+    ]
+    label(axes, ", ".join([view.info.names[1], *held]), *(column.name for column in columns))

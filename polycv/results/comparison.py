@@ -11,8 +11,7 @@ from polycv.core.arrays import Floats, Record
 from polycv.core.crossval.choice import Choice
 from polycv.inputs.points import Points
 from polycv.models.formula.model import CurveFit
-from polycv.models.info import DataInfo
-from polycv.models.note import Note
+from polycv.models.info import DataInfo, Note
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
 from polycv.models.view import ModelView

@@ -13,8 +13,7 @@ from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.inputs.points import Points
 from polycv.models.base import FittedModel
-from polycv.models.info import DataInfo
-from polycv.models.note import Note
+from polycv.models.info import DataInfo, Note
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
 from polycv.models.surface.basis import Layout

@@ -10,8 +10,7 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats
 from polycv.search.minimum import Minimum, Move, Objective, SearchView, Step, as_value
-from polycv.search.probing import RUNAWAY, probe_simplex
-from polycv.search.simplex import Point, ranked, run_simplex
+from polycv.search.simplex import RUNAWAY, Point, probe_simplex, ranked, run_simplex
 
 # A smooth minimum is located to about 1e-8 at best, so edges this short lose nothing.
 TOLERANCE = 1e-10

@@ -19,8 +19,7 @@ from polycv.models.formula.estimate import Estimate, Findings, fit_formula
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.search.doubts import is_flat
 from polycv.models.formula.search.ladder import CurveSpec
-from polycv.models.info import FitContext
-from polycv.models.note import Note
+from polycv.models.info import FitContext, Note
 
 
 @attrs.frozen

@@ -15,7 +15,7 @@ from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Design, TooFewDistinctX
 from polycv.core.lstsq.fit import Solutions, widen
 from polycv.core.lstsq.rows import SAMPLE_SIZE
 from polycv.errors import InputError
-from polycv.models.degrees import DegreeCandidates
+from polycv.models.candidates import DegreeCandidates
 from polycv.models.info import FitContext
 from polycv.models.polynomial.basis import NewtonBasis, OriginBasis, leja
 from polycv.models.polynomial.derived import OMITTED_SHARES, NextTerms, next_terms

@@ -18,10 +18,8 @@ from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.fit import Solutions, factor_all, solve_all, widen
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.models.candidates import Candidates, Fitter
-from polycv.models.degrees import DegreeCandidates
-from polycv.models.info import FitContext
-from polycv.models.note import Note
+from polycv.models.candidates import Candidates, DegreeCandidates, Fitter
+from polycv.models.info import FitContext, Note
 from polycv.models.surface.basis import Layout
 from polycv.models.surface.features import Features, Interactions
 from polycv.models.surface.fit import NextDegree, SurfaceFit, next_degree, surface_fit

@@ -14,7 +14,7 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, all_finite, read_only
 from polycv.errors import InputError, NumericalError, PrecisionWarning
-from polycv.export.names import first_row_cells
+from polycv.export.dialects import first_row_cells
 from polycv.export.source import CType, Language, Program
 from polycv.inputs.arrays import Sigma
 from polycv.inputs.columns import Unseen
