@@ -1,6 +1,7 @@
 """The shape of the source: which layer may import which, and what the core may not."""
 
 import ast
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ LAYERS = (
     *("errors", "solver", "core", "search", "inputs", "export", "models", "results"),
     *("pipeline", "plotting", "api", "dask", "sklearn", "testing", "__init__"),
 )
+KINDS_OF_MODEL = {"polynomial", "surface", "formula"}
+MAX_FILES = 15
 # What the core may import: nothing here does input or output, or knows a caller's containers.
 PURE = {
     *("__future__", "abc", "bisect", "collections", "contextlib", "enum", "fractions", "functools"),
@@ -57,6 +60,15 @@ def test_imports_go_one_way(imports):
     assert not upward
 
 
+def test_what_models_share_knows_no_kind_of_model(imports):
+    assert not [
+        (module, name)
+        for module, name in imports
+        if module[0] == "models" and module[1] not in KINDS_OF_MODEL
+        if name[:2] == ["polycv", "models"] and name[2] in KINDS_OF_MODEL
+    ]
+
+
 def test_the_core_is_pure(imports):
     assert {name[0] for module, name in imports if module[0] == "core"} <= PURE
 
@@ -64,3 +76,9 @@ def test_the_core_is_pure(imports):
 def test_plugins_import_only_the_contract():
     used = {name[1] for _, name in imports_in("plugins") if name[0] == "polycv"}
     assert used == {"solver"}
+
+
+def test_folders_are_small():
+    files = (path for path in (ROOT / "polycv").rglob("*.py") if path.name != "__init__.py")
+    sizes = Counter(path.parent for path in files)
+    assert not {folder: size for folder, size in sizes.items() if size > MAX_FILES}

@@ -133,7 +133,7 @@ class Curve:
 
     Parameters
     ----------
-    f, start, ranges, precision, max_evaluations
+    f, start, ranges, precision, max_evaluations : various
         As in `fit_curve`. Text is checked by `compare`, as its variable may be a column's name.
 
     Examples
