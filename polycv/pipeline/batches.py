@@ -1,6 +1,7 @@
 """Choosing for many curves, in as few batches as their rows and folds allow."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
 from typing import cast
 
 import attrs
@@ -99,21 +100,14 @@ class BatchChooser:
         members = np.array([curve])
         result = select(self.curves.points(members), self.candidates, self.options)
         polynomials = Polynomials.of_fit(result.model._fit, result.model._info)
-        figures, own = (result.scores[None], result.standard_errors[None]), _Finished(result)
-        return Batch(
-            members,
-            [result.degree],
-            result.candidates,
-            *figures,
-            polynomials,
-            own.result,
-            own.note_kinds,
-        )
+        figures, details = (result.scores[None], result.standard_errors[None]), _Finished(result)
+        return Batch(members, [result.degree], result.candidates, figures, polynomials, details)
 
     def _sharing_x(self, members: Indexes) -> Iterator[Batch]:
         points = self.curves.points(members)
         data, info = prepare(points, self.options.fit)
-        return self._chosen(members, arrange(data, points.rows, self.options.plan), info)
+        sample = arrange(data, points.rows, self.options.plan)
+        return self._chosen(members, sample, info, np.arange(len(members)))
 
     def _padded(self, members: Indexes) -> Iterator[Batch]:
         data, info = self._prepared(self.curves.padded(members))
@@ -122,12 +116,7 @@ class BatchChooser:
             rows = ordered.data if self.options.plan is None else data.only(same_levels)
             splits = list(self._splits(own, rows, levels))
             sample = Sample(rows, levels, Split.of_batch(splits), ordered)
-
-            def chosen(
-                places: Indexes, own: Indexes = own, sample: Sample = sample
-            ) -> Iterator[Batch]:
-                return self._chosen(own[places], sample.only(places), info)
-
+            chosen = partial(self._chosen, own, sample, info)
             for places in alike(map(_shape_of, splits)):
                 if self._can_pad(splits[places[0]]):
                     for part in np.array_split(places, ceil_div(len(places), MAX_PADDED_CURVES)):
@@ -176,22 +165,18 @@ class BatchChooser:
         are_plain = all(part.complete and len(part) <= MAX_PADDED_FOLDS for part in split.parts)
         return are_plain and needed <= (split.training_levels or 0)
 
-    def _chosen(self, members: Indexes, sample: Sample, info: DataInfo) -> Iterator[Batch]:
-        for places, choice in choose(self.candidates, sample, self.options.rule):
+    def _chosen(
+        self, members: Indexes, sample: Sample, info: DataInfo, part: Indexes
+    ) -> Iterator[Batch]:
+        for places, choice in choose(self.candidates, sample.only(part), self.options.rule):
             scores, ordered = choice.scores, cast(Ordered, choice.sample.ordered)
             ends = ordered.data.x[..., [0, -1]].T
             polynomials = Polynomials.of_solutions(cast(Solutions, choice.fitted), ends, info)
             figures = scores.unscaled(scores.mean), scores.unscaled(choice.errors)
-            own = _Unfinished(choice.bare(), self.candidates, info)
-            yield Batch(
-                members[places],
-                choice.labels,
-                scores.labels,
-                *figures,
-                polynomials,
-                own.result,
-                own.note_kinds,
-            )
+            # A fresh copy of the choice lets go of the figures that it has worked out.
+            details = _Unfinished(attrs.evolve(choice), self.candidates, info)
+            own = members[part[places]]
+            yield Batch(own, choice.labels, scores.labels, figures, polynomials, details)
 
 
 def _shape_of(split: Split) -> Hashable:

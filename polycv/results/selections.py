@@ -3,9 +3,9 @@
 import datetime
 import warnings
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self, SupportsIndex
+from typing import Any, Protocol, Self, SupportsIndex
 
 import attrs
 import numpy as np
@@ -43,22 +43,26 @@ def _as_column(names: Sequence[Hashable]) -> NDArray[Any]:
     return np.fromiter(names, object, len(names))
 
 
+class Details(Protocol):
+    """What a batch keeps, to make its members' results when they are asked for."""
+
+    def result(self, place: int, points: Points) -> Selection:
+        """Return the full result at a `place` among the members, from that curve's `points`."""
+
+    def note_kinds(self) -> list[list[str]]:
+        """Return the kinds of every member's notes."""
+
+
 @attrs.frozen(eq=False)
 class Batch:
-    """Curves that were chosen together, with a row of `scores` and `errors` for each of `members`.
-
-    `result` gives the full result at a place among the members, from that curve's points.
-    `note_kinds` gives the kinds of every member's notes.
-    """
+    """Curves that were chosen together. `figures` are their scores and standard errors, by row."""
 
     members: Indexes
     degrees: Sequence[int]
     candidates: Sequence[int]
-    scores: Floats
-    errors: Floats
+    figures: tuple[Floats, Floats]
     polynomials: Polynomials
-    result: Callable[[int, Points], Selection]
-    note_kinds: Callable[[], list[list[str]]]
+    details: Details
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -91,8 +95,7 @@ class Selections(Record, Reported):
     _polynomials: Polynomials = attrs.field(eq=False)
     # Each curve's batch, or -1, and its place in that batch.
     _places: Indexes = attrs.field(eq=False)
-    _results: tuple[Callable[[int, Points], Selection], ...] = attrs.field(eq=False)
-    _note_kinds: tuple[Callable[[], list[list[str]]], ...] = attrs.field(eq=False)
+    _details: tuple[Details, ...] = attrs.field(eq=False)
 
     @classmethod
     def of(
@@ -112,7 +115,7 @@ class Selections(Record, Reported):
             members, columns = batch.members, list(map(every.index, batch.candidates))
             degree[members], figures[:, members] = batch.degrees, np.inf
             places[0, members], places[1, members] = number, range(len(members))
-            figures[:, members[:, None], columns] = batch.scores, batch.errors
+            figures[:, members[:, None], columns] = batch.figures
         scores, errors = read_only(figures.reshape(2, *curves.shape, len(every)))
         return cls(
             degree.reshape(curves.shape),
@@ -125,8 +128,7 @@ class Selections(Record, Reported):
             tuple(sorted(failures.items())),
             Polynomials.gather([(batch.members, batch.polynomials) for batch in batches], count),
             places,
-            tuple(batch.result for batch in batches),
-            tuple(batch.note_kinds for batch in batches),
+            tuple(batch.details for batch in batches),
         )
 
     @property
@@ -213,7 +215,10 @@ class Selections(Record, Reported):
         if isinstance(key, tuple) and self.degree.ndim > 1 and all(map(_is_position, key)):
             if len(key) != self.degree.ndim:
                 raise IndexError(f"a curve has {self.degree.ndim} positions, not {len(key)}")
-            return self._select(int(self._flat_positions[key]))
+            places = [
+                range(size)[place] for size, place in zip(self.degree.shape, key, strict=True)
+            ]
+            return self._select(int(np.ravel_multi_index(places, self.degree.shape)))
         if not _is_position(key):
             return self.named(key)
         position = read_integer(key, "a curve's position")
@@ -261,12 +266,8 @@ class Selections(Record, Reported):
         if batch < 0:
             reason = dict(self._reasons)[curve]
             raise InputError(f"{self._curves.describe(curve)} has no fit: {reason}")
-        result: Selection = self._results[batch](place, self._curves.points(np.array([curve])))
-        return result
-
-    @cached_property
-    def _flat_positions(self) -> Indexes:
-        return np.arange(len(self)).reshape(self.degree.shape)
+        details: Details = self._details[batch]
+        return details.result(place, self._curves.points(np.array([curve])))
 
     @cached_property
     def _by_name(self) -> dict[Hashable, list[int]]:
@@ -277,7 +278,7 @@ class Selections(Record, Reported):
 
     @cached_property
     def _kinds_of_notes(self) -> list[list[str]]:
-        by_batch = [kinds() for kinds in self._note_kinds]
+        by_batch = [details.note_kinds() for details in self._details]
         return [by_batch[b][place] if b >= 0 else [] for b, place in self._places.T.tolist()]
 
     def __repr__(self) -> str:

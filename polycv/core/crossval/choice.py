@@ -71,10 +71,6 @@ class Choice:
         picks: dict[Rule, Indexes] = {"auto": np.searchsorted(self.scores.labels, labels)}
         return Choice(self.sample, self.scored, self.rule, picks, cause)
 
-    def bare(self) -> "Choice":
-        """Return the same choice, without the memory that its worked-out figures take."""
-        return attrs.evolve(self)
-
     @cached_property
     def labels(self) -> list[int]:
         """The winners' labels, such as their degrees."""
@@ -266,6 +262,5 @@ class Rivals(Scoring):
         if not scored:
             reasons = (f"{name!r}: {failures[label]}" for label, name in enumerate(self.named))
             raise InputError(f"every model failed. {'; '.join(reasons)}")
-        return Joined(
-            dict(sorted(scored.items(), key=lambda pair: pair[1].scores.widths)), failures
-        )
+        simplest_first = sorted(scored.items(), key=lambda pair: pair[1].scores.widths)
+        return Joined(dict(simplest_first), failures)
