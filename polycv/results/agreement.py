@@ -37,12 +37,8 @@ class SolverComparison(Record, Reported):
         return float(np.max(self.differences, initial=0.0))
 
     def _report(self) -> Report:
-        rows = zip(self.solvers, self.best, self.differences, strict=True)
-        return Report(
-            "Agreement of the solvers",
-            [
-                ("solver", "best degree", "largest relative difference"),
-                *((name, str(best), f"{difference:.1e}") for name, best, difference in rows),
-            ],
-            [f"Failed: {reason}" for _, reason in self.failures],
-        )
+        table = [("solver", "best degree", "largest relative difference")]
+        for name, best, difference in zip(self.solvers, self.best, self.differences, strict=True):
+            table.append((name, str(best), f"{difference:.1e}"))
+        remarks = [f"Failed: {reason}" for _, reason in self.failures]
+        return Report("Agreement of the solvers", table, remarks)

@@ -19,6 +19,7 @@ from polycv.results.reason import explain_choice
 
 # A search finds parameters to about eight digits, so closer scores than this may be the same model.
 SEARCH_NOISE = 1e-6
+FIGURES = ("score", "standard_error", "difference", "difference_error")
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -45,10 +46,8 @@ class Comparison(Record, Reported):
     notes: tuple[Note, ...]
     _models: tuple[tuple[str, Polynomial | CurveFit], ...]
     _failures: tuple[tuple[str, str], ...]
-    _scores: Floats
-    _errors: Floats
-    _differences: Floats
-    _difference_errors: Floats
+    # A row for each of `FIGURES`, and a column for each model.
+    _figures: Floats
     _fold_scores: Floats
     _source: str
     _points: Points
@@ -66,6 +65,7 @@ class Comparison(Record, Reported):
     ) -> Self:
         """Put what the driver found in the caller's units and order of models."""
         scores = choice.scores
+        figures = scores.mean, choice.errors, choice.excess, choice.paired_errors
 
         def arranged(values: Floats) -> Floats:
             table = np.full((len(names), *values.shape[2:]), math.inf)
@@ -79,10 +79,7 @@ class Comparison(Record, Reported):
             tuple(notes),
             tuple((name, models[name]) for name in names if name in models),
             tuple((names[label], reason) for label, reason in failures.items()),
-            arranged(scores.mean),
-            arranged(choice.errors),
-            arranged(choice.excess),
-            arranged(choice.paired_errors),
+            np.array(list(map(arranged, figures))),
             arranged(scores.by_fold),
             f"{info.count_points(len(points.data))} with {choice.sample.split.description}",
             points,
@@ -102,13 +99,8 @@ class Comparison(Record, Reported):
         >>> compare(range(6), [0, 1, 4, 9, 16, 26], {"line": 1, "parabola": 2}).table()["model"]
         array(['line', 'parabola'], dtype='<U8')
         """
-        return {
-            "model": np.array(self.names),
-            "score": self._scores.copy(),
-            "standard_error": self._errors.copy(),
-            "difference": self._differences.copy(),
-            "difference_error": self._difference_errors.copy(),
-        }
+        columns = dict(zip(FIGURES, self._figures.copy(), strict=True))
+        return {"model": np.array(self.names), **columns}
 
     def view(self) -> dict[str, ModelView]:
         """Return what a plot needs of each model that did not fail."""
@@ -120,22 +112,22 @@ class Comparison(Record, Reported):
     @property
     def scores(self) -> dict[str, float]:
         """Each model's average held-out mean squared error."""
-        return self._by_name(self._scores)
+        return self._by_name("score")
 
     @property
     def standard_errors(self) -> dict[str, float]:
         """The standard errors of the scores."""
-        return self._by_name(self._errors)
+        return self._by_name("standard_error")
 
     @property
     def differences(self) -> dict[str, float]:
         """Each score less the lowest one."""
-        return self._by_name(self._differences)
+        return self._by_name("difference")
 
     @property
     def difference_errors(self) -> dict[str, float]:
         """The standard errors of the differences, taken fold by fold."""
-        return self._by_name(self._difference_errors)
+        return self._by_name("difference_error")
 
     @property
     def fold_scores(self) -> dict[str, Floats]:
@@ -152,16 +144,15 @@ class Comparison(Record, Reported):
         """Why each failed model failed."""
         return dict(self._failures)
 
-    def _by_name(self, figures: Floats) -> dict[str, float]:
-        return dict(zip(self.names, figures.tolist(), strict=True))
+    def _by_name(self, figure: str) -> dict[str, float]:
+        return dict(zip(self.names, self.table()[figure].tolist(), strict=True))
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.names)} models, won by {self.best!r}>"
 
     def _report(self) -> Report:
         table, close = [("model", "score", "standard error", "above the lowest")], []
-        figures = self._scores, self._errors, self._differences, self._difference_errors
-        for name, score, error, excess, paired in zip(self.names, *figures, strict=True):
+        for name, score, error, excess, paired in zip(self.names, *self._figures, strict=True):
             if name in self.failures:
                 table.append((name, "failed", "", ""))
                 continue
@@ -169,16 +160,9 @@ class Comparison(Record, Reported):
             table.append((name, f"{score:.5g}", show_error(error), gap))
             if name != self.best and excess <= max(paired, SEARCH_NOISE * score) < math.inf:
                 close.append(name)
-        verdict = self.reason + (
-            f" The scores cannot rule out {', '.join(close)}." if close else ""
-        )
+        doubt = f" The scores cannot rule out {', '.join(close)}." if close else ""
         remarks = [f"{name} failed: {reason}." for name, reason in self._failures]
         for name, model in self._models:
-            remarks += (
-                [f"{name}: {note}" for note in model.notes] if isinstance(model, CurveFit) else []
-            )
-        return Report(
-            f"Models compared on {self._source}",
-            table,
-            [verdict, *remarks, *map(str, self.notes)],
-        )
+            remarks += [f"{name}: {note}" for note in model.notes if isinstance(model, CurveFit)]
+        title = f"Models compared on {self._source}"
+        return Report(title, table, [self.reason + doubt, *remarks, *map(str, self.notes)])

@@ -64,10 +64,8 @@ def _auto_departure(choice: Choice, pick: int, lowest: int) -> str:
         return "only through folds that extrapolate; within the range of x, {chosen} is better"
     if factor == "error" and pick > lowest:
         return "the folds are noisy, and {chosen} fits all the points more closely"
-    if (
-        factor == "complexity"
-        and choice.scores.mean[0, pick] > FAR_BETTER * choice.scores.mean[0, lowest]
-    ):
+    means = choice.scores.mean[0]
+    if factor == "complexity" and means[pick] > FAR_BETTER * means[lowest]:
         cause = "the errors are correlated" if split.serial else "the points are few"
         return f"{cause}, so its extra terms could follow the noise by chance; {{chosen}} is safer"
     return FACTORS[factor]

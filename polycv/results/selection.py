@@ -187,19 +187,14 @@ class Selection(Record, Reported, Generic[Chosen]):
 
     def _report(self) -> Report:
         table: list[tuple[str, ...]] = [("degree", "score", "standard error", "picked by")]
-        for i in np.argsort(self.candidates):
-            degree = self.candidates[i]
+        rows = zip(self.candidates, self.scores, self.standard_errors, strict=True)
+        for degree, score, error in sorted(rows):
             rules = ", ".join(rule for rule, pick in self.picks.items() if pick == degree)
-            figures = f"{self.scores[i]:.5g}", show_error(self.standard_errors[i])
-            table.append((str(degree), *figures, rules))
+            table.append((str(degree), f"{score:.5g}", show_error(error), rules))
         title = f"Degree {self.degree}"
         if forms := self._forms:
-            table = [
-                (row[0], form, *row[1:]) for row, form in zip(table, ["form", *forms], strict=True)
-            ]
+            cells = zip(table, ["form", *forms], strict=True)
+            table = [(degree, form, *rest) for (degree, *rest), form in cells]
             title += f" ({forms[self.degree]})"
-        return Report(
-            f"{title}, chosen from {self._source}",
-            table,
-            [self.model.equation(), self.reason, *map(str, self.notes)],
-        )
+        remarks = [self.model.equation(), self.reason, *map(str, self.notes)]
+        return Report(f"{title}, chosen from {self._source}", table, remarks)
