@@ -55,10 +55,8 @@ def conclude(
     """Turn one curve's `choice` into its result. `treated` is the winner's reweighted fit."""
     fit = treated.fit if treated else candidates.fit(choice.scored, choice.labels[0])
     rows = None if points is None else points.rows
-    model = candidates.model(
-        fit, describe_chosen(fit, info, rows, candidates, choice, treated, pool)
-    )
-    return Selection.of(choice, candidates.listed, model, info, points)
+    context = describe_chosen(fit, info, rows, candidates, choice, treated, pool)
+    return Selection.of(choice, candidates.listed, candidates.model(fit, context), info, points)
 
 
 def select_among(

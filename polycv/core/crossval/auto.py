@@ -151,10 +151,8 @@ def _slip_factor(fits: InSample, levels: Levels, widths: Indexes) -> Floats:
     has_slip = gain > SLIP_DEVIANCE
     if not has_slip.any():
         return np.ones(has_slip.shape)
-    cleaned, charged = (
-        between - np.where(has_slip, fits.end_gain, 0.0),
-        widths + np.where(has_slip, 1, 0),
-    )
+    cleaned = between - np.where(has_slip, fits.end_gain, 0.0)
+    charged = widths + np.where(has_slip, 1, 0)
     dof = count - charged
     bic = count * np.log(cleaned / dof) + math.log(count) * charged
     best = np.where(dof > count / 2, bic, np.inf).argmin(axis=1)[:, None]
@@ -206,10 +204,8 @@ def assess_unordered(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     has_rival = (risk[0, 1:] < np.inf).any()
     if has_rival and fits.is_constant[risk.argmin()] and _has_effect(fits, widths, levels.rows):
         risk[0, 0] = np.inf
-    return Risks(
-        risk,
-        {"error": error, "complexity": charge[None], "trend": np.where(risk < np.inf, 1.0, np.inf)},
-    )
+    trend = np.where(risk < np.inf, 1.0, np.inf)
+    return Risks(risk, {"error": error, "complexity": charge[None], "trend": trend})
 
 
 def _analytic_error(fits: InSample, levels: Levels, widths: Indexes) -> Floats:

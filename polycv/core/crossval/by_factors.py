@@ -152,31 +152,26 @@ def score_by_padding(
     if all_suited := np.count_nonzero(is_suited) == len(is_suited):
         solved = stack.solve(solver, widths)
     else:
-        solved = np.zeros(
-            (len(is_suited), len(widths), len(rows.data.y) // len(folds), design.width)
-        )
+        curves = len(rows.data.y) // len(folds)
+        solved = np.zeros((len(is_suited), len(widths), curves, design.width))
         stack.inverse[~is_suited] = stack.lengths[~is_suited] = 0.0
         if is_suited.any():
             solved[is_suited] = stack.only(is_suited).solve(solver, widths)
     errors, floor = held_out_errors(batch, stack, solved, design, widths)
     if not all_suited:
         # A fold that needs a basis of its own is scored again, from the streaming source.
-        unsuited = ~is_suited.reshape(-1, len(folds))[:-1].T
-        for entry in np.flatnonzero(unsuited.any(axis=1)).tolist():
-            curves = slice(entry, entry + 1) if len(folds) > 1 else slice(None)
-            redone = np.flatnonzero(unsuited[entry])
-            for found in _streamed(rows, folds, entry, redone, design, degrees, solver):
-                errors[curves, :, found.folds] = found.errors
-                floor[curves] += found.rounding_floor
+        for entry, unsuited in enumerate(~is_suited.reshape(-1, len(folds))[:-1].T):
+            own = slice(entry, entry + 1) if len(folds) > 1 else slice(None)
+            if len(redone := np.flatnonzero(unsuited)):
+                for found in _streamed(rows, folds, entry, redone, design, degrees, solver):
+                    errors[own, :, found.folds] = found.errors
+                    floor[own] += found.rounding_floor
         if not is_suited[whole].all():
             return FoldErrors(slice(None), errors, floor)
-    if len(errors) == 1:
-        return FoldErrors(
-            slice(None), errors, floor, FullFactor(design, stack.only(whole)), solved[-1]
-        )
     # A batch is kept for long, so it gets a copy that lets go of the folds' factors.
-    full = FullFactor(design, stack.only(np.arange(-len(folds), 0)))
-    return FoldErrors(slice(None), errors, floor, full)
+    is_single = len(errors) == 1
+    full = FullFactor(design, stack.only(whole if is_single else np.arange(-len(folds), 0)))
+    return FoldErrors(slice(None), errors, floor, full, solved[-1] if is_single else None)
 
 
 def _streamed(
@@ -192,10 +187,9 @@ def _streamed(
     if data.is_padded:
         data = data.only(curves := np.array([entry]))
         design = design.only(curves, data)
+    source = FoldedRows(data, rows.terms, folds[entry])
     try:
-        yield from score_by_factors(
-            FoldedRows(data, rows.terms, folds[entry]), design, redone, degrees, solver
-        )
+        yield from score_by_factors(source, design, redone, degrees, solver)
     except TooFewDistinctX:
         if rows.data.is_padded:  # one curve's shortage must not lower the degrees of the others
             raise NumericalError(TOO_UNEVEN) from None

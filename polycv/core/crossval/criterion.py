@@ -55,10 +55,8 @@ def raise_degrees(
     a constant.
     """
     means = _level_means(levels)
-    source, own_levels = (
-        Rows(means, terms),
-        Ordered(means, NO_ROWS, np.indices(means.x.shape)[-1]).levels(),
-    )
+    source = Rows(means, terms)
+    own_levels = Ordered(means, NO_ROWS, np.indices(means.x.shape)[-1]).levels()
     full = widen(source, factor_all(source, degrees[0]), degrees[-1])
     tried = np.array([degree for degree in degrees if degree <= full.design.basis.degree])
     widths, count = np.array(full.design.widths(tried.tolist())), len(means)
@@ -78,9 +76,8 @@ def raise_degrees(
     # A fit that explains little of y is no trend under a random walk, and gets no such credit.
     is_poor = (is_present & (fits.squares > POOR_FIT * fits.squares[:, :1])).any(axis=1)
     misfit = np.maximum(fits.squares, count * ROUNDING**2) * (count + widths) / (count - widths)
-    misfit *= np.where(
-        is_poor[:, None] & ~is_beyond, widths[is_present.argmax(axis=1), None], widths
-    )
+    present_width = widths[is_present.argmax(axis=1), None]
+    misfit *= np.where(is_poor[:, None] & ~is_beyond, present_width, widths)
     misfit *= np.select([is_present, is_beyond], [1.0, FAR_CLOSER**2], FAR_CLOSER)
     closest = np.where(is_present | is_steady, misfit, np.inf).argmin(axis=1)
     is_closer = ~is_white & (closest > best)

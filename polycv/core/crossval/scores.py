@@ -103,10 +103,8 @@ class Scores:
         """Return scikit-learn's weighted scores: Σwr²/Σw in each fold, with w = 1/sigma²."""
         weights = (sigma.min() / sigma) ** 2
         mean_weights = np.concatenate([part.fold_means(weights) for part in split.parts])
-        by_fold, floor = (
-            self.by_fold / mean_weights,
-            self.rounding_floor * np.mean(1 / mean_weights),
-        )
+        by_fold = self.by_fold / mean_weights
+        floor = self.rounding_floor * np.mean(1 / mean_weights)
         unit = self.unit * sigma.min()
         return Scores(self.labels, self.widths, by_fold.mean(axis=2), floor, by_fold, unit)
 

@@ -101,9 +101,8 @@ def stretch_edges(count: int) -> Indexes:
 
     The edges mirror each other, but for the middle one if `count` is odd.
     """
-    lower = np.linspace(math.ceil(OUTER_SHARE * count), count // 2, DEFAULT_FOLDS // 2 + 1).astype(
-        int
-    )
+    first = math.ceil(OUTER_SHARE * count)
+    lower = np.linspace(first, count // 2, DEFAULT_FOLDS // 2 + 1).astype(int)
     return np.concatenate((lower, count - lower[-2::-1]))
 
 
@@ -118,17 +117,13 @@ def _stretches(sizes: Indexes) -> Split:
     labels[edges[0] : edges[-1]] = np.arange(DEFAULT_FOLDS, dtype=np.uint8).repeat(np.diff(edges))
     if len(sizes) % 2:  # the middle level belongs to neither side
         labels[len(sizes) // 2] = DEFAULT_FOLDS
-    folds, trained = (
-        _of_levels(labels, sizes, DEFAULT_FOLDS),
-        len(sizes) - int(np.diff(edges).max()),
-    )
     return Split(
-        (folds,),
+        (_of_levels(labels, sizes, DEFAULT_FOLDS),),
         STRETCHES,
         serial=True,
         is_default=True,
         keeps_replicates=bool(sizes.max() > 1),
-        training_levels=trained,
+        training_levels=len(sizes) - int(np.diff(edges).max()),
     )
 
 

@@ -240,12 +240,8 @@ class Ordered:
             # The curves are laid end to end. Padding joins the last level, and has no weight.
             flat = starts + len(data) * np.arange(len(y))[:, None]
             totals, means, squares = pool(y.ravel(), weights.ravel(), flat.ravel())
-            x, totals, means = (
-                data.x.take(flat),
-                totals.reshape(flat.shape),
-                means.reshape(flat.shape),
-            )
-            return x, totals, means, squares.reshape(y.shape).sum(axis=1)
+            totals, means = totals.reshape(flat.shape), means.reshape(flat.shape)
+            return data.x.take(flat), totals, means, squares.reshape(y.shape).sum(axis=1)
         x = data.x[..., starts]
         if (x != data.x[..., starts + sizes - 1]).any():
             x, y = _at_cluster_centres(data.x, y, weights, starts)

@@ -108,11 +108,8 @@ class FoldedRows(Rows):
         # No fold looks at the rows between the last held-out one and the first after a gap.
         sizes[stop[-1] : gap_stop[0]] = 0
         segments = factor_segments(self.data, design, self.folds.order, cuts[:-1], sizes)
-        return (
-            merge_outside(segments, gap_start, gap_stop),
-            _stack(segments, start, stop),
-            spans[2] - spans[1],
-        )
+        train = merge_outside(segments, gap_start, gap_stop)
+        return train, _stack(segments, start, stop), spans[2] - spans[1]
 
 
 def _stack(segments: Floats, start: Indexes, stop: Indexes) -> Floats:
@@ -121,9 +118,8 @@ def _stack(segments: Floats, start: Indexes, stop: Indexes) -> Floats:
     if most <= 1:
         return segments[start]
     picks = start[:, None] + np.arange(most)
-    stacked: Floats = (
-        segments.take(picks, axis=0, mode="clip") * (picks < stop[:, None])[..., None, None]
-    )
+    is_inside = (picks < stop[:, None])[..., None, None]
+    stacked: Floats = segments.take(picks, axis=0, mode="clip") * is_inside
     return stacked.reshape(len(start), -1, segments.shape[2])
 
 
