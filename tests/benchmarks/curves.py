@@ -62,3 +62,15 @@ def main():
     by = np.arange(2000).repeat([len(x) for x, _ in groups])
     grouped = partial(select_groups, *np.concatenate(groups, axis=1), by, DEGREES)
     beside_a_loop("groups of 15 to 60 points", grouped, groups, 4)
+
+    heading("The same groups, with", "Time over the default's")
+    x, y = np.concatenate(groups, axis=1)
+    plain = partial(select_groups, x + 2, y, by)
+    for name, call in {
+        "`folds=5`": partial(plain, folds=5),
+        "irregular ties in x": partial(select_groups, (x + 2).round(1), y, by),
+        '`x_scale="log"`': partial(plain, x_scale="log"),
+        "`through_origin`": partial(plain, through_origin=True),
+    }.items():
+        default, case = race(plain, call, enough=1.5)
+        row(name, ratio(case / default, at_most=2.5))

@@ -36,7 +36,8 @@ def main():
     for n in (20, 10_000, 1_000_000):
         data = *wave(n), 3
         ours, theirs = race(partial(fit, *data), partial(np.polyfit, *data))
-        row(f"`fit`, {n:,} points, degree 3", ms(ours), "`numpy.polyfit`", ratio(theirs / ours))
+        against = ratio(theirs / ours, 0.2 if n == 20 else None)
+        row(f"`fit`, {n:,} points, degree 3", ms(ours), "`numpy.polyfit`", against)
     for n, degree in [(100, 3), (1_000_000, 1), (1_000_000, 3), (1_000_000, 9)]:
         at, case, long = wave(n, 1)[0] * 0.9, f"{n:,} points, degree {degree}", n > 100
         model, numpy = fit(x, y, degree), np.polynomial.Polynomial.fit(x, y, degree)

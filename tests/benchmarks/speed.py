@@ -1,22 +1,22 @@
-"""cv_degree beside its peers, on degrees 0 to 9 and the same folds."""
+"""cv_degree beside its peers on degrees 0 to 9 and the same folds, and select_degree too."""
 
 from functools import partial
 
 from numpy.testing import assert_allclose
 
-from polycv import cv_degree
+from polycv import cv_degree, select_degree
 from tests.benchmarks import peers
 from tests.benchmarks.measure import heading, ms, race, ratio, row, wave
 
 DEGREES = range(10)
 PEERS = peers.scikit_learn, peers.numpy_loop, peers.cvmatrix
 FLOORS = {
-    (24, 4): (130, 2.5, None),
-    (300, 10): (200, 5, None),
-    (2000, 10): (None, None, None),
-    (10_000, 10): (None, None, None),
-    (100_000, 10): (70, 50, 3),
-    (1_000_000, 10): (100, 100, 8),
+    (24, 4): (130, 2.5, 1.5),
+    (300, 10): (200, 5, 2),
+    (2000, 10): (None, None, 1.5),
+    (10_000, 10): (None, None, 2),
+    (100_000, 10): (70, 50, 5),
+    (1_000_000, 10): (100, 100, 10),
 }
 
 
@@ -39,3 +39,10 @@ def main():
     assert_allclose(*(call() for call in calls), rtol=1e-6)
     ours, theirs = race(*calls)
     row("100,000, leave-one-out", ms(ours), ratio(theirs / ours, 4), "", "")
+
+    heading("Points", "Default `select_degree`", "vs scikit-learn", "vs NumPy loop", "vs cvmatrix")
+    for n in (24, 300, 10_000, 1_000_000):
+        x, y = wave(n)
+        rivals = (partial(peer, x, y, range(11), 10, 0) for peer in PEERS)
+        ours, *theirs = race(partial(select_degree, x, y), *rivals)
+        row(f"{n:,}", ms(ours), *(ratio(t / ours) for t in theirs))
