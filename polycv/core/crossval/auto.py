@@ -75,7 +75,7 @@ def assess(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     complexity = _complexity_factor(widths, levels)
     factors: dict[Factor, Floats] = {"error": scores.mean, "complexity": complexity}
     if not split.forward:
-        between, within = _analytic_errors(fits, levels, widths)
+        between, within = _analytic_errors(fits, levels, widths, fits.range_leverage)
         factors["error"] = _expected_error(scores, split, analytic=between + within)
         # No candidate can change the scatter of replicates, so only the rest pays for complexity.
         factors["complexity"] = 1 + (complexity - 1) * between / (between + within)
@@ -115,18 +115,19 @@ def swing_factor(fits: InSample, levels: Levels, widths: Indexes) -> Floats:
     return 1 + np.square(np.where(is_strict[:, None], strict, loose))
 
 
-def _analytic_errors(fits: InSample, levels: Levels, widths: Indexes) -> tuple[Floats, Floats]:
+def _analytic_errors(
+    fits: InSample, levels: Levels, widths: Indexes, leverage: Floats
+) -> tuple[Floats, Floats]:
     """The expected squared error of a new level's mean, and that of its rows about their mean.
 
-    The first is σ²·(1/m + h), for m replicates and the mean leverage h over the range of x.
+    The first is σ²·(1/m + h), for m replicates and the mean `leverage` h of a new point.
     """
-    rows, dof = levels.row_counts, np.maximum(levels.units - widths, 0)
-    if levels.by_rows or not levels.has_replicates:
-        return fits.squares / dof * (1 + fits.range_leverage), np.zeros(1)
-    within = levels.within[:, None]
+    rows, units = levels.row_counts, levels.units
+    within = levels.within[:, None] if levels.has_replicates and not levels.by_rows else np.zeros(1)
+    lack_of_fit = (fits.squares - within) / np.maximum(units - widths, 1)
     # The lack-of-fit variance cannot truly be below the variance of the replicates.
-    variance = np.maximum((fits.squares - within) / dof, within / (rows - levels.count))
-    return variance * (levels.count / rows + fits.range_leverage), within / rows
+    variance = np.maximum(lack_of_fit, within / np.maximum(rows - units, 1))
+    return variance * (units / rows + leverage), within / rows
 
 
 def _complexity_factor(widths: Indexes, levels: Levels) -> Floats:
@@ -189,7 +190,9 @@ def _has_trend(levels: Levels) -> Flags:
 def assess_unordered(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     """Return one curve's risks: the geometric mean of its held-out and analytic errors, charged."""
     levels, widths = sample.levels, np.array(scores.widths)
-    analytic = _analytic_error(fits, levels, widths)
+    # A new row's leverage averages p/(n − p) at least, where that of the fitted rows averages p/n.
+    leverage = np.fmax(fits.range_leverage, widths / (levels.rows - widths))
+    analytic = np.add(*_analytic_errors(fits, levels, widths, leverage))
     # A fold is set aside if it holds out all the rows that determine a term of the plane.
     is_usable = np.isfinite(scores.by_fold[0, : 2 if fits.is_constant[0] else 1]).all(axis=0)
     held_out = scores.mean
@@ -200,23 +203,12 @@ def assess_unordered(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     charged = np.minimum(own, np.sqrt(FULLY_CHARGED * own))
     charge = np.exp(SHARE_OF_BIC * math.log(levels.units) * charged / levels.units)
     error = np.sqrt(held_out * analytic)
-    risk = np.where(scores.exact, 0.0, np.fmin(error * charge, np.inf))
+    risk = _settled(error * charge, scores)
     has_rival = (risk[0, 1:] < np.inf).any()
     if has_rival and fits.is_constant[risk.argmin()] and _has_effect(fits, widths, levels.rows):
         risk[0, 0] = np.inf
     trend = np.where(risk < np.inf, 1.0, np.inf)
     return Risks(risk, {"error": error, "complexity": charge[None], "trend": trend})
-
-
-def _analytic_error(fits: InSample, levels: Levels, widths: Indexes) -> Floats:
-    """The expected squared error of a new row, σ²·(1 + h), where replicates may share an error."""
-    rows, units = levels.rows, levels.units
-    # A new row's leverage averages p/(n − p) at least, where that of the fitted rows averages p/n.
-    leverage = np.fmax(fits.range_leverage, widths / (rows - widths))
-    within = levels.within.item() if units < rows else 0.0
-    lack_of_fit = (fits.squares - within) / np.maximum(units - widths, 1)
-    variance = np.maximum(lack_of_fit, within / max(rows - units, 1))
-    return np.asarray(variance * (units / rows + leverage) + within / rows)
 
 
 def _has_effect(fits: InSample, widths: Indexes, rows: int) -> bool:
