@@ -1,7 +1,7 @@
 """Any container of numbers, dates or durations, as one plain array and the places of its gaps."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import chain
@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arrays import Flags, Floats
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.dataframes import Frame, Series, as_python, is_plain_series, read_native
-from polycv.inputs.metadata import dims_of, mask_of, refuse_units
+from polycv.inputs import dataframes
+from polycv.inputs.metadata import held_by, mask_of, refuse_units
 from polycv.inputs.objects import Kind, read_objects
 
 
@@ -88,38 +88,29 @@ def read_array(values: Any, name: str) -> RawArray:
         return RawArray(name, values)
     if isinstance(values, list | tuple):
         return _read_listed(values, name)
-    if is_plain_series(values):
-        return RawArray(name, values.to_numpy())
-    refuse_lazy(values, name)
-    native = read_native(values, name)
-    if isinstance(native, Series):
-        return read_series(native, name)
-    if isinstance(native, Frame):
-        return _read_frame(native, name)
+    values = held_by(values, name)
+    if dataframes.is_frame(values):
+        return _read_frame(values, name)
     if isinstance(values, range) and values[MAX_ROWS:]:
         raise InputError(f"{name} has more rows than the limit of {MAX_ROWS}")
-    refuse_units(values, name)
-    refuse_dataset(values, name)
-    if dims_of(values) and read_native(getattr(values, "data", None)):
-        return read_array(values.data, name)
-    array = np.asarray(as_python(values))
+    plain = dataframes.as_numpy(dataframes.as_python(values))
+    refuse_units(plain, name)
+    array = np.asarray(plain)
     if fields := array.dtype.names:
         raise InputTypeError(f"{name} has the fields {fields}; pass one of them")
-    return _typed(array, mask_of(values), name)
+    raw = _typed(array, mask_of(plain), name)
+    is_zoned = raw.kind == "dates" and dataframes.is_zoned(values)
+    return attrs.evolve(raw, kind="zoned dates") if is_zoned else raw
 
 
-def read_series(column: Series, name: str) -> RawArray:
-    raw = _typed(*column.values(), name)
-    return attrs.evolve(raw, kind="zoned dates") if column.is_zoned else raw
-
-
-def _read_frame(frame: Frame, name: str) -> RawArray:
-    if len(frame.names) == 1:
-        return read_series(frame.columns()[0], name).reshaped(len(frame), 1)
-    if (values := frame.floats()) is None:
-        values = np.empty((len(frame), len(frame.names)), order="F")
-        for out, column in zip(values.T, frame.columns(), strict=True):
-            out[:] = read_series(column, f"column {column.name!r} of {name}").floats()
+def _read_frame(frame: Any, name: str) -> RawArray:
+    labels = dataframes.column_names(frame)
+    if len(labels) == 1:
+        return read_array(dataframes.columns_of(frame)[0], name).reshaped(len(frame), 1)
+    if (values := dataframes.frame_floats(frame)) is None:
+        values = np.empty((len(frame), len(labels)), order="F")
+        for out, label, column in zip(values.T, labels, dataframes.columns_of(frame), strict=True):
+            out[:] = read_array(column, f"column {label!r} of {name}").floats()
     return RawArray(name, values)
 
 
@@ -132,13 +123,18 @@ def _read_listed(values: Sequence[Any], name: str) -> RawArray:
             return RawArray(name, array)
     one_of_each_type = (next(value for value in values if type(value) is kind) for kind in types)
     if not any(map(_is_container, one_of_each_type)):
-        return _typed(np.fromiter(map(as_python, values), object, len(values)), None, name)
+        return _typed(object_array(values), None, name)
     if not all(map(_is_container, values)) or len(set(map(len, values))) > 1:
         raise InputError(f"{name} is ragged; pass one value for each row")
     if types <= {list, tuple}:
         flat = _read_listed(list(chain.from_iterable(values)), name)
         return flat.reshaped(len(values), len(values[0]), *flat.values.shape[1:])
     return RawArray(name, np.array([read_array(row, name).floats() for row in values]))
+
+
+def object_array(items: Collection[Any]) -> NDArray[np.object_]:
+    """Return an entry for each item, even if that is a tuple."""
+    return np.fromiter(map(dataframes.as_python, items), object, len(items))
 
 
 def _is_container(value: object) -> bool:
@@ -159,20 +155,6 @@ def _typed(array: NDArray[Any], gaps: Flags | None, name: str) -> RawArray:
         return RawArray(name, *read_objects(objects, name))
     except OverflowError:
         raise InputError(f"{name} holds a number too large for float64") from None
-
-
-def refuse_dataset(values: object, name: str) -> None:
-    if hasattr(type(values), "data_vars"):  # an xarray Dataset
-        raise InputTypeError(f"{name} is a Dataset; pass one of its variables")
-
-
-def refuse_lazy(values: object, name: str) -> None:
-    """Refuse what is not computed yet. Computed one by one, columns may differ in row order."""
-    if type(values).__module__.partition(".")[0] in ("dask", "dask_expr"):
-        raise InputTypeError(
-            f"{name} is a lazy Dask {type(values).__name__}; call .compute() on the whole frame "
-            "or array first, or use polycv.dask.select_degree"
-        )
 
 
 def one_column(raw: RawArray) -> RawArray:

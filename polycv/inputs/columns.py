@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats
 from polycv.errors import InputError
-from polycv.inputs.arrays import RawArray, one_column, read_array, read_series, refuse_lazy
-from polycv.inputs.dataframes import Frame, Series, read_native
-from polycv.inputs.labels import is_missing_label
-from polycv.inputs.metadata import mask_of, refuse_units, shared_index
+from polycv.inputs import dataframes
+from polycv.inputs.arrays import RawArray, one_column, read_array
+from polycv.inputs.labels import is_missing_label, label_array
+from polycv.inputs.metadata import as_masked, name_of, refuse_lazy, refuse_units, shared_index
 
-# A frame's series, or any container of one column's values.
+# Any container of one column's values.
 Column: TypeAlias = Any
 
 Unseen: TypeAlias = Literal["raise", "average", "warn"]
@@ -49,20 +49,17 @@ DATE_WORDS = re.compile(
 def split_columns(table: Any) -> tuple[Sequence[Hashable] | None, list[Column]]:
     """Return the columns of a frame, a mapping or an array (rows, columns), and any names."""
     refuse_lazy(table, "X")
-    native = read_native(table, "X")
-    if isinstance(native, Frame):
-        return native.names, list(native.columns())
-    if isinstance(native, Series):
-        return (native.name,) if isinstance(native.name, str) and native.name else None, [native]
+    if dataframes.is_frame(table):
+        return dataframes.column_names(table), dataframes.columns_of(table)
+    if dataframes.as_series(table) is not None:
+        return (name,) if (name := name_of(table)) else None, [table]
     if isinstance(table, Mapping):
         shared_index({f"column {name!r}": column for name, column in table.items()})
-        return tuple(table), [read_native(column) or column for column in table.values()]
+        return tuple(table), list(table.values())
     refuse_units(table, "X")
     if fields := field_names(table):
         return fields, [table[field] for field in fields]
-    array = np.array(table, dtype=object) if isinstance(table, list | tuple) else np.asarray(table)
-    if (mask := mask_of(table)) is not None:
-        array = np.ma.masked_array(array, mask)
+    array = np.array(table, dtype=object) if isinstance(table, list | tuple) else as_masked(table)
     if array.ndim not in (1, 2):
         raise InputError(f"X has shape {array.shape}, not (rows, columns)")
     return None, list(array.T) if array.ndim == 2 else [table]
@@ -82,20 +79,17 @@ def field_names(table: Any) -> tuple[str, ...] | None:
 
 def read_numbers(column: Column, name: str) -> RawArray:
     """Read a column of numbers or times."""
-    if isinstance(column, Series):
-        return read_series(column, name)
     return one_column(read_array([column] if is_single(column) else column, name))
 
 
 def is_single(column: Column) -> bool:
     """Whether a mapping holds one value here, and not a column of them."""
-    return not isinstance(column, Series) and (isinstance(column, str) or not np.iterable(column))
+    return isinstance(column, str) or not np.iterable(column)
 
 
 def find_categories(column: Column, name: str) -> tuple[str, ...] | None:
     """Return the categories of a column that holds text or is typed as categorical, in order."""
-    is_typed = isinstance(column, Series) and column.is_categorical
-    values = _values(column)
+    is_typed, values = dataframes.is_categorical(column), _values(column, name)
     if values.dtype.kind not in "OUT" or not (is_typed or _has_text(values.tolist())):
         return None
     labels = [label for label in dict.fromkeys(values.tolist()) if not is_missing_label(label)]
@@ -114,7 +108,7 @@ def read_codes(
     column: Column, categories: Sequence[str], name: str, unseen: Unseen = "raise"
 ) -> Floats:
     """Return each row's position among `categories`: NaN if it is missing, or else `UNSEEN`."""
-    values = _values(column).tolist()
+    values = _values(column, name).tolist()
     places = {category: float(place) for place, category in enumerate(categories)}
     codes = dict.fromkeys(values, np.nan)
     for label in (label for label in codes if not is_missing_label(label)):
@@ -129,12 +123,10 @@ def read_codes(
     return np.fromiter(map(codes.__getitem__, values), np.float64, len(values))
 
 
-def _values(column: Column) -> NDArray[Any]:
-    if isinstance(column, Series):
-        return column.values()[0]
-    if isinstance(column, np.ndarray):
-        return column
-    return np.array([column] if is_single(column) else list(column), dtype=object)
+def _values(column: Column, name: str) -> NDArray[Any]:
+    plain = dataframes.as_numpy(column)
+    refuse_units(plain, name)
+    return label_array([plain] if is_single(plain) else plain, name)
 
 
 def _has_text(values: list[Any]) -> bool:
@@ -152,10 +144,8 @@ def _is_number(label: Any) -> bool:
 
 def is_mixed_frame(table: Any) -> bool:
     """Whether `table` is a frame that one array of numbers cannot hold exactly."""
-    frame = read_native(table, "X")
-    if not isinstance(frame, Frame):
+    if not dataframes.is_frame(table):
         return False
-    check_names(frame.names)
-    columns = frame.columns()
-    kinds = {"O" if column.is_categorical else column.values()[0].dtype.kind for column in columns}
+    check_names(dataframes.column_names(table))
+    kinds = {dataframes.as_numpy(column).dtype.kind for column in dataframes.columns_of(table)}
     return len(kinds) > 1 or not kinds <= set("fiub")

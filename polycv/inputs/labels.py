@@ -1,7 +1,7 @@
 """Group labels of any kind, as whole numbers."""
 
 import reprlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence, ValuesView
 from contextlib import suppress
 from functools import reduce
 from typing import Any
@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Flags, Indexes
+from polycv.core.arrays import Indexes
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.arrays import refuse_lazy
-from polycv.inputs.dataframes import Frame, Series, as_python, read_native
-from polycv.inputs.metadata import mask_of
+from polycv.inputs import dataframes
+from polycv.inputs.arrays import object_array
+from polycv.inputs.metadata import as_masked, held_by
 from polycv.inputs.objects import is_blank
 
 
@@ -24,13 +24,9 @@ def read_by(by: Any) -> tuple[Indexes, tuple[Hashable, ...]]:
     """
     if isinstance(by, str):
         raise InputError(f"by must hold a label for each row; pass table[{by!r}]")
-    native = read_native(by, "by")
-    if isinstance(native, Frame) and native.names:
-        columns = native.columns()
-    else:
-        columns = [native if isinstance(native, Series) else by]
-    categories = (each.ordered_categories if isinstance(each, Series) else None for each in columns)
-    codes = reduce(_number_pairs, map(read_labels, columns, categories))
+    columns = dataframes.columns_of(by) if dataframes.column_names(by) else [by]
+    orders = map(dataframes.ordered_categories, columns)
+    codes = reduce(_number_pairs, map(read_labels, columns, orders))
     rows = np.flatnonzero(codes >= 0)
     is_used = np.bincount(codes[rows]) > 0
     codes[rows] = (is_used.cumsum() - 1)[codes[rows]]
@@ -45,12 +41,28 @@ def read_labels(labels: Any, categories: list[Any] | None = None) -> Indexes:
 
     The numbers rise with the labels, or follow the order of `categories`.
     """
-    array, gaps = _as_array(labels)
-    is_plain = array.dtype.kind in "iufbMm"
-    codes = _number_array(array) if is_plain else _number_objects(array.tolist(), categories)
-    if gaps is not None:
-        codes[gaps] = -1
-    return codes
+    array = label_array(labels)
+    if array.dtype.kind not in "iufbMm":
+        return _number_objects(array.tolist(), categories)
+    return np.where(np.ma.getmask(array), -1, _number_array(np.asarray(array)))
+
+
+def label_array(labels: Any, name: str = "labels") -> NDArray[Any]:
+    """Return one column of any values as a flat array, which may be masked."""
+    labels = held_by(labels, name)
+    if dataframes.is_frame(labels):
+        if (count := len(dataframes.column_names(labels))) != 1:
+            raise InputError(f"{name} has {count} columns; pass a single one")
+        [labels] = dataframes.columns_of(labels)
+    if isinstance(labels, Sequence | ValuesView) and not isinstance(labels, str | bytes):
+        return object_array(labels)
+    plain = dataframes.as_numpy(labels)
+    if not hasattr(plain, "__array__"):
+        raise InputTypeError(f"{name} must be a list or an array, not {reprlib.repr(labels)}")
+    array = as_masked(plain)
+    if array.shape[1:] not in ((), (1,)) or not array.ndim:
+        raise InputError(f"{name} has shape {array.shape}; pass a single column")
+    return array.ravel()
 
 
 def is_missing_label(label: object) -> bool:
@@ -60,30 +72,10 @@ def is_missing_label(label: object) -> bool:
 
 def _labels_at(rows: Indexes, labels: Any) -> list[Any]:
     """Return the labels at `rows` as the caller would write them."""
-    if isinstance(labels, Series):
-        return labels.items(rows)
-    array = _as_array(labels)[0][rows]
+    if (series := dataframes.as_series(labels)) is not None:
+        return list(series[rows].to_list())
+    array = label_array(labels)[rows]
     return list(array) if array.dtype.kind in "Mm" else array.tolist()
-
-
-def _as_array(labels: Any) -> tuple[NDArray[Any], Flags | None]:
-    refuse_lazy(labels, "labels")
-    native = labels if isinstance(labels, Series) else read_native(labels, "labels")
-    if isinstance(native, Frame):
-        if len(native.names) != 1:
-            raise InputError(f"labels has {len(native.names)} columns; pass a single one")
-        [native] = native.columns()
-    if native is not None:
-        array, gaps = native.values()
-    elif hasattr(labels, "__array__"):
-        array, gaps = np.asarray(labels), mask_of(labels)
-    elif isinstance(labels, list | tuple | range):
-        array, gaps = np.fromiter(map(as_python, labels), object, len(labels)), None
-    else:
-        raise InputTypeError(f"labels must be a list or an array, not {reprlib.repr(labels)}")
-    if array.shape[1:] not in ((), (1,)) or not array.ndim:
-        raise InputError(f"labels has shape {array.shape}; pass a single column")
-    return array.ravel(), None if gaps is None else gaps.ravel()
 
 
 def _number_pairs(major: Indexes, minor: Indexes) -> Indexes:
@@ -94,11 +86,8 @@ def _number_pairs(major: Indexes, minor: Indexes) -> Indexes:
 
 def _number_array(labels: NDArray[Any]) -> Indexes:
     # Integers from 0 to n - 1 serve as codes, which saves sorting them.
-    if (
-        labels.dtype.kind in "iu"
-        and len(labels)
-        and 0 <= labels.min() <= labels.max() < len(labels)
-    ):
+    is_whole = labels.dtype.kind in "iu"
+    if is_whole and 0 <= labels.min(initial=0) <= labels.max(initial=0) < len(labels):
         return labels.astype(np.intp)
     codes = np.unique(labels, return_inverse=True)[1]
     codes[labels != labels] = -1

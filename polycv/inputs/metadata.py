@@ -9,10 +9,29 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Flags
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.dataframes import Frame, read_native
+from polycv.inputs.dataframes import column_names
 
 # The common types that have no labels for their rows.
 UNLABELLED = frozenset({np.ndarray, list, tuple, type(None)})
+
+
+def refuse_lazy(values: object, name: str) -> None:
+    """Refuse what is not computed yet. Computed one by one, columns may differ in row order."""
+    if type(values).__name__ == "LazyFrame":
+        raise InputTypeError(f"{name} is a LazyFrame; call .collect() first")
+    if type(values).__module__.partition(".")[0] in ("dask", "dask_expr"):
+        raise InputTypeError(
+            f"{name} is a lazy Dask {type(values).__name__}; call .compute() on the whole frame "
+            "or array first, or use polycv.dask.select_degree"
+        )
+
+
+def held_by(values: Any, name: str) -> Any:
+    """Return the array within an xarray, which may be pandas' own, or else `values` themselves."""
+    refuse_lazy(values, name)
+    if hasattr(type(values), "data_vars"):
+        raise InputTypeError(f"{name} is a Dataset; pass one of its variables")
+    return values.data if dims_of(values) else values
 
 
 def refuse_units(values: object, name: str) -> None:
@@ -37,6 +56,12 @@ def mask_of(values: Any) -> Flags | None:
     return None
 
 
+def as_masked(values: Any) -> NDArray[Any]:
+    """Return an array of any library as NumPy's, with its mask if it has one."""
+    array, mask = np.asarray(values), mask_of(values)
+    return array if mask is None else np.ma.masked_array(array, mask)
+
+
 def dims_of(values: Any) -> tuple[Hashable, ...]:
     """Return the names of an xarray's dimensions, or none for anything else."""
     # The type is asked, because a pandas object offers its labels as attributes.
@@ -53,42 +78,26 @@ def row_labels(values: Any) -> Any:
 
 def shared_index(columns: Mapping[str, object]) -> Any:
     """Return the one index that `columns` label their rows with, if any of them does."""
-    first_name, first = "", None
-    coordinates: dict[Hashable, tuple[str, Any]] = {}
+    seen: dict[Hashable, tuple[str, Any]] = {}
     for name, column in columns.items():
         if type(column) in UNLABELLED:
             continue
-        for key, own in _row_coordinates(column).items():
-            other_name, other = coordinates.setdefault(key, (name, own))
-            if other.shape == own.shape and not other.equals(own):
-                raise _mispaired(other_name, name)
-        if (index := row_labels(column)) is None:
-            continue
-        if first is None:
-            first_name, first = name, index
-        elif len(first) == len(index) and not first.equals(index):
-            raise _mispaired(first_name, name)
-    return first
+        for key, labels in _labellings(column).items():
+            first_name, first = seen.setdefault(key, (name, labels))
+            if labels is not first and len(labels) == len(first) and not first.equals(labels):
+                raise InputError(
+                    f"{first_name} and {name} have different pandas indexes or xarray coordinates; "
+                    "take them from one frame, or pass .to_numpy() to pair them by position"
+                )
+    return seen[None][1] if None in seen else None
 
 
-def _row_coordinates(column: object) -> dict[Hashable, Any]:
-    """Return each coordinate along an xarray's rows, including those that are not an index."""
-    rows = dims_of(column)[:1]
+def _labellings(column: object) -> dict[Hashable, Any]:
+    """Return each coordinate along an xarray's rows by name, and any index under the key None."""
+    rows, index = dims_of(column)[:1], row_labels(column)
     coordinates = getattr(column, "coords", {}) if rows else {}
-    return {key: own.variable for key, own in coordinates.items() if own.dims == rows}
-
-
-def _mispaired(first: str, other: str) -> InputError:
-    return InputError(
-        f"{first} and {other} have different pandas indexes or xarray coordinates; take them from "
-        "one frame, or pass .to_numpy() to pair them by position"
-    )
-
-
-def column_names(frame: object) -> tuple[Hashable, ...]:
-    """Return the names of a frame's columns, or none for anything else."""
-    native = read_native(frame) if hasattr(type(frame), "columns") else None
-    return native.names if isinstance(native, Frame) else ()
+    found = {key: own.variable for key, own in coordinates.items() if own.dims == rows}
+    return found if index is None else found | {None: index}
 
 
 def name_of(column: object) -> str:

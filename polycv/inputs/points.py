@@ -1,16 +1,19 @@
 """The caller's x, y and sigma, lined up row by row and turned into a dataset."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, NoReturn, TypeAlias
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from polycv.core.arrays import Flags, Floats, Indexes, Record, read_only
 from polycv.core.dataset import Dataset
 from polycv.errors import InputError
 from polycv.inputs.arrays import RawArray, one_column, read_array
 from polycv.inputs.axis import PLAIN_AXIS, Axis
-from polycv.inputs.metadata import column_names, name_of, shared_index
+from polycv.inputs.dataframes import column_names
+from polycv.inputs.metadata import name_of, shared_index
 from polycv.inputs.options import check_choice
 
 Missing: TypeAlias = Literal["raise", "drop"]
@@ -125,12 +128,8 @@ def encode_x(raw: RawArray, through_origin: bool, times: bool = True) -> tuple[F
 
 
 def read_column(values: object, name: str) -> Floats:
-    """Return one column of numbers, with NaN where a value is missing."""
-    return exact_floats(one_column(read_array(values, name)))
-
-
-def exact_floats(raw: RawArray) -> Floats:
-    """Return numbers as floats. Refuse integers so large that float64 would merge them."""
+    """Return one column of numbers, with NaN in the gaps. Refuse integers that floats merge."""
+    raw = one_column(read_array(values, name))
     floats = raw.floats()
     PLAIN_AXIS.check_resolves(raw)
     return floats
@@ -155,48 +154,37 @@ def complete_rows(
 ) -> tuple[dict[str, Floats], Flags | None]:
     """Return the complete rows, read-only, and which rows were kept, or None if all were."""
     check_choice(missing, "missing", ("raise", "drop"))
-    count = check_lengths(columns)
-    if blank is not None and len(blank) != count:
-        raise unequal("x", count, "labels", len(blank))
-    if blank is not None and missing == "raise":
-        _refuse_missing("labels", first_row + int(blank.argmax()))
-    kept = None if blank is None else ~blank
+    check_lengths(columns if blank is None else {**columns, "labels": blank})
+    is_clean = blank is None or not blank.any()
     for name, column in columns.items():
-        if np.count_nonzero(_usable(name, read_only(column))) < column.size:
-            kept = _rows_without_gaps(columns, missing, kept, first_row)
-            break
-    if kept is None:
+        is_clean &= np.count_nonzero(_usable(name, read_only(column))) == column.size
+    if is_clean:
         return columns, None
-    if not kept.any():
-        raise EmptyError("every row has a missing value, so nothing is left to fit")
-    return {name: read_only(each.compress(kept, axis=-1)) for name, each in columns.items()}, kept
 
-
-def _rows_without_gaps(
-    columns: dict[str, Floats], missing: Missing, kept: Flags | None, first_row: int
-) -> Flags | None:
-    """Narrow `kept` to the rows that have no NaN, and refuse any unusable value in those."""
+    gaps = {name: _by_row(np.isnan(column)) for name, column in columns.items()}
+    gaps = gaps if blank is None else {"labels": blank, **gaps}
+    for name, rows in gaps.items():
+        if missing == "raise" and rows.any():
+            _refuse_missing(name, first_row + int(rows.argmax()))
+    kept = ~np.any(list(gaps.values()), axis=0)
     for name, column in columns.items():
-        if (gaps := _by_row(np.isnan(column))).any():
-            if missing == "raise":
-                _refuse_missing(name, first_row + int(gaps.argmax()))
-            kept = ~gaps if kept is None else kept & ~gaps
-    for name, column in columns.items():
-        if (bad := _by_row(~_usable(name, column)) & (True if kept is None else kept)).any():
+        if (bad := _by_row(~_usable(name, column)) & kept).any():
             row = int(bad.argmax())
             needed = "positive and finite" if name == "sigma" else "finite"
             raise InputError(
                 f"{name} at row {first_row + row} is {column[..., row]}, but must be {needed}; "
                 "correct or remove that row"
             )
-    return kept
+    if not kept.any():
+        raise EmptyError("every row has a missing value, so nothing is left to fit")
+    return {name: read_only(each.compress(kept, axis=-1)) for name, each in columns.items()}, kept
 
 
 class EmptyError(InputError):
     """There are no rows to fit."""
 
 
-def check_lengths(columns: dict[str, Floats]) -> int:
+def check_lengths(columns: Mapping[str, NDArray[Any]]) -> int:
     """Return the number of rows, which run along each column's last axis."""
     first = next(iter(columns))
     count = columns[first].shape[-1]

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 
 import polycv
@@ -111,3 +112,15 @@ def test_arrow_columns_may_share_a_name(hold):
 def test_what_cannot_label_rows(by, message):
     with pytest.raises(polycv.PolycvError, match=message):
         polycv.select_groups(X, X, by)
+
+
+@pytest.mark.parametrize("hold", [lambda codes: pd.array(codes, "Int64"), pl.Series, pa.array])
+def test_a_null_among_integer_categories_is_not_category_0(hold):
+    surface = polycv.fit_surface({"site": pd.Categorical(PLACES)}, PLACES, 0)
+    assert_allclose(surface({"site": hold([2, None, 0])}), [2, np.nan, 0], atol=1e-9)
+
+
+@pytest.mark.parametrize("hold", [xr.DataArray, lambda labels: xr.DataArray(pd.Series(labels))])
+def test_text_in_an_xarray_is_categories(hold):
+    sites = {"site": hold(np.array(["a", "b", "c"])[PLACES])}
+    assert_allclose(polycv.fit_surface(sites, PLACES, 0)(sites), PLACES, atol=1e-9)

@@ -22,8 +22,8 @@ from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.arrays import Numbers, one_column, read_array
 from polycv.inputs.axis import Axis
-from polycv.inputs.dataframes import take_columns
-from polycv.inputs.metadata import column_names, name_of, shared_index
+from polycv.inputs.dataframes import column_names, take_columns
+from polycv.inputs.metadata import name_of, shared_index
 from polycv.inputs.options import check_choice, read_integer
 from polycv.inputs.points import Missing, Points, assemble, encode_x, read_column
 from polycv.inputs.queries import Shape, read_query
