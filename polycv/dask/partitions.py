@@ -1,20 +1,19 @@
 """Cutting Dask columns into matching partitions, and reading one partition at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, blocks
+from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.dataset import Dataset
-from polycv.core.scales import Scale
+from polycv.core.lstsq.design import Terms
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.points import EmptyError, Missing, Points, assemble, read_column, read_x, unequal
-from polycv.models.polynomial.candidates import Powers
 from polycv.pipeline.options import FitOptions
 from polycv.pipeline.prepare import prepare
 
@@ -23,8 +22,6 @@ SLAB = 1 << 17
 
 # The caller's x, which may be a date, with y and sigma.
 Row: TypeAlias = tuple[Any, float, float]
-# Marks the rows of a slab to leave out, given their x and the number of the slab's first row.
-Held: TypeAlias = Callable[[Floats, int], Flags]
 
 
 def cut_alike(x: Any, y: Any, sigma: Any) -> list[tuple[Any, ...]]:
@@ -35,10 +32,25 @@ def cut_alike(x: Any, y: Any, sigma: Any) -> list[tuple[Any, ...]]:
     elif hasattr(sigma, "compute"):
         sigma = sigma.compute()
     columns = {name: _one_column(column, name) for name, column in given.items()}
-    if len(kinds := {hasattr(column, "chunks") for column in columns.values()}) > 1:
+    are_arrays = hasattr(x, "chunks")
+    if any(hasattr(column, "chunks") != are_arrays for column in columns.values()):
         raise InputTypeError("pass all Dask arrays or all DataFrame columns, and not a mixture")
-    partitions = _of_arrays(columns) if kinds.pop() else _of_series(columns)
-    return [(*parts, sigma)[:3] for parts in partitions]
+    x = columns["x"]
+    for name, column in columns.items():
+        if are_arrays and not np.isnan(column.shape[0] + x.shape[0]):
+            if len(column) != len(x):
+                raise unequal("x", len(x), name, len(column))
+            columns[name] = column.rechunk(x.chunks)
+        elif column.npartitions != x.npartitions:
+            raise InputError(
+                f"x has {x.npartitions} partitions, but {name} has {column.npartitions}; take them "
+                "from one DataFrame, or make them arrays with known chunk sizes"
+            )
+    if not are_arrays:
+        return [(*parts, sigma)[:3] for parts in _of_series(columns)]
+    # Left unoptimised, the arrays share the tasks that they have in common.
+    delayed = (column.to_delayed(optimize_graph=False) for column in columns.values())
+    return [(*parts, sigma)[:3] for parts in zip(*delayed, strict=True)]
 
 
 def _one_column(column: Any, name: str) -> Any:
@@ -54,22 +66,8 @@ def _one_column(column: Any, name: str) -> Any:
     return column[:, 0] if hasattr(column, "chunks") else column[column.columns[0]]
 
 
-def _of_arrays(columns: dict[str, Any]) -> list[tuple[Any, ...]]:
-    x = columns["x"]
-    for name, column in columns.items():
-        if not np.isnan(column.shape[0] + x.shape[0]):
-            if len(column) != len(x):
-                raise unequal("x", len(x), name, len(column))
-            columns[name] = column.rechunk(x.chunks)
-    _check_counts(columns)
-    # Left unoptimised, the arrays share the tasks that they have in common.
-    delayed = (column.to_delayed(optimize_graph=False) for column in columns.values())
-    return list(zip(*delayed, strict=True))
-
-
 def _of_series(columns: dict[str, Any]) -> list[tuple[Any, ...]]:
     """Join the columns in one frame. Dask could otherwise shuffle each into its own row order."""
-    _check_counts(columns)
     x, *others = columns.values()
     meta = [(name, column.dtype) for name, column in columns.items()]
     frame = x.map_partitions(
@@ -80,20 +78,15 @@ def _of_series(columns: dict[str, Any]) -> list[tuple[Any, ...]]:
 
 def _side_by_side(x: Any, *others: Any) -> Any:
     named = dict(zip(("y", "sigma"), others, strict=False))
-    for name, column in named.items():
-        if len(column) != len(x):
-            raise unequal("a partition of x", len(x), f"that of {name}", len(column))
+    _check_lengths("a partition of x", x, named)
     shared_index({"x": x, **named})
     return x.to_frame(name="x").assign(**{name: column.array for name, column in named.items()})
 
 
-def _check_counts(columns: dict[str, Any]) -> None:
-    for name, column in columns.items():
-        if column.npartitions != (count := columns["x"].npartitions):
-            raise InputError(
-                f"x has {count} partitions, but {name} has {column.npartitions}; take them from "
-                "one DataFrame, or make them arrays with known chunk sizes"
-            )
+def _check_lengths(where: str, x: Any, others: dict[str, Any]) -> None:
+    for name, column in others.items():
+        if np.ndim(column) and len(column) != len(x):
+            raise unequal(where, len(x), f"that of {name}", len(column))
 
 
 @attrs.frozen(eq=False)
@@ -120,10 +113,14 @@ class Reader:
 
     missing: Missing
     options: FitOptions
-    through_origin: bool
+    terms: Terms
     degree: int
     weighted: bool
     axis: Axis | None = None
+
+    @property
+    def needs_zero(self) -> bool:
+        return self.options.needs_zero(through_origin=self.terms.lowest_degree > 0)
 
     def first_look(self, number: int, columns: Sequence[Any]) -> Survey:
         """Survey a partition whose first row's number is not yet known."""
@@ -132,25 +129,20 @@ class Reader:
         except PolycvError:
             return Survey([len(columns[0])], 0, [], faulty=number)
 
-    def survey(self, start: int, columns: Sequence[Any], held: Held | None = None) -> Survey:
-        """Survey the partition that begins at row `start`, less the rows that are `held`."""
+    def survey(self, start: int, columns: Sequence[Any]) -> Survey:
+        """Survey the partition that begins at row `start`."""
         count, rows, log_sigma = 0, [], 0.0
-        needs_zero = self.options.needs_zero(self.through_origin)
         for first, slab in _slabs(start, columns):
             try:
-                x, axis = read_x(slab[0], "x", needs_zero, axis=self.axis)
+                x, axis = read_x(slab[0], "x", self.needs_zero, axis=self.axis)
                 y = read_column(slab[1], "y")
             except InputTypeError as error:
                 raise InputTypeError(f"counting from row {first}, {error}") from None
             # Dates take their origin from every x, even in rows that are dropped.
-            if held is None and not np.isnan(x).all():
+            if not np.isnan(x).all():
                 rows += [(end, np.nan, 1.0) for end in _take(slab[0], _extremes(x))]
             with suppress(EmptyError):
-                blank, missing = None, self.missing
-                if held is not None:
-                    scaled = Scale.for_values(self.options.named_x_scale, x).forward(x)
-                    blank, missing = held(scaled, first), "drop"
-                points = assemble(x, y, axis, slab, missing, blank, first)
+                points = assemble(x, y, axis, slab, self.missing, None, first)
                 data = self._prepared(points, first)
                 log_sigma += data.log_sigma
                 count += len(points.data)
@@ -194,7 +186,7 @@ class Reader:
         y = data.y[0] if data.sigma is None else data.y[0] * (sigma.min() / sigma)
         columns = (data.x, y) if data.sigma is None else (data.x, y, sigma)
         extremes = np.concatenate([_extremes(column) for column in columns])
-        nodes = Powers(self.through_origin).shortlist(data, np.arange(len(data)), self.degree)
+        nodes = self.terms.shortlist(data, np.arange(len(data)), self.degree)
         picks = np.union1d(nodes, extremes)
         given = points.data
         sigmas = np.ones(len(picks)) if given.sigma is None else given.sigma[picks]
@@ -204,12 +196,9 @@ class Reader:
 
 
 def _slabs(start: int, columns: Sequence[Any]) -> Iterator[tuple[int, tuple[Any, Any, Any]]]:
-    count = len(columns[0])
-    for name, column in zip(("y", "sigma"), columns[1:], strict=True):
-        if np.ndim(column) and len(column) != count:
-            where = f"the partition of x from row {start}"
-            raise unequal(where, count, f"that of {name}", len(column))
-    for block in blocks(count, SLAB):
+    x, y, sigma = columns
+    _check_lengths(f"the partition of x from row {start}", x, {"y": y, "sigma": sigma})
+    for block in blocks(len(x), SLAB):
         x, y, sigma = (getattr(c, "iloc", c)[block] if np.ndim(c) else c for c in columns)
         yield start + block.start, (x, y, sigma)
 

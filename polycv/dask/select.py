@@ -27,7 +27,7 @@ from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.dask.partitions import Reader, cut_alike
 from polycv.dask.source import Partitioned, condense, survey
-from polycv.dask.totals import ByRowNumber, ByValue
+from polycv.dask.totals import Tasks
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar
 from polycv.inputs.help import documented
@@ -45,6 +45,8 @@ from polycv.results.selection import Selection
 MAX_FOLDS = 10_000
 # Shared errors are worth another pass if they make the variance this many times larger.
 MIN_INFLATION = 1.2
+# With fewer non-empty cells, x is too uneven for a cell's mean to lie on the curve.
+MIN_USED_CELLS = 200
 # Weights by the fitted y are found in at most this many rounds. Long data needs about three.
 MAX_WEIGHT_ROUNDS = 8
 
@@ -119,16 +121,17 @@ def select_degree(
     options.refuse_own_weights("each round of weights would cost a pass over the partitions")
     plan = _read_plan(folds)
     top = max(candidates.degrees or [DEFAULT_TOP_DEGREE])
-    reader = Reader(missing, options, through_origin, top, sigma is not None)
-    partitions = cut_alike(x, y, sigma)
+    reader = Reader(missing, options, candidates.terms, top, sigma is not None)
+    select = partial(_select, cut_alike(x, y, sigma), candidates, plan, rule)
+    names = names_of(x._meta, y._meta)  # type: ignore[attr-defined]
 
-    selection, surveyed = _select(reader, partitions, candidates, plan, rule, _names(x, y))
+    selection, surveyed = select(reader, names)
     least = LEAST_FITTED_SHARE * surveyed.y.min()
     for _ in range(MAX_WEIGHT_ROUNDS if options.weighs_by_y else 0):
         pilot = partial(_floored, selection.model._scaled, least)
         axis = selection.model._info.axis
         reader = attrs.evolve(reader, options=attrs.evolve(options, pilot=pilot), axis=axis)
-        selection, _ = _select(reader, partitions, candidates, plan, rule, _names(x, y))
+        selection, _ = select(reader, names)
         change = _floored(selection.model._scaled, least, surveyed.x) / pilot(surveyed.x)
         if np.abs(change - 1).max() < WEIGHTS_SETTLED:
             break
@@ -136,40 +139,36 @@ def select_degree(
 
 
 def _select(
-    reader: Reader,
     partitions: Sequence[Sequence[Any]],
     candidates: PolynomialCandidates,
     plan: Hashed | None,
     rule: Rule,
+    reader: Reader,
     names: tuple[str, str],
 ) -> tuple[Selection, Dataset]:
     """Choose under fixed weights. Also return the rows that the survey kept."""
     found, starts = survey(reader, partitions)
-    total, options = sum(found.lengths), reader.options
+    total = sum(found.lengths)
     if not found.count:
         raise InputError(f"none of the {total} rows is complete, so there is nothing to fit")
     check_enough(plan.k if plan else 2, found.count)
-    needs_zero = options.needs_zero(reader.through_origin)
-    points = read_points(*reader.columns(found.rows), "drop", needs_zero)
-    surveyed, info = prepare(points, options)
+    points = read_points(*reader.columns(found.rows), "drop", reader.needs_zero)
+    surveyed, info = prepare(points, reader.options)
     extent = attrs.evolve(surveyed.extent, count=found.count)
-    labelling = ByRowNumber(plan) if plan else ByValue(extent.low, extent.high)
-    reader = attrs.evolve(reader, axis=points.axis)
-    partitioned = Partitioned(partitions, starts, reader, surveyed, extent, labelling)
+    tasks = Tasks(attrs.evolve(reader, axis=points.axis), extent, plan)
+    rows = Partitioned(partitions, starts, tasks, surveyed)
 
-    totals = partitioned.totals.levels
-    levels = totals.levels(extent)
-    scatter: Floats | None = totals.squares[totals.x.argsort()]
-    source, split = _split(partitioned, levels, plan)
+    levels, squares = rows.totals.by_level.levels(extent)
+    source, split = _split(rows, levels, squares)
     sample = Sample(source, levels, split, partitioned_log_sigma=found.log_sigma)
     [(_, choice)] = choose(candidates, sample, rule)
-    is_sampled = levels.count > len(levels.x) and not choice.sample.split.serial
-    cells = partitioned.totals.cell_levels(partitioned.top_design) if is_sampled else None
-    if cells and not choice.is_exact[0] and _cells_share_errors(choice, cells):
-        choice = _on_cells(choice, candidates, cells)
-        levels, scatter = cells, None
+    pool = partial(Residuals.of_levels, levels=levels, scatter=squares, least=extent.least_sigma)
+    if levels.count > len(levels.x) and not choice.sample.split.serial and not choice.is_exact[0]:
+        cells, _ = rows.totals.by_cell.levels(extent)
+        if cells.count >= MIN_USED_CELLS and _cells_share_errors(choice, cells):
+            choice = _on_cells(choice, candidates, cells)
+            pool = partial(pool, levels=cells, scatter=None)
     info = attrs.evolve(info, names=names, dropped=total - found.count)
-    pool = partial(Residuals.of_levels, levels=levels, scatter=scatter, least=extent.least_sigma)
     return conclude(choice, candidates, info, None, pool=pool), points.data
 
 
@@ -197,26 +196,20 @@ def _on_cells(choice: Choice, candidates: Scoring, cells: Levels) -> Choice:
     return Choice(stretched, candidates.score(stretched), choice.rule)
 
 
-def _split(rows: Partitioned, levels: Levels, plan: Hashed | None) -> tuple[Source, Split]:
+def _split(rows: Partitioned, levels: Levels, squares: Floats) -> tuple[Source, Split]:
     """Return the caller's folds, or the default ones, and the source that they are folds of."""
-    totals = rows.totals
-    if plan is not None:
+    if (plan := rows.tasks.plan) is not None:
         check_enough(2, len(rows), things="folds with complete rows")
         # Each fold's two ends of x are enough to tell whether it extrapolates.
-        ends = np.column_stack((totals.lows, totals.highs))[rows.labels].ravel()
+        ends = np.column_stack((rows.totals.lows, rows.totals.highs))[rows.labels].ravel()
         folds = Folds(np.arange(len(ends)), np.arange(0, len(ends) + 1, 2))
         return rows, attrs.evolve(with_extrapolating(Split((folds,), repr(plan)), ends), parts=())
     if levels.count == len(levels.x):
-        return condense(totals.levels, rows.extent, rows.terms)
+        return condense(levels, squares, rows)
     description = describe_levels(len(rows), levels.count < levels.rows)
     return rows, Split(
         (), description, is_default=True, stretches=partial(Split, (), STRETCHES, True, True)
     )
-
-
-def _names(*columns: Any) -> tuple[str, str]:
-    # A Dask array's name is that of its task, not of a column.
-    return names_of(*(None if hasattr(column, "chunks") else column._meta for column in columns))
 
 
 def _read_plan(folds: Any) -> Hashed | None:

@@ -10,23 +10,15 @@ import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.dataset import Dataset, Extent
-from polycv.core.folds.default import default_split, stretch_edges
+from polycv.core.folds.default import SINGLY, default_split, stretch_edges
 from polycv.core.folds.folds import Folds, Split
-from polycv.core.lstsq.design import Design, FoldFactors, Terms, TooFewDistinctX
+from polycv.core.folds.levels import Levels
+from polycv.core.lstsq.design import Design, FoldFactors, Source, Terms, TooFewDistinctX
 from polycv.core.lstsq.factors import merge, merge_outside
 from polycv.core.lstsq.rows import FoldedRows, Rows
 from polycv.dask.partitions import Reader, Survey
-from polycv.dask.totals import (
-    ByStretch,
-    Labelling,
-    LevelTotals,
-    Totals,
-    is_held,
-    merge_totals,
-    total_partition,
-)
+from polycv.dask.totals import Tasks, Totals, merge_totals
 from polycv.errors import InputError, needs_extra
-from polycv.models.polynomial.candidates import Powers
 
 with needs_extra("dask"):
     import dask
@@ -69,40 +61,37 @@ def survey(reader: Reader, partitions: Sequence[Sequence[Any]]) -> tuple[Survey,
 
 @attrs.frozen(eq=False)
 class Partitioned:
-    """Surveyed partitions, and how their rows are labelled with folds.
+    """Surveyed partitions, of which `sample` has the rows that could serve as nodes.
 
-    `sample` has the rows that could serve as nodes. Each design costs a pass, which is remembered.
+    Each design costs a pass, which is remembered.
     """
 
     partitions: Sequence[Sequence[Any]]
     starts: Sequence[int]
-    reader: Reader
+    tasks: Tasks
     sample: Dataset
-    extent: Extent
-    labelling: Labelling
     complete: bool = attrs.field(default=True, init=False)
-    _designs: dict[int, Design] = attrs.field(factory=dict, init=False)
+    _designs: dict[int, Design] = attrs.Factory(dict)
     _passes: dict[Design, Totals] = attrs.field(factory=dict, init=False)
 
     @property
     def terms(self) -> Terms:
-        """What is fitted."""
-        return Powers(self.reader.through_origin)
+        return self.tasks.reader.terms
+
+    @property
+    def extent(self) -> Extent:
+        return self.tasks.extent
 
     @cached_property
-    def top_design(self) -> Design:
-        """The design of the highest degree to be tried, or that the rows support."""
+    def totals(self) -> Totals:
+        """The totals at the highest degree to be tried, or that the rows support."""
         try:
-            return next(self.designs(self.reader.degree))
+            [design] = self.designs(self.tasks.reader.degree)
         except TooFewDistinctX as shortage:
             if shortage.highest < self.terms.lowest_degree:
                 raise self.terms.refusal(shortage, self.terms.lowest_degree) from None
-            return next(self.designs(shortage.highest))
-
-    @property
-    def totals(self) -> Totals:
-        """The totals in that design."""
-        return self._totals_in(self.top_design)
+            [design] = self.designs(shortage.highest)
+        return self._totals_in(design)
 
     @cached_property
     def labels(self) -> Indexes:
@@ -116,46 +105,35 @@ class Partitioned:
         """Return the partitions with their own folds, or with stretches if `split` is serial."""
         if not split.serial:
             return [self]
-        x = np.sort(self.totals.levels.x)
-        stretched = attrs.evolve(self, labelling=ByStretch(x[stretch_edges(len(x))]))
-        stretched._designs.update(self._designs)
-        return [stretched]
+        x = np.sort(self.totals.by_level.x)
+        return [attrs.evolve(self, tasks=attrs.evolve(self.tasks, edges=x[stretch_edges(len(x))]))]
 
     def designs(self, degree: int) -> Iterator[Design]:
-        """Yield the one design, whose nodes were picked from all the rows."""
         if degree not in self._designs:
-            # The first survey kept only enough rows for the degrees that are always tried.
-            sample = self.sample if degree <= self.reader.degree else self._surveyed(degree)
+            # The survey kept only enough rows for the degrees that are always tried.
+            sample = self.sample if degree <= self.tasks.reader.degree else self._shortlist(degree)
             self._designs[degree] = self.terms.design(sample, self.extent, degree)
         yield self._designs[degree]
 
     def factor(self, design: Design) -> Floats:
-        """Return the factor of all the rows."""
         return merge(self._totals_in(design).factors)
 
     def training_design(self, degree: int, fold: int) -> Design:
-        """Return a design made for the training rows of `fold`."""
-        held = partial(is_held, self.labelling, self.labels[fold])
-        return self.terms.design(self._surveyed(degree, held), self.extent, degree, fold)
-
-    def _surveyed(self, degree: int, held: Any = None) -> Dataset:
-        """Make a pass for the rows that could serve as nodes of `degree`, less any `held` out."""
-        reader = attrs.evolve(self.reader, degree=degree)
-        task = partial(reader.survey, held=held)
-        found = map_reduce(task, reader.merge, self.starts, self.partitions)
-        return next(reader.read(0, reader.columns(found.rows)))[1].data
+        sample = self._shortlist(degree, held=self.labels.item(fold))
+        return self.terms.design(sample, self.extent, degree, fold)
 
     def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
-        """Yield the factors of `folds`, from one pass."""
         totals, labels = self._totals_in(design), self.labels[folds]
         train = merge_outside(totals.factors, labels, labels + 1)
         yield FoldFactors(folds, train, totals.factors[labels], totals.sizes[labels])
 
+    def _shortlist(self, degree: int, held: int | None = None) -> Dataset:
+        task = partial(self.tasks.shortlist, degree, held)
+        return Dataset(*map_reduce(task, np.hstack, self.starts, self.partitions))
+
     def _totals_in(self, design: Design) -> Totals:
         if design not in self._passes:
-            task = partial(
-                total_partition, reader=self.reader, design=design, labelling=self.labelling
-            )
+            task = partial(self.tasks.totals, design)
             totals = map_reduce(task, merge_totals, self.starts, self.partitions)
             if totals is None or totals.sizes.sum() != self.extent.count:
                 raise InputError(
@@ -205,10 +183,9 @@ class Condensed:
         return FoldedRows(self.data, self.terms, self.folds)
 
 
-def condense(totals: LevelTotals, extent: Extent, terms: Terms) -> tuple[Condensed, Split]:
-    """Return rows that stand for all the levels, and their default folds."""
-    levels, order = totals.levels(extent), totals.x.argsort()
-    scatter = np.sqrt(totals.squares / totals.weights)[order] * extent.unit
+def condense(levels: Levels, squares: Floats, original: Source) -> tuple[Condensed, Split]:
+    """Return rows with the same means and `squares` as all the levels, and their default folds."""
+    extent, scatter = original.extent, np.sqrt(squares / levels.weights) * levels.unit
     # With few levels single rows are held out, so each level also gets a pair of those.
     singles = np.where(levels.by_rows & (levels.sizes > 1), 1, 0)
     halves = np.where(levels.sizes > 1, levels.sizes / 2 - singles, 0)
@@ -218,9 +195,9 @@ def condense(totals: LevelTotals, extent: Extent, terms: Terms) -> tuple[Condens
     counts = shares[level, kind]
     y = levels.means[0, level] + SIDES[kind] * scatter[level]
     sigma = extent.least_sigma / np.sqrt(counts * (levels.weights / levels.sizes)[level])
-    source = Condensed(Dataset(levels.x[level], y, sigma), counts, extent, terms)
+    source = Condensed(Dataset(levels.x[level], y, sigma), counts, extent, original.terms)
     if not levels.by_rows:
         return source, default_split(attrs.evolve(levels, sizes=np.bincount(level), rows=len(y)))
     # Held out in turn, the pair of single rows scores as leaving out each replicate would.
     folds = Folds((~IS_SINGLE[kind]).argsort(kind="stable"), np.arange(2 * singles.sum() + 1))
-    return source, Split((folds,), "each replicate held out in turn, as x has few values")
+    return source, Split((folds,), SINGLY)
