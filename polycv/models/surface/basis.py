@@ -7,7 +7,7 @@ same steps can be replayed on values at rows, on derivatives, or on coefficients
 import math
 from collections.abc import Callable, Collection
 from itertools import combinations_with_replacement
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import attrs
 import numpy as np
@@ -107,16 +107,11 @@ class SurfaceBasis(Record):
     outputs: Indexes
     terms: tuple[Term, ...]
     widths: tuple[int, ...]
+    has_constant: ClassVar[bool] = True
 
     @property
     def degree(self) -> int:
-        """The highest total degree."""
         return len(self.widths) - 1
-
-    @property
-    def has_constant(self) -> bool:
-        """The first column is all ones."""
-        return True
 
     @property
     def is_plain(self) -> bool:
@@ -124,11 +119,9 @@ class SurfaceBasis(Record):
         return not self.steps or self.steps[-1].less is None
 
     def width(self, degree: int) -> int:
-        """Return how many columns a fit of `degree` uses."""
         return self.widths[degree]
 
     def up_to(self, degree: int) -> "SurfaceBasis":
-        """Return the basis of a lower degree."""
         outputs, terms = self.outputs[: self.width(degree)], self.terms[: self.width(degree)]
         steps, widths = self.steps[: outputs[-1]], self.widths[: degree + 1]
         return SurfaceBasis(self.variables, steps, outputs, terms, widths)
@@ -144,7 +137,6 @@ class SurfaceBasis(Record):
     def columns(
         self, x: Floats, weights: Floats | float = 1.0, out: Floats | None = None
     ) -> Floats:
-        """Return the weighted columns at `x`, as an array (columns, points)."""
         values, count = self.variables(x), x.shape[-1]
         if self.is_plain:
             return self.replay(np.broadcast_to(weights, count), multiplying(values), out)

@@ -1,6 +1,7 @@
 """A fitted surface in the caller's units of y, and its stored form."""
 
 import math
+from collections.abc import Callable
 from typing import cast
 
 import attrs
@@ -27,16 +28,14 @@ class SurfaceFit(Record):
 
     @property
     def dof(self) -> int:
-        """The residual degrees of freedom."""
         return self.count - len(self.coefficients)
 
-    @np.errstate(all="ignore")
     def __call__(self, x: Floats) -> Floats:
-        """Return the fitted values."""
-        values = np.empty(x.shape[-1])
-        for block in blocks(len(values), product_rows(len(self.coefficients))):
-            values[block] = self.linearise(x[..., block])[0]
-        return values
+        return self._combine(self.basis.columns, x)
+
+    def slopes(self, x: Floats, variable: int) -> Floats:
+        """Return the derivatives by one variable."""
+        return self._combine(lambda rows: self.basis.slopes(rows, variable), x)
 
     def averaging(self, shares: Floats) -> "SurfaceFit":
         """Return the fit that takes an unseen category for a mixture, in these `shares`."""
@@ -44,20 +43,18 @@ class SurfaceFit(Record):
         return attrs.evolve(self, basis=attrs.evolve(self.basis, variables=variables))
 
     def linearise(self, x: Floats) -> tuple[Floats, Floats]:
-        """Return the fitted values, and the columns that they are made of."""
         columns = self.basis.columns(x)
         values = self.coefficients @ columns
         values[np.isnan(np.atleast_2d(x)).any(axis=0)] = np.nan
         return values, columns
 
     @np.errstate(all="ignore")
-    def slopes(self, x: Floats, variable: int) -> Floats:
-        """Return the derivatives by one variable."""
-        slopes = np.empty(x.shape[-1])
-        for block in blocks(len(slopes), product_rows(2 * len(self.coefficients))):
-            slopes[block] = self.coefficients @ self.basis.slopes(x[..., block], variable)
-        slopes[np.isnan(np.atleast_2d(x)).any(axis=0)] = np.nan
-        return slopes
+    def _combine(self, columns: Callable[[Floats], Floats], x: Floats) -> Floats:
+        values = np.empty(x.shape[-1])
+        for block in blocks(len(values), product_rows(len(self.coefficients))):
+            values[block] = self.coefficients @ columns(x[..., block])
+        values[np.isnan(np.atleast_2d(x)).any(axis=0)] = np.nan
+        return values
 
 
 @np.errstate(all="ignore")

@@ -1,7 +1,7 @@
 """The monomials of several x, up to a total degree, as the terms of a fit."""
 
 from functools import lru_cache
-from typing import Self
+from typing import ClassVar, Self
 
 import attrs
 import numpy as np
@@ -49,6 +49,7 @@ class TotalDegree:
     distinct: tuple[int, ...]
     min_dof: int = MIN_DOF
     top: int = DEFAULT_TOP_DEGREE
+    lowest_degree: ClassVar[int] = 0
 
     @classmethod
     def of(cls, layout: Layout, x: Floats, degree: int) -> Self:
@@ -63,11 +64,6 @@ class TotalDegree:
             few = len(set(column[: 2 * DEFAULT_TOP_DEGREE].tolist())) <= DEFAULT_TOP_DEGREE
             distinct.append(len(np.unique(column)) if few else DEFAULT_TOP_DEGREE + 1)
         return cls(layout, x.shape[-1], tuple(distinct))
-
-    @property
-    def lowest_degree(self) -> int:
-        """The lowest degree that has anything to fit."""
-        return 0
 
     def default_degrees(self, count: int) -> range:
         """Return the degrees with few enough terms for the rows, which have `count` distinct x."""
@@ -100,8 +96,7 @@ class TotalDegree:
 
     def sample_rows(self, data: Dataset, degree: int) -> Indexes:
         """Return spaced rows and the ends of each column, unless they might miss a term."""
-        x, spaced = np.atleast_2d(data.x), np.arange(len(data))[self._spaced(len(data), degree)]
-        rows: Indexes = np.concatenate((spaced, x.argmin(axis=1), x.argmax(axis=1)))
+        rows = self._spread(data, np.arange(len(data)), degree)
         sample = data.take(rows)
         if _suits(self._monomials(self.layout.variables(sample.x), degree), sample):
             return rows
@@ -109,13 +104,10 @@ class TotalDegree:
 
     def shortlist(self, data: Dataset, rows: Indexes, degree: int) -> Indexes:
         """Return spaced rows, and the pivot rows of an LU tournament, which span all of `rows`."""
-        if len(spaced := rows[self._spaced(len(rows), degree)]) == len(rows):
+        if len(winners := self._spread(data, rows, degree)) >= len(rows):
             return rows
-        x = np.atleast_2d(data.x).take(rows, axis=1)
-        ends = rows[np.concatenate((x.argmin(axis=1), x.argmax(axis=1)))]
-        winners = np.concatenate((spaced, ends))
         basis = self._monomials(self.layout.variables(data.x[..., winners]), degree)
-        width, pivots = len(basis.terms), ends
+        width, pivots = len(basis.terms), rows[:0]
         for block in blocks(len(rows), max(ROWS_PER_TERM * width, BLOCK_ENTRIES // width)):
             heat = np.concatenate((pivots, rows[block]))
             swaps = dgetrf(basis.columns(data.x.take(heat, axis=-1)).T, overwrite_a=True)[1]
@@ -125,7 +117,6 @@ class TotalDegree:
         return np.union1d(winners, pivots)
 
     def refusal(self, shortage: TooFewDistinctX, degree: int) -> Exception:
-        """Say why `degree` cannot be fitted or scored."""
         if shortage.is_inexact:
             return NumericalError(
                 f"the rows of X are too tightly clustered for float64 at degree {degree}; use "
@@ -137,8 +128,11 @@ class TotalDegree:
             "lower degrees, or leave those rows out"
         )
 
-    def _spaced(self, count: int, degree: int) -> slice:
-        return thinned(count, max(SAMPLE_SIZE, 2 * ROWS_PER_TERM * self.layout.count(degree)))
+    def _spread(self, data: Dataset, rows: Indexes, degree: int) -> Indexes:
+        """Return evenly spaced `rows`, and those at the ends of each column."""
+        spaced = thinned(len(rows), max(SAMPLE_SIZE, 2 * ROWS_PER_TERM * self.layout.count(degree)))
+        x = np.atleast_2d(data.x).take(rows, axis=1)
+        return np.concatenate((rows[spaced], rows[x.argmin(axis=1)], rows[x.argmax(axis=1)]))
 
     def _basis(self, sample: Dataset, degree: int, fold: int | None) -> SurfaceBasis:
         """Return plain monomials if they will do, and else orthogonal columns."""
