@@ -45,6 +45,7 @@ with needs_extra("sklearn"):
 __all__ = ["PolynomialCV"]
 
 
+@attrs.define(eq=False, repr=False, slots=False)
 class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A polynomial in any number of features, whose total degree is chosen by cross-validation.
 
@@ -68,39 +69,25 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     2
     """
 
-    degree_: int
-    model_: Any
-    notes_: tuple[Note, ...]
-    selection_: Selection[Any]
-    cv_results_: dict[str, Any]
+    degrees: Degrees | None = None
+    cv: FoldsLike | None = None
+    rule: Rule = "auto"
+    solver: SolverLike = DEFAULT_SOLVER
+    linear: Linear = attrs.field(default=(), kw_only=True)
+    interactions: Interactions = attrs.field(default="auto", kw_only=True)
+    x_scale: XScale = attrs.field(default="linear", kw_only=True)
+    y_scale: ScaleName = attrs.field(default="linear", kw_only=True)
+    weighting: Weighting | None = attrs.field(default=None, kw_only=True)
+    loss: Loss = attrs.field(default="squared", kw_only=True)
+
+    degree_: int = attrs.field(init=False)
+    model_: Any = attrs.field(init=False)
+    notes_: tuple[Note, ...] = attrs.field(init=False)
+    selection_: Selection[Any] = attrs.field(init=False)
+    cv_results_: dict[str, Any] = attrs.field(init=False)
 
     # Under metadata routing, groups reach `fit` without being asked for, as they reach a splitter.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-
-    def __init__(
-        self,
-        degrees: Degrees | None = None,
-        cv: FoldsLike | None = None,
-        rule: Rule = "auto",
-        solver: SolverLike = DEFAULT_SOLVER,
-        *,
-        linear: Linear = (),
-        interactions: Interactions = "auto",
-        x_scale: XScale = "linear",
-        y_scale: ScaleName = "linear",
-        weighting: Weighting | None = None,
-        loss: Loss = "squared",
-    ) -> None:
-        self.degrees = degrees
-        self.cv = cv
-        self.rule = rule
-        self.solver = solver
-        self.linear = linear
-        self.interactions = interactions
-        self.x_scale = x_scale
-        self.y_scale = y_scale
-        self.weighting = weighting
-        self.loss = loss
 
     def fit(
         self,
@@ -130,6 +117,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             If the data or an option is unusable, or a value is missing.
         """
         polynomials = read_polynomials(self.degrees, False, self.solver)
+        polynomials = attrs.evolve(polynomials, pooled_weights=True)
         if self.__sklearn_is_fitted__():
             del self.model_
         if is_mixed := is_mixed_frame(X):  # scikit-learn would make numbers of it, or fail
@@ -149,7 +137,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         )
         plan = read_folds(folds, len(y))
         names = getattr(self, "feature_names_in_", None)
-        candidates: Candidates[Any] = attrs.evolve(polynomials, pooled_weights=True)
+        candidates: Candidates[Any] = polynomials
         has_linear = not isinstance(self.linear, Sized) or len(self.linear) > 0
         if not is_mixed and X.shape[1] == 1 and not has_linear:
             points = read_points(X[:, 0], y, sigma, "drop", blank=unweighted)
@@ -162,14 +150,8 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 table, y, sigma, "drop", self.linear, self.interactions, unweighted
             )
             _refuse_gaps(points, unweighted)
-            candidates = surface_candidates(
-                features,
-                points.data,
-                polynomials.degrees,
-                polynomials.solver,
-                self.interactions,
-                pooled_weights=True,
-            )
+            every_form = self.interactions == "auto"
+            candidates = surface_candidates(polynomials, features, points.data, every_form)
             plan = _KeepingCategories(plan, features) if plan and not plan.serial else plan
         self.selection_ = select(points, candidates, ChoiceOptions(options, plan, self.rule))
         self.cv_results_ = _as_grid_search(self.selection_)

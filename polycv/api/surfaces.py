@@ -6,14 +6,15 @@ from typing import SupportsIndex
 
 from numpy.typing import ArrayLike
 
-from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
+from polycv.api.select import read_polynomials
+from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.crossval.choice import Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.inputs.arrays import Sigma, Values
 from polycv.inputs.help import documented
-from polycv.inputs.options import Degrees, read_degree, read_degrees
+from polycv.inputs.options import Degrees, read_degree
 from polycv.inputs.points import Missing
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.surface.candidates import surface_candidates
@@ -70,11 +71,11 @@ def select_surface(
     >>> select_surface(X, [a * b for a, b in X]).model
     <Surface y = 1·x0·x1>
     """
-    listed, solve = None if degrees is None else tuple(read_degrees(degrees)), find_solver(solver)
+    polynomials = read_polynomials(degrees, False, solver)
     options = read_fit_options(sigma, absolute_sigma, "linear", y_scale, weighting, loss)
     points, features = read_surface(X, y, sigma, missing, linear, interactions, blank_rows(folds))
     plan = read_folds(folds, points.rows.count)
-    candidates = surface_candidates(features, points.data, listed, solve, interactions)
+    candidates = surface_candidates(polynomials, features, points.data, interactions == "auto")
     return select(points, candidates, ChoiceOptions(options, plan, rule))
 
 
@@ -120,8 +121,8 @@ def fit_surface(
     >>> fit_surface({"a": [0, 1, 0, 1], "b": [0, 0, 1, 1]}, [1, 3, 4, 6], 1)
     <Surface y = 1 + 2·a + 3·b>
     """
-    number, solve = read_degree(degree, False), find_solver(solver)
+    number = read_degree(degree, False)
+    polynomials = read_polynomials([number], False, solver)
     options = read_fit_options(sigma, absolute_sigma, "linear", y_scale, weighting, loss)
     points, features = read_surface(X, y, sigma, missing, linear, interactions)
-    candidates = surface_candidates(features, points.data, (number,), solve, interactions)
-    return fit_one(points, candidates, number, options)
+    return fit_one(points, surface_candidates(polynomials, features, points.data), number, options)

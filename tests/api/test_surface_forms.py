@@ -202,3 +202,11 @@ def test_a_few_replicated_settings_are_followed():
     volts, batch = np.tile([5, 7, 10, 15], 10), np.arange(40) // 4 % 2
     y = 1e4 * np.exp(-volts) + batch + RANDOM(0).normal(0, 0.1, 40)
     assert select_surface({"volts": volts, "batch": batch}, y).residuals.std() < 0.2
+
+
+def test_no_higher_degree_is_suggested_where_a_column_has_no_higher_power():
+    dose, kind = np.tile([0.5, 1, 2], 20), np.repeat(["a", "b"], 30)
+    y = 9 * dose - 3 * dose**2 + np.random.default_rng(0).normal(0, 0.2, 60)
+    result = select_surface({"dose": dose, "kind": kind}, y)
+    assert result.degree == 2
+    assert "highest-degree" not in [note.kind for note in result.notes]

@@ -1,7 +1,6 @@
 """The total degrees of a polynomial in several x, and their forms, as candidates."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, Self, cast
 
 import attrs
@@ -17,11 +16,10 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.fit import Solutions, factor_all, solve_all, widen
 from polycv.core.lstsq.rows import Rows
-from polycv.core.lstsq.solver import CheckedSolver
 from polycv.models.candidates import Candidates, DegreeCandidates, Fitter
 from polycv.models.info import FitContext, Note
 from polycv.models.surface.basis import Layout
-from polycv.models.surface.features import Features, Interactions
+from polycv.models.surface.features import Features
 from polycv.models.surface.fit import NextDegree, SurfaceFit, next_degree, surface_fit
 from polycv.models.surface.model import Surface
 from polycv.models.surface.terms import TotalDegree
@@ -33,19 +31,18 @@ LOOK_AHEAD = 2
 
 
 def surface_candidates(
-    features: Features,
-    data: Dataset,
-    degrees: tuple[int, ...] | None,
-    solver: CheckedSolver,
-    interactions: Interactions,
-    pooled_weights: bool = False,
+    polynomials: DegreeCandidates[Any], features: Features, data: Dataset, every_form: bool = False
 ) -> Candidates[Surface]:
-    """Return the given `degrees`, or else the default ones in the forms that are allowed."""
+    """Return surfaces with the options of `polynomials`. Default degrees may try `every_form`."""
+    degrees, solver, pooled = polynomials.degrees, polynomials.solver, polynomials.pooled_weights
     terms = TotalDegree.of(features.layout, data.x, max(degrees or [0]))
-    base = SurfaceCandidates(terms, degrees, solver, features, pooled_weights=pooled_weights)
+    base = SurfaceCandidates(terms, degrees, solver, features, pooled_weights=pooled)
     if degrees or features.is_single:
         return base
-    return FormCandidates(base, features.forms() if interactions == "auto" else [features])
+    forms = features.forms() if every_form else [features]
+    return FormCandidates(
+        [attrs.evolve(base.with_terms(layout=form.layout), features=form) for form in forms]
+    )
 
 
 @attrs.frozen
@@ -118,25 +115,16 @@ class ScoredForms:
 
 @attrs.frozen
 class FormCandidates(Candidates[Surface]):
-    """The default degrees of `base` in forms that `features` list, from simple to complex.
+    """The default degrees in `forms`, from simple to complex.
 
     A label is `degree * len(forms) + form`.
     """
 
-    base: SurfaceCandidates
-    features: Sequence[Features]
-
-    @cached_property
-    def forms(self) -> list[SurfaceCandidates]:
-        """The candidates of each form."""
-        return [
-            attrs.evolve(self.base.with_terms(layout=f.layout), features=f) for f in self.features
-        ]
+    forms: Sequence[SurfaceCandidates]
 
     def score(self, sample: Sample) -> ScoredForms:
-        members, fits, risks = zip(
-            *(f.score_while_gaining(sample) for f in self.forms), strict=True
-        )
+        scored = [form.score_while_gaining(sample) for form in self.forms]
+        members, fits, risks = zip(*scored, strict=True)
         best = []
         for degree in range(max(map(len, risks))):
             # Forms with the same terms differ only by rounding, so the simplest stands for them.
@@ -156,7 +144,7 @@ class FormCandidates(Candidates[Surface]):
             **gathered(parts, "mean", "rounding_floor", "by_fold"),
         )
         in_sample = attrs.evolve(fits[longest], **gathered(fits, "squares", "range_leverage"))
-        layouts = tuple(self.features[form].layout for _, form in best)
+        layouts = tuple(self.forms[form].features.layout for _, form in best)
         return ScoredForms(scores, in_sample, layouts, members)
 
     def labels(self, levels: int) -> list[int]:
@@ -165,8 +153,8 @@ class FormCandidates(Candidates[Surface]):
 
     def limited(self, most_terms: int) -> Self:
         # Half the rows, for the quadratic too, still leaves a robust fit a majority to go by.
-        rows = cast(TotalDegree, self.base.terms).rows
-        return attrs.evolve(self, base=self.base.with_terms(min_dof=rows // 2))
+        rows = cast(TotalDegree, self.forms[0].terms).rows
+        return attrs.evolve(self, forms=[form.with_terms(min_dof=rows // 2) for form in self.forms])
 
     def simpler(self, label: int) -> list[int]:
         return sorted({min(label, len(self.forms)), min(label, 3 * len(self.forms) - 1), label})
@@ -191,11 +179,12 @@ class FormCandidates(Candidates[Surface]):
         return next(filter(None, (next_degree(full, fit) for full in factors[::-1])), None)
 
     def notes(self, choice: Choice) -> Iterator[tuple[int, Note]]:
-        top, features = len(choice.scores.labels) - 1, self.base.features
-        quadratic = self.base.labels(choice.sample.levels.count)[2:]
-        if len(features.layout.curved) > 1 and not quadratic:
+        whole = max(self.forms, key=lambda form: form.features.interactions)
+        # A column of m distinct values has no power above m - 1, however many rows there are.
+        top, distinct = len(choice.scores.labels) - 1, cast(TotalDegree, whole.terms).distinct
+        if len(distinct) > 1 and max(whole.labels(choice.sample.levels.count)) < 2:
             finding = "There are too few rows for all the squares and products of the curvature."
-        elif features.layout.curved and choice.picks[0] == top:
+        elif choice.picks[0] == top < sum(values - 1 for values in distinct):
             finding = f"Degree {top} is the highest tried, so a higher one may do better."
         else:
             return
