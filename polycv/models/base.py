@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, get_args
+from typing import Any, Self, get_args
 
 import attrs
 import numpy as np
@@ -15,13 +15,18 @@ from polycv.core.lstsq.uncertainty import Allowance, LeastSquares, quantile
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError, NumericalError
+from polycv.export.dialects import first_row_cells
 from polycv.export.source import CType, Language, Program, c_source, excel_formula, python_source
+from polycv.inputs.arrays import Sigma
+from polycv.inputs.help import documented
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.points import assemble, read_column
 from polycv.inputs.queries import Shape, read_positive, shaped
+from polycv.models import storage
 from polycv.models.info import DataInfo, FitContext, Note
 from polycv.models.report import Columns, Reported, name_rows
+from polycv.models.storage import Body
 from polycv.models.view import IntervalKind, ModelView, ScaledFit
 
 
@@ -89,9 +94,149 @@ class FittedModel(Record, Reported):
             return "even" if self._info.even else None
         return self._info.noise.weighting
 
+    @documented
+    def interval(
+        self,
+        x: Any,
+        kind: IntervalKind = "confidence",
+        level: float = 0.95,
+        sigma: Sigma | None = None,
+    ) -> tuple[Any, Any]:
+        """Give an interval for the model itself, or for a new measurement.
+
+        Parameters
+        ----------
+        x : scalar or array_like
+            Where the interval is wanted, as for a call of the model.
+        kind : {"confidence", "prediction"}, default "confidence"
+            Whether it is for the model, or for a new measurement.
+        sigma : float or array_like, optional
+            The new measurement's uncertainty, which a prediction needs if the fit had `sigma`.
+
+        Returns
+        -------
+        lower, upper : float or ndarray
+            The ends, each in the shape of the model's values.
+
+        Raises
+        ------
+        InputError
+            If the noise is unknown, as with no residual degrees of freedom.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> line = fit([1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9], 1)
+        >>> [round(end, 2) for end in line.interval(2.5)]
+        [4.73, 5.27]
+        """
+        return self._interval(x, kind, level, sigma)
+
+    def table(self) -> Columns:
+        """List the coefficients, with their standard errors and 95% intervals.
+
+        Returns
+        -------
+        dict of ndarray
+            The columns "term", "value", "standard_error", "lower" and "upper".
+        """
+        return self._coefficient_table(*self._estimates())
+
     def equation(self, times: str = "*") -> str:
-        """Return the model as one line of ASCII text, with `times` as the sign for a product."""
-        raise NotImplementedError
+        """Write the model as one line of text.
+
+        Parameters
+        ----------
+        times : str, default "*"
+            The sign for a product.
+
+        Returns
+        -------
+        str
+            The equation, which says what x stands for if it is a time.
+        """
+        return self._equation(times)
+
+    def to_source(
+        self,
+        language: Language,
+        name: str | Sequence[str] | None = None,
+        *,
+        c_type: CType = "double",
+    ) -> str:
+        """Write the model as source code.
+
+        For a model of time, the functions take `unit`s from `origin`, and the formula takes
+        spreadsheet dates, in UTC if the data had a zone. A surface takes its columns in order,
+        and a category as its position in `categories`, from 0.
+
+        Parameters
+        ----------
+        language : {"c", "python", "excel"}
+            C and Python give a function, and Excel a formula.
+        name : str or sequence of str, optional
+            The function's name, by default "polynomial", "curve" or "surface". For Excel, the
+            cell of each x, by default A1, B1 and so on.
+        c_type : {"double", "float"}, default "double"
+            With "float", the comment gives the worst rounding over the fitted range.
+
+        Returns
+        -------
+        str
+            The source code.
+
+        Raises
+        ------
+        InputError
+            If the language cannot take `name` or so long a formula, or the model is a function.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> print(fit([0, 1], [1, 3], 1).to_source("excel", "B2"))
+        =(B2-1)*0.5*4+3
+        """
+        program, usual_name, about = self._program()
+        if name is None:
+            name = first_row_cells(len(program.inputs)) if language == "excel" else usual_name
+        return self._export(program, language, name, c_type, about)
+
+    def to_json(self) -> str:
+        """Store the model, without its data.
+
+        Returns
+        -------
+        str
+            JSON, from which `from_json` rebuilds the model exactly.
+        """
+        return storage.dump(type(self).__name__, self._stored())
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Rebuild a stored model.
+
+        Parameters
+        ----------
+        text : str or bytes
+            What `to_json` gave, in this version or an earlier one.
+
+        Returns
+        -------
+        Polynomial or Surface
+            A model equal to the one that was stored.
+
+        Raises
+        ------
+        InputError
+            If the text is damaged, from a newer version, or of another kind of model.
+
+        Examples
+        --------
+        >>> from polycv import Polynomial, fit
+        >>> Polynomial.from_json(fit([0, 1], [1, 3], 1).to_json())
+        <Polynomial y = 1 + 2·x>
+        """
+        return storage.load(text, cls.__name__, cls._restored)
 
     def view(self, x: object = None, y: object = None) -> ModelView:
         """Return what a plot needs, perhaps with the points `x` and `y`."""
@@ -122,6 +267,25 @@ class FittedModel(Record, Reported):
 
     def _read_x(self, x: object) -> tuple[Floats, Shape]:
         """Return the x of a question as a dataset would hold it, and the shape of the answer."""
+        raise NotImplementedError
+
+    def _equation(self, times: str) -> str:
+        raise NotImplementedError
+
+    def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
+        """Return the names of the terms, their coefficients and their standard errors."""
+        raise NotImplementedError
+
+    def _program(self) -> tuple[Program, str, str]:
+        """Return the model's arithmetic, the usual name of its function, and a comment on it."""
+        raise NotImplementedError
+
+    def _stored(self) -> Body:
+        """Return the values that JSON holds, from which `_restored` rebuilds the model."""
+        raise NotImplementedError
+
+    @classmethod
+    def _restored(cls, body: Body) -> Self:
         raise NotImplementedError
 
     def _predict(self, x: object) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, get_args, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args, overload
 
 import attrs
 import numpy as np
@@ -13,7 +13,7 @@ from polycv.core.arrays import Floats, read_only, subdivide
 from polycv.core.inverse import STATUSES, Invertible
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
-from polycv.export.source import Assignment, CType, Language, Program
+from polycv.export.source import Assignment, Program
 from polycv.inputs.arrays import Scalar, Sigma, Table, Time, Values
 from polycv.inputs.help import documented
 from polycv.inputs.metadata import shared_index
@@ -63,59 +63,24 @@ class Calibration(FittedModel):
         """
         return self._predict(x)
 
-    @overload
-    def interval(
-        self,
-        x: Scalar | Time,
-        kind: IntervalKind = ...,
-        level: float = ...,
-        sigma: Scalar | None = ...,
-    ) -> tuple[float, float]: ...
-    @overload
-    def interval(
-        self,
-        x: Values | Table | ArrayLike,
-        kind: IntervalKind = ...,
-        level: float = ...,
-        sigma: Sigma | None = ...,
-    ) -> tuple[Floats, Floats]: ...
-    @documented
-    def interval(
-        self,
-        x: object,
-        kind: IntervalKind = "confidence",
-        level: float = 0.95,
-        sigma: Sigma | None = None,
-    ) -> tuple[Any, Any]:
-        """Give an interval for the curve itself, or for a new measurement.
+    if TYPE_CHECKING:
 
-        Parameters
-        ----------
-        x : scalar or array_like
-            Where the interval is wanted.
-        kind : {"confidence", "prediction"}, default "confidence"
-            Whether it is for the curve, or for a new measurement.
-        sigma : float or array_like, optional
-            The new measurement's uncertainty, which a prediction needs if the fit had `sigma`.
-
-        Returns
-        -------
-        lower, upper : float or ndarray
-            The ends, each in the shape of `x`.
-
-        Raises
-        ------
-        InputError
-            If the noise is unknown, as with no residual degrees of freedom.
-
-        Examples
-        --------
-        >>> from polycv import fit
-        >>> line = fit([1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9], 1)
-        >>> [round(end, 2) for end in line.interval(2.5)]
-        [4.73, 5.27]
-        """
-        return self._interval(x, kind, level, sigma)
+        @overload
+        def interval(
+            self,
+            x: Scalar | Time,
+            kind: IntervalKind = ...,
+            level: float = ...,
+            sigma: Scalar | None = ...,
+        ) -> tuple[float, float]: ...
+        @overload
+        def interval(
+            self,
+            x: Values | Table | ArrayLike,
+            kind: IntervalKind = ...,
+            level: float = ...,
+            sigma: Sigma | None = ...,
+        ) -> tuple[Floats, Floats]: ...
 
     @overload
     def invert(
@@ -308,51 +273,6 @@ class Calibration(FittedModel):
         """What x counts, such as "days", or None if x is a plain number."""
         return self._info.axis.unit or None
 
-    def to_source(
-        self, language: Language, name: str | None = None, *, c_type: CType = "double"
-    ) -> str:
-        """Write the model as source code.
-
-        For a model of time, the functions take `unit`s from `origin`, and the formula takes
-        spreadsheet dates, in UTC if the data had a zone.
-
-        Parameters
-        ----------
-        language : {"c", "python", "excel"}
-            C and Python give a function, and Excel a formula.
-        name : str, optional
-            The function's name ("polynomial" or "curve"), or the cell that holds x ("A1").
-        c_type : {"double", "float"}, default "double"
-            With "float", the comment gives the worst rounding over the fitted range.
-
-        Returns
-        -------
-        str
-            The source code.
-
-        Raises
-        ------
-        InputError
-            If the language cannot use `name`, or the model is a Python function.
-
-        Examples
-        --------
-        >>> from polycv import fit
-        >>> print(fit([0, 1], [1, 3], 1).to_source("excel", "B2"))
-        =(B2-1)*0.5*4+3
-        """
-        info, (title, usual_name, steps), marks = self._info, self._arithmetic(), self._marks
-        assert marks is not None
-        if not info.x_scale.is_linear:
-            steps = [("x", info.x_scale.forward_of("x")), *steps]
-        if not (info.y_scale.is_linear or self._states_y):
-            steps = [*steps, ("y", info.y_scale.back_of("y"))]
-        program = Program({"x": info.axis}, steps, subdivide(marks, FLOAT_PROBES)[None])
-        ends = " to ".join(f"{end + info.axis.shift:.15g}" for end in marks[[0, -1]].tolist())
-        about = f"{title}, fitted for x from {ends} {info.axis}".rstrip() + "."
-        usual_name = "A1" if language == "excel" else usual_name
-        return self._export(program, language, usual_name if name is None else name, c_type, about)
-
     def view(self, x: object = None, y: object = None) -> ModelView:
         """Return what a plot needs, perhaps with the points `x` and `y`."""
         info = attrs.evolve(self._info, names=(self._info.names[0], self._name_of_y))
@@ -371,6 +291,17 @@ class Calibration(FittedModel):
     def _states_y(self) -> bool:
         """Whether `_arithmetic` gives y itself, and not y on its scale."""
         return False
+
+    def _program(self) -> tuple[Program, str, str]:
+        info, (title, name, steps), marks = self._info, self._arithmetic(), self._marks
+        assert marks is not None
+        if not info.x_scale.is_linear:
+            steps = [("x", info.x_scale.forward_of("x")), *steps]
+        if not (info.y_scale.is_linear or self._states_y):
+            steps = [*steps, ("y", info.y_scale.back_of("y"))]
+        program = Program({"x": info.axis}, steps, subdivide(marks, FLOAT_PROBES)[None])
+        ends = " to ".join(f"{end + info.axis.shift:.15g}" for end in marks[[0, -1]].tolist())
+        return program, name, f"{title}, fitted for x from {ends} {info.axis}".rstrip() + "."
 
     def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
         """Return what the model is, a name for its function, and its steps on the scales."""

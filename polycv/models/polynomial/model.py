@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -16,7 +17,6 @@ from polycv.errors import InputError
 from polycv.export.source import Assignment
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
-from polycv.models import storage
 from polycv.models.calibration import Calibration
 from polycv.models.info import FitContext
 from polycv.models.polynomial.basis import NewtonBasis
@@ -24,7 +24,7 @@ from polycv.models.polynomial.coefficients import equation, numpy_polynomial, ra
 from polycv.models.polynomial.derived import NextTerms, ScaledSlope, differentiate, next_slopes
 from polycv.models.polynomial.fit import Fit
 from polycv.models.polynomial.newton import NewtonForm, power_covariance, power_errors, to_floats
-from polycv.models.report import Columns, Report
+from polycv.models.report import Report
 from polycv.models.storage import Body, floats, read_context, write_context
 from polycv.models.view import ScaledFit
 
@@ -73,18 +73,6 @@ class Polynomial(Calibration):
         rows = power_covariance(basis, root, self._noise, self._info.axis.shift)
         return read_only(np.array(rows))
 
-    def table(self) -> Columns:
-        """List the coefficients, with their standard errors and 95% intervals.
-
-        Returns
-        -------
-        dict of ndarray
-            The columns "term", "value", "standard_error", "lower" and "upper".
-        """
-        x = self._info.x_scale.spell(self._info.names[0])
-        terms = [{0: "1", 1: x}.get(power, f"{x}^{power}") for power in range(self.degree + 1)]
-        return self._coefficient_table(terms, self.coefficients, self.stderr)
-
     def derivative(self) -> Self:
         """Differentiate the curve. Time is in `unit`s.
 
@@ -131,72 +119,12 @@ class Polynomial(Calibration):
             raise InputError("NumPy's form has no scales; use coefficients, or to_source")
         return numpy_polynomial(self._fit, self._info.axis.shift)
 
-    def to_json(self) -> str:
-        """Store the model, without its data.
-
-        Returns
-        -------
-        str
-            JSON, from which `from_json` rebuilds the model exactly.
-        """
-        omitted = self._allowance.omitted
-        body = write_context(
-            self._context,
-            write_polynomial(omitted.terms) if isinstance(omitted, NextTerms) else None,
-        )
-        body |= write_polynomial(self._fit) | {"derivatives": self._derivatives}
-        return storage.dump("Polynomial", body)
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> Self:
-        """Rebuild a stored model.
-
-        Parameters
-        ----------
-        text : str or bytes
-            What `to_json` gave, in this version or an earlier one.
-
-        Returns
-        -------
-        Polynomial
-            A model equal to the one that was stored.
-
-        Raises
-        ------
-        InputError
-            If the text is damaged, from a newer version, or of another kind of model.
-
-        Examples
-        --------
-        >>> from polycv import fit
-        >>> Polynomial.from_json(fit([0, 1], [1, 3], 1).to_json())
-        <Polynomial y = 1 + 2·x>
-        """
-
-        def parts(body: Body) -> tuple[Any, ...]:
-            context = read_context(body, lambda terms: NextTerms(read_polynomial(terms)))
-            return read_polynomial(body), context, body["derivatives"]
-
-        return cls(*storage.load(text, "Polynomial", parts))
-
     @property
     def formula(self) -> str:
         """The curve as a line of text, which says what x means if it is a time."""
         return self.equation("·")
 
-    def equation(self, times: str = "*") -> str:
-        """Write the curve as one line of text.
-
-        Parameters
-        ----------
-        times : str, default "*"
-            The sign for a product.
-
-        Returns
-        -------
-        str
-            `formula`, with that sign.
-        """
+    def _equation(self, times: str) -> str:
         info, (x, y) = self._info, self._info.names
         variable = (
             ("u" if y == "t" else "t") if info.axis.unit else x if x.isidentifier() else f"[{x}]"
@@ -217,6 +145,22 @@ class Polynomial(Calibration):
             return Report(f"Derivative of a polynomial fitted to {points}", (), [self.equation()])
         title = f"Polynomial of degree {self.degree}, fitted to {points}"
         return Report(title, (), [self.equation(), *self._summary()])
+
+    def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
+        x = self._info.x_scale.spell(self._info.names[0])
+        terms = [{0: "1", 1: x}.get(power, f"{x}^{power}") for power in range(self.degree + 1)]
+        return terms, self.coefficients, self.stderr
+
+    def _stored(self) -> Body:
+        omitted = self._allowance.omitted
+        terms = write_polynomial(omitted.terms) if isinstance(omitted, NextTerms) else None
+        body = write_context(self._context, terms) | write_polynomial(self._fit)
+        return body | {"derivatives": self._derivatives}
+
+    @classmethod
+    def _restored(cls, body: Body) -> Self:
+        context = read_context(body, lambda terms: NextTerms(read_polynomial(terms)))
+        return cls(read_polynomial(body), context, body["derivatives"])
 
     def _predict(self, x: object) -> Any:
         """Evaluate a single number in plain floats, which is ten times as fast as in arrays."""
