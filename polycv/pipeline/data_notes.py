@@ -1,21 +1,19 @@
-"""Notes on the data itself: outlying rows, and a better scale for x."""
+"""Notes on the data itself: rows that are far from the rest."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import ROUNDING, Flags, Floats, Indexes, thinned
-from polycv.core.crossval.choice import Choice
 from polycv.core.dataset import Dataset
 from polycv.core.folds.levels import Levels, Ordered
 from polycv.core.lstsq.uncertainty import LeastSquares
-from polycv.core.noise.dependence import Dependence
 from polycv.core.noise.loss import ROUGH_FIT, Reweighted, reweight
-from polycv.core.noise.outliers import count_far_levels, far_in_y, may_have_outliers
+from polycv.core.noise.outliers import far_in_x, far_in_y, may_have_outliers
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates, Fitter
@@ -40,34 +38,11 @@ class FittedCurves:
     levels: Levels
     fitted: Callable[[Floats], Floats]
     widths: Indexes
-    is_exact: Flags
-    dependence: Dependence
-
-    @classmethod
-    def of_choice(cls, choice: Choice) -> Self:
-        """Return the winners of a choice that was made in memory."""
-        ordered, levels = choice.sample.ordered, choice.sample.levels
-        assert ordered is not None
-        return cls(
-            ordered, levels, choice.fitted, choice.widths, choice.is_exact, choice.dependence
-        )
-
-    @classmethod
-    def of_fit(cls, fit: LeastSquares, data: Dataset) -> Self:
-        """Return one curve, whose fit is not exact."""
-        ordered, widths, is_exact = (
-            Ordered.of(data),
-            np.array([fit.count - fit.dof]),
-            np.array([False]),
-        )
-        levels = ordered.levels()
-        dependence = Dependence.of(levels, fit(levels.x), widths, is_exact)
-        return cls(ordered, levels, lambda x: fit(x)[None], widths, is_exact, dependence)
 
     @cached_property
     def values(self) -> Floats:
         """The fitted values, as an array (curves, rows) in order of x."""
-        return self.fitted(self.ordered.data.x)
+        return np.atleast_2d(self.fitted(self.ordered.data.x))
 
     @cached_property
     def residuals(self) -> Floats:
@@ -80,22 +55,21 @@ def outlier_notes(
     curves: FittedCurves, candidates: Candidates[Any], labels: Sequence[int], rows: RowMap
 ) -> Iterator[tuple[int, Note]]:
     """Yield the curves that have outlying rows. `labels` say which candidates were fitted."""
-    levels, ordered, residuals = curves.levels, curves.ordered, curves.residuals
+    levels, residuals = curves.levels, curves.residuals
     by_level = levels.residuals(curves.fitted(levels.x)) if levels.has_replicates else residuals
-    # Without an order of x, no residuals are neighbours.
-    in_order = by_level if levels.has_order else by_level[:, :0]
-    suspect = may_have_outliers(residuals, in_order, curves.widths, curves.dependence.correlation)
-    for curve in np.flatnonzero(~curves.is_exact).tolist():
-        remarks, order = [], ordered.order[curve if len(ordered.order) > 1 else 0]
-        if suspect[curve]:
+    is_suspect = may_have_outliers(levels, residuals, by_level, curves.widths)
+    is_remote = far_in_x(levels)
+    for curve in np.flatnonzero(is_suspect | is_remote.any(axis=1)).tolist():
+        remarks, own = [], curves.ordered.only(np.array([curve]))
+        if is_suspect[curve]:
             fitters = map(candidates.fitter, candidates.simpler(labels[curve]))
-            outliers = _confirm_outliers(ordered.data.only(np.array([curve])), fitters)
-            if outliers.any():
+            if len(far := own.order[0, _confirm_outliers(own.data, fitters)]):
                 remarks.append(
-                    f"y is far from the trend at {name_rows(rows.numbers(order[outliers]))}. Check "
-                    'it there, or use loss="bisquare", which sets outliers aside.'
+                    f"y is far from the trend at {name_rows(rows.numbers(far))}. Check it there, "
+                    'or use loss="bisquare", which sets outliers aside.'
                 )
-        if levels.has_order and len(far := _far_in_x(levels, ordered, order, curve)):
+        sizes = np.diff(own.starts, append=len(own.data))
+        if len(far := own.order[0, is_remote[curve].repeat(sizes)]):
             remarks.append(
                 f"x is far from all the rest at {name_rows(rows.numbers(far))}, so the "
                 "curve out there rests on little. Check it, measure in between, or leave it out."
@@ -132,11 +106,3 @@ def _confirm_outliers(data: Dataset, fitters: Iterable[Fitter]) -> Flags:
         step = np.diff(values).min(initial=np.inf)
         outliers &= np.abs(data.y[0] - fitted * data.extent.unit) > MAX_ORDINARY_STEPS * step
     return outliers
-
-
-def _far_in_x(levels: Levels, ordered: Ordered, order: Indexes, curve: int) -> Indexes:
-    x, starts = levels.x, ordered.starts
-    if levels.is_padded:
-        x, starts = x[curve], starts[curve]
-    low, high = count_far_levels(x[::-1]), count_far_levels(x)
-    return np.concatenate((order[: starts[low]], order[starts[-high] :] if high else order[:0]))

@@ -8,6 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import NO_ROWS, Lazy
 from polycv.core.crossval.choice import Choice
+from polycv.core.folds.levels import Ordered
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.residuals import Residuals, describe_noise
 from polycv.inputs.points import RowMap
@@ -33,9 +34,12 @@ def describe_given(
     def notes() -> tuple[Note, ...]:
         if residuals().are_rounding(fit):
             return ()
-        found = [*chi_squared_notes(info, np.square([fit.residual_norm]), np.array([fit.dof]))]
+        found: list[tuple[int, Note]] = []
+        if info.absolute_sigma:
+            found += chi_squared_notes(np.square([fit.residual_norm]), np.array([fit.dof]))
         if info.loss == "squared":
-            curves = FittedCurves.of_fit(fit, treated.data)
+            ordered = Ordered.of(treated.data)
+            curves = FittedCurves(ordered, ordered.levels(), fit, np.array([fit.count - fit.dof]))
             found += outlier_notes(curves, candidates, [label], rows)
         return *(note for _, note in found), *described_notes(noise(), residuals(), info)
 

@@ -1,7 +1,6 @@
 """The notes on a choice, on its folds, and on the noise."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +23,8 @@ from polycv.pipeline.scale import best_scales
 
 # Notes, each with the number of its curve.
 Found: TypeAlias = Iterator[tuple[int, Note]]
+# If unlike models were compared: their names, and the winner's label among its own candidates.
+Named: TypeAlias = tuple[Sequence[str], int] | None
 
 # A candidate is far better if its squared residuals are this many times lower.
 FAR_BETTER = 10
@@ -47,35 +48,42 @@ def find_notes(
     candidates: Candidates[Any],
     info: DataInfo,
     rows: RowMap | None,
-    named: tuple[Sequence[str], int] | None = None,
+    named: Named = None,
 ) -> list[tuple[Note, ...]]:
-    """Return each curve's notes, less any whose remedy is in use. Partitioned data has no `rows`.
-
-    If unlike models were compared, `candidates` are the winner's, and `named` has the models'
-    names and the winner's label among its own candidates.
-    """
-    names = named[0] if named else [f"Degree {label}" for label in choice.scores.labels]
-    found = [_dominant_folds(choice, names), _smooth_misfit(choice)]
-    if named is None:
-        found.insert(0, candidates.notes(choice))
-    if info.absolute_sigma:
-        unit = choice.sample.data.extent.unit / choice.sample.data.extent.least_sigma
-        sse = choice.at_picks(choice.in_sample.squares) * unit * unit
-        found.append(chi_squared_notes(info, sse, choice.sample.levels.rows - choice.widths))
-    if rows is not None:
-        labels, curves = [named[1]] if named else choice.labels, FittedCurves.of_choice(choice)
-        found.append(_leaks(choice))
-        if choice.overruled_by != "closer":  # or else the residuals are misfit, and not noise
-            if info.loss == "squared":
-                found.append(outlier_notes(curves, candidates, labels, rows))
-            found.append(screened_notes(curves, info))
-        if info.x_scale.is_linear and isinstance(candidates, PolynomialCandidates):
-            found.append(_better_scale(choice, candidates, info))
-    found.append(_turns(choice))
+    """Return each curve's notes, less any whose remedy is in use. Dask's data has no `rows`."""
     notes: list[list[Note]] = [[] for _ in choice.labels]
-    for curve, note in chain(*found):
-        notes[curve].append(note)
+    inexact = np.flatnonzero(~choice.is_exact)  # an exact fit leaves nothing to note
+    if len(inexact):
+        for place, note in _findings(choice.only(inexact), candidates, info, rows, named):
+            notes[inexact[place]].append(note)
     return list(map(tuple, notes))
+
+
+def _findings(
+    choice: Choice, candidates: Candidates[Any], info: DataInfo, rows: RowMap | None, named: Named
+) -> Found:
+    sample = choice.sample
+    names = named[0] if named else [f"Degree {label}" for label in choice.scores.labels]
+    if named is None:
+        yield from candidates.notes(choice)
+    yield from _dominant_folds(choice, names)
+    yield from _smooth_misfit(choice)
+    if info.absolute_sigma:
+        unit = sample.data.extent.unit / sample.data.extent.least_sigma
+        sse = choice.at_picks(choice.in_sample.squares) * unit * unit
+        yield from chi_squared_notes(sse, sample.levels.rows - choice.widths)
+    if rows is not None and sample.ordered is not None:
+        yield from _leaks(choice)
+        if choice.overruled_by != "closer":  # or else the residuals are misfit, and not noise
+            curves = FittedCurves(sample.ordered, sample.levels, choice.fitted, choice.widths)
+            if info.loss == "squared":
+                labels = [named[1]] if named else choice.labels
+                yield from outlier_notes(curves, candidates, labels, rows)
+            if info.noise is None and not info.even:
+                yield from _screened_notes(curves, info)
+        if info.x_scale.is_linear and isinstance(candidates, PolynomialCandidates):
+            yield from _better_scale(choice, candidates, info)
+    yield from _turns(choice)
 
 
 def _dominant_folds(choice: Choice, names: Sequence[str]) -> Found:
@@ -85,7 +93,7 @@ def _dominant_folds(choice: Choice, names: Sequence[str]) -> Found:
     squares, rivals = choice.in_sample.squares, choice.picks_by("auto")
     is_beaten = FAR_BETTER * choice.at_picks(squares, "auto") < choice.at_picks(squares)
     is_beaten &= ~split.inner(choice.scores.by_fold.shape[2]).all(axis=1)
-    for curve in np.flatnonzero(is_beaten & (rivals > choice.picks) & ~choice.is_exact).tolist():
+    for curve in np.flatnonzero(is_beaten & (rivals > choice.picks)).tolist():
         message = (
             f"{names[rivals[curve]]} is far better within the range of x, and loses through the "
             'folds that hold out its ends. Use rule="auto", which sets those aside.'
@@ -96,7 +104,7 @@ def _dominant_folds(choice: Choice, names: Sequence[str]) -> Found:
 def _better_scale(choice: Choice, candidates: Candidates[Any], info: DataInfo) -> Found:
     """Yield the curves for which `x_scale="auto"` would switch."""
     for curve, scale in enumerate(best_scales(choice, candidates, info.axis)):
-        if scale != "linear" and not choice.is_exact[curve]:
+        if scale != "linear":
             finding = f"A polynomial in {Scale(scale).spell('x')} fits better."
             yield curve, Note("scale", f'{finding} Use x_scale="{scale}", or "auto".')
 
@@ -104,7 +112,7 @@ def _better_scale(choice: Choice, candidates: Candidates[Any], info: DataInfo) -
 def _turns(choice: Choice) -> Found:
     """Yield the curves that turn although their level means only rise or only fall."""
     levels = choice.sample.levels
-    if levels.count < MIN_LEVELS or not (levels.is_monotone & ~choice.is_exact).any():
+    if levels.count < MIN_LEVELS or not levels.is_monotone.any():
         return
     x = levels.x[..., thinned(levels.x.shape[-1], MAX_PROBES)]
     direction = np.sign(levels.means[:, -1:] - levels.means[:, :1])
@@ -122,7 +130,7 @@ def _turns(choice: Choice) -> Found:
 def _smooth_misfit(choice: Choice) -> Found:
     if not choice.sample.split.serial or choice.sample.split.forward:
         return
-    squares, correlation = choice.in_sample.squares, choice.dependence.correlation
+    squares, correlation = choice.in_sample.squares, choice.correlation
     explains_little = choice.at_picks(squares) > POOR_FIT * squares[:, 0]
     explains_little &= choice.in_sample.is_constant[0]
     for curve in np.flatnonzero(explains_little & (correlation > SMOOTH_CORRELATION)).tolist():
@@ -153,7 +161,7 @@ def _leaks(choice: Choice) -> Found:
                 "Leave out folds, since the default ones keep replicates together."
             )
             yield curve, Note("split-replicates", message)
-    correlation = choice.dependence.correlation
+    correlation = choice.correlation
     for curve in [] if sample.split.serial else np.flatnonzero(correlation).tolist():
         if are_parted(curve, replicates=False):
             message = (
@@ -194,24 +202,20 @@ def described_notes(noise: Allowance, residuals: Residuals, info: DataInfo) -> I
         y = info.y_scale.back(residuals.fitted)
         sigma, size = noise.spread.sigma(residuals.levels.x, y), np.abs(y)
         along_y, along_x = sigma[size.argmax()] / sigma[size.argmin()], sigma[-1] / sigma[0]
-        is_of_y = noise.spread.power or along_y > 1 or not residuals.levels.has_order
-        note = _uneven(along_y, "y", info) if is_of_y else _uneven(along_x, "x", info)
-        yield Note(note.kind, note.message + effect)
+        is_of_y = along_y > 1 or not residuals.levels.has_order
+        yield _uneven(along_y if is_of_y else along_x, "y" if is_of_y else "x", info, effect)
 
 
-def screened_notes(curves: FittedCurves, info: DataInfo) -> Iterator[tuple[int, Note]]:
+def _screened_notes(curves: FittedCurves, info: DataInfo) -> Found:
     """Yield the chosen curves that would gain from weights, by one test for a whole batch."""
-    if info.noise is not None or info.even:
-        return
-    along_y, along_x = noise_ratios(curves.residuals, curves.values)
-    for curve in np.flatnonzero(~curves.is_exact).tolist():
-        if along_y[curve] > 1:
-            yield curve, _uneven(along_y[curve], "y", info)
-        elif along_x[curve] != 1 and curves.levels.has_order:
-            yield curve, _uneven(along_x[curve], "x", info)
+    for curve, (along_y, along_x) in enumerate(noise_ratios(curves.residuals, curves.values)):
+        if along_y > 1:
+            yield curve, _uneven(along_y, "y", info)
+        elif along_x != 1 and curves.levels.has_order:
+            yield curve, _uneven(along_x, "x", info)
 
 
-def _uneven(ratio: float, variable: str, info: DataInfo) -> Note:
+def _uneven(ratio: float, variable: str, info: DataInfo, effect: str = "") -> Note:
     """Return the note that the noise changes by `ratio` from low to high values of `variable`."""
     low, high = ("small", "large") if variable == "y" else ("low", "high")
     size, quiet, loud = (ratio, low, high) if ratio > 1 else (1 / ratio, high, low)
@@ -222,14 +226,12 @@ def _uneven(ratio: float, variable: str, info: DataInfo) -> Note:
     return Note(
         "uneven-noise",
         f"The {noise} is {times} times as large where {variable} is {loud} as where it is {quiet}, "
-        f"so the quiet points count too little. For a closer curve, fit with {remedy}.",
+        f"so the quiet points count too little. For a closer curve, fit with {remedy}.{effect}",
     )
 
 
-def chi_squared_notes(info: DataInfo, sse: Floats, dof: Indexes) -> Iterator[tuple[int, Note]]:
+def chi_squared_notes(sse: Floats, dof: Indexes) -> Found:
     """Yield the curves whose residuals are too large for an absolute sigma."""
-    if not info.absolute_sigma:
-        return
     from scipy.special import chdtrc  # slow to import, and not needed until now
 
     times = np.sqrt(sse / dof)

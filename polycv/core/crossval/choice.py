@@ -13,7 +13,7 @@ from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks, dots
 from polycv.core.crossval.auto import Risks, assess, assess_unordered
 from polycv.core.crossval.scores import InSample, Sample, Scored, ScoredBatch, Scores
 from polycv.core.folds.levels import Levels
-from polycv.core.noise.dependence import Dependence
+from polycv.core.noise.dependence import lag_correlation, run_length
 from polycv.errors import ConvergenceError, InputError, NumericalError
 
 Rule: TypeAlias = Literal["auto", "paired", "one-se", "min", "aic", "bic"]
@@ -92,10 +92,12 @@ class Choice:
         return self.scored.fitted(self.labels)
 
     @cached_property
-    def dependence(self) -> Dependence:
-        """How the winners' residuals depend on each other."""
+    @np.errstate(all="ignore")
+    def correlation(self) -> Floats:
+        """That of the winners' neighbouring residuals, or 0 if it may be chance or rounding."""
         levels = self.sample.levels
-        return Dependence.of(levels, self.fitted(levels.x), self.widths, self.is_exact)
+        found = lag_correlation(levels, levels.residuals(self.fitted(levels.x)), self.widths)
+        return np.where(self.is_exact, 0.0, found)
 
     @cached_property
     def in_sample(self) -> InSample:
@@ -178,10 +180,11 @@ def choose(candidates: Scoring, sample: Sample, rule: Rule) -> Choices:
 def _rechoose_if_correlated(choice: Choice, candidates: Scoring) -> Choices:
     """Choose again on stretches of x, for the curves whose neighbouring errors are correlated."""
     sample, curves = choice.sample, np.arange(len(choice.picks))
-    if sample.split.stretches is None or not (is_serial := choice.dependence.correlation > 0).any():
+    if sample.split.stretches is None or not (is_serial := choice.correlation > 0).any():
         return [(curves, choice)]
     serial, others = curves[is_serial], curves[~is_serial]
-    stretched = sample.only(serial).on_stretches(choice.dependence.run_length[serial])
+    runs = run_length(sample.levels, choice.correlation[serial], choice.widths[serial])
+    stretched = sample.only(serial).on_stretches(runs)
     choices: Choices = [(serial, Choice(stretched, candidates.score(stretched), choice.rule))]
     return [*choices, (others, choice.only(others))] if len(others) else choices
 

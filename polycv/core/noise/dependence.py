@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from polycv.core.arrays import Flags, Floats, Indexes, ceil_div, dot, dots
+from polycv.core.arrays import Floats, Indexes, ceil_div, dot, dots
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.uncertainty import Allowance
 
@@ -83,31 +83,6 @@ class Autoregression:
         return variance
 
 
-@attrs.frozen(eq=False)
-class Dependence:
-    """Each curve's `correlation` of neighbouring levels' residuals, or 0 if it may be chance.
-
-    `run_length` is the number of such levels that are worth one independent level.
-    """
-
-    correlation: Floats
-    run_length: Floats
-
-    @classmethod
-    @np.errstate(all="ignore")
-    def of(cls, levels: Levels, fitted: Floats, widths: Indexes, exact: Flags) -> Self:
-        """Test the residuals of fits with `widths` coefficients. An `exact` fit has no errors."""
-        residuals, run = levels.residuals(fitted), np.ones(len(widths))
-        residuals[exact] = 0.0
-        correlation = lag_correlation(residuals, widths) if levels.has_order else 0 * run
-        if correlation.any():
-            # In a sample of the levels, each stands for its unseen neighbours.
-            count = residuals.shape[1]
-            serial = levels.count / count * _run_length(correlation, widths, count)
-            run = np.where(correlation > 0, serial, run)
-        return cls(correlation, run)
-
-
 @np.errstate(all="ignore")
 def allow_for_dependence(levels: Levels, misfit: Floats, width: int) -> Allowance:
     """Return what one curve's intervals must allow for, from its levels' weighted residuals."""
@@ -119,7 +94,7 @@ def allow_for_dependence(levels: Levels, misfit: Floats, width: int) -> Allowanc
         variance = (between + within) / (levels.rows - width)
         inflation, dof = between / between_dof / variance, float(between_dof)
         shared = 1 - within / (levels.rows - levels.count) / variance
-    is_serial = levels.has_order and lag_correlation(misfit[None], np.array([width])).item()
+    is_serial = lag_correlation(levels, misfit[None], np.array([width])).item()
     if is_serial and (serial := _serial_inflation(misfit, max(width, 1))):
         inflation, dof = inflation * unseen * serial[0], serial[1]
     return Allowance(None, inflation, dof, shared)
@@ -134,8 +109,9 @@ def lack_of_fit(levels: Levels, between: Any, dof: Any) -> tuple[Any, Any]:
     return f, fdtrc(dof, within_dof, f)
 
 
-def lag_correlation(residuals: Floats, widths: Indexes) -> Floats:
-    """Return the correlation of neighbouring residuals, or 0 where it may be chance."""
+@np.errstate(all="ignore")
+def lag_correlation(levels: Levels, residuals: Floats, widths: Indexes) -> Floats:
+    """Return the correlation of neighbouring levels' residuals, or 0 where it may be chance."""
     count = residuals.shape[1]
     products, squares = residuals[:, 1:] * residuals[:, :-1], dots(residuals, residuals)
     total = products.sum(axis=1)
@@ -144,16 +120,18 @@ def lag_correlation(residuals: Floats, widths: Indexes) -> Floats:
     total += widths * squares / count
     z = total / np.sqrt(dots(products, products))
     is_real = (z > MIN_CORRELATION_Z) & (total > MIN_CORRELATION * squares)
-    is_real &= count - widths >= MIN_SPARE_LEVELS
+    is_real &= levels.has_order & (count - widths >= MIN_SPARE_LEVELS)
     return np.where(is_real, np.minimum(total / squares, 1.0), 0.0)
 
 
-def _run_length(correlation: Floats, widths: Indexes, count: int) -> Floats:
+@np.errstate(all="ignore")
+def run_length(levels: Levels, correlation: Floats, widths: Indexes) -> Floats:
     """Return how many correlated levels are worth one independent level: (1 + ρ) / (1 − ρ)."""
+    count = levels.means.shape[1]
     # The fit absorbs the slowest part of the errors, and the more of it the more alike they are.
-    rho = correlation * (1 + (widths + 2) / count)
-    longest = count / widths
-    return np.where(rho < 1, np.minimum((1 + rho) / (1 - rho), longest), longest)
+    rho = np.minimum(correlation * (1 + (widths + 2) / count), 1.0)
+    run: Floats = np.minimum((1 + rho) / (1 - rho), count / widths)
+    return levels.count / count * run  # in a sample of levels, each stands for its neighbours
 
 
 def _serial_inflation(series: Floats, width: int) -> tuple[float, float] | None:

@@ -1,12 +1,13 @@
 """Rows that are far from the rest, in y or in x."""
 
 import math
-from itertools import pairwise
 
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes, thinned
+from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.uncertainty import quantile
+from polycv.core.noise.dependence import lag_correlation
 from polycv.core.noise.loss import robust_scale
 
 # This share of clean data sets has a row beyond the limit for outliers.
@@ -49,22 +50,16 @@ def outlier_limit(count: int, width: int) -> float:
     return quantile(1 - FALSE_ALARMS / count, MEDIAN_EFFICIENCY * (count - width)) / shrinkage
 
 
-def may_have_outliers(
-    residuals: Floats, level_residuals: Floats, widths: Indexes, correlation: Floats
-) -> Flags:
+def may_have_outliers(levels: Levels, by_row: Floats, by_level: Floats, widths: Indexes) -> Flags:
     """Screen least-squares residuals. Outliers can hide in them, but not their jumps."""
-    is_far = _largest_in_scales(residuals) > _limits(residuals.shape[1], widths)
-    is_far &= correlation <= MAX_CORRELATION
-    if (jumps := np.diff(level_residuals)).shape[1] < MIN_SCALE_ROWS:
-        return is_far
-    # This limit is lenient, because a fit of high degree rounds off a jump.
-    limit = quantile(1 - FALSE_ALARMS / jumps.shape[1], jumps.shape[1])
-    return is_far | (_largest_in_scales(jumps) > limit)
-
-
-def _limits(count: int, widths: Indexes) -> Floats:
-    by_width = {width: outlier_limit(count, width) for width in set(widths.tolist())}
-    return np.array([by_width[width] for width in widths.tolist()])
+    distinct, places = np.unique(widths, return_inverse=True)
+    limits = np.array([outlier_limit(by_row.shape[1], width) for width in distinct])
+    is_far: Flags = _largest_in_scales(by_row) > limits[places]
+    is_far &= lag_correlation(levels, by_level, widths) <= MAX_CORRELATION
+    if levels.has_order and (steps := levels.count - 1) >= MIN_SCALE_ROWS:
+        # This limit is lenient, because a fit of high degree rounds off a jump.
+        is_far |= _largest_in_scales(np.diff(by_level)) > quantile(1 - FALSE_ALARMS / steps, steps)
+    return is_far
 
 
 def _largest_in_scales(values: Floats) -> Floats:
@@ -103,13 +98,13 @@ def _stands_apart(residuals: Floats, is_far: Flags) -> Flags:
     return np.isin(runs, (runs[:-1][is_jump], runs[1:][is_jump]))
 
 
-def count_far_levels(x: Floats) -> int:
-    """Return how many of the last of the monotone `x` lie far beyond the others."""
-    if len(x) < MIN_INNER_LEVELS:
-        return 0
-    outer = np.abs(x[-MAX_FAR_LEVELS - 2 :] - x[0])[::-1].tolist()
-    gaps = [beyond / within - 1 if within else math.inf for beyond, within in pairwise(outer)]
-    for count, (gap, following) in enumerate(pairwise(gaps), start=1):
-        if gap > FAR_GAP and gap > UNLIKE_NEXT_GAP * following:
-            return count
-    return 0
+def far_in_x(levels: Levels) -> Flags:
+    """Mark each curve's levels, at either end of x, that lie far beyond the others."""
+    is_far = np.zeros(levels.means.shape, dtype=bool)
+    if levels.has_order and levels.count >= MIN_INNER_LEVELS:
+        for x, marks in (levels.x, is_far), (levels.x[..., ::-1], is_far[:, ::-1]):
+            ranges = np.abs(x[..., -MAX_FAR_LEVELS - 2 :] - x[..., :1])
+            gaps = np.diff(ranges) / ranges[..., :-1]
+            is_wide = gaps[..., 1:] > np.maximum(FAR_GAP, UNLIKE_NEXT_GAP * gaps[..., :-1])
+            marks[:, -MAX_FAR_LEVELS:] = np.logical_or.accumulate(is_wide, axis=-1)
+    return is_far

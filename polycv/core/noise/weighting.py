@@ -157,27 +157,21 @@ def restricted_deviances(
     return np.nan_to_num(deviances, nan=np.inf)
 
 
-def noise_ratios(residuals: Floats, fitted: Floats) -> tuple[Floats, Floats]:
+def noise_ratios(residuals: Floats, fitted: Floats) -> Floats:
     """Return the noise at the largest third of |y| over that at the smallest, and the same for x.
 
-    The residuals are (curves, rows), in order of x. A ratio that may be chance is given as 1.
+    The residuals are (curves, rows), in order of x, and the result is (curves, 2). A ratio that may
+    be chance is given as 1.
     """
     some = thinned(residuals.shape[1], MAX_ROWS)
-    sizes = np.abs(residuals[:, some])
-    if sizes.shape[1] < MIN_ROWS:
-        return np.ones(len(sizes)), np.ones(len(sizes))
-    by_y = np.take_along_axis(sizes, np.abs(fitted[:, some]).argsort(kind="stable"), axis=1)
-    along_y, along_x = _ratio_along(np.stack((by_y, sizes)))
-    return along_y, along_x
-
-
-def _ratio_along(sizes: Floats) -> Floats:
-    count = sizes.shape[-1]
+    by_x = np.abs(residuals[:, some])
+    if (count := by_x.shape[1]) < MIN_ROWS:
+        return np.ones((len(by_x), 2))
+    by_y = np.take_along_axis(by_x, np.abs(fitted[:, some]).argsort(kind="stable"), axis=1)
+    sizes, third = np.stack((by_y, by_x), axis=1), count // 3
     # The roots of the sizes are nearly normal, so their correlation with position is a fair test.
     roots, position = np.sqrt(sizes), np.arange(count) - (count - 1) / 2
-    roots -= roots.sum(axis=-1, keepdims=True) / count
-    z = roots @ position * np.sqrt(count / (np.vecdot(roots, roots) * (position @ position)))
-    third = count // 3
-    ratio = sizes[..., -third:].sum(axis=-1) / sizes[..., :third].sum(axis=-1)
+    z = roots @ position / (roots.std(axis=2) * np.linalg.norm(position))
+    ratio = sizes[..., -third:].sum(axis=2) / sizes[..., :third].sum(axis=2)
     is_large = np.maximum(ratio, 1 / ratio) > MIN_NOISE_RATIO
     return np.where(is_large & (np.abs(z) > MIN_TREND_Z), ratio, 1.0)
