@@ -63,7 +63,7 @@ class Calibration(FittedModel):
         """
         return self._predict(x)
 
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # with one x, the type of the ends follows that of x
 
         @overload
         def interval(
@@ -81,6 +81,7 @@ class Calibration(FittedModel):
             level: float = ...,
             sigma: Sigma | None = ...,
         ) -> tuple[Floats, Floats]: ...
+        def interval(self, *args: Any, **options: Any) -> tuple[Any, Any]: ...
 
     @overload
     def invert(
