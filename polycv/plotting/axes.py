@@ -2,25 +2,25 @@
 
 import datetime
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, Indexes, subdivide, thinned
-from polycv.models.info import DataInfo
+from polycv.inputs.axis import Axis
+
+# The map from fitted x to drawn x.
+Show: TypeAlias = Callable[[Floats], NDArray[Any]]
 
 POINTS, CURVE, CHOSEN = "0.45", "C0", "C3"
 # Points are thinned to one in each cell of this grid, which is finer than a marker.
 POINT_GRID = 240, 180
 # A score this many times the typical one is drawn as a mark at the top, and sets no scale.
 OFF_SCALE = 100
-# A surface is evaluated at this many values along each axis.
-SURFACE_STEPS = 61
 # x is drawn in logarithms only if its positive values differ by at least this factor.
 MIN_LOG_X_RATIO = 30
 # y must then differ by this factor to be drawn in logarithms too.
@@ -83,7 +83,7 @@ def fill_in(axes: Axes, marks: Floats, steps: int) -> Floats:
     return x.clip(marks[0], marks[-1])
 
 
-def draw_points(axes: Axes, x: Floats, y: Floats, show: Callable[[Floats], NDArray[Any]]) -> None:
+def draw_points(axes: Axes, x: Floats, y: Floats, show: Show = np.asarray) -> None:
     """Draw at most one point in each cell of `POINT_GRID`, and fix the range of y to the points."""
     drawn = axes.xaxis.get_transform().transform(x), axes.yaxis.get_transform().transform(y)
     cells = np.zeros(len(x), dtype=np.intp)
@@ -99,42 +99,36 @@ def draw_points(axes: Axes, x: Floats, y: Floats, show: Callable[[Floats], NDArr
     axes.set_ylim(axes.get_ylim())
 
 
-def draw_surface(
-    axes: Axes, objective: Callable[[Floats], float], box: Floats, log: Sequence[bool]
-) -> None:
-    """Draw an objective of two parameters, with contours that crowd toward its lowest part."""
-    first, second = (
-        np.geomspace(low, high, SURFACE_STEPS) if flag else np.linspace(low, high, SURFACE_STEPS)
-        for (low, high), flag in zip(box, log, strict=True)
-    )
-    axes.set(xscale="log" if log[0] else "linear", yscale="log" if log[1] else "linear")
-    heights = np.ma.masked_invalid([[objective(np.array([a, b])) for a in first] for b in second])
-    if heights.count():
-        levels = np.unique(np.quantile(heights.compressed(), np.linspace(0, 1, 13) ** 2))
-        if len(levels) > 1:
-            colours = colormaps["Blues_r"](np.linspace(0.15, 1, len(levels) - 1))
-            filled = axes.contourf(first, second, heights, levels, colors=colours)
-            axes.figure.colorbar(filled, ax=axes, format="%.3g")
+def ring_outliers(axes: Axes, x: NDArray[Any], y: Floats) -> None:
+    if len(y):
+        axes.plot(x, y, "o", ms=8, mfc="none", mec=CHOSEN, label="outlier")
+        legend(axes, ["outlier"])
 
 
-def draw_path(axes: Axes, simplexes: Floats) -> None:
-    """Draw each triangle of a search, and the path of its best vertex."""
-    gap = np.full((len(simplexes), 1, 2), np.nan)
-    outlines = np.concatenate((simplexes, simplexes[:, :1], gap), axis=1).reshape(-1, 2)
-    axes.plot(*outlines.T, color="0.2", lw=0.4)
-    axes.plot(*simplexes[:, 0].T, ".-", color="C1", lw=1, ms=3)
+def set_up(axes: Axes, axis: Axis, name: str, x: Floats, y: Floats | None = None) -> Show:
+    """Name the x axis, and choose scales and ticks. Return the map from fitted x to drawn x.
 
-
-def choose_scales(axes: Axes, x: Floats, y: Floats | None, info: DataInfo) -> None:
-    """Use logarithms where x spans decades and crowds at the low end, and then perhaps for y."""
-    if info.axis.start is not None or not _is_crowded(x, MIN_LOG_X_RATIO):
-        return
-    if x.all():
-        axes.set_xscale("log")
+    x is drawn in logarithms if it spans decades and crowds at the low end, and then perhaps `y`.
+    """
+    if axis.start is None and _is_crowded(x, MIN_LOG_X_RATIO):
+        if x.all():
+            axes.set_xscale("log")
+        else:
+            threshold = 10 ** np.floor(np.log10(x[x > 0].min()))
+            axes.set_xscale("symlog", linthresh=threshold, linscale=0.5)
+        if y is not None and y.all() and _is_crowded(y, MIN_LOG_Y_RATIO):
+            axes.set_yscale("log")
+    if (show := shown_x(axis, x)) is np.asarray:
+        name += f" ({axis})" if axis.unit else f" - {axis.origin}" if axis.origin else ""
+        readable_ticks(axes, "x")
     else:
-        axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(x[x > 0].min())), linscale=0.5)
-    if y is not None and y.all() and _is_crowded(y, MIN_LOG_Y_RATIO):
-        axes.set_yscale("log")
+        name += " (UTC)" if axis.kind == "zoned dates" else ""
+        locator = AutoDateLocator(datetime.UTC, minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, datetime.UTC))  # type: ignore[no-untyped-call]
+    axes.set_xlabel(name, parse_math=False)
+    readable_ticks(axes, "y")
+    return show
 
 
 def _is_crowded(values: Floats, ratio: float) -> bool:
@@ -148,28 +142,13 @@ def _is_crowded(values: Floats, ratio: float) -> bool:
     return bool(is_wide and np.median(distinct) < CROWDED_SHARE * values.max())
 
 
-def shown_x(info: DataInfo, x: Floats) -> Callable[[Floats], NDArray[Any]]:
+def shown_x(axis: Axis, x: Floats) -> Show:
     """Return the map from fitted x to drawn x: to dates, if Matplotlib can draw all of `x` so."""
-    if info.axis.start is None:
+    if axis.start is None:
         return np.asarray
     margin = np.ptp(x) / 4
-    first, last = info.axis.decode(np.array([x.min() - margin, x.max() + margin])).astype("M8[D]")
-    return info.axis.decode if first >= FIRST_DATE and last <= LAST_DATE else np.asarray
-
-
-def label_x(axes: Axes, info: DataInfo, x: Floats) -> None:
-    """Name the x axis, and give both axes ticks that can be read."""
-    axis, name = info.axis, info.names[0]
-    if shown_x(info, x) is np.asarray:
-        name += f" ({axis})" if axis.unit else f" - {axis.origin}" if axis.origin else ""
-        readable_ticks(axes, "x")
-    else:
-        name += " (UTC)" if axis.kind == "zoned dates" else ""
-        locator = AutoDateLocator(datetime.UTC, minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, datetime.UTC))  # type: ignore[no-untyped-call]
-    axes.set_xlabel(name, parse_math=False)
-    readable_ticks(axes, "y")
+    first, last = axis.decode(np.array([x.min() - margin, x.max() + margin])).astype("M8[D]")
+    return axis.decode if first >= FIRST_DATE and last <= LAST_DATE else np.asarray
 
 
 def readable_ticks(axes: Axes, which: Literal["x", "y"]) -> None:

@@ -1,0 +1,245 @@
+"""The panels of each kind of result."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+
+from polycv.core.arrays import Floats, thinned
+from polycv.errors import InputError, InputTypeError
+from polycv.inputs.axis import PLAIN_AXIS
+from polycv.models.base import FittedModel
+from polycv.models.surface.model import SurfaceView
+from polycv.models.view import IntervalKind, ModelView
+from polycv.plotting.axes import (
+    CHOSEN,
+    CURVE,
+    Show,
+    draw_points,
+    draw_scores,
+    fill_in,
+    label,
+    legend,
+    ring_outliers,
+    set_up,
+    shown_x,
+)
+from polycv.results.comparison import Comparison
+from polycv.results.selection import Selection
+from polycv.results.selections import Selections
+from polycv.search.minimum import Minimum, as_value
+
+# Each panel's name, and what draws it.
+Panels: TypeAlias = dict[str, Callable[[Axes], None]]
+
+# A curve is drawn through about this many points.
+CURVE_STEPS = 400
+# The opacity of each band. They overlap, so the inner one looks darker.
+BANDS: dict[IntervalKind, float] = {"prediction": 0.12, "confidence": 0.25}
+# At most this many rows are marked.
+SHOWN_ROWS = 1000
+# Of many curves, this many are drawn.
+SHOWN_CURVES = 6
+# At most this many points of each such curve are drawn.
+SHOWN_POINTS = 800
+# A surface is evaluated at this many values along each axis.
+SURFACE_STEPS = 61
+CONTOURS = 12
+SCORE = "held-out mean squared error"
+
+
+def panels_of(result: object) -> Panels:
+    """Return the panels of `result`, from left to right."""
+    match result:
+        case ModelView(data=None):
+            return {"fit": partial(_fit, result)}
+        case ModelView():
+            return {"fit": partial(_fit, result), "residuals": partial(_residuals, result)}
+        case FittedModel():
+            return panels_of(result.view())
+        case Selection():
+            return {"scores": partial(_degree_scores, result), **panels_of(result.view())}
+        case Comparison():
+            panels: Panels = {"scores": partial(_compared_scores, result)}
+            if (views := result.view())[result.best].marks is not None:
+                panels["fit"] = partial(_compared_fits, views, result.best)
+            return panels
+        case Selections():
+            return {"degrees": partial(_degrees, result), "fit": partial(_some_fits, result)}
+        case Minimum() if len(result.point) == 2:
+            return {"search": partial(_search, result)}
+        case Minimum():
+            raise InputError(
+                f"only a search of 2 parameters can be plotted, not {len(result.point)}"
+            )
+    raise InputTypeError(
+        f"cannot plot a {type(result).__name__}; pass a fitted model, or the result of a call "
+        "such as select_degree, compare or nelder_mead"
+    )
+
+
+def _fit(view: ModelView, axes: Axes) -> None:
+    if isinstance(view, SurfaceView) and _has_contours(view):
+        _contours(view, axes)
+    elif view.marks is None:
+        _against_fitted(view, axes)
+    else:
+        x, show = _points(view, axes)
+        axes.plot(show(x), view.predict(x), color=CURVE)
+        drawn = []
+        for kind, opacity in BANDS.items():
+            if (band := view.band(x, kind)) is not None:
+                axes.fill_between(show(x), *band, color=CURVE, alpha=opacity, lw=0)
+                drawn.append(kind)
+        bands = " and ".join(reversed(drawn)) + (" bands" if len(drawn) > 1 else " band")
+        axes.set_title(f"Fit, 95% {bands}" if drawn else "Fit", size="medium")
+
+
+def _points(view: ModelView, axes: Axes) -> tuple[Floats, Show]:
+    """Draw a view's points on axes that suit them. Return x for a curve, and how to show it."""
+    assert view.marks is not None
+    marks, data, axis = view.marks, view.data, view.info.axis
+    x_name, y_name = view.info.names
+    if data is None:
+        show = set_up(axes, axis, x_name, marks)
+    else:
+        show = set_up(axes, axis, x_name, np.append(data.x, marks[[0, -1]]), data.y[0])
+        marks = np.union1d(marks, [data.x.min(), data.x.max()])
+        draw_points(axes, data.x, data.y[0], show)
+        ring_outliers(axes, show(data.x[view.outliers]), data.y[0, view.outliers])
+    axes.set_ylabel(y_name, parse_math=False)
+    return fill_in(axes, marks, CURVE_STEPS // len(marks) + 8), show
+
+
+def _residuals(view: ModelView, axes: Axes) -> None:
+    """Draw the residuals against x, or against the fitted values if there are several x."""
+    data, fitted = view.data, view.fitted
+    assert data is not None
+    assert fitted is not None
+    x, axis, name = data.x, view.info.axis, view.info.names[0]
+    if view.marks is None:
+        x, axis, name = fitted, PLAIN_AXIS, "fitted value"
+    residuals = (data.y[0] - fitted) / (1.0 if data.sigma is None else data.sigma)
+    if (finite := np.isfinite(residuals)).any():
+        show = set_up(axes, axis, name, x[finite])
+        draw_points(axes, x[finite], residuals[finite], show)
+        ring_outliers(axes, show(x[view.outliers]), residuals[view.outliers])
+    axes.axhline(0, color=CURVE, lw=1)
+    axes.set_ylabel("residual" if data.sigma is None else "residual / sigma")
+    axes.set_title("Residuals", size="medium")
+
+
+def _against_fitted(view: ModelView, axes: Axes) -> None:
+    if view.data is None or view.fitted is None:
+        raise InputError("a model of several x needs points to be drawn; use plot(model, X, y)")
+    draw_points(axes, view.fitted, view.data.y[0])
+    ring_outliers(axes, view.fitted[view.outliers], view.data.y[0, view.outliers])
+    axes.axline((view.fitted[0], view.fitted[0]), slope=1, color=CURVE)
+    label(axes, "Measured against predicted", "fitted value", view.info.names[1])
+
+
+def _has_contours(view: SurfaceView) -> bool:
+    """Whether exactly two columns are curved, and both vary."""
+    curved = [view.features.columns[place] for place in view.features.layout.curved]
+    return len(curved) == 2 and all(column.low < column.high for column in curved)
+
+
+def _contours(view: SurfaceView, axes: Axes) -> None:
+    """Draw the surface over its two curved columns, with any others at their reference values."""
+    features = view.features
+    places = list(features.layout.curved)
+    columns = [features.columns[place] for place in places]
+    steps = [np.linspace(column.low, column.high, SURFACE_STEPS) for column in columns]
+    rows = np.repeat(features.reference[:, None], SURFACE_STEPS**2, axis=1)
+    rows[places] = np.reshape(np.meshgrid(*steps), (2, -1))
+    across, up = shown_x(columns[0].axis, steps[0]), shown_x(columns[1].axis, steps[1])
+    heights = view.predict(rows).reshape(SURFACE_STEPS, -1)
+    filled = axes.contourf(across(steps[0]), up(steps[1]), heights, CONTOURS)
+    axes.figure.colorbar(filled, ax=axes)
+    if view.data is not None:
+        x = view.data.x[places]
+        some, aside = x[:, thinned(x.shape[1], SHOWN_ROWS)], x[:, view.outliers]
+        axes.plot(across(some[0]), up(some[1]), "o", ms=3, mfc="w", mec="k", mew=0.4, clip_on=False)
+        axes.plot(across(aside[0]), up(aside[1]), "o", ms=8, mfc="none", mec=CHOSEN)
+    held = [
+        f"{column.name} {column.categories[0] if column.categories else 'at mid-range'}"
+        for column in features.columns
+        if column not in columns
+    ]
+    label(axes, ", ".join([view.info.names[1], *held]), *(column.name for column in columns))
+
+
+def _degree_scores(result: Selection, axes: Axes) -> None:
+    degrees, order = np.unique(result.candidates, return_index=True)
+    chosen = degrees.tolist().index(result.degree)
+    draw_scores(axes, degrees, result.scores[order], result.standard_errors[order], chosen)
+    label(axes, f"Degree {result.degree} is chosen", "degree", SCORE)
+
+
+def _compared_scores(result: Comparison, axes: Axes) -> None:
+    places, best = np.arange(len(result.names)), result.names.index(result.best)
+    means, errors = (np.array([*f.values()]) for f in (result.scores, result.standard_errors))
+    draw_scores(axes, places, means, errors, best, joined=False)
+    names = [f"{name}\n(failed)" if name in result.failures else name for name in result.names]
+    axes.set_xticks(places, names, parse_math=False, rotation=30 if len(names) > 4 else 0)
+    label(axes, f"{result.best} is chosen", "", SCORE)
+
+
+def _compared_fits(views: dict[str, ModelView], best: str, axes: Axes) -> None:
+    x, show = _points(views[best], axes)
+    for view in views.values():
+        axes.plot(show(x), view.predict(x))
+    legend(axes, list(views))
+    axes.set_title("Fits", size="medium")
+
+
+def _degrees(result: Selections, axes: Axes) -> None:
+    axes.bar(*np.unique(result.degree[result.degree >= 0], return_counts=True))
+    axes.locator_params(integer=True, min_n_ticks=1)
+    label(axes, "Chosen degrees", "degree", "curves")
+
+
+def _some_fits(result: Selections, axes: Axes) -> None:
+    if not len(fitted := np.flatnonzero(result.degree >= 0)):
+        raise InputError("no curve could be fitted, so there is none to draw; see failures")
+    picks = fitted[thinned(len(fitted), SHOWN_CURVES)].tolist()
+    views = [result[curve].view() for curve in picks]
+    points, info = [view.data for view in views if view.data is not None], views[0].info
+    show = set_up(axes, info.axis, info.names[0], np.concatenate([data.x for data in points]))
+    for number, data in enumerate(points):
+        some = thinned(len(data), SHOWN_POINTS)
+        axes.plot(show(data.x[some]), data.y[0, some], ".", ms=3, alpha=0.5, color=f"C{number}")
+    for number, (view, data) in enumerate(zip(views, points, strict=True)):
+        x = fill_in(axes, np.array([data.x.min(), data.x.max()]), CURVE_STEPS)
+        axes.plot(show(x), view.predict(x), color=f"C{number}")
+    legend(axes, [f"{result.names[i]}: degree {result.degree.flat[i]}" for i in picks])
+    axes.set_title(f"{len(picks)} of {len(result):,} curves", size="medium")
+
+
+def _search(result: Minimum, axes: Axes) -> None:
+    """Draw the objective, with contours that crowd toward its lowest part, and the path taken."""
+    if (view := result.view()) is not None:
+        x_scale, y_scale = ("log" if is_log else "linear" for is_log in view.log)
+        axes.set(xscale=x_scale, yscale=y_scale)
+        first, second = (
+            (np.geomspace if is_log else np.linspace)(low, high, SURFACE_STEPS)
+            for (low, high), is_log in zip(view.box, view.log, strict=True)
+        )
+        values = [[as_value(view.objective(np.array([a, b]))) for a in first] for b in second]
+        heights = np.ma.masked_invalid(values)
+        if len(np.unique(finite := heights.compressed())) > 1:
+            levels = np.unique(np.quantile(finite, np.linspace(0, 1, CONTOURS + 1) ** 2))
+            colours = colormaps["Blues_r"](np.linspace(0.15, 1, len(levels) - 1))
+            filled = axes.contourf(first, second, heights, levels, colors=colours)
+            axes.figure.colorbar(filled, ax=axes, format="%.3g")
+    if result.trace:
+        simplexes = np.array([step.simplex for step in result.trace])
+        axes.add_collection(PolyCollection(list(simplexes), fc="none", ec="0.2", lw=0.4, zorder=2))
+        axes.plot(*simplexes[:, 0].T, ".-", color="C1", lw=1, ms=3)
+    axes.plot(*result.point, "*", color=CHOSEN, ms=12, clip_on=False)
+    names = result.names or ("parameter 0", "parameter 1")
+    label(axes, f"Lowest value {result.value:.4g}", *names)
