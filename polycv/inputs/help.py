@@ -27,12 +27,14 @@ degree : int
 degrees : iterable of int, optional
     The degrees to compare. By default, those that the data can support.
 k : int
-    The number of folds, from 2 to the number of points.
+    The number of folds, at least 2 and no more than there are points.
 seed : int
     The seed of `random.Random`.
 folds : int, FoldPlan, splitter or (train, test) pairs, optional
     By default, ten folds that keep replicates together and never hold out an end of x. They
     become stretches of x if neighbouring errors are correlated. A number means `KFold`.
+gap : int, default 0
+    The number of rows beside a held-out stretch that are left out of training.
 rule : {"auto", "min", "one-se", "paired", "aic", "bic"}, default "auto"
     How the winner is picked. "auto" seeks the lowest error over the whole range of x.
 sigma : float or array_like, optional
@@ -60,7 +62,8 @@ level : float, default 0.95
 """
 
 PARAMETERS_HEADING = "Parameters\n----------\n"
-RETURNS_HEADING = "Returns\n-------\n"
+# The place where the first of the sections that follow the parameters begins.
+LATER_SECTION = re.compile(r"^(?=(?:Returns|Raises|Examples)\n-+$)", re.MULTILINE)
 
 
 def documented(function: Documented) -> Documented:
@@ -70,12 +73,12 @@ def documented(function: Documented) -> Documented:
     """
     if function.__doc__ is None:  # python -OO
         return function
-    start, _, end = inspect.cleandoc(function.__doc__).partition(RETURNS_HEADING)
+    start, end = LATER_SECTION.split(inspect.cleandoc(function.__doc__), maxsplit=1)
     summary, _, own = start.partition(PARAMETERS_HEADING)
     entries = _SHARED_ENTRIES | _entries(own)
     names = [name for name in inspect.signature(function).parameters if name not in ("self", "cls")]
     listed = "".join(entries[name] for name in names)
-    function.__doc__ = f"{summary}{PARAMETERS_HEADING}{listed}\n{RETURNS_HEADING}{end}"
+    function.__doc__ = f"{summary}{PARAMETERS_HEADING}{listed}\n{end}"
     return function
 
 

@@ -10,19 +10,12 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polycv.core.arrays import Flags, Indexes, Record, read_only
+from polycv.core.arrays import Indexes, read_only
 from polycv.core.dataset import Dataset
-from polycv.core.folds.assign import (
-    even_edges,
-    hashed_labels,
-    labelled_folds,
-    shuffled_folds,
-    single_folds,
-    spread_groups,
-    x_order,
-)
+from polycv.core.folds import assign
 from polycv.core.folds.folds import Folds, Split
 from polycv.errors import InputError
+from polycv.inputs.help import documented
 from polycv.inputs.labels import read_labels
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import read_integer, read_seed
@@ -47,11 +40,6 @@ class FoldPlan(ABC):
     @abstractmethod
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         """Return the folds of each repeat. `rows` relates `data` to the caller's own rows."""
-
-    @property
-    def blank(self) -> Flags | None:
-        """The caller's rows that the plan cannot place, if there are any."""
-        return None
 
     def describe(self, k: int) -> str:
         """Name the plan for a report, given that it made `k` folds in all."""
@@ -84,14 +72,13 @@ def check_enough(k: int, count: int, reserved: int = 0, things: str = "points") 
         )
 
 
+@documented
 @attrs.frozen
 class KFold(FoldPlan):
     """Shuffle the rows and deal them into `k` folds, as `cv_degree` does.
 
     Parameters
     ----------
-    k : int
-        The number of folds, at least 2.
     seed : int, default 0
         Repeat `r` shuffles with `seed + r`, or with `r` where `seed < 0 < seed + r`.
     repeats : int, default 1
@@ -112,7 +99,7 @@ class KFold(FoldPlan):
         check_enough(self.k, len(data))
         # A seed's sign makes no difference to the shuffle, so counting up through 0 would repeat.
         seeds = (r if self.seed < 0 < self.seed + r else self.seed + r for r in range(self.repeats))
-        return [shuffled_folds(len(data), self.k, seed) for seed in seeds]
+        return [assign.shuffled_folds(len(data), self.k, seed) for seed in seeds]
 
 
 @attrs.frozen
@@ -128,9 +115,10 @@ class LeaveOneOut(FoldPlan):
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(2, len(data))
-        return [single_folds(len(data))]
+        return [assign.single_folds(len(data))]
 
 
+@documented
 @attrs.frozen
 class Hashed(FoldPlan):
     """Give each run of `k` consecutive rows one row in each fold, in an order fixed by `seed`.
@@ -139,8 +127,6 @@ class Hashed(FoldPlan):
 
     Parameters
     ----------
-    k : int
-        The number of folds, at least 2.
     seed : int, default 0
         The seed of the hash.
 
@@ -156,26 +142,20 @@ class Hashed(FoldPlan):
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(self.k, len(data))
-        hashed = labelled_folds(self.labels(rows or RowMap(len(data))), self.k)
+        hashed = assign.labelled_folds(self.labels(rows or RowMap(len(data))), self.k)
         check_enough(2, len(hashed), things="folds with complete rows")
         return [hashed]
 
     def labels(self, rows: RowMap, start: int = 0) -> Indexes:
         """Return the fold of each kept row, where the first of `rows` is row number `start`."""
-        labels = hashed_labels(start, rows.count, self.k, self.seed)
+        labels = assign.hashed_labels(start, rows.count, self.k, self.seed)
         return labels if rows.kept is None else labels[rows.kept]
 
 
+@documented
 @attrs.frozen
 class Blocked(FoldPlan):
     """Hold out `k` stretches of x in turn, for data whose neighbouring errors are correlated.
-
-    Parameters
-    ----------
-    k : int
-        The number of folds, at least 2.
-    gap : int, default 0
-        The number of rows on each side of a stretch that are left out of training.
 
     Examples
     --------
@@ -190,21 +170,15 @@ class Blocked(FoldPlan):
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         check_enough(self.k, len(data))
-        edges = even_edges(len(data), self.k)
+        edges = assign.even_edges(len(data), self.k)
         _check_gap(self.gap, np.maximum(edges[:-1], len(data) - edges[1:]).min())
-        return [Folds(x_order(data.x), edges, self.gap)]
+        return [Folds(assign.x_order(data.x), edges, self.gap)]
 
 
+@documented
 @attrs.frozen
 class Forward(FoldPlan):
     """Predict `k` stretches of x, each from the rows before it, as in forecasting.
-
-    Parameters
-    ----------
-    k : int
-        The number of folds, at least 2.
-    gap : int, default 0
-        The number of rows just before a stretch that are left out of training.
 
     Examples
     --------
@@ -221,7 +195,7 @@ class Forward(FoldPlan):
         check_enough(self.k, len(data), reserved=1)
         edges = len(data) - len(data) // (self.k + 1) * np.arange(self.k, -1, -1)
         _check_gap(self.gap, edges[0])
-        return [Folds(x_order(data.x), edges, self.gap, forward=True)]
+        return [Folds(assign.x_order(data.x), edges, self.gap, forward=True)]
 
 
 def _check_gap(gap: int, room: int) -> None:
@@ -229,8 +203,8 @@ def _check_gap(gap: int, room: int) -> None:
         raise InputError(f"gap={gap} leaves a fold with no training rows; use a gap below {room}")
 
 
-@attrs.frozen(eq=False, init=False)
-class Grouped(Record, FoldPlan):
+@attrs.frozen(init=False)
+class Grouped(FoldPlan):
     """Keep the rows that share a label together.
 
     Parameters
@@ -249,27 +223,18 @@ class Grouped(Record, FoldPlan):
     """
 
     # The number of each row's group, or -1 where its label is missing.
-    codes: Indexes = attrs.field(repr=False)
+    codes: Indexes = attrs.field(repr=False, eq=attrs.cmp_using(np.array_equal), hash=False)
     k: int | None
     index: Any = attrs.field(repr=False, eq=False)
 
     def __init__(
         self, labels: Sequence[Hashable] | ArrayLike, k: SupportsIndex | None = None
     ) -> None:
-        index = shared_index({"labels": labels})
-        self.__attrs_init__(
-            read_only(read_labels(labels)), None if k is None else _read_k(k), index
-        )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restore_grouped, (self.codes, self.k, self.index)
+        codes, index = read_only(read_labels(labels)), shared_index({"labels": labels})
+        self.__attrs_init__(codes, None if k is None else _read_k(k), index)
 
     def describe(self, k: int) -> str:
         return f"{k:,} folds of whole groups"
-
-    @property
-    def blank(self) -> Flags | None:
-        return blank if (blank := self.codes < 0).any() else None
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         rows = rows or RowMap(len(data))
@@ -281,13 +246,7 @@ class Grouped(Record, FoldPlan):
         present = np.flatnonzero(sizes)
         check_enough(self.k or 2, len(present), things="groups")
         if self.k is None:
-            return [labelled_folds(codes, len(sizes))]
+            return [assign.labelled_folds(codes, len(sizes))]
         fold_of = np.zeros(len(sizes), dtype=np.intp)
-        fold_of[present] = spread_groups(sizes[present], self.k)
-        return [labelled_folds(fold_of[codes], self.k)]
-
-
-def _restore_grouped(codes: Indexes, k: int | None, index: Any) -> Grouped:
-    plan = Grouped.__new__(Grouped)
-    plan.__attrs_init__(codes, k, index)
-    return plan
+        fold_of[present] = assign.spread_groups(sizes[present], self.k)
+        return [assign.labelled_folds(fold_of[codes], self.k)]

@@ -1,7 +1,7 @@
 """The `folds` argument: a plan, a number, a scikit-learn splitter or (train, test) index pairs."""
 
 import reprlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol, SupportsIndex, TypeAlias
 
 import attrs
@@ -12,7 +12,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds, count_folds
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.arrays import SupportsArray
-from polycv.inputs.plans import FoldPlan, KFold
+from polycv.inputs.plans import FoldPlan, Grouped, KFold
 from polycv.inputs.points import RowMap
 
 RowNumbers: TypeAlias = Sequence[SupportsIndex] | SupportsArray
@@ -28,7 +28,8 @@ FoldsLike: TypeAlias = FoldPlan | SupportsIndex | Splitter | Iterable[tuple[RowN
 
 
 def blank_rows(folds: object) -> Flags | None:
-    return folds.blank if isinstance(folds, FoldPlan) else None
+    """Mark the caller's rows that `folds` cannot place, if there are any."""
+    return folds.codes < 0 if isinstance(folds, Grouped) and (folds.codes < 0).any() else None
 
 
 def read_folds(folds: Any, count: int) -> FoldPlan | None:
@@ -58,8 +59,7 @@ class SplitterPlan(FoldPlan):
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         try:
-            pairs = self.splitter.split(np.atleast_2d(data.x).T, data.y[0])
-            return _enough(list(_gather(pairs, len(data))))
+            return _gather(self.splitter.split(np.atleast_2d(data.x).T, data.y[0]), len(data))
         except PolycvError:
             raise
         except ValueError as error:
@@ -80,7 +80,7 @@ class IndexPairs(FoldPlan):
 
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         if rows is None or rows.kept is None:
-            return _enough(list(self.parts))
+            return list(self.parts)
         return _enough([kept for part in self.parts if len(kept := _restrict(part, rows.kept))])
 
     def describe(self, k: int) -> str:
@@ -103,41 +103,36 @@ def _enough(parts: list[Folds]) -> list[Folds]:
     return parts
 
 
-def _gather(pairs: Iterable[Any], count: int) -> Iterator[Folds]:
+def _gather(pairs: Iterable[Any], count: int) -> list[Folds]:
     """Join consecutive k-fold style pairs into one `Folds`, to share a pass over the rows."""
+    parts: list[Folds] = []
+    # The test rows of the pairs that are waiting to be joined, and the rows that none holds out.
     tests: list[Indexes] = []
-    free = np.ones(count, dtype=bool)
+    is_free = np.ones(count, dtype=bool)
 
-    def flush() -> Iterator[Folds]:
+    def join() -> None:
         if tests:
-            edges = np.cumsum([0, *map(len, tests)])
-            yield Folds(read_only(np.concatenate((*tests, free.nonzero()[0]))), edges)
+            order = read_only(np.concatenate((*tests, is_free.nonzero()[0])))
+            parts.append(Folds(order, np.cumsum([0, *map(len, tests)])))
             tests.clear()
-            free.fill(True)
+            is_free.fill(True)
 
     for number, pair in enumerate(pairs):
-        train, test = _read_pair(pair, number, count)
-        used = np.zeros(count, dtype=bool)
-        used[train] = True
-        if (shared := used[test]).any():
-            raise InputError(
-                f"fold {number} both trains and tests on row {test[shared.argmax()]}; "
-                "remove the test rows from the training rows"
-            )
-        used[test] = True
-        complete = len(train) + len(test) == count and used.all()
-        if not (complete and free[test].all()):
-            yield from flush()
-        if complete:
+        train, test, is_partition = _read_pair(pair, number, count)
+        if not (is_partition and is_free[test].all()):
+            join()
+        if is_partition:
             tests.append(test)
-            free[test] = False
+            is_free[test] = False
         else:
             order = read_only(np.concatenate((test, train)))
-            yield Folds(order, np.array([0, len(test)]), partial=True)
-    yield from flush()
+            parts.append(Folds(order, np.array([0, len(test)]), partial=True))
+    join()
+    return _enough(parts)
 
 
-def _read_pair(pair: Any, number: int, count: int) -> tuple[Indexes, Indexes]:
+def _read_pair(pair: Any, number: int, count: int) -> tuple[Indexes, Indexes, bool]:
+    """Return the training and test rows, and whether together they hold every row just once."""
     try:
         train, test = pair
     except (TypeError, ValueError):
@@ -145,10 +140,17 @@ def _read_pair(pair: Any, number: int, count: int) -> tuple[Indexes, Indexes]:
             f"fold {number} is {reprlib.repr(pair)}, not a (train, test) pair; "
             "for one label per row, pass folds=Grouped(labels)"
         ) from None
-    return (
-        _read_rows(train, f"the training rows of fold {number}", count),
-        _read_rows(test, f"the test rows of fold {number}", count),
-    )
+    train = _read_rows(train, f"the training rows of fold {number}", count)
+    test = _read_rows(test, f"the test rows of fold {number}", count)
+    is_used = np.zeros(count, dtype=bool)
+    is_used[train] = True
+    if (is_shared := is_used[test]).any():
+        raise InputError(
+            f"fold {number} both trains and tests on row {test[is_shared.argmax()]}; "
+            "remove the test rows from the training rows"
+        )
+    is_used[test] = True
+    return train, test, len(train) + len(test) == count and bool(is_used.all())
 
 
 def _read_rows(numbers: Any, name: str, count: int) -> Indexes:
