@@ -89,13 +89,14 @@ def read_array(values: Any, name: str) -> RawArray:
     if isinstance(values, list | tuple):
         return _read_listed(values, name)
     values = held_by(values, name)
+    if type(plain := dataframes.as_numpy(values)) is np.ndarray and plain.dtype.kind in "fiu":
+        return RawArray(name, plain)
     if dataframes.is_frame(values):
         return _read_frame(values, name)
     if isinstance(values, range) and values[MAX_ROWS:]:
         raise InputError(f"{name} has more rows than the limit of {MAX_ROWS}")
-    plain = dataframes.as_numpy(dataframes.as_python(values))
     refuse_units(plain, name)
-    array = np.asarray(plain)
+    array = np.asarray(dataframes.as_python(plain))
     if fields := array.dtype.names:
         raise InputTypeError(f"{name} has the fields {fields}; pass one of them")
     raw = _typed(array, mask_of(plain), name)
@@ -157,7 +158,7 @@ def _typed(array: NDArray[Any], gaps: Flags | None, name: str) -> RawArray:
         raise InputError(f"{name} holds a number too large for float64") from None
 
 
-def one_column(raw: RawArray) -> RawArray:
+def one_column(raw: RawArray, remedy: str = "pass a single column") -> RawArray:
     """Return `raw` with shape (n,). It must have that shape or (n, 1)."""
     shape = raw.values.shape
     if len(shape) == 2 and shape[1] == 1:
@@ -165,7 +166,7 @@ def one_column(raw: RawArray) -> RawArray:
     if not shape:
         raise InputTypeError(f"{raw.name} is a single value; pass a list or an array")
     if len(shape) != 1:
-        raise InputError(f"{raw.name} has shape {shape}; pass a single column")
+        raise InputError(f"{raw.name} has shape {shape}; {remedy}")
     if shape[0] > MAX_ROWS:
         raise InputError(f"{raw.name} has {shape[0]} rows; the limit is {MAX_ROWS}")
     return raw

@@ -11,7 +11,7 @@ from polycv.core.arrays import Flags
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.dataframes import column_names
 
-# The common types that have no labels for their rows.
+# The common types that have no name, and no labels for their rows.
 UNLABELLED = frozenset({np.ndarray, list, tuple, type(None)})
 
 
@@ -102,6 +102,8 @@ def _labellings(column: object) -> dict[Hashable, Any]:
 
 def name_of(column: object) -> str:
     """Return the name of a series or of a frame's only column, if that is text."""
+    if type(column) in UNLABELLED:
+        return ""
     names = column_names(column) or [getattr(column, "name", "")]
     return names[0] if len(names) == 1 and isinstance(names[0], str) else ""
 

@@ -67,14 +67,15 @@ def read_degree(degree: object, through_origin: bool = False, name: str = "degre
 
 def read_degrees(degrees: Iterable[SupportsIndex], through_origin: bool = False) -> list[int]:
     """Return distinct degrees in the caller's order."""
-    try:
-        items = iter(degrees)
-    except TypeError:
+    # The usual case, a rising range, has only its ends to check.
+    if type(degrees) is range and degrees and 0 <= degrees.start < degrees.stop <= MAX_DEGREE:
+        return [read_degree(degrees.start, through_origin), *degrees[1:]]
+    if not np.iterable(degrees):
         raise InputTypeError(
             f"degrees must list the degrees to try, such as range(10), not {reprlib.repr(degrees)}"
-        ) from None
+        )
     numbers: list[int] = []
-    for item in items:
+    for item in degrees:
         number = read_degree(item, through_origin, "each of degrees")
         if number in numbers:
             raise InputError(f"degrees lists {number} twice; list each degree once")

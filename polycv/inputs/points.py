@@ -1,7 +1,7 @@
 """The caller's x, y and sigma, lined up row by row and turned into a dataset."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NoReturn, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeGuard
 
 import attrs
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Flags, Floats, Indexes, Record, read_only
 from polycv.core.dataset import Dataset
 from polycv.errors import InputError
-from polycv.inputs.arrays import RawArray, one_column, read_array
+from polycv.inputs.arrays import MAX_ROWS, RawArray, one_column, read_array
 from polycv.inputs.axis import PLAIN_AXIS, Axis
 from polycv.inputs.dataframes import column_names
 from polycv.inputs.metadata import name_of, shared_index
@@ -47,8 +47,8 @@ class RowMap(Record):
         return spread
 
 
-@attrs.frozen(eq=False)
-class Points(Record):
+@attrs.frozen
+class Points:
     """A dataset, with the axis, row numbers and names that relate it to the caller's data."""
 
     data: Dataset
@@ -97,23 +97,21 @@ def read_pairs(xs: object, ys: object) -> tuple[Dataset, int]:
     values, axis = read_x(xs, "xs", times=False)
     columns = {"xs": values, "ys": read_column(ys, "ys")}
     shared_index({"xs": xs, "ys": ys})
-    columns = complete_rows(columns, "raise")[0]
-    return Dataset(columns["xs"], columns["ys"]), axis.origin
+    complete_rows(columns, "raise")
+    return Dataset(values, columns["ys"]), axis.origin
 
 
 def read_x(
     x: object, name: str, through_origin: bool = False, times: bool = True, axis: Axis | None = None
 ) -> tuple[Floats, Axis]:
     """Return one column of x as floats, and their axis, which is chosen unless `axis` is given."""
-    names = column_names(x)
-    raw = read_array(x, name) if len(names) < 2 else None
-    if raw is None or (raw.values.ndim == 2 and raw.values.shape[1] > 1):
+    if axis is None and _is_plain(x):
+        return x.astype(np.float64), PLAIN_AXIS
+    remedy = "pass a single column, or use select_surface or fit_surface"
+    if len(names := column_names(x)) > 1:
         listed = ", ".join(map(repr, names[:MAX_NAMED_COLUMNS]))
-        found = f"{len(names)} columns ({listed})" if raw is None else f"shape {raw.values.shape}"
-        raise InputError(
-            f"{name} has {found}; pass a single column, or use select_surface or fit_surface"
-        )
-    raw = one_column(raw)
+        raise InputError(f"{name} has {len(names)} columns ({listed}); {remedy}")
+    raw = one_column(read_array(x, name), remedy)
     return encode_x(raw, through_origin, times) if axis is None else (axis.encode(raw), axis)
 
 
@@ -129,10 +127,19 @@ def encode_x(raw: RawArray, through_origin: bool, times: bool = True) -> tuple[F
 
 def read_column(values: object, name: str) -> Floats:
     """Return one column of numbers, with NaN in the gaps. Refuse integers that floats merge."""
+    if _is_plain(values):
+        return values.astype(np.float64)
     raw = one_column(read_array(values, name))
     floats = raw.floats()
     PLAIN_AXIS.check_resolves(raw)
     return floats
+
+
+def _is_plain(values: object) -> TypeGuard[Floats]:
+    """Whether `values` is already one column of floats, the usual case, which needs only a copy."""
+    if type(values) is not np.ndarray:
+        return False
+    return values.dtype.kind == "f" and values.ndim == 1 and len(values) <= MAX_ROWS
 
 
 def read_sigma(sigma: object, count: int) -> dict[str, Floats]:
@@ -165,7 +172,13 @@ def complete_rows(
     gaps = gaps if blank is None else {"labels": blank, **gaps}
     for name, rows in gaps.items():
         if missing == "raise" and rows.any():
-            _refuse_missing(name, first_row + int(rows.argmax()))
+            # The functions whose arguments are called xs and ys have no `missing` option.
+            remedy = "use select_degree or fit with" if name in ("xs", "ys") else "pass"
+            ways = "NaN, null, masked or blank" if name == "labels" else "NaN, null or masked"
+            raise InputError(
+                f"{name} at row {first_row + rows.argmax()} is missing ({ways}); "
+                f'remove that row, or {remedy} missing="drop"'
+            )
     kept = ~np.any(list(gaps.values()), axis=0)
     for name, column in columns.items():
         if (bad := _by_row(~_usable(name, column)) & kept).any():
@@ -208,12 +221,3 @@ def _usable(name: str, column: Floats) -> Flags:
 def _by_row(flags: Flags) -> Flags:
     """Mark the rows, which run along the last axis, that have any flag set."""
     return np.asarray(np.atleast_2d(flags).any(axis=0))
-
-
-def _refuse_missing(name: str, row: int) -> NoReturn:
-    # The functions whose arguments are called xs and ys have no `missing` option.
-    remedy = "use select_degree or fit with" if name in ("xs", "ys") else "pass"
-    ways = "NaN, null, masked or blank" if name == "labels" else "NaN, null or masked"
-    raise InputError(
-        f'{name} at row {row} is missing ({ways}); remove that row, or {remedy} missing="drop"'
-    )

@@ -58,9 +58,7 @@ class Curves(Record):
     @cached_property
     def counts(self) -> Indexes:
         """The number of each curve's rows that are complete."""
-        is_complete = self._is_complete.ravel()
-        by_curve = is_complete if self.order is None else is_complete[self.order]
-        return np.add.reduceat(by_curve, self.edges[:-1], dtype=np.intp)
+        return np.add.reduceat(self._is_complete, self.edges[:-1], dtype=np.intp)
 
     @property
     def dropped(self) -> Indexes:
@@ -71,11 +69,11 @@ class Curves(Record):
         """Return the sets of curves that have the same complete rows."""
         if self.order is not None:
             return list(np.arange(len(self.names))[:, None])
-        return alike(map(bytes, np.packbits(self._is_complete, axis=1)))
+        return alike(map(bytes, np.packbits(self._is_complete.reshape(self.y.shape), axis=1)))
 
     def row_map(self, curve: int) -> RowMap:
         """Return which of one curve's rows are complete."""
-        kept = self._is_complete.take(self._cells(np.array([curve]))[0])
+        kept = self._is_complete[self.edges[curve] : self.edges[curve + 1]]
         index = self.shared.rows.index if self.order is None else None
         return RowMap(len(kept), None if kept.all() else kept, index)
 
@@ -88,24 +86,23 @@ class Curves(Record):
             data = Dataset(self.x, y, self._sigma)
             y_name = name if isinstance(name := self.names[first], str) and name else "y"
         else:
-            data = self._at(self._cells(curves)[0])
+            data = self._at(np.arange(self.edges[first], self.edges[first + 1]))
         rows = self.row_map(first)
         data = data if rows.kept is None else data.take(rows.kept.nonzero()[0])
         return Points(data, self.shared.axis, rows, (x_name, y_name))
 
     def padded(self, curves: Indexes) -> Dataset:
         """Return the complete rows of `curves` as a padded batch."""
-        cells, counts = self._cells(curves), self.counts[curves]
-        complete_first = (~self._is_complete.take(cells)).argsort(kind="stable")
-        places = np.minimum(np.arange(counts.max()), counts[:, None] - 1)
-        chosen = np.take_along_axis(complete_first, places, 1)
-        return self._at(np.take_along_axis(cells, chosen, 1), counts)
+        places, counts = self._places(curves), self.counts[curves]
+        complete_first = (~self._is_complete[places]).argsort(kind="stable")
+        padded = np.minimum(np.arange(counts.max()), counts[:, None] - 1)
+        return self._at(places[:, :1] + np.take_along_axis(complete_first, padded, 1), counts)
 
     def at_rows(self, evaluate: Callable[[Indexes, Floats], Floats]) -> Floats:
         """Return `evaluate(curves, x)` at every row, laid out as `y` is. x has a row per curve."""
         values, sizes = np.full(self.y.shape, np.nan), np.diff(self.edges)
         for curves in similar_sizes(np.arange(len(sizes)), sizes, MAX_EVALUATED_CELLS):
-            cells = self._cells(curves)
+            cells = self._cells(self._places(curves))
             values.put(cells, evaluate(curves, self.x[cells % len(self.x)]))
         return values
 
@@ -121,16 +118,22 @@ class Curves(Record):
 
     @cached_property
     def _is_complete(self) -> Flags:
+        """Marks the complete rows of each curve in turn."""
         is_present: Flags = ~np.isnan(self.y)
-        return is_present if (kept := self.shared.rows.kept) is None else is_present & kept
+        if self.shared.rows.kept is not None:
+            is_present &= self.shared.rows.kept
+        return is_present.ravel() if self.order is None else is_present[0, self.order]
 
-    def _cells(self, curves: Indexes) -> Indexes:
-        """Return where each curve lies in the flattened `y`. A short one repeats its last cell."""
+    def _places(self, curves: Indexes) -> Indexes:
+        """Return each curve's places in the sorted `y`. A short curve repeats its last."""
         starts, stops = self.edges[curves, None], self.edges[curves + 1, None]
-        places: Indexes = np.minimum(starts + np.arange((stops - starts).max()), stops - 1)
+        return np.minimum(starts + np.arange((stops - starts).max()), stops - 1)
+
+    def _cells(self, places: Indexes) -> Indexes:
         return places if self.order is None else self.order[places]
 
-    def _at(self, cells: Indexes, counts: Indexes | None = None) -> Dataset:
+    def _at(self, places: Indexes, counts: Indexes | None = None) -> Dataset:
+        cells = self._cells(places)
         rows = cells % len(self.x)
         sigma = None if self._sigma is None else self._sigma[rows]
         return Dataset(self.x[rows], self.y.take(cells), sigma, counts)
