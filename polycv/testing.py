@@ -1,7 +1,5 @@
 """The conformance check for solver plugins."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from polycv.core.arrays import Flags, Floats
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs import dataframes
-from polycv.inputs.metadata import held_by, mask_of, refuse_units
+from polycv.inputs.metadata import as_masked, held_by, mask_of, refuse_units
 from polycv.inputs.objects import Kind, read_objects
 
 
@@ -96,10 +96,10 @@ def read_array(values: Any, name: str) -> RawArray:
     if isinstance(values, range) and values[MAX_ROWS:]:
         raise InputError(f"{name} has more rows than the limit of {MAX_ROWS}")
     refuse_units(plain, name)
-    array = np.asarray(dataframes.as_python(plain))
+    array = as_masked(dataframes.as_python(plain))
     if fields := array.dtype.names:
         raise InputTypeError(f"{name} has the fields {fields}; pass one of them")
-    raw = _typed(array, mask_of(plain), name)
+    raw = _typed(array, name)
     is_zoned = raw.kind == "dates" and dataframes.is_zoned(values)
     return attrs.evolve(raw, kind="zoned dates") if is_zoned else raw
 
@@ -124,7 +124,7 @@ def _read_listed(values: Sequence[Any], name: str) -> RawArray:
             return RawArray(name, array)
     one_of_each_type = (next(value for value in values if type(value) is kind) for kind in types)
     if not any(map(_is_container, one_of_each_type)):
-        return _typed(object_array(values), None, name)
+        return _typed(object_array(values), name)
     if not all(map(_is_container, values)) or len(set(map(len, values))) > 1:
         raise InputError(f"{name} is ragged; pass one value for each row")
     if types <= {list, tuple}:
@@ -142,18 +142,16 @@ def _is_container(value: object) -> bool:
     return np.iterable(value) and not isinstance(value, str | bytes) and hasattr(value, "__len__")
 
 
-def _typed(array: NDArray[Any], gaps: Flags | None, name: str) -> RawArray:
-    """Find what kind of values `array` holds."""
+def _typed(array: NDArray[Any], name: str) -> RawArray:
+    """Find what kind of values `array`, which may be masked, holds."""
+    values, gaps = np.asarray(array), mask_of(array)
     if array.dtype.kind in "fiub":
-        return RawArray(name, array, "numbers", gaps)
+        return RawArray(name, values, "numbers", gaps)
     if array.dtype.kind in "Mm":
-        gaps = np.isnat(array) if gaps is None else np.isnat(array) | gaps
-        return RawArray(name, array, "durations" if array.dtype.kind == "m" else "dates", gaps)
-    objects = array.astype(object)
-    if gaps is not None:
-        objects[gaps] = None
+        gaps = np.isnat(values) | np.ma.getmask(array)
+        return RawArray(name, values, "durations" if array.dtype.kind == "m" else "dates", gaps)
     try:
-        return RawArray(name, *read_objects(objects, name))
+        return RawArray(name, *read_objects(array, name))
     except OverflowError:
         raise InputError(f"{name} holds a number too large for float64") from None
 

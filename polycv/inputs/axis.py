@@ -56,8 +56,6 @@ class Axis:
     @classmethod
     def of(cls, raw: RawArray, through_origin: bool = False) -> Self:
         """Choose the origin and unit that keep the most digits of `raw`."""
-        if raw.fits_float64:
-            return cls()
         if through_origin and raw.kind in ("dates", "zoned dates"):
             raise InputError(
                 "through_origin, a scale of x and weighting by x need a zero, and dates have none; "

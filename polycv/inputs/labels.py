@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Indexes
+from polycv.core.arrays import Flags, Indexes
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs import dataframes
 from polycv.inputs.arrays import object_array
@@ -17,23 +17,22 @@ from polycv.inputs.metadata import as_masked, held_by
 from polycv.inputs.objects import is_blank
 
 
-def read_by(by: Any) -> tuple[Indexes, tuple[Hashable, ...]]:
-    """Return each row's group, numbered from 0 or -1 if its label is missing, and their names.
+def read_by(by: Any) -> tuple[Flags, Indexes, Indexes, tuple[Hashable, ...]]:
+    """Return the rows that lack a label, the others sorted by group, the groups' edges and names.
 
     Groups are in ascending order, or in that of their categories. Several columns give tuples.
     """
     if isinstance(by, str):
         raise InputError(f"by must hold a label for each row; pass table[{by!r}]")
     columns = dataframes.columns_of(by) if dataframes.column_names(by) else [by]
-    orders = map(dataframes.ordered_categories, columns)
-    codes = reduce(_number_pairs, map(read_labels, columns, orders))
-    rows = np.flatnonzero(codes >= 0)
-    is_used = np.bincount(codes[rows]) > 0
-    codes[rows] = (is_used.cumsum() - 1)[codes[rows]]
-    first_rows = np.full(np.count_nonzero(is_used), len(codes))
-    np.minimum.at(first_rows, codes[rows], rows)
-    names = [_labels_at(first_rows, column) for column in columns]
-    return codes, tuple(names[0] if len(names) == 1 else zip(*names, strict=True))
+    categories = map(dataframes.ordered_categories, columns)
+    codes = reduce(_number_pairs, map(read_labels, columns, categories))
+    blank = codes < 0
+    order = codes.argsort(kind="stable")[np.count_nonzero(blank) :]
+    sizes = np.bincount(codes[order])
+    edges = np.append(0, sizes[sizes > 0].cumsum())
+    names = [_labels_at(order[edges[:-1]], column) for column in columns]
+    return blank, order, edges, tuple(names[0] if len(names) == 1 else zip(*names, strict=True))
 
 
 def read_labels(labels: Any, categories: list[Any] | None = None) -> Indexes:

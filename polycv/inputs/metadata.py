@@ -15,8 +15,11 @@ from polycv.inputs.dataframes import column_names
 UNLABELLED = frozenset({np.ndarray, list, tuple, type(None)})
 
 
-def refuse_lazy(values: object, name: str) -> None:
-    """Refuse what is not computed yet. Computed one by one, columns may differ in row order."""
+def held_by(values: Any, name: str) -> Any:
+    """Return the array within an xarray, or else `values`. Refuse what is not computed yet.
+
+    Computed one by one, columns may differ in row order.
+    """
     if type(values).__name__ == "LazyFrame":
         raise InputTypeError(f"{name} is a LazyFrame; call .collect() first")
     if type(values).__module__.partition(".")[0] in ("dask", "dask_expr"):
@@ -24,11 +27,6 @@ def refuse_lazy(values: object, name: str) -> None:
             f"{name} is a lazy Dask {type(values).__name__}; call .compute() on the whole frame "
             "or array first, or use polycv.dask.select_degree"
         )
-
-
-def held_by(values: Any, name: str) -> Any:
-    """Return the array within an xarray, which may be pandas' own, or else `values` themselves."""
-    refuse_lazy(values, name)
     if hasattr(type(values), "data_vars"):
         raise InputTypeError(f"{name} is a Dataset; pass one of its variables")
     return values.data if dims_of(values) else values

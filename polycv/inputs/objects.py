@@ -4,6 +4,7 @@ import datetime
 import reprlib
 from collections.abc import Sized
 from decimal import Decimal
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any, Literal, NoReturn, TypeAlias
 
@@ -27,37 +28,25 @@ MICROSECOND = datetime.timedelta(microseconds=1)
 LONGEST_DURATION = 2**62 * MICROSECOND
 
 
-def read_objects(objects: NDArray[np.object_], name: str) -> tuple[NDArray[Any], Kind, Flags]:
+def read_objects(objects: NDArray[Any], name: str) -> tuple[NDArray[Any], Kind, Flags]:
     """Return the values, which are all of one kind, and the places of the gaps."""
-    flat = objects.ravel().tolist()
-    types = set(map(type, flat))
-    if any(hasattr(kind, "__array__") and not issubclass(kind, np.generic) for kind in types):
-        flat = [_unwrapped(item, name) for item in flat]
-        objects, types = np.fromiter(flat, object).reshape(objects.shape), set(map(type, flat))
-    plain = types <= PLAIN or types <= {type(None), float}
-    gaps = np.array([item is None for item in flat] if plain else list(map(is_blank, flat)), bool)
-    gaps = gaps.reshape(objects.shape)
-    present = objects[~gaps].tolist()
+    items = objects.ravel().tolist()
+    types = set(map(type, items))
+    if any(hasattr(each, "__array__") and not issubclass(each, np.generic) for each in types):
+        items = [_unwrapped(item, name) for item in items]
+    is_plain = types <= PLAIN or types <= {type(None), float}
+    is_present = [item is not None if is_plain else not is_blank(item) for item in items]
+    present = list(compress(items, is_present))
+    gaps = np.logical_not(is_present).reshape(objects.shape)
     types = set(map(type, present))
     # Only a datetime's kind, with or without a zone, does not follow from its type.
-    dated = any(issubclass(each, datetime.datetime) for each in types)
-    kinds = list(map(_kind, present if dated or len(types) > 1 else present[:1]))
-    kind = kinds[0] if kinds else "numbers"
-    if kind is None or len(set(kinds)) > 1:
-        odd = kinds.index(None) if None in kinds else [k == kind for k in kinds].index(False)
-        others = kind if kinds[odd] else None
-        if isinstance(present[odd], str):
-            # One cell such as "<LOD" makes a CSV reader keep a column as text. Name that cell.
-            texts = ((i, item) for i, item in enumerate(present) if isinstance(item, str))
-            odd = next((i for i, text in texts if not _spells_number(text)), odd)
-        place = np.argwhere(np.atleast_1d(~gaps))[odd][0] if objects.ndim else None
-        _refuse(name, place, present[odd], others)
-
-    converted = (
-        _numbers(present, types) if kind == "numbers" else _times(present, types, kind, name)
-    )
-    values = np.zeros(objects.shape, dtype=converted.dtype)
-    values[~gaps] = converted
+    is_dated = any(issubclass(each, datetime.datetime) for each in types)
+    kinds = set(map(_kind, present if is_dated or len(types) > 1 else present[:1])) or {"numbers"}
+    if (kind := kinds.pop()) is None or kinds:
+        _refuse(present, gaps, name)
+    found = _numbers(present, types) if kind == "numbers" else _times(present, types, kind, name)
+    values = np.zeros(objects.shape, dtype=found.dtype)
+    values[~gaps] = found
     return values, kind, gaps
 
 
@@ -134,18 +123,26 @@ def _numpy_time(item: Any) -> Any:
     return np.datetime64(item)
 
 
-def _refuse(name: str, row: int | None, item: object, others: Kind | None) -> NoReturn:
-    where = name if row is None else f"{name} at row {row}"
+def _refuse(present: list[Any], gaps: Flags, name: str) -> NoReturn:
+    """Name the first item that is of no kind, or else of another kind than the first."""
+    kinds = list(map(_kind, present))
+    odd = kinds.index(None) if None in kinds else [k == kinds[0] for k in kinds].index(False)
+    if isinstance(present[odd], str):
+        # One cell such as "<LOD" makes a CSV reader keep a column as text. Name that cell.
+        texts = ((place, item) for place, item in enumerate(present) if isinstance(item, str))
+        odd = next((place for place, text in texts if not _spells_number(text)), odd)
+    item = present[odd]
+    where = f"{name} at row {np.argwhere(~gaps)[odd][0]}" if gaps.ndim else name
     refuse_units(item, where)
-    if others:
-        problem = f"but earlier rows hold {others}; make them all one kind"
+    if kinds[odd]:
+        problem = f"but earlier rows hold {kinds[0]}; make them all one kind"
     elif isinstance(item, str | bytes):
         problem = "which is text; parse it into numbers or dates first"
     elif isinstance(item, complex | np.complexfloating):
         problem = "which is complex; fit the real and imaginary parts separately"
     elif hasattr(item, "to_timestamp"):
         problem = "which is a period; convert with .to_timestamp()"
-    elif row is None and (isinstance(item, Sized) or hasattr(item, "__next__")):
+    elif not gaps.ndim and (isinstance(item, Sized) or hasattr(item, "__next__")):
         problem = "which has no rows to number; pass a list or an array"
     else:
         problem = f"a {type(item).__name__}; pass real numbers"

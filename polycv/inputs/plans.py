@@ -1,7 +1,5 @@
 """Fold plans: frozen descriptions of how to split rows, before there are any rows."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, SupportsIndex

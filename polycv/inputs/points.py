@@ -164,7 +164,8 @@ def complete_rows(
     check_lengths(columns if blank is None else {**columns, "labels": blank})
     is_clean = blank is None or not blank.any()
     for name, column in columns.items():
-        is_clean &= np.count_nonzero(_usable(name, read_only(column))) == column.size
+        if np.count_nonzero(_usable(name, read_only(column))) < column.size:
+            is_clean = False
     if is_clean:
         return columns, None
 

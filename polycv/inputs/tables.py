@@ -145,12 +145,9 @@ def read_groups(
     """Read a long table."""
     (values, axis), readings = read_x(x, "x", needs_zero), read_column(y, "y")
     shared_index({"x": x, "y": y, "by": by})
-    codes, names = read_by(by)
-    check_lengths({"x": values, "by": codes})
-    blank = codes < 0
+    blank, order, edges, names = read_by(by)
+    check_lengths({"x": values, "by": blank})
     shared = assemble(values, readings, axis, (x, y, sigma), missing, blank)
-    order = codes.argsort(kind="stable")[np.count_nonzero(blank) :]
-    edges = np.append(0, np.bincount(codes[order]).cumsum())
     return Curves(names, values, readings[None], shared, edges, (len(names),), order=order)
 
 
