@@ -127,7 +127,7 @@ def lag_correlation(levels: Levels, residuals: Floats, widths: Indexes) -> Float
 @np.errstate(all="ignore")
 def run_length(levels: Levels, correlation: Floats, widths: Indexes) -> Floats:
     """Return how many correlated levels are worth one independent level: (1 + ρ) / (1 − ρ)."""
-    count = levels.means.shape[1]
+    count: int = levels.means.shape[1]
     # The fit absorbs the slowest part of the errors, and the more of it the more alike they are.
     rho = np.minimum(correlation * (1 + (widths + 2) / count), 1.0)
     run: Floats = np.minimum((1 + rho) / (1 - rho), count / widths)
