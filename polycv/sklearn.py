@@ -221,12 +221,13 @@ def _refuse_gaps(points: Points, unweighted: Flags | None) -> None:
 def _as_grid_search(result: Selection[Any]) -> dict[str, Any]:
     """Higher is better there, so the scores are negative. The ranks ignore the rule."""
     scores, by_fold = result.scores, -result.fold_scores
+    spread = np.hypot.reduce(by_fold - by_fold.mean(axis=0))  # its squares could overflow
     return {
         "params": [{"degree": degree} for degree in result.candidates],
         "param_degree": np.array(result.candidates),
         **{f"split{fold}_test_score": row for fold, row in enumerate(by_fold)},
         "mean_test_score": -scores,
-        "std_test_score": by_fold.std(axis=0),
+        "std_test_score": spread / np.sqrt(len(by_fold)),
         "rank_test_score": np.sort(scores).searchsorted(scores) + 1,
     }
 

@@ -160,3 +160,10 @@ def test_odd_names():
         assert_allclose(regressor.predict(table[columns]), regressor.selection_.fitted)
     with pytest.raises(InputError, match="'a'"):
         PolynomialCV().fit(pa.table([x, y], names=["a", "a"]), y)
+
+
+def test_the_spread_of_huge_scores_does_not_overflow():
+    x = np.arange(20.0)[:, None]
+    small, huge = (PolynomialCV().fit(x, np.sin(x[:, 0]) * size) for size in (1, 1e150))
+    expected = small.selection_.fold_scores.std(axis=0) * 1e300
+    np.testing.assert_allclose(huge.cv_results_["std_test_score"], expected)
