@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from polycv.api.select import read_polynomials
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
-from polycv.core.arrays import Flags, Floats
+from polycv.core.arrays import Floats
 from polycv.core.crossval.choice import Rule
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
@@ -25,7 +25,7 @@ from polycv.inputs.columns import is_mixed_frame
 from polycv.inputs.metadata import mask_of, refuse_units
 from polycv.inputs.options import Degrees
 from polycv.inputs.plans import FoldPlan, Grouped
-from polycv.inputs.points import Points, RowMap, read_points, unequal
+from polycv.inputs.points import RowMap, read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.candidates import Candidates
@@ -128,7 +128,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 self, _bare(X, "X"), _bare(y, "y"), y_numeric=True, ensure_min_samples=2
             )
         read_query(y, "y")  # None gets past scikit-learn's own check
-        sigma, unweighted = _read_weights(sample_weight, len(y))
+        sigma = _read_weights(sample_weight, len(y))
         folds = self.cv if groups is None else _grouped(self.cv, X, y, groups)
         if (unlabelled := blank_rows(folds)) is not None:
             raise InputError(f"cv has no group label for row {unlabelled.argmax()}; supply one")
@@ -140,16 +140,14 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         candidates: Candidates[Any] = polynomials
         has_linear = not isinstance(self.linear, Sized) or len(self.linear) > 0
         if not is_mixed and X.shape[1] == 1 and not has_linear:
-            points = read_points(X[:, 0], y, sigma, "drop", blank=unweighted)
+            points = read_points(X[:, 0], y, sigma, "drop")
             points = attrs.evolve(points, names=("x" if names is None else names[0], "y"))
         elif self.x_scale != "linear":
             raise InputError("x_scale needs a single feature of numbers; transform X in a pipeline")
         else:
             table = X if names is None or is_mixed else dict(zip(names, X.T, strict=True))
-            points, features = read_surface(
-                table, y, sigma, "drop", self.linear, self.interactions, unweighted
-            )
-            _refuse_gaps(points, unweighted)
+            points, features = read_surface(table, y, sigma, "drop", self.linear, self.interactions)
+            _refuse_gaps(points.rows, sigma)
             every_form = self.interactions == "auto"
             candidates = surface_candidates(polynomials, features, points.data, every_form)
             plan = _KeepingCategories(plan, features) if plan and not plan.serial else plan
@@ -207,10 +205,10 @@ class _KeepingCategories(FoldPlan):
         return attrs.evolve(folds, order=order, edges=edges) if len(edges) > 1 else folds
 
 
-def _refuse_gaps(points: Points, unweighted: Flags | None) -> None:
+def _refuse_gaps(rows: RowMap, sigma: Floats | None) -> None:
     """Refuse the rows that were dropped for a missing value, and not for a weight of zero."""
-    is_lost = np.isnan(points.rows.spread(points.data.y[0]))
-    if (gaps := np.flatnonzero(is_lost if unweighted is None else is_lost & ~unweighted)).size:
+    is_wanted = True if sigma is None else ~np.isnan(sigma)
+    if rows.kept is not None and len(gaps := np.flatnonzero(is_wanted & ~rows.kept)):
         raise InputError(
             f"X has NaN or another missing value at {name_rows(gaps)}; leave those rows out, or "
             "put an imputer before PolynomialCV in a pipeline"
@@ -246,10 +244,10 @@ def _grouped(cv: Any, X: Floats, y: Floats, groups: Any) -> Any:
     raise InputError("with groups, cv must be None, a number of folds or a scikit-learn splitter")
 
 
-def _read_weights(sample_weight: object, count: int) -> tuple[Floats | None, Flags | None]:
-    """Return the weights as sigma, and the rows that have none."""
+def _read_weights(sample_weight: object, count: int) -> Floats | None:
+    """Return the weights as sigma, which is missing where a row has none."""
     if sample_weight is None:
-        return None, None
+        return None
     weights, shape = read_query(sample_weight, "sample_weight")
     if len(shape) > 1:
         raise InputError(f"sample_weight has shape {shape}; pass one weight per row")
@@ -257,5 +255,4 @@ def _read_weights(sample_weight: object, count: int) -> tuple[Floats | None, Fla
         raise unequal("X", count, "sample_weight", len(weights))
     if weights.min() < 0 or not weights.any():
         raise InputError("sample_weight must hold no negative weight, and not be all zero")
-    zero = np.broadcast_to(weights == 0, count)
-    return np.where(zero, 1.0, weights) ** -0.5, zero if zero.any() else None
+    return np.broadcast_to(np.where(weights > 0, weights, np.nan) ** -0.5, count)
