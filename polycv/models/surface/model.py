@@ -167,7 +167,7 @@ class Surface(FittedModel):
                 f"only a quadratic has one stationary point, and this has degree {self.degree}; "
                 "use fit_surface(X, y, 2), or search this one with nelder_mead"
             )
-        return find_stationary(self._fit, self._centred, self._features, self._info.y_scale)
+        return find_stationary(self._fit, self._raw, self._features, self._info.y_scale)
 
     @property
     def degree(self) -> int:
@@ -258,7 +258,7 @@ class Surface(FittedModel):
         if count > MAX_SPELLED_TERMS and not in_full:
             return f"{y} = a polynomial of {count:,} terms"
         meanings = [f"{c.name} in {c.axis}" for c in self._features.columns if c.axis.unit]
-        right = surface_equation(self._raw, self._centred, self._features, times)
+        right = surface_equation(self._raw, self._fit, self._features, times)
         return f"{y} = {right}" + (f", with {' and '.join(meanings)}" if meanings else "")
 
     def to_source(
@@ -363,18 +363,8 @@ class Surface(FittedModel):
         )
 
     @cached_property
-    def _shifts(self) -> Floats:
-        columns = self._features.columns
-        return np.array([float(columns[c].axis.shift) for c in self._fit.basis.variables.columns])
-
-    @cached_property
     def _raw(self) -> Expansion:
-        return Expansion.of(self._fit, self._features.layout, 0 * self._shifts, self._shifts)
-
-    @cached_property
-    def _centred(self) -> Expansion:
-        centres = self._fit.basis.variables.centres + self._shifts
-        return Expansion.of(self._fit, self._features.layout, centres, self._shifts)
+        return Expansion.of(self._fit, self._features)
 
     @property
     def _marks(self) -> None:

@@ -44,7 +44,7 @@ class StationaryPoint(Record):
 
 
 def find_stationary(
-    fit: SurfaceFit, centred: Expansion, features: Features, y_scale: Scale
+    fit: SurfaceFit, raw: Expansion, features: Features, y_scale: Scale
 ) -> StationaryPoint:
     """Take one Newton step from the reference row, which is exact for a quadratic."""
     curved = list(features.layout.curved)
@@ -55,12 +55,15 @@ def find_stationary(
             "terms, so they determine no stationary point; measure at more settings, such as "
             "axial points, or name a column that has no square in linear"
         )
-    curvature = centred.curvature(len(curved))
+    curvature = np.zeros((len(curved), len(curved)))
+    for term in features.layout.terms_at(2):
+        curvature[term] = raw.coefficients[raw.terms.index(term)]
+    curvature = curvature / 2 + curvature.T / 2
     # B is scaled to the columns' ranges, so that the test for flatness does not depend on units.
     units = 1 / variables.scales[: len(curved)]
     scaled = curvature * units * units[:, None]
     bends = np.linalg.eigvalsh(-scaled if y_scale.is_reversed else scaled)
-    if not np.abs(bends).min() > FLAT * centred.variation:
+    if not np.abs(bends).min() > FLAT * raw.variation:
         raise InputError(
             "the surface is straight in some direction, so it has no single stationary point; "
             "name that column in linear"

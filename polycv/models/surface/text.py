@@ -21,7 +21,7 @@ from polycv.models.polynomial.coefficients import (
     less,
     signed_sum,
 )
-from polycv.models.surface.basis import NUMERIC, Layout, Term
+from polycv.models.surface.basis import NUMERIC, Term
 from polycv.models.surface.features import Features
 from polycv.models.surface.fit import SurfaceFit
 
@@ -47,10 +47,13 @@ class Expansion:
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, fit: SurfaceFit, layout: Layout, origin: Floats, shifts: Floats) -> Self:
-        """Expand `fit`, whose variables are the caller's less `shifts`, about `origin`."""
+    def of(cls, fit: SurfaceFit, features: Features, is_centred: bool = False) -> Self:
+        """Expand `fit` about the caller's zero, or about the centres of its variables."""
         basis, variables = fit.basis, fit.basis.variables
-        every, kept = layout.terms(basis.degree), set(basis.terms)
+        # The fit's variables are the caller's less these.
+        shifts = np.array([float(features.columns[c].axis.shift) for c in variables.columns])
+        origin = variables.centres + shifts if is_centred else np.zeros(len(shifts))
+        every, kept = features.layout.terms(basis.degree), set(basis.terms)
         matrix = basis.monomials(every, origin - shifts).T
         # Orthogonal columns can hold a little of a dropped term, and then it must be shown.
         used = [term in kept or row.any() for term, row in zip(every, matrix, strict=True)]
@@ -60,15 +63,6 @@ class Expansion:
         sizes = np.abs(coefficients) * [math.prod(reach[v] for v in term) for term in terms]
         level, variation = fit.coefficients.item(0), np.abs(fit.coefficients[1:]).max(initial=0.0)
         return cls(terms, origin, coefficients, matrix[used] @ fit.root, sizes, level, variation)
-
-    def curvature(self, count: int) -> Floats:
-        """Return the symmetric B of the part xᵀBx, in the first `count` variables."""
-        curvature = np.zeros((count, count))
-        for term, value in zip(self.terms, self.coefficients, strict=True):
-            if len(term) == 2 and term[1] < count:
-                curvature[term] += value / 2
-                curvature[term[::-1]] += value / 2
-        return curvature
 
 
 def variable_names(features: Features) -> list[str]:
@@ -87,9 +81,10 @@ def name_term(term: Term, names: Sequence[str], times: str = "*") -> str:
     return times.join(powers) or "1"
 
 
-def surface_equation(raw: Expansion, centred: Expansion, features: Features, times: str) -> str:
+def surface_equation(raw: Expansion, fit: SurfaceFit, features: Features, times: str) -> str:
     """Write the surface in plain powers, or in powers about a centre if those need fewer digits."""
-    expansion = raw if _digits(raw) <= MAX_PLAIN_DIGITS else centred
+    is_short = _digits(raw) <= MAX_PLAIN_DIGITS
+    expansion = raw if is_short else Expansion.of(fit, features, is_centred=True)
     names = [name if name.isidentifier() else f"[{name}]" for name in variable_names(features)]
     names = list(map(less, names, expansion.origin.tolist()))
     floor = ROUNDINGS * (NEGLIGIBLE * expansion.variation + math.ulp(expansion.level))
