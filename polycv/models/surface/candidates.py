@@ -18,9 +18,9 @@ from polycv.core.lstsq.fit import Solutions, factor_all, solve_all, widen
 from polycv.core.lstsq.rows import Rows
 from polycv.models.candidates import Candidates, DegreeCandidates, Fitter
 from polycv.models.info import FitContext, Note
-from polycv.models.surface.basis import Layout
+from polycv.models.surface.basis import Layout, SurfaceBasis
 from polycv.models.surface.features import Features
-from polycv.models.surface.fit import NextDegree, SurfaceFit, next_degree, surface_fit
+from polycv.models.surface.fit import NextDegree, SurfaceFit, next_degree
 from polycv.models.surface.model import Surface
 from polycv.models.surface.terms import TotalDegree
 
@@ -55,14 +55,17 @@ class SurfaceCandidates(DegreeCandidates[Surface]):
         """Return these candidates with some fields of their `TotalDegree` changed."""
         return attrs.evolve(self, terms=attrs.evolve(cast(TotalDegree, self.terms), **changes))
 
-    def to_fit(self, solutions: Solutions, data: Dataset | None) -> SurfaceFit:
-        return surface_fit(solutions)
+    @np.errstate(all="ignore")
+    def to_fit(self, solutions: Solutions, data: Dataset | None = None) -> SurfaceFit:
+        design = solutions.full.design
+        basis = cast(SurfaceBasis, design.basis).up_to(solutions.degrees[0])
+        return SurfaceFit(basis, *solutions.in_callers_units(), design.extent.count)
 
     def fit(self, scored: ScoredDegrees, label: int) -> SurfaceFit:
-        if (fit := surface_fit(scored.fitted([label]))).basis.is_plain:
+        if (fit := self.to_fit(scored.fitted([label]))).basis.is_plain:
             return fit
         # Plain monomials may suit the chosen degree, though they did not suit the highest.
-        return surface_fit(solve_all(scored.source, [label], self.solver))
+        return self.to_fit(solve_all(scored.source, [label], self.solver))
 
     def model(self, fit: SurfaceFit, context: FitContext) -> Surface:
         return Surface(fit, context, self.features)

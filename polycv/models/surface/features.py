@@ -114,7 +114,6 @@ class Features:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The columns' names."""
         return tuple(column.name for column in self.columns)
 
     @property
@@ -138,24 +137,26 @@ class Features:
     def read(self, table: Any, unseen: Unseen = "raise") -> tuple[Floats, Shape]:
         """Return rows as a dataset holds them, and the shape of an answer about them."""
         count = len(self.columns)
-        names: Sequence[Hashable] | None
-        is_flat = not isinstance(table, Mapping) and _dimensions(table) == 1
-        if is_single(table) or (is_flat and count > 1):
-            row, index = [table] if is_single(table) else list(table), row_labels(table)
-            names, columns = None if index is None else list(index), row
-        else:
-            names, columns = split_columns(table)
-        given = [] if names is None or (is_flat and count == 1) else list(map(str, names))
+        names, columns = self._split(table)
+        given = [] if names is None else list(map(str, names))
         if given and (self.are_named or set(self.names) <= set(given)):
             columns = [columns[_place_of(name, given)] for name in self.names]
         if len(columns) != count:
             raise InputError(f"X has {len(columns)} columns, but the surface was fitted to {count}")
         values = [f.read(column, unseen) for f, column in zip(self.columns, columns, strict=True)]
-        full = {
-            n: v for n, v, c in zip(self.names, values, columns, strict=True) if not is_single(c)
-        }
+        full = {self.names[i]: values[i] for i in range(count) if not is_single(columns[i])}
         shape = (check_lengths(full),) if any(map(len, full.values())) else (0,) if full else ()
         return values[0] if self.is_single else np.array(np.broadcast_arrays(*values)), shape
+
+    def _split(self, table: Any) -> tuple[Iterable[Hashable] | None, list[Column]]:
+        """Return any names, and the columns. Flat values are one row, or else the only column."""
+        if is_single(table):
+            return None, [table]
+        if not _is_flat(table):
+            return split_columns(table)
+        if len(self.columns) == 1:
+            return None, split_columns(table)[1]
+        return row_labels(table), list(table)
 
     @property
     def is_single(self) -> bool:
@@ -174,12 +175,10 @@ class Features:
         ]
 
 
-def _dimensions(table: Any) -> int:
-    if field_names(table):
-        return 2
-    if hasattr(table, "shape"):
-        return len(table.shape)
-    return 0 if is_single(table) else 1 if all(map(is_single, table)) else 2
+def _is_flat(table: Any) -> bool:
+    if isinstance(table, Mapping) or field_names(table):
+        return False
+    return len(table.shape) == 1 if hasattr(table, "shape") else all(map(is_single, table))
 
 
 def _place_of(name: str, names: Sequence[str]) -> int:

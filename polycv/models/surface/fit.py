@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Record, blocks, product_rows
-from polycv.core.lstsq.fit import FullFactor, Solutions
+from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.uncertainty import unit_errors
 from polycv.models.storage import Body, floats, read_axis, write_axis
 from polycv.models.surface.basis import Step, SurfaceBasis, Variables
@@ -55,13 +55,6 @@ class SurfaceFit(Record):
             values[block] = self.coefficients @ columns(x[..., block])
         values[np.isnan(np.atleast_2d(x)).any(axis=0)] = np.nan
         return values
-
-
-@np.errstate(all="ignore")
-def surface_fit(solutions: Solutions) -> SurfaceFit:
-    """Return the fit of a single curve."""
-    basis = cast(SurfaceBasis, solutions.full.design.basis).up_to(solutions.degrees[0])
-    return SurfaceFit(basis, *solutions.in_callers_units(), solutions.full.design.extent.count)
 
 
 @attrs.frozen(eq=False)
