@@ -210,3 +210,14 @@ def test_no_higher_degree_is_suggested_where_a_column_has_no_higher_power():
     result = select_surface({"dose": dose, "kind": kind}, y)
     assert result.degree == 2
     assert "highest-degree" not in [note.kind for note in result.notes]
+
+
+@pytest.mark.parametrize("rule", ["auto", "min"])
+def test_one_row_that_determines_a_term_leaves_given_degrees_finite_scores(rule):
+    a, b = RANDOM(0).integers(0, 30, (2, 200))
+    total = a + b
+    total[np.argsort(total)[100]] += 1
+    y = a - b + RANDOM(1).normal(size=200)
+    result = select_surface({"a": a, "b": b, "total": total}, y, [0, 1], rule=rule)
+    assert result.degree == 1
+    assert result.scores[1] == pytest.approx(1, rel=0.3)

@@ -55,6 +55,17 @@ class SurfaceCandidates(DegreeCandidates[Surface]):
         """Return these candidates with some fields of their `TotalDegree` changed."""
         return attrs.evolve(self, terms=attrs.evolve(cast(TotalDegree, self.terms), **changes))
 
+    def score(self, sample: Sample) -> ScoredDegrees:
+        """A default fold that loses a term of the lowest sloping degree scores as the others do."""
+        scored = DegreeCandidates.score(self, sample)
+        by_fold, has_constant = scored.scores.by_fold, scored.scores.labels[0] == 0
+        is_usable = np.isfinite(by_fold[0, : 2 if has_constant else 1]).all(axis=0)
+        if not sample.split.is_default or is_usable.all() or not is_usable.any():
+            return scored
+        mean = by_fold.mean(axis=2, where=is_usable)
+        by_fold = np.where(is_usable, by_fold, mean[..., None])
+        return attrs.evolve(scored, scores=attrs.evolve(scored.scores, mean=mean, by_fold=by_fold))
+
     @np.errstate(all="ignore")
     def to_fit(self, solutions: Solutions, data: Dataset | None = None) -> SurfaceFit:
         design = solutions.full.design
