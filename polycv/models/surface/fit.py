@@ -10,7 +10,8 @@ import numpy as np
 from polycv.core.arrays import Floats, Record, blocks, product_rows
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.uncertainty import unit_errors
-from polycv.models.storage import Body, floats, read_axis, write_axis
+from polycv.models.info import FitContext
+from polycv.models.storage import Body, floats, read_axis, read_context, write_axis, write_context
 from polycv.models.surface.basis import Step, SurfaceBasis, Variables
 from polycv.models.surface.features import Feature, Features
 
@@ -90,19 +91,22 @@ def next_degree(wider: FullFactor, fit: SurfaceFit) -> NextDegree | None:
     )
 
 
-def write_features(features: Features) -> Body:
-    """Store what a surface remembers of its columns."""
+def write_surface(fit: SurfaceFit, context: FitContext, features: Features) -> Body:
+    """Store a surface, with what it remembers of its columns."""
+    omitted = context.allowance.omitted
+    terms = _write_fit(omitted.terms) if isinstance(omitted, NextDegree) else None
     columns = [
         attrs.asdict(column, filter=attrs.filters.exclude("axis")) | write_axis(column.axis)
         for column in features.columns
     ]
+    body = write_context(context, terms) | _write_fit(fit)
     form = {"interactions": features.interactions, "sloped": features.sloped}
-    return {"features": columns, "named": features.are_named} | form
+    return body | {"features": columns, "named": features.are_named} | form
 
 
-def read_features(body: Body) -> Features:
-    """Undo `write_features`."""
-    columns = (
+def read_stored_surface(body: Body) -> tuple[SurfaceFit, FitContext, Features]:
+    """Undo `write_surface`."""
+    columns = tuple(
         Feature(
             column["name"],
             read_axis(column),
@@ -115,11 +119,11 @@ def read_features(body: Body) -> Features:
         for column in body["features"]
     )
     sloped = tuple(map(int, body.get("sloped", ())))
-    return Features(tuple(columns), body["named"], body["interactions"], sloped)
+    context = read_context(body, lambda terms: NextDegree(_read_fit(terms)))
+    return _read_fit(body), context, Features(columns, body["named"], body["interactions"], sloped)
 
 
-def write_surface_fit(fit: SurfaceFit) -> Body:
-    """Store a fit with the steps of its basis."""
+def _write_fit(fit: SurfaceFit) -> Body:
     return {
         "basis": attrs.asdict(fit.basis),
         "values": fit.coefficients,
@@ -130,8 +134,7 @@ def write_surface_fit(fit: SurfaceFit) -> Body:
     }
 
 
-def read_surface_fit(body: Body) -> SurfaceFit:
-    """Undo `write_surface_fit`."""
+def _read_fit(body: Body) -> SurfaceFit:
     stored, variables = body["basis"], body["basis"]["variables"]
     basis = SurfaceBasis(
         Variables(

@@ -14,29 +14,19 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, all_finite, read_only
 from polycv.errors import InputError, NumericalError, PrecisionWarning
-from polycv.export.dialects import first_row_cells
-from polycv.export.source import CType, Language, Program
-from polycv.inputs.arrays import Sigma
+from polycv.export.source import Program
 from polycv.inputs.columns import Unseen
 from polycv.inputs.help import documented
 from polycv.inputs.options import check_choice
 from polycv.inputs.queries import Shape, shaped
-from polycv.models import storage
 from polycv.models.base import FittedModel
 from polycv.models.info import FitContext
 from polycv.models.polynomial.coefficients import MAX_COEFFICIENT_MISS
-from polycv.models.report import MAX_ROWS_SHOWN, WIDTH, Columns, Report, show_estimate
-from polycv.models.storage import Body, read_context, write_context
+from polycv.models.report import MAX_ROWS_SHOWN, WIDTH, Report, show_estimate
+from polycv.models.storage import Body
 from polycv.models.surface.basis import NUMERIC
 from polycv.models.surface.features import Columnar, Features
-from polycv.models.surface.fit import (
-    NextDegree,
-    SurfaceFit,
-    read_features,
-    read_surface_fit,
-    write_features,
-    write_surface_fit,
-)
+from polycv.models.surface.fit import SurfaceFit, read_stored_surface, write_surface
 from polycv.models.surface.stationary import StationaryPoint, find_stationary
 from polycv.models.surface.text import (
     Expansion,
@@ -45,7 +35,7 @@ from polycv.models.surface.text import (
     surface_steps,
     variable_names,
 )
-from polycv.models.view import IntervalKind, ModelView
+from polycv.models.view import ModelView
 
 # A report spells out the equation of a surface with up to this many terms.
 MAX_SPELLED_TERMS = 36
@@ -104,34 +94,6 @@ class Surface(FittedModel):
         x, shape = self._features.read(X, unseen)
         fit = self._fit if unseen == "raise" else self._fit.averaging(self._features.shares)
         return shaped(self._info.y_scale.back(fit(x)), shape)
-
-    @documented
-    def interval(
-        self,
-        X: Columnar,
-        kind: IntervalKind = "confidence",
-        level: float = 0.95,
-        sigma: Sigma | None = None,
-    ) -> tuple[Any, Any]:
-        """Return an interval at each row of `X`.
-
-        Parameters
-        ----------
-        kind : {"confidence", "prediction"}, default "confidence"
-            Whether the interval is for the surface itself, or for a new measurement.
-        sigma : float or array_like, optional
-            The uncertainty of the new measurement, if the fit had `sigma`.
-
-        Returns
-        -------
-        lower, upper : ndarray or float
-
-        Raises
-        ------
-        InputError
-            If the noise is unknown, as it is with no residual degrees of freedom.
-        """
-        return self._interval(X, kind, level, sigma)
 
     @documented
     def gradient(self, X: Columnar) -> Floats:
@@ -225,16 +187,6 @@ class Surface(FittedModel):
         root = self._covariance_root(self._raw.root)
         return read_only(root @ root.T)
 
-    def table(self) -> Columns:
-        """List the coefficients, with their 95% intervals.
-
-        Returns
-        -------
-        dict of ndarray
-            The columns "term", "value", "standard_error", "lower" and "upper".
-        """
-        return self._coefficient_table(self.terms, self.coefficients, self.stderr)
-
     @property
     def formula(self) -> str:
         """The surface as a line of text, which says what a column means if it is a time."""
@@ -261,85 +213,6 @@ class Surface(FittedModel):
         right = surface_equation(self._raw, self._fit, self._features, times)
         return f"{y} = {right}" + (f", with {' and '.join(meanings)}" if meanings else "")
 
-    def to_source(
-        self,
-        language: Language,
-        name: str | Sequence[str] | None = None,
-        *,
-        c_type: CType = "double",
-    ) -> str:
-        """Export the surface as a function of its columns, in order.
-
-        A category is passed as its position in `categories`, from 0.
-
-        Parameters
-        ----------
-        language : {"c", "python", "excel"}
-        name : str or sequence of str, optional
-            The function's name, "surface" by default. For Excel, the cells: A1, B1 and so on.
-        c_type : {"double", "float"}, default "double"
-
-        Returns
-        -------
-        str
-
-        Raises
-        ------
-        InputError
-            If the language does not allow `name`, or a formula that long.
-        """
-        columns = self._features.columns
-        shares = np.random.default_rng(0).random((len(columns), FLOAT_PROBES))
-        probes = [c.low + (c.high - c.low) * row for c, row in zip(columns, shares, strict=True)]
-        probes = [
-            row.round() if c.categories else row for c, row in zip(columns, probes, strict=True)
-        ]
-        inputs = {f"x{place}": column.axis for place, column in enumerate(columns)}
-        program = Program(inputs, surface_steps(self._fit, self._info.y_scale), np.array(probes))
-        ranges = (f"{x} {column.span}" for x, column in zip(inputs, columns, strict=True))
-        about = f"Degree {self.degree}, fitted for {', '.join(ranges)}."
-        if name is None:
-            name = first_row_cells(len(columns)) if language == "excel" else "surface"
-        return self._export(program, language, name, c_type, about)
-
-    def to_json(self) -> str:
-        """Store the model, without its rows.
-
-        Returns
-        -------
-        str
-            Text from which `from_json` rebuilds the model exactly.
-        """
-        omitted = self._allowance.omitted
-        terms = write_surface_fit(omitted.terms) if isinstance(omitted, NextDegree) else None
-        body = write_context(self._context, terms) | write_surface_fit(self._fit)
-        return storage.dump("Surface", body | write_features(self._features))
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> Self:
-        """Open a stored model.
-
-        Parameters
-        ----------
-        text : str or bytes
-            The result of `to_json`, from this version or an earlier one.
-
-        Returns
-        -------
-        Surface
-
-        Raises
-        ------
-        InputError
-            If the text is damaged, or holds another kind of model.
-        """
-
-        def parts(body: Body) -> tuple[Any, ...]:
-            context = read_context(body, lambda terms: NextDegree(read_surface_fit(terms)))
-            return read_surface_fit(body), context, read_features(body)
-
-        return cls(*storage.load(text, "Surface", parts))
-
     def view(self, x: object = None, y: object = None) -> ModelView:
         """Return what a plot needs, perhaps with the rows `x` and `y`."""
         return SurfaceView(
@@ -348,6 +221,27 @@ class Surface(FittedModel):
 
     def __repr__(self) -> str:
         return f"<Surface {self.equation('·')}>"
+
+    def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
+        return self.terms, self.coefficients, self.stderr
+
+    def _program(self) -> tuple[Program, str, str]:
+        columns = {f"x{place}": column for place, column in enumerate(self._features.columns)}
+        random, probes = np.random.default_rng(0), []
+        for column in columns.values():
+            values = random.uniform(column.low, column.high, FLOAT_PROBES)
+            probes.append(values.round() if column.categories else values)
+        inputs = {x: column.axis for x, column in columns.items()}
+        program = Program(inputs, surface_steps(self._fit, self._info.y_scale), np.array(probes))
+        ranges = ", ".join(f"{x} {column.span}" for x, column in columns.items())
+        return program, "surface", f"Degree {self.degree}, fitted for {ranges}."
+
+    def _stored(self) -> Body:
+        return write_surface(self._fit, self._context, self._features)
+
+    @classmethod
+    def _restored(cls, body: Body) -> Self:
+        return cls(*read_stored_surface(body))
 
     def _report(self) -> Report:
         errors = self.stderr.tolist() if self._knows_noise else [None] * len(self.terms)
