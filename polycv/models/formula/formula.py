@@ -8,7 +8,9 @@ from typing import Any
 import attrs
 import numpy as np
 
+from polycv.core.arithmetic import Assignment, run
 from polycv.core.arrays import Floats
+from polycv.core.scales import LINEAR, Scale
 from polycv.errors import InputError
 
 # What a function raises at other x if it serves only the rows of the data.
@@ -16,7 +18,7 @@ SERVES_OWN_ROWS = InputError, ValueError, IndexError
 
 
 class NamedColumns(np.ndarray[Any, Any]):
-    """An array (points, columns) whose columns can also be read by name, as a frame's can."""
+    """An array (points, columns), or one row of it, whose columns can also be read by name."""
 
     names: tuple[Hashable, ...] = ()
 
@@ -25,7 +27,7 @@ class NamedColumns(np.ndarray[Any, Any]):
         if isinstance(key, str):
             if key not in self.names:
                 raise KeyError(f"x has no column {key!r}, only {self.names}")
-            return plain[:, self.names.index(key)]
+            return plain.T[self.names.index(key)]
         return plain[key]
 
     def __getattr__(self, name: str) -> Any:
@@ -48,21 +50,59 @@ class Layout:
         laid_out = x.view()
         if self.ndim > 1:
             laid_out = np.moveaxis(x if x.ndim > 1 + extra else x[None], 1, self.axis)
-        if self.names:
-            laid_out = laid_out.view(NamedColumns)
-            laid_out.names = self.names
         laid_out.flags.writeable = False
-        return laid_out
+        return self.named(laid_out)
+
+    def named(self, x: Floats) -> Floats:
+        """Return laid-out x, or one row of it, with any names of its columns."""
+        if self.names:
+            x = x.view(NamedColumns)
+            x.names = self.names
+        return x
+
+
+@attrs.frozen
+class Expression:
+    """Text as a function `f(x, *parameters)`, which broadcasts. Its last step gives its value.
+
+    If x has several columns, the `variables` are the names of some of them.
+    """
+
+    text: str
+    right_side: str
+    variables: tuple[str, ...]
+    names: tuple[str, ...] = attrs.field(eq=False)
+    steps: tuple[Assignment, ...] = attrs.field(eq=False)
+
+    def __call__(self, x: Any, *parameters: Any) -> Any:
+        values = dict(zip(self.names, parameters, strict=True))
+        for variable in self.variables:
+            values[variable] = x[variable] if isinstance(x, NamedColumns) else x
+        return run(self.steps, values)
 
 
 @attrs.frozen
 class Formula:
-    """`function(x, ...)` and its parameters' names. The last `keywords` are passed by name."""
+    """`function(x, ...)` and its parameters' names. The last `keywords` are passed by name.
+
+    The function states y, and its values are then put on the `scale` where they are fitted.
+    """
 
     function: Callable[..., Any]
     names: tuple[str, ...]
     keywords: int = 0
     layout: Layout = Layout()
+    scale: Scale = LINEAR
+
+    @property
+    def expression(self) -> Expression | None:
+        """The parsed text, or None for a Python function."""
+        return self.function if isinstance(self.function, Expression) else None
+
+    @property
+    def text(self) -> str | None:
+        """The text, or None for a Python function."""
+        return self.expression.text if self.expression else None
 
     def __call__(self, x: Floats, point: Floats) -> Floats:
         """Return the model's values at a dataset's `x`."""
@@ -79,16 +119,16 @@ class Formula:
             if _is_out_of_domain(error):
                 return np.full(count, np.nan)
             result = self._point_by_point(x, point, error)
-        if type(result) is np.ndarray and result.shape == (count,) and result.dtype == float:
-            return result
-        return _as_values(result, x.shape, count)
+        if not (type(result) is np.ndarray and result.shape == (count,) and result.dtype == float):
+            result = _as_values(result, x.shape, count)
+        return result if self.scale is LINEAR else self.scale.forward(result)
 
     def broadcast(self, x: Floats, points: list[Any]) -> Any:
         """Call the function once for many points. They run along a last axis, which x has too."""
         for values in points:
             if isinstance(values, np.ndarray):
                 values.flags.writeable = False
-        return self._call(self.layout.lay_out(x, extra=1), points)
+        return self.scale.forward(self._call(self.layout.lay_out(x, extra=1), points))
 
     def _call(self, x: Any, point: Floats | list[Any]) -> Any:
         if not self.keywords:
@@ -100,25 +140,13 @@ class Formula:
         """Serve a model that uses `math` or `if`, and so has refused a whole array."""
         values = []
         for one in np.moveaxis(x.view(np.ndarray), self.layout.axis, 0):
-            named = dict(zip(self.layout.names, one, strict=True)) if self.layout.names else None
             try:
-                values.append(self._call(one if named is None else _Row(named, one), point))
+                values.append(self._call(self.layout.named(one), point))
             except (ArithmeticError, TypeError, ValueError, IndexError) as error:
                 if not _is_out_of_domain(error):
                     raise refusal from None
                 values.append(math.nan)
         return values
-
-
-@attrs.frozen(eq=False)
-class _Row:
-    """One point of a frame, whose values go by name or by position."""
-
-    by_name: dict[Hashable, float]
-    by_position: Floats
-
-    def __getitem__(self, key: Any) -> Any:
-        return self.by_name[key] if isinstance(key, str) else self.by_position[key]
 
 
 def _is_out_of_domain(error: Exception) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter
 from typing import Any, Self, get_args
 
@@ -24,7 +24,7 @@ from polycv.models import storage
 from polycv.models.calibration import Calibration, Within
 from polycv.models.formula.derived import Derived, LimitMethod, Quantity, gradient_of, read_quantity
 from polycv.models.formula.estimate import Estimate
-from polycv.models.formula.forms import OnScale, as_stated, differentiated, expression_of, text_of
+from polycv.models.formula.formula import Formula
 from polycv.models.formula.jumps import JumpReadback
 from polycv.models.formula.profile import Profiled, Profiles
 from polycv.models.formula.search.local import EXACT_RESIDUAL
@@ -83,7 +83,7 @@ class CurveFit(Calibration):
     @property
     def formula(self) -> str | None:
         """The formula's text, or None if it is a Python function."""
-        return text_of(self._fit.formula)
+        return self._fit.formula.text
 
     def equation(self, times: str = "*") -> str:
         """Return the formula as one line of text, which says what x and y stand for.
@@ -98,7 +98,7 @@ class CurveFit(Calibration):
         str
             The equation, with the parameters by name.
         """
-        info, expression = self._info, expression_of(self._fit.formula)
+        info, expression = self._info, self._fit.formula.expression
         x = ", ".join(expression.variables) if expression else "x"
         right = expression.right_side if expression else f"f(x, {', '.join(self.parameters)})"
         y = "y" if self._states_y else info.y_scale.spell("y")
@@ -291,7 +291,7 @@ class CurveFit(Calibration):
             show_estimate(name, value, errors.get(name)) for name, value in self.parameters.items()
         ]
         lines = [self.equation()]
-        if held := held_defaults(as_stated(fit.formula).function, fit.formula.names):
+        if held := held_defaults(fit.formula.function, fit.formula.names):
             lines.append(f"Held at the function's defaults, and not fitted: {held}")
         lines += self._summary() if self._has_values else map(str, self.notes)
         heading = "parameter", "value", "standard error"
@@ -349,15 +349,14 @@ class CurveFit(Calibration):
     @property
     def _states_y(self) -> bool:
         """Whether the formula gives y from x. One from format 2 may relate them on their scales."""
-        info, is_on_scale = self._info, isinstance(self._fit.formula.function, OnScale)
-        return info.x_scale.is_linear and (info.y_scale.is_linear or is_on_scale)
+        return self._info.x_scale.is_linear and self._fit.formula.scale == self._info.y_scale
 
     @cached_property
     def _stated(self) -> Estimate:
-        """The formula or its derivative, off any scale of y."""
-        fit = attrs.evolve(self._fit, formula=as_stated(self._fit.formula))
+        """The formula or its derivative, off any scale of y. Both have the same covariance."""
+        fit = attrs.evolve(self._fit, formula=attrs.evolve(self._fit.formula, scale=LINEAR))
         for _ in range(self._derivatives):
-            fit = differentiated(fit)
+            fit = attrs.evolve(fit, formula=Formula(partial(_slope, fit), fit.formula.names))
         return fit
 
     @property
@@ -391,7 +390,7 @@ class CurveFit(Calibration):
         return points, shape
 
     def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
-        if (expression := expression_of(self._fit.formula)) is None:
+        if (expression := self._fit.formula.expression) is None:
             raise InputError("a Python function cannot be exported; fit the formula as text")
         if self._derivatives or self._marks is None:
             raise InputError("a derivative, or a formula of several x, cannot be exported")
@@ -399,6 +398,10 @@ class CurveFit(Calibration):
         values[expression.variables[0]] = "x"
         steps = [(v, fold_constants(substitute(node, values))) for v, node in expression.steps]
         return "A formula", "curve", steps
+
+
+def _slope(fit: Estimate, x: Floats, *point: float) -> Floats:
+    return attrs.evolve(fit, point=np.array(point)).with_slope(x)[1]
 
 
 def _lengths(root: Floats) -> Floats:

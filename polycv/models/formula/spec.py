@@ -38,7 +38,6 @@ from polycv.inputs.ranges import (
     read_ranges,
 )
 from polycv.models.formula.estimate import fit_formula
-from polycv.models.formula.forms import expression_of, on_scale, text_of
 from polycv.models.formula.formula import Formula, Layout
 from polycv.models.formula.grammar import standard
 from polycv.models.formula.search.guesses import LOG_RANGE_RATIO
@@ -187,7 +186,7 @@ def _by_own_names(given: Any, names: Sequence[str]) -> Any:
 
 
 def _usual_range(formula: Formula, name: str) -> tuple[float, float]:
-    is_ready_made = text_of(formula) in FORMULAS.values()
+    is_ready_made = formula.text in FORMULAS.values()
     return (0.0 if is_ready_made and name in NOT_NEGATIVE else -math.inf), math.inf
 
 
@@ -223,7 +222,7 @@ def _read_grid(bounds: Floats, start: Floats | None, precision: object) -> Grid 
 
 def used_columns(x: object, formulas: Iterable[Formula]) -> Any:
     """Return only the columns of a frame that the formulas name, if all of them are text."""
-    expressions = [expression_of(formula) for formula in formulas]
+    expressions = [formula.expression for formula in formulas]
     used = {name for found in expressions if found for name in found.variables}
     names = sorted(used.intersection(column_names(x)))
     return take_columns(x, names) if all(expressions) and 0 < len(used) == len(names) else x
@@ -255,12 +254,12 @@ def read_curve_data(
 
 def for_data(spec: CurveSpec, layout: Layout, data: Dataset, y_scale: ScaleName) -> CurveSpec:
     """Return `spec` for the caller's `data`, whose x has this `layout`, to be fitted on a scale."""
-    formula, is_text = spec.formula, text_of(spec.formula) is not None
+    formula, is_text = spec.formula, spec.formula.text is not None
     if is_text and layout.columns > 1 and not layout.names:
         raise InputError(
             f"x has {layout.columns} columns without names; pass a frame or a function"
         )
-    if text_of(formula) in DOSE_RESPONSES and data.x.min() < 0:
+    if formula.text in DOSE_RESPONSES and data.x.min() < 0:
         raise InputError(
             "x has negative values, but this formula takes doses; pass the doses themselves, and "
             "not their logarithms"
@@ -276,13 +275,13 @@ def for_data(spec: CurveSpec, layout: Layout, data: Dataset, y_scale: ScaleName)
         implied = (sizes.clip(sizes[sizes > 0].min()) / sizes.max()) ** scale.bend
         plain = Dataset(data.x, data.y, implied if data.sigma is None else data.sigma)
         spec = attrs.evolve(spec, start=fit_formula(spec, plain)[0].point)
-    return attrs.evolve(spec, formula=on_scale(formula, scale))
+    return attrs.evolve(spec, formula=attrs.evolve(formula, scale=scale))
 
 
 def read_laid_out(x: object, formula: Formula, axis: Axis) -> tuple[Floats, Shape]:
     """Read new x for a formula. Return it as a dataset holds it, and the shape of the answer."""
     layout, given = formula.layout, column_names(x)
-    if len(given) > 1 and (expression := expression_of(formula)):
+    if len(given) > 1 and (expression := formula.expression):
         wanted = tuple(map(str, layout.names)) or expression.variables
         if set(wanted) <= set(given):
             x, given, layout = take_columns(x, wanted), wanted, attrs.evolve(layout, ndim=2)

@@ -5,10 +5,9 @@ from typing import Any
 
 import attrs
 
-from polycv.core.scales import Scale
+from polycv.core.scales import LINEAR, Scale
 from polycv.errors import InputError
 from polycv.models.formula.estimate import Estimate
-from polycv.models.formula.forms import OnScale, expression_of, on_scale
 from polycv.models.formula.formula import Formula, Layout
 from polycv.models.formula.spec import own_names, read_formula
 from polycv.models.formula.text import parse_stored
@@ -17,15 +16,15 @@ from polycv.models.storage import Body, floats
 
 def write_estimate(estimate: Estimate) -> Body:
     """Store a formula's fit, with the formula if that is text."""
-    formula, expression = estimate.formula, expression_of(estimate.formula)
+    formula, expression = estimate.formula, estimate.formula.expression
     layout = attrs.asdict(formula.layout)
     layout["names"] = [
         name if isinstance(name, str | int) else str(name) for name in layout["names"]
     ]
     return {
-        "formula": expression and expression.text,
+        "formula": formula.text,
         "variables": expression and expression.variables,
-        "states_y": isinstance(formula.function, OnScale),
+        "states_y": not formula.scale.is_linear,
         "parameters": formula.names,
         "layout": layout,
         "values": estimate.point,
@@ -42,14 +41,13 @@ def write_estimate(estimate: Estimate) -> Body:
 
 def read_estimate(body: Body, f: Callable[..., Any] | None, y_scale: Scale) -> Estimate:
     """Undo `write_estimate`. In format 2, a formula gave y on its scale, and not y itself."""
-    formula = _read_formula(body, f)
-    formula = on_scale(formula, y_scale) if body.get("states_y") else formula
+    scale = y_scale if body.get("states_y") else LINEAR
     shape = body["layout"]
     layout = Layout(
         int(shape["ndim"]), int(shape["axis"]), int(shape["columns"]), tuple(shape["names"])
     )
     return Estimate(
-        attrs.evolve(formula, layout=layout),
+        attrs.evolve(_read_formula(body, f), layout=layout, scale=scale),
         floats(body["values"]),
         floats(body["ranges"]),
         floats(body["covariance_root"]),

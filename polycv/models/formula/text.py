@@ -5,13 +5,10 @@ import reprlib
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import lru_cache
 from types import MappingProxyType
-from typing import Any
 
-import attrs
-
-from polycv.core.arithmetic import Assignment, Node, fold_constants, run
+from polycv.core.arithmetic import Node, fold_constants
 from polycv.errors import InputError
-from polycv.models.formula.formula import NamedColumns
+from polycv.models.formula.formula import Expression
 from polycv.models.formula.grammar import MAX_LENGTH, NAME, Parser, function_named, standard
 
 FORMULAS: Mapping[str, str] = MappingProxyType(
@@ -60,30 +57,6 @@ LEFT_SIDE = re.compile(
 )
 
 
-@attrs.frozen
-class Expression:
-    """Text as a function `f(x, *parameters)`, which broadcasts. Its last step gives its value.
-
-    If x has several columns, the `variables` are the names of some of them.
-    """
-
-    text: str
-    variables: tuple[str, ...]
-    names: tuple[str, ...] = attrs.field(eq=False)
-    steps: tuple[Assignment, ...] = attrs.field(eq=False)
-
-    def __call__(self, x: Any, *parameters: Any) -> Any:
-        values = dict(zip(self.names, parameters, strict=True))
-        for variable in self.variables:
-            values[variable] = x[variable] if isinstance(x, NamedColumns) else x
-        return run(self.steps, values)
-
-    @property
-    def right_side(self) -> str:
-        """The text without any left side."""
-        return self.text[_left_side(self.text).end() :].strip()
-
-
 @lru_cache  # reading takes a fifth of a short fit's time, and loops fit one formula many times
 def parse(text: str, named: tuple[str, ...] = (), columns: tuple[Hashable, ...] = ()) -> Expression:
     """Read a formula. Its parameters are the names that are not variables, in order of appearance.
@@ -118,7 +91,8 @@ def _expression(parser: Parser, variables: tuple[str, ...], tree: Node) -> Expre
     names = tuple(token.text for token in parser.names.values() if token.text not in variables)
     stable = STABLE_STEPS.get(parser.text, {})
     steps = tuple((name, fold_constants(Parser(step).read(None))) for name, step in stable.items())
-    return Expression(parser.text, variables, names, steps or (("y", tree),))
+    right_side = parser.text[parser.tokens[0].place :].strip()
+    return Expression(parser.text, right_side, variables, names, steps or (("y", tree),))
 
 
 def _left_side(text: str) -> re.Match[str]:
