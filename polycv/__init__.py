@@ -1,7 +1,7 @@
 """Choose a polynomial's degree by cross-validation, exactly and fast."""
 
 from polycv import testing
-from polycv.api.curves import compare, fit_curve
+from polycv.api.curves import Curve, ModelLike, compare, fit_curve
 from polycv.api.exact import compare_solvers, cv_degree, fit_poly, make_wave, poly_mse
 from polycv.api.plot import Panel, plot
 from polycv.api.search import grid_search, nelder_mead
@@ -35,7 +35,7 @@ from polycv.models.calibration import Within
 from polycv.models.check import Check, LackOfFit, Limits
 from polycv.models.formula.derived import Derived
 from polycv.models.formula.model import CurveFit
-from polycv.models.formula.spec import Curve, ModelLike, NamedRanges, Precision, Start
+from polycv.models.formula.spec import NamedRanges, Precision, Start
 from polycv.models.formula.text import FORMULAS
 from polycv.models.info import Note, NoteKind
 from polycv.models.inverse import Inverse, InverseMethod, Outside

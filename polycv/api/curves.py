@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Mapping
-from typing import SupportsIndex
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any, SupportsIndex, TypeAlias
 
 import attrs
 import numpy as np
@@ -27,8 +28,6 @@ from polycv.models.formula.formula import Formula
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.formula.spec import (
-    Curve,
-    ModelLike,
     NamedRanges,
     Precision,
     Start,
@@ -42,6 +41,38 @@ from polycv.models.polynomial.model import Polynomial
 from polycv.pipeline.options import NO_CHOICE, ChoiceOptions, read_fit_options
 from polycv.pipeline.select import fit_one, select_among
 from polycv.results.comparison import Comparison
+
+ModelLike: TypeAlias = Callable[..., Any] | str
+
+
+@attrs.frozen(init=False)
+class Curve:
+    """A formula for `compare`, with `fit_curve`'s options for finding it.
+
+    Parameters
+    ----------
+    f, start, ranges, precision, max_evaluations : various
+        As in `fit_curve`. Text is checked by `compare`, as its variable may be a column's name.
+
+    Examples
+    --------
+    >>> decay = Curve("a * exp(-k * x)", ranges={"k": (0, None)})
+    """
+
+    _options: tuple[Any, ...] = attrs.field(hash=False)
+
+    def __init__(
+        self,
+        f: ModelLike,
+        *,
+        start: Start | None = None,
+        ranges: NamedRanges | None = None,
+        precision: Precision | None = None,
+        max_evaluations: SupportsIndex | None = None,
+    ) -> None:
+        self.__attrs_init__((f, *deepcopy((start, ranges, precision)), max_evaluations))
+        if not isinstance(f, str):
+            read_spec(None, *self._options)
 
 
 @documented
@@ -105,10 +136,8 @@ def fit_curve(
     >>> fit_curve("a * b^x", [0, 1, 2, 3], [8, 4, 2, 1])
     <CurveFit a=8, b=0.5>
     """
-    given = Curve(
-        f, start=start, ranges=ranges, precision=precision, max_evaluations=max_evaluations
-    )
-    spec, strict = read_spec(given, x), read_flag(require_convergence, "require_convergence")
+    spec = read_spec(x, f, start, ranges, precision, max_evaluations)
+    strict = read_flag(require_convergence, "require_convergence")
     if x_scale != "linear":
         raise InputError(
             "fit_curve takes no x_scale, as a formula states y in terms of x itself; write any "
@@ -135,7 +164,7 @@ def fit_curve(
 def compare(
     x: Values | Table | ArrayLike,
     y: Values | ArrayLike,
-    models: Mapping[str, Curve | ModelLike | SupportsIndex],
+    models: Mapping[str, object],  # as mypy infers for a dictionary of degrees and formulas
     *,
     folds: FoldsLike | None = None,
     rule: Rule = "auto",
@@ -226,7 +255,7 @@ def _read_models(models: object, x: object) -> dict[str, int | CurveSpec]:
 
 def _read_model(name: str, model: object, x: object) -> int | CurveSpec:
     if isinstance(model, str) or callable(model):
-        model = Curve(model)
+        return read_spec(x, model, start=None, ranges=None, precision=None, limit=None)
     if isinstance(model, Curve):
-        return read_spec(model, x)
+        return read_spec(x, *model._options)
     return read_degree(model, name=f"models[{name!r}], unless it is a formula or a Curve,")

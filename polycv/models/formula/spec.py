@@ -1,8 +1,5 @@
 """A caller's formula, with its parameters found from its signature, and its data."""
 
-from __future__ import annotations
-
-import copy
 import math
 import operator
 import re
@@ -48,8 +45,6 @@ from polycv.search.grid import Grid, Span
 Start: TypeAlias = Numbers | ArrayLike | Mapping[str, SupportsFloat]
 NamedRanges: TypeAlias = Ranges | Mapping[str, Range]
 Precision: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
-
-ModelLike: TypeAlias = Callable[..., Any] | str
 
 # The size of the default grid, which has at least three values for each parameter.
 GRID_POINTS = 4096
@@ -100,9 +95,18 @@ def _read_signature(f: Callable[..., Any], named: list[str], count: int) -> Form
     single = [p for p in everything[1:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     positional = [p.name for p in single if p.kind != p.KEYWORD_ONLY]
     if any(p.kind == p.VAR_POSITIONAL for p in everything):
-        return Formula(f, _with_starred(positional, named, count))
+        if not count:
+            raise InputError(
+                "f takes *args, so its parameters cannot be counted; pass start or ranges"
+            )
+        extra = [name for name in named if name not in positional]
+        numbered = [f"p{i}" for i in range(len(positional), count)]
+        return Formula(f, (*positional, *(extra or numbered)))
     named = own_names(named, [p.name for p in single])
-    if not (names := _fitted_names(single, named, count)):
+    optional = [p.name for p in single if p.default is not p.empty and p.name not in named]
+    required = len(single) - len(optional)
+    left_alone = optional[max(count - required, 0) :]
+    if not (names := tuple(p.name for p in single if p.name not in left_alone)):
         remedy = "write it as f(x, a, b, ...)"
         if held := held_defaults(f):
             remedy = f"its defaults hold {held}, so name those to fit in start or ranges"
@@ -112,92 +116,39 @@ def _read_signature(f: Callable[..., Any], named: list[str], count: int) -> Form
     return Formula(f, names, len(names) - leading)
 
 
-def _with_starred(positional: list[str], named: list[str], count: int) -> tuple[str, ...]:
-    if not count:
-        raise InputError("f takes *args, so its parameters cannot be counted; pass start or ranges")
-    extra = [name for name in named if name not in positional]
-    return *positional, *(extra or (f"p{i}" for i in range(len(positional), count)))
-
-
-def _fitted_names(parameters: list[Parameter], named: list[str], count: int) -> tuple[str, ...]:
-    optional = [p.name for p in parameters if p.default is not p.empty and p.name not in named]
-    required = len(parameters) - len(optional)
-    left_alone = optional[max(count - required, 0) :]
-    return tuple(p.name for p in parameters if p.name not in left_alone)
-
-
-@attrs.frozen(init=False)
-class Curve:
-    """A formula for `compare`, with `fit_curve`'s options for finding it.
-
-    Parameters
-    ----------
-    f, start, ranges, precision, max_evaluations : various
-        As in `fit_curve`. Text is checked by `compare`, as its variable may be a column's name.
-
-    Examples
-    --------
-    >>> decay = Curve("a * exp(-k * x)", ranges={"k": (0, None)})
-    """
-
-    _options: tuple[Any, ...] = attrs.field(hash=False)
-
-    def __init__(
-        self,
-        f: ModelLike,
-        *,
-        start: Start | None = None,
-        ranges: NamedRanges | None = None,
-        precision: Precision | None = None,
-        max_evaluations: SupportsIndex | None = None,
-    ) -> None:
-        self.__attrs_init__((f, *copy.deepcopy((start, ranges, precision)), max_evaluations))
-        if not isinstance(f, str):
-            read_spec(self)
-
-
-def read_spec(curve: Curve, x: object = None) -> CurveSpec:
+def read_spec(x: object, f: Any, start: Any, ranges: Any, precision: Any, limit: Any) -> CurveSpec:
     """Check how a formula is to be fitted to `x`."""
-    f, start, ranges, precision, limit = curve._options
     formula = read_formula(f, start, ranges, column_names(x) or (name_of(x),))
-    start, ranges = (_by_own_names(given, formula.names) for given in (start, ranges))
-    names = formula.names
-    usual = [_usual_range(formula, name) for name in names]
-    if isinstance(ranges, Mapping):
-        ranges = list(map(ranges.get, names, usual))
-    bounds = np.array(usual) if ranges is None else read_ranges(ranges, "ranges", names)
-    point = None if start is None else read_point(_listed(start, bounds, names), "start")
+    names, not_negative = formula.names, NOT_NEGATIVE if formula.text in FORMULAS.values() else ()
+    usual = {name: (0.0 if name in not_negative else -math.inf, math.inf) for name in names}
+    bounds, point = np.array(list(usual.values())), None
+    if ranges is not None:
+        bounds = read_ranges(_in_order(ranges, names, usual), "ranges", names)
+    if start is not None:
+        held = {name: low for name, (low, high) in zip(names, bounds, strict=False) if low == high}
+        point = read_point(_in_order(start, names, held), "start")
     for given in (bounds, point):
         if given is not None and len(given) != len(names):
             raise InputError(
                 f"f has the parameters {', '.join(names)}, but {len(given)} were given; pass one "
                 "start or range for each"
             )
-    if point is not None and (ranges is not None or isinstance(f, str)):
+    if point is not None:
         check_within(point, bounds, "ranges", names)
     most = None if limit is None else read_integer(limit, "max_evaluations", 1)
     grid = None if ranges is None and precision is None else _read_grid(bounds, point, precision)
     return CurveSpec(formula, point, bounds, grid, most)
 
 
-def _by_own_names(given: Any, names: Sequence[str]) -> Any:
-    keys = keys_of(given)
-    return dict(zip(own_names(keys, names), map(given.get, keys), strict=True)) if keys else given
-
-
-def _usual_range(formula: Formula, name: str) -> tuple[float, float]:
-    is_ready_made = formula.text in FORMULAS.values()
-    return (0.0 if is_ready_made and name in NOT_NEGATIVE else -math.inf), math.inf
-
-
-def _listed(start: Any, bounds: Floats, names: Sequence[str]) -> Any:
-    """Return `start` by position. A parameter that its range holds needs none."""
-    if not keys_of(start):
-        return start
-    held = {name: low for name, (low, high) in zip(names, bounds, strict=False) if low == high}
-    if lacking := [name for name in names if name not in start and name not in held]:
+def _in_order(given: Any, names: Sequence[str], defaults: dict[str, Any]) -> Any:
+    """Return a start or ranges by position, with `defaults` for the names that they leave out."""
+    if not (isinstance(given, Mapping) or keys_of(given)):
+        return given
+    given = dict(given)
+    values = defaults | dict(zip(own_names([*map(str, given)], names), given.values(), strict=True))
+    if lacking := [name for name in names if name not in values]:
         raise InputError(f"start lacks {', '.join(lacking)}; give every parameter a value")
-    return [start[name] if name in start else held[name] for name in names]
+    return [values[name] for name in names]
 
 
 def _read_grid(bounds: Floats, start: Floats | None, precision: object) -> Grid | None:
