@@ -85,32 +85,6 @@ class CurveFit(Calibration):
         """The formula's text, or None if it is a Python function."""
         return self._fit.formula.text
 
-    def equation(self, times: str = "*") -> str:
-        """Return the formula as one line of text, which says what x and y stand for.
-
-        Parameters
-        ----------
-        times : str, default "*"
-            The sign for a product.
-
-        Returns
-        -------
-        str
-            The equation, with the parameters by name.
-        """
-        info, expression = self._info, self._fit.formula.expression
-        x = ", ".join(expression.variables) if expression else "x"
-        right = expression.right_side if expression else f"f(x, {', '.join(self.parameters)})"
-        y = "y" if self._states_y else info.y_scale.spell("y")
-        right = re.sub(r"\.?\*", lambda _: times, right.replace("**", "^"))
-        prefix = "y" + "'" * self._derivatives + " for " if self._derivatives else ""
-        parts = [f"{prefix}{y} = {right}"]
-        if not info.x_scale.is_linear:
-            parts.append(f"where x stands for {info.x_scale.spell('x')}")
-        if info.axis.unit:
-            parts.append(f"with {x} in {info.axis}")
-        return ", ".join(parts)
-
     @documented
     def table(self, level: float = USUAL_LEVEL, method: LimitMethod = "profile") -> Columns:
         """Return each parameter, with its standard error and its confidence limits.
@@ -224,19 +198,6 @@ class CurveFit(Calibration):
             raise InputError("this stored formula is written on scales; fit it again for its slope")
         return attrs.evolve(self, derivatives=self._derivatives + 1)
 
-    def to_json(self) -> str:
-        """Store the model and its 95% limits, but not its data or any Python function.
-
-        Returns
-        -------
-        str
-            The JSON that `from_json` reads.
-        """
-        search = {"evaluations": self.evaluations, "converged": self.converged}
-        body = write_context(self._context) | write_estimate(self._fit)
-        body |= {"derivatives": self._derivatives, "limits": self._usual_limits}
-        return storage.dump("CurveFit", body | search)
-
     @classmethod
     def from_json(cls, text: str | bytes, f: Callable[..., Any] | None = None) -> Self:
         """Rebuild a stored model.
@@ -265,13 +226,13 @@ class CurveFit(Calibration):
         <CurveFit a=3>
         """
 
-        def parts(body: Body) -> tuple[Any, ...]:
+        def restored(body: Body) -> Any:
             context, limits = read_context(body), body.get("limits")
-            estimate = read_estimate(body, f, context.info.y_scale)
+            fit = read_estimate(body, f, context.info.y_scale)
             search = int(body["evaluations"]), body["converged"]
-            return estimate, context, *search, body.get("derivatives", 0), limits and floats(limits)
+            return cls(fit, context, *search, body.get("derivatives", 0), limits and floats(limits))
 
-        return cls(*storage.load(text, "CurveFit", parts))
+        return storage.load(text, "CurveFit", restored)
 
     def view(self, x: object = None, y: object = None) -> ModelView:
         """Return what a plot needs, with the points `x` and `y` or else those of the fit."""
@@ -281,6 +242,31 @@ class CurveFit(Calibration):
 
     def __repr__(self) -> str:
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"
+
+    def _equation(self, times: str) -> str:
+        info, expression = self._info, self._fit.formula.expression
+        x = ", ".join(expression.variables) if expression else "x"
+        right = expression.right_side if expression else f"f(x, {', '.join(self.parameters)})"
+        y = "y" if self._states_y else info.y_scale.spell("y")
+        right = re.sub(r"\.?\*", lambda _: times, right.replace("**", "^"))
+        prefix = "y" + "'" * self._derivatives + " for " if self._derivatives else ""
+        parts = [f"{prefix}{y} = {right}"]
+        if not info.x_scale.is_linear:
+            parts.append(f"where x stands for {info.x_scale.spell('x')}")
+        if info.axis.unit:
+            parts.append(f"with {x} in {info.axis}")
+        return ", ".join(parts)
+
+    def _stored(self) -> Body:
+        """JSON holds no data to profile, so it gets the usual limits."""
+        return {
+            **write_context(self._context),
+            **write_estimate(self._fit),
+            "derivatives": self._derivatives,
+            "limits": self._usual_limits,
+            "evaluations": self.evaluations,
+            "converged": self.converged,
+        }
 
     def _report(self) -> Report:
         fit, points = self._fit, self._info.count_points(self._fit.count)
