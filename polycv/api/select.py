@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import SupportsIndex
 
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, read_degree, read_degrees, read_flag
 from polycv.inputs.plans import Grouped
 from polycv.inputs.points import Missing, read_points
-from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
+from polycv.inputs.splitters import FoldsLike, IndexPairs, blank_rows, read_folds
 from polycv.inputs.tables import Curves, read_curves, read_groups
 from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
@@ -237,13 +237,11 @@ def select_groups(
         sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
     )
     groups = read_groups(x, y, by, sigma, missing, options.needs_zero(through_origin))
-    is_listed = isinstance(folds, Iterable) and not isinstance(folds, str)
-    if is_listed or isinstance(folds, Grouped):
+    if isinstance(plan := read_folds(folds, len(groups.x)), IndexPairs | Grouped):
         raise InputError(
             "folds must suit each group's own rows; pass a number, a splitter or a plan such as "
             "KFold, and not Grouped or row numbers"
         )
-    plan = read_folds(folds, len(groups.x))
     return _select(groups, candidates, ChoiceOptions(options, plan, rule), missing, progress)
 
 

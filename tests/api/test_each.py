@@ -10,6 +10,7 @@ import pytest
 import statsmodels.api as sm
 import xarray as xr
 from numpy.testing import assert_allclose
+from sklearn.model_selection import PredefinedSplit
 
 from polycv import (
     Blocked,
@@ -304,3 +305,9 @@ def test_coefficients_have_all_the_digits_of_each_model():
     x = np.arange(21.0)
     y = sum(x**power for power in range(6))
     assert_allclose(select_each(x, np.column_stack([y] * 9)).coefficients, np.ones((9, 6)), 1e-9)
+
+
+def test_groups_refuse_a_splitter_that_numbers_the_whole_table():
+    x = np.arange(20.0)
+    with pytest.raises(PolycvError, match="each group's own rows"):
+        select_groups(x, x**2, x % 2, folds=PredefinedSplit(x // 5))
