@@ -5,7 +5,7 @@ import reprlib
 import warnings
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
+from itertools import repeat
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,7 +15,7 @@ from polycv.core.arrays import Floats
 from polycv.errors import InputError
 from polycv.inputs import dataframes
 from polycv.inputs.arrays import RawArray, one_column, read_array
-from polycv.inputs.labels import is_missing_label, label_array
+from polycv.inputs.labels import distinct_labels, label_array
 from polycv.inputs.metadata import as_masked, held_by, name_of, refuse_units, shared_index
 
 # Any container of one column's values.
@@ -78,7 +78,6 @@ def field_names(table: Any) -> tuple[str, ...] | None:
 
 
 def read_numbers(column: Column, name: str) -> RawArray:
-    """Read a column of numbers or times."""
     return one_column(read_array([column] if is_single(column) else column, name))
 
 
@@ -90,17 +89,16 @@ def is_single(column: Column) -> bool:
 def find_categories(column: Column, name: str) -> tuple[str, ...] | None:
     """Return the categories of a column that holds text or is typed as categorical, in order."""
     is_typed, values = dataframes.is_categorical(column), _values(column, name)
-    if values.dtype.kind not in "OUT" or not (is_typed or _has_text(values.tolist())):
+    types = set(map(type, values.tolist())) if values.dtype.kind in "OUT" else ()
+    if not (is_typed or any(issubclass(kind, str) for kind in types)):
         return None
-    labels = [label for label in dict.fromkeys(values.tolist()) if not is_missing_label(label)]
+    labels = distinct_labels(values.tolist(), name)
     if not is_typed and labels and 2 * sum(map(_is_number, labels)) >= len(labels):
         raise InputError(
             f"{name} holds numbers as text, or dates, or numbers among text, such as "
             f"{next(label for label in labels if isinstance(label, str))!r}; convert it to "
             "numbers or dates, or to a categorical type if they are labels"
         )
-    with suppress(TypeError):
-        labels = sorted(labels)
     return tuple(dict.fromkeys(map(_spell, labels)))
 
 
@@ -110,27 +108,22 @@ def read_codes(
     """Return each row's position among `categories`: NaN if it is missing, or else `UNSEEN`."""
     values = _values(column, name).tolist()
     places = {category: float(place) for place, category in enumerate(categories)}
-    codes = dict.fromkeys(values, np.nan)
-    for label in (label for label in codes if not is_missing_label(label)):
-        codes[label] = places.get(_spell(label), UNSEEN)
-        if codes[label] != UNSEEN or unseen == "average":
+    codes = {label: places.get(_spell(label), UNSEEN) for label in distinct_labels(values, name)}
+    for label, code in codes.items():
+        if code != UNSEEN or unseen == "average":
             continue
         finding = f"{name} holds {label!r}, a category that the fit has not seen"
         if unseen == "raise":
             known = reprlib.repr(list(categories))
             raise InputError(f'{finding}; it knows {known}. To predict, pass unseen="average"')
         warnings.warn(f"{finding}, so it gets the mean effect", stacklevel=2)
-    return np.fromiter(map(codes.__getitem__, values), np.float64, len(values))
+    return np.fromiter(map(codes.get, values, repeat(np.nan)), np.float64, len(values))
 
 
 def _values(column: Column, name: str) -> NDArray[Any]:
     plain = dataframes.as_numpy(column)
     refuse_units(plain, name)
     return label_array([plain] if is_single(plain) else plain, name)
-
-
-def _has_text(values: list[Any]) -> bool:
-    return any(issubclass(kind, str) for kind in set(map(type, values)))
 
 
 def _spell(label: object) -> str:

@@ -26,7 +26,6 @@ def column_names(values: Any) -> tuple[Hashable, ...]:
 
 
 def columns_of(frame: Any) -> list[Any]:
-    """Return a frame's columns as series."""
     return list(_wrapped(frame).iter_columns())
 
 

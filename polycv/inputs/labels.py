@@ -4,6 +4,7 @@ import reprlib
 from collections.abc import Hashable, Sequence, ValuesView
 from contextlib import suppress
 from functools import reduce
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Flags, Indexes
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs import dataframes
-from polycv.inputs.arrays import object_array
+from polycv.inputs.arrays import RawArray, object_array, one_column
 from polycv.inputs.metadata import as_masked, held_by
 from polycv.inputs.objects import is_blank
 
@@ -41,9 +42,12 @@ def read_labels(labels: Any, categories: list[Any] | None = None) -> Indexes:
     The numbers rise with the labels, or follow the order of `categories`.
     """
     array = label_array(labels)
-    if array.dtype.kind not in "iufbMm":
-        return _number_objects(array.tolist(), categories)
-    return np.where(np.ma.getmask(array), -1, _number_array(np.asarray(array)))
+    if array.dtype.kind in "iufbMm":
+        return np.where(np.ma.getmask(array), -1, _number_array(np.asarray(array)))
+    items = array.tolist()
+    ordered = enumerate(categories or distinct_labels(items, "labels"))
+    codes = {label: code for code, label in ordered if not _is_missing(label)}
+    return np.fromiter(map(codes.get, items, repeat(-1)), np.intp, len(items))
 
 
 def label_array(labels: Any, name: str = "labels") -> NDArray[Any]:
@@ -58,13 +62,10 @@ def label_array(labels: Any, name: str = "labels") -> NDArray[Any]:
     plain = dataframes.as_numpy(labels)
     if not hasattr(plain, "__array__"):
         raise InputTypeError(f"{name} must be a list or an array, not {reprlib.repr(labels)}")
-    array = as_masked(plain)
-    if array.shape[1:] not in ((), (1,)) or not array.ndim:
-        raise InputError(f"{name} has shape {array.shape}; pass a single column")
-    return array.ravel()
+    return one_column(RawArray(name, as_masked(plain))).values
 
 
-def is_missing_label(label: object) -> bool:
+def _is_missing(label: object) -> bool:
     """Whether `label` is a missing value, or blank text such as an empty cell gives."""
     return not label.strip() if isinstance(label, str | bytes) else is_blank(label)
 
@@ -93,14 +94,12 @@ def _number_array(labels: NDArray[Any]) -> Indexes:
     return codes
 
 
-def _number_objects(labels: list[Any], categories: list[Any] | None) -> Indexes:
+def distinct_labels(labels: list[Any], name: str) -> list[Any]:
+    """Return each label that is not missing, in ascending order."""
     try:
-        code_of = dict.fromkeys(labels, -1)
+        distinct = [label for label in dict.fromkeys(labels) if not _is_missing(label)]
     except TypeError as error:
-        raise InputTypeError(f"labels must be numbers, text, dates or tuples ({error})") from None
-    groups = [label for label in categories or code_of if not is_missing_label(label)]
-    # Labels of mixed types have no order, and keep that of their first rows.
+        raise InputTypeError(f"{name} must be numbers, text, dates or tuples ({error})") from None
     with suppress(TypeError):
-        groups = groups if categories else sorted(groups)
-    code_of.update(zip(groups, range(len(groups)), strict=True))
-    return np.fromiter(map(code_of.__getitem__, labels), dtype=np.intp, count=len(labels))
+        return sorted(distinct)
+    return distinct  # mixed types have no order, and keep that of their first rows

@@ -32,7 +32,8 @@ class FoldPlan(ABC):
 
     def resolve(self, data: Dataset, rows: RowMap | None = None) -> Split:
         """Return the folds of `data`, with their description."""
-        parts = self.split(data, rows)
+        if not (parts := self.split(data, rows)):
+            raise InputError("folds gives no usable (train, test) pair; pass at least one")
         return Split(tuple(parts), self.describe(sum(map(len, parts))), self.serial)
 
     @abstractmethod

@@ -129,10 +129,7 @@ def read_column(values: object, name: str) -> Floats:
     """Return one column of numbers, with NaN in the gaps. Refuse integers that floats merge."""
     if _is_plain(values):
         return values.astype(np.float64)
-    raw = one_column(read_array(values, name))
-    floats = raw.floats()
-    PLAIN_AXIS.check_resolves(raw)
-    return floats
+    return encode_x(one_column(read_array(values, name)), through_origin=True, times=False)[0]
 
 
 def _is_plain(values: object) -> TypeGuard[Floats]:
@@ -147,12 +144,10 @@ def read_sigma(sigma: object, count: int) -> dict[str, Floats]:
     if sigma is None:
         return {}
     raw = read_array(sigma, "sigma")
-    single = raw.values.ndim == 0
-    return {"sigma": np.full(count, raw.floats()) if single else one_column(raw).floats()}
+    return {"sigma": one_column(raw).floats() if raw.values.ndim else np.full(count, raw.floats())}
 
 
 def names_of(x: object, y: object) -> tuple[str, str]:
-    """Return the names of two columns, where they have them."""
     return name_of(x) or "x", name_of(y) or "y"
 
 
@@ -211,7 +206,6 @@ def check_lengths(columns: Mapping[str, NDArray[Any]]) -> int:
 
 
 def unequal(first: str, count: int, other: str, length: int) -> InputError:
-    """Return the error for two columns of different lengths."""
     return InputError(f"{first} has {count} values, but {other} has {length}; pass one per row")
 
 

@@ -81,7 +81,7 @@ class IndexPairs(FoldPlan):
     def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
         if rows is None or rows.kept is None:
             return list(self.parts)
-        return _enough([kept for part in self.parts if len(kept := _restrict(part, rows.kept))])
+        return [kept for part in self.parts if len(kept := _restrict(part, rows.kept))]
 
     def describe(self, k: int) -> str:
         return f"{count_folds(k)}, as given"
@@ -95,12 +95,6 @@ def _restrict(folds: Folds, kept: Flags) -> Folds:
     if (np.diff(edges) == len(order)).any():
         raise InputError("a fold has no training rows once incomplete rows are dropped")
     return Folds(read_only(order), edges, partial=folds.partial)
-
-
-def _enough(parts: list[Folds]) -> list[Folds]:
-    if not parts:
-        raise InputError("folds gives no usable (train, test) pair; pass a list of at least one")
-    return parts
 
 
 def _gather(pairs: Iterable[Any], count: int) -> list[Folds]:
@@ -128,7 +122,7 @@ def _gather(pairs: Iterable[Any], count: int) -> list[Folds]:
             order = read_only(np.concatenate((test, train)))
             parts.append(Folds(order, np.array([0, len(test)]), partial=True))
     join()
-    return _enough(parts)
+    return parts
 
 
 def _read_pair(pair: Any, number: int, count: int) -> tuple[Indexes, Indexes, bool]:
