@@ -1,4 +1,4 @@
-"""Drawing on one Matplotlib axes, with scales and ticks that suit the data."""
+"""Labels, scales and ticks of one Matplotlib axes, chosen to suit the data."""
 
 import datetime
 from collections.abc import Callable, Sequence
@@ -7,20 +7,15 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, NullFormatter
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Floats, Indexes, subdivide, thinned
+from polycv.core.arrays import Floats, subdivide, thinned
 from polycv.inputs.axis import Axis
 
 # The map from fitted x to drawn x.
 Show: TypeAlias = Callable[[Floats], NDArray[Any]]
 
-POINTS, CURVE, CHOSEN = "0.45", "C0", "C3"
-# Points are thinned to one in each cell of this grid, which is finer than a marker.
-POINT_GRID = 240, 180
-# A score this many times the typical one is drawn as a mark at the top, and sets no scale.
-OFF_SCALE = 100
 # x is drawn in logarithms only if its positive values differ by at least this factor.
 MIN_LOG_X_RATIO = 30
 # y must then differ by this factor to be drawn in logarithms too.
@@ -48,61 +43,11 @@ def legend(axes: Axes, names: Sequence[str]) -> None:
         text.set_parse_math(False)
 
 
-def draw_scores(
-    axes: Axes, places: Indexes, scores: Floats, errors: Floats, chosen: int, joined: bool = True
-) -> None:
-    """Draw scores with error bars at ascending `places`, and ring the one at position `chosen`."""
-    # Scores up to the chosen degree are always shown. Higher degrees may be off the scale.
-    shown = np.isfinite(scores) & ~np.isinf(errors)
-    typical = scores[: chosen + 1].max() if joined else np.quantile(scores, 0.5, method="lower")
-    shown &= scores <= OFF_SCALE * typical
-    values = scores[shown]
-    if values.any() and values.max() > 10 * values.min():
-        # Exact fits score zero, which a logarithmic axis cannot show.
-        floor = values[values > 0].min()
-        scores, values = np.maximum(scores, floor), np.maximum(values, floor)
-        axes.set_yscale("log")
-        readable_ticks(axes, "y")
-    errors = np.nan_to_num(errors)
-    bars = np.minimum(errors[shown], 0.9 * values), errors[shown]
-    axes.errorbar(places[shown], values, bars, fmt="o-" if joined else "o", ms=4, capsize=2)
-    if shown[chosen]:
-        axes.plot(places[chosen], scores[chosen], "o", ms=12, mfc="none", mec=CHOSEN, mew=1.5)
-    if len(off := places[~shown]):
-        top = axes.get_xaxis_transform()
-        axes.plot(off, np.full(len(off), 0.96), "^", color=CURVE, transform=top)
-        legend(axes, ["off the scale"])
-    axes.set_xlim(places[0] - 0.5, places[-1] + 0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-
-
 def fill_in(axes: Axes, marks: Floats, steps: int) -> Floats:
     """Cut each stretch between `marks` into `steps` that look equal on the x axis."""
     scale = axes.xaxis.get_transform()
     x: Floats = scale.inverted().transform(subdivide(scale.transform(marks), steps))
     return x.clip(marks[0], marks[-1])
-
-
-def draw_points(axes: Axes, x: Floats, y: Floats, show: Show = np.asarray) -> None:
-    """Draw at most one point in each cell of `POINT_GRID`, and fix the range of y to the points."""
-    drawn = axes.xaxis.get_transform().transform(x), axes.yaxis.get_transform().transform(y)
-    cells = np.zeros(len(x), dtype=np.intp)
-    for values, count in zip(drawn, POINT_GRID, strict=True):
-        cells *= count
-        cells += ((values - values.min()) / (np.ptp(values) or 1.0) * (count - 1)).astype(np.intp)
-    rows = np.full(POINT_GRID[0] * POINT_GRID[1], -1)
-    rows[cells] = np.arange(len(x))
-    rows = rows[rows >= 0]
-    size = 4 if len(rows) < 500 else 2
-    axes.plot(show(x[rows]), y[rows], "o", color=POINTS, ms=size, mew=0, zorder=1)
-    axes.margins(y=0.1)
-    axes.set_ylim(axes.get_ylim())
-
-
-def ring_outliers(axes: Axes, x: NDArray[Any], y: Floats) -> None:
-    if len(y):
-        axes.plot(x, y, "o", ms=8, mfc="none", mec=CHOSEN, label="outlier")
-        legend(axes, ["outlier"])
 
 
 def set_up(axes: Axes, axis: Axis, name: str, x: Floats, y: Floats | None = None) -> Show:

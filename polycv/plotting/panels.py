@@ -9,25 +9,13 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
-from polycv.core.arrays import Floats, thinned
+from polycv.core.arrays import Floats, Indexes, thinned
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.axis import PLAIN_AXIS
 from polycv.models.base import FittedModel
 from polycv.models.surface.model import SurfaceView
 from polycv.models.view import IntervalKind, ModelView
-from polycv.plotting.axes import (
-    CHOSEN,
-    CURVE,
-    Show,
-    draw_points,
-    draw_scores,
-    fill_in,
-    label,
-    legend,
-    ring_outliers,
-    set_up,
-    shown_x,
-)
+from polycv.plotting.axes import Show, fill_in, label, legend, readable_ticks, set_up, shown_x
 from polycv.results.comparison import Comparison
 from polycv.results.selection import Selection
 from polycv.results.selections import Selections
@@ -36,6 +24,11 @@ from polycv.search.minimum import Minimum, as_value
 # Each panel's name, and what draws it.
 Panels: TypeAlias = dict[str, Callable[[Axes], None]]
 
+POINTS, CURVE, CHOSEN = "0.45", "C0", "C3"
+# Points are thinned to one in each cell of this grid, which is finer than a marker.
+POINT_GRID = 240, 180
+# A score this many times the typical one is drawn as a mark at the top, and sets no scale.
+OFF_SCALE = 100
 # A curve is drawn through about this many points.
 CURVE_STEPS = 400
 # The opacity of each band. They overlap, so the inner one looks darker.
@@ -109,10 +102,30 @@ def _points(view: ModelView, axes: Axes) -> tuple[Floats, Show]:
     else:
         show = set_up(axes, axis, x_name, np.append(data.x, marks[[0, -1]]), data.y[0])
         marks = np.union1d(marks, [data.x.min(), data.x.max()])
-        draw_points(axes, data.x, data.y[0], show)
-        ring_outliers(axes, show(data.x[view.outliers]), data.y[0, view.outliers])
+        _scatter(axes, data.x, data.y[0], view.outliers, show)
     axes.set_ylabel(y_name, parse_math=False)
     return fill_in(axes, marks, CURVE_STEPS // len(marks) + 8), show
+
+
+def _scatter(axes: Axes, x: Floats, y: Floats, outliers: Indexes, show: Show = np.asarray) -> None:
+    """Draw a point for each cell of `POINT_GRID`, ring the `outliers`, and fix the range of y."""
+    finite = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    cells = np.zeros(len(finite), dtype=np.intp)
+    for axis, values, count in zip((axes.xaxis, axes.yaxis), (x, y), POINT_GRID, strict=True):
+        drawn = axis.get_transform().transform(values[finite])
+        cells *= count
+        cells += ((drawn - drawn.min()) / (np.ptp(drawn) or 1.0) * (count - 1)).astype(np.intp)
+    rows = np.full(POINT_GRID[0] * POINT_GRID[1], -1)
+    rows[cells] = finite
+    rows = rows[rows >= 0]
+    size = 4 if len(rows) < 500 else 2
+    axes.plot(show(x[rows]), y[rows], "o", color=POINTS, ms=size, mew=0, zorder=1)
+    axes.margins(y=0.1)
+    axes.set_ylim(axes.get_ylim())
+    if len(outliers):
+        aside = show(x[outliers]), y[outliers]
+        axes.plot(*aside, "o", ms=8, mfc="none", mec=CHOSEN, label="outlier")
+        legend(axes, ["outlier"])
 
 
 def _residuals(view: ModelView, axes: Axes) -> None:
@@ -125,9 +138,7 @@ def _residuals(view: ModelView, axes: Axes) -> None:
         x, axis, name = fitted, PLAIN_AXIS, "fitted value"
     residuals = (data.y[0] - fitted) / (1.0 if data.sigma is None else data.sigma)
     if (finite := np.isfinite(residuals)).any():
-        show = set_up(axes, axis, name, x[finite])
-        draw_points(axes, x[finite], residuals[finite], show)
-        ring_outliers(axes, show(x[view.outliers]), residuals[view.outliers])
+        _scatter(axes, x, residuals, view.outliers, set_up(axes, axis, name, x[finite]))
     axes.axhline(0, color=CURVE, lw=1)
     axes.set_ylabel("residual" if data.sigma is None else "residual / sigma")
     axes.set_title("Residuals", size="medium")
@@ -136,8 +147,7 @@ def _residuals(view: ModelView, axes: Axes) -> None:
 def _against_fitted(view: ModelView, axes: Axes) -> None:
     if view.data is None or view.fitted is None:
         raise InputError("a model of several x needs points to be drawn; use plot(model, X, y)")
-    draw_points(axes, view.fitted, view.data.y[0])
-    ring_outliers(axes, view.fitted[view.outliers], view.data.y[0, view.outliers])
+    _scatter(axes, view.fitted, view.data.y[0], view.outliers)
     axes.axline((view.fitted[0], view.fitted[0]), slope=1, color=CURVE)
     label(axes, "Measured against predicted", "fitted value", view.info.names[1])
 
@@ -173,17 +183,45 @@ def _contours(view: SurfaceView, axes: Axes) -> None:
     label(axes, ", ".join([view.info.names[1], *held]), *(column.name for column in columns))
 
 
+def _scores(
+    axes: Axes, places: Indexes, scores: Floats, errors: Floats, chosen: int, joined: bool = True
+) -> None:
+    """Draw scores with error bars at ascending `places`, and ring the one at position `chosen`."""
+    # Scores up to the chosen degree are always shown. Higher degrees may be off the scale.
+    shown = np.isfinite(scores) & ~np.isinf(errors)
+    typical = scores[: chosen + 1].max() if joined else np.quantile(scores, 0.5, method="lower")
+    shown &= scores <= OFF_SCALE * typical
+    values = scores[shown]
+    if values.any() and values.max() > 10 * values.min():
+        # Exact fits score zero, which a logarithmic axis cannot show.
+        floor = values[values > 0].min()
+        scores, values = np.maximum(scores, floor), np.maximum(values, floor)
+        axes.set_yscale("log")
+        readable_ticks(axes, "y")
+    errors = np.nan_to_num(errors)
+    bars = np.minimum(errors[shown], 0.9 * values), errors[shown]
+    axes.errorbar(places[shown], values, bars, fmt="o-" if joined else "o", ms=4, capsize=2)
+    if shown[chosen]:
+        axes.plot(places[chosen], scores[chosen], "o", ms=12, mfc="none", mec=CHOSEN, mew=1.5)
+    if len(off := places[~shown]):
+        top = axes.get_xaxis_transform()
+        axes.plot(off, np.full(len(off), 0.96), "^", color=CURVE, transform=top)
+        legend(axes, ["off the scale"])
+    axes.set_xlim(places[0] - 0.5, places[-1] + 0.5)
+    axes.locator_params("x", integer=True, min_n_ticks=1)
+
+
 def _degree_scores(result: Selection, axes: Axes) -> None:
     degrees, order = np.unique(result.candidates, return_index=True)
     chosen = degrees.tolist().index(result.degree)
-    draw_scores(axes, degrees, result.scores[order], result.standard_errors[order], chosen)
+    _scores(axes, degrees, result.scores[order], result.standard_errors[order], chosen)
     label(axes, f"Degree {result.degree} is chosen", "degree", SCORE)
 
 
 def _compared_scores(result: Comparison, axes: Axes) -> None:
     places, best = np.arange(len(result.names)), result.names.index(result.best)
     means, errors = (np.array([*f.values()]) for f in (result.scores, result.standard_errors))
-    draw_scores(axes, places, means, errors, best, joined=False)
+    _scores(axes, places, means, errors, best, joined=False)
     names = [f"{name}\n(failed)" if name in result.failures else name for name in result.names]
     axes.set_xticks(places, names, parse_math=False, rotation=30 if len(names) > 4 else 0)
     label(axes, f"{result.best} is chosen", "", SCORE)
