@@ -30,6 +30,16 @@ k : int
     The number of folds, at least 2 and no more than there are points.
 seed : int
     The seed of `random.Random`.
+f : str or callable
+    Text such as "a * exp(-x / tau)", a name in `FORMULAS`, or a function ``f(x, a, b, ...)``.
+start : sequence or mapping of float, optional
+    Where to descend from first, in the order of the parameters or by name.
+ranges : sequence or mapping of (low, high), optional
+    Bounds, with None for an open end. Equal ends hold a parameter at that value.
+precision : int or sequence of int, optional
+    How many values of each finite range a grid tries. By default, about 4,096 points in all.
+max_evaluations : int, optional
+    A hard limit on the evaluations of `f`.
 folds : int, FoldPlan, splitter or (train, test) pairs, optional
     By default, ten folds that keep replicates together and never hold out an end of x. They
     become stretches of x if neighbouring errors are correlated. A number means `KFold`.
