@@ -68,6 +68,7 @@ def test_high_default_degrees_leave_three_degrees_of_freedom():
     assert (result.candidates[-1], kinds(result)) == (7, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", [0, 9, 19])
 def test_a_slip_earns_no_terms_and_is_named(row):
     x = np.arange(20.0)
@@ -132,6 +133,7 @@ def drift(seed):
     return X, X + lfilter([1], [1, -0.85], noisy(0 * X, 0.3, seed))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("job", "is_right", "module", "name", "off"),
     [

@@ -55,6 +55,7 @@ def check_against_a_loop(x, Y, **options):
         assert_allclose(own.model(x[known]), alone.model(x[known]), atol=rounding)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", ["years", "dilutions", "three far", "tight clusters"])
 def test_awkward_x(spread, solver):
     check_against_a_loop(*curves(spread), solver=solver)
@@ -76,6 +77,7 @@ def test_gaps_that_differ_by_column(options):
     check_against_a_loop(x, Y, missing="drop", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "count"), [(30, 70), (9000, 3)])
 def test_many_curves_and_long_ones(n, count):
     check_against_a_loop(*curves(n=n, count=count), folds=3)
@@ -107,6 +109,7 @@ def test_frames_keep_their_names(frame):
         result["other"]
 
 
+@pytest.mark.slow
 def test_memory_stays_near_the_size_of_y():
     x, Y = curves(n=200, count=2000)
     tracemalloc.start()
@@ -157,12 +160,14 @@ def with_gaps(Y, gaps=2):
     return Y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", ["uniform", "years", "dilutions", "three far", "tight clusters"])
 def test_gaps_of_its_own_in_every_column(spread, solver):
     x, Y = curves(spread, count=5)
     check_against_a_loop(x, with_gaps(Y), missing="drop", solver=solver)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -224,6 +229,7 @@ def test_fertility_by_country(capsys):
     assert "219/219" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("replicates", [1, 2])
 def test_groups_equal_a_loop(replicates):
     random = np.random.default_rng(0)

@@ -128,6 +128,7 @@ def test_no_f_test_between_forms_that_are_not_nested():
     assert np.isnan(table["p"]).tolist()[:4] == [True, False, False, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("replicates", [1, 3])
 def test_scores_are_those_of_leaving_out_each_setting(solver, replicates):
     random = RANDOM(0)
@@ -163,6 +164,7 @@ def test_a_significant_plane_beats_the_constant_but_noise_does_not():
     assert sum(select_surface(X[:, :3], e).degree > 0 for e in noise) <= 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"degrees": range(3)}])
 def test_many_small_categories(options):
     x, noise = RANDOM(0).normal(size=(2, 900))

@@ -35,6 +35,7 @@ def test_weights_from_floats_equal_the_refined_ones(spread, degree):
     assert_allclose(cv_degree(x, y, [degree], 4, 0)[2], fit_poly(x, y, degree), rtol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

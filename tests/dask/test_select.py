@@ -212,6 +212,7 @@ def lazily(x, y, chunk, **options):
     return polycv.dask.select_degree(da.from_array(x, chunk), da.from_array(y, chunk), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("levels", [2, 3, 7, 40, 30_000, None])
 def test_neither_partitions_nor_order_matter(levels):
     random = np.random.default_rng(0)

@@ -37,6 +37,7 @@ def run_python(model, x):
         return names["curve"](x)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(expressions)
 def test_random_formulas(tmp_path_factory, expression):

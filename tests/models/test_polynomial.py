@@ -85,6 +85,7 @@ def test_intervals_match_statsmodels_and_ignore_a_shift(weighted):
             assert_allclose(found, expected.conf_int(kind == "prediction", 0.1).T, rtol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("absolute", [False, True])
 def test_intervals_cover_at_their_level(absolute):
     random, x, covered = np.random.default_rng(0), np.linspace(0, 1, 7), []
@@ -118,6 +119,7 @@ def test_answers_have_the_shape_of_the_question():
     assert model([]).shape == model.invert([]).x.shape == (0,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", SPREADS)
 def test_invert_finds_every_solution(spread):
     x, y = sample(spread, 40)
@@ -192,6 +194,7 @@ def test_bad_questions(ask, message):
         eval(ask, {"plain": fit(*data), "weighted": fit(*data, sigma=1)})
 
 
+@pytest.mark.slow
 def test_rounding_makes_no_turning_points_and_hides_none():
     for n in range(5, 40):
         x = np.linspace(0, 10, n)

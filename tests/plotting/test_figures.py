@@ -47,6 +47,7 @@ def test_selection_has_scores_fit_with_band_and_residuals():
     assert np.abs(residuals.lines[0].get_ydata()).max() == np.abs((Y - result.model(X)) / 0.1).max()
 
 
+@pytest.mark.slow
 def test_huge_scores_do_not_set_the_scale():
     assert drawn(select_degree(X, X + 1e-6 * Y))[0].get_yscale() == "log"
     result = select_degree(np.append(X, 30), np.append(Y, 0), folds=10, rule="paired")
@@ -144,12 +145,14 @@ def test_notes_are_written_under_the_panels():
     assert "highest-degree" in plot(select_degree(X, Y, [0, 1])).get_supxlabel()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["0001-01-01", "9999-11-22"])
 def test_the_ends_of_the_calendar(first):
     days = np.datetime64(first) + np.arange(40).astype("timedelta64[D]")
     assert "days since" in drawn(select_degree(days, Y))[1].get_xlabel()
 
 
+@pytest.mark.slow
 def test_times_are_drawn_in_utc_as_labelled():
     hours = pd.date_range("2024-01-01 03:00", periods=40, freq="5min", tz="UTC")
     with matplotlib.rc_context({"timezone": "Asia/Tokyo"}):

@@ -268,6 +268,7 @@ def test_a_pit_without_a_bottom_is_no_minimum(wall):
         assert not nelder_mead(lambda p: np.log(p[0] - wall), [1]).converged
 
 
+@pytest.mark.slow
 def test_steps_of_a_trace_share_their_vertices():
     tracemalloc.start()
     found = nelder_mead(lambda p: p @ p, np.ones(50), trace=True, max_evaluations=1500)

@@ -45,6 +45,7 @@ def run_excel(formula, x):
         return eval(code, names | {"A1": x, "LN": np.log, "MAX": max, "IF": np.where})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", EXTREMES)
 @pytest.mark.parametrize("name", ["4pl", "5pl"])
 def test_nothing_cancels_or_overflows(name, case, tmp_path):

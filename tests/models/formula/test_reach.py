@@ -77,6 +77,7 @@ def test_redundant_parameters_stay_near_their_start(start):
     assert again == [found, found]
 
 
+@pytest.mark.slow
 def test_many_collinear_parameters():
     x = np.linspace(0, 1, 200)
     y = np.sin(5 * x) + np.random.default_rng(0).normal(0, 0.1, 200)
