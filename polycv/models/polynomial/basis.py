@@ -6,7 +6,6 @@ partial pivoting, so the columns stay independent however the x values are sprea
 """
 
 import math
-from collections.abc import Sequence
 from itertools import pairwise
 
 import attrs
@@ -28,49 +27,38 @@ class NewtonBasis(Record):
     """Nested polynomials up to some degree. The scales are powers of two, so they round nothing.
 
     For a padded batch, the nodes and the scales have a column for each, and x has a row.
+    A fit through the origin has 0 as its first node, and leaves out the constant column.
     """
 
     nodes: Floats
     scales: Floats
-
-    @staticmethod
-    def of_batch(bases: Sequence["NewtonBasis"]) -> "NewtonBasis":
-        """Join the bases of a padded batch's curves."""
-        return NewtonBasis(
-            np.array([b.nodes for b in bases]).T, np.array([b.scales for b in bases]).T
-        )
-
-    def only(self, curves: Indexes) -> "NewtonBasis":
-        """Return the basis for some of the curves."""
-        if self.nodes.ndim == 1:
-            return self
-        own = curves if len(curves) > 1 else curves[0]
-        return NewtonBasis(self.nodes[:, own], self.scales[:, own])
+    has_constant: bool = True
 
     @property
     def degree(self) -> int:
-        """The degree of the last column."""
         return len(self.nodes)
 
-    @property
-    def has_constant(self) -> bool:
-        """The first column is all ones."""
-        return True
-
     def width(self, degree: int) -> int:
-        """Return how many columns a fit of `degree` uses."""
-        return degree + 1
+        return degree + 1 if self.has_constant else degree
+
+    def only(self, curves: Indexes) -> "NewtonBasis":
+        if self.nodes.ndim == 1:
+            return self
+        own = curves if len(curves) > 1 else curves[0]
+        return NewtonBasis(self.nodes[:, own], self.scales[:, own], self.has_constant)
 
     def up_to(self, degree: int) -> "NewtonBasis":
-        """Return the basis of a lower degree."""
-        if degree == len(self.nodes):
+        if degree == self.degree:
             return self
-        return NewtonBasis(self.nodes[:degree], self.scales[:degree])
+        return NewtonBasis(self.nodes[:degree], self.scales[:degree], self.has_constant)
 
     def columns(
         self, x: Floats, weights: Floats | float = 1.0, out: Floats | None = None
     ) -> Floats:
-        """Return the weighted columns at `x`, each as one row of an array (degree + 1, points)."""
+        """Return the weighted columns at `x`, as an array (columns, points)."""
+        if not self.has_constant:
+            first = x * self.scales[0, ..., None] * weights
+            return NewtonBasis(self.nodes[1:], self.scales[1:]).columns(x, first, out)
         out = np.empty((self.degree + 1, *x.shape)) if out is None else out
         out[0] = weights
         factors = np.subtract(x, self.nodes[..., None], out[1:])
@@ -94,50 +82,13 @@ class NewtonBasis(Record):
         return np.unique(np.append(self.nodes.clip(low, high), (low, high)))
 
 
-@attrs.frozen(eq=False)
-class OriginBasis:
-    """A Newton basis whose first node is 0, less its constant. Every column is zero at x = 0."""
-
-    newton: NewtonBasis
-
-    def only(self, curves: Indexes) -> "OriginBasis":
-        """Return the basis for some of the curves."""
-        return OriginBasis(self.newton.only(curves))
-
-    @property
-    def degree(self) -> int:
-        """The degree of the last column."""
-        return self.newton.degree
-
-    @property
-    def has_constant(self) -> bool:
-        """No column is constant."""
-        return False
-
-    def width(self, degree: int) -> int:
-        """Return how many columns a fit of `degree` uses."""
-        return degree
-
-    def up_to(self, degree: int) -> "OriginBasis":
-        """Return the basis of a lower degree."""
-        return OriginBasis(self.newton.up_to(degree))
-
-    def columns(
-        self, x: Floats, weights: Floats | float = 1.0, out: Floats | None = None
-    ) -> Floats:
-        """Return the weighted columns at `x`, as an array (degree, points)."""
-        nodes, scales = self.newton.nodes, self.newton.scales
-        return NewtonBasis(nodes[1:], scales[1:]).columns(
-            x, x * scales[0, ..., None] * weights, out
-        )
-
-
 def in_newton_basis(basis: Basis, *arrays: Floats) -> tuple[NewtonBasis, tuple[Floats, ...]]:
-    """Return the whole Newton basis, and `arrays` with a row for each of its columns."""
-    if isinstance(basis, OriginBasis):
-        return basis.newton, tuple(np.insert(array, 0, 0.0, axis=0) for array in arrays)
+    """Return the basis with its constant, and `arrays` with a row for each of its columns."""
     assert isinstance(basis, NewtonBasis)
-    return basis, arrays
+    if basis.has_constant:
+        return basis, arrays
+    padded = tuple(np.insert(array, 0, 0.0, axis=0) for array in arrays)
+    return NewtonBasis(basis.nodes, basis.scales), padded
 
 
 def leja(

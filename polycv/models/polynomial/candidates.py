@@ -17,7 +17,7 @@ from polycv.core.lstsq.rows import SAMPLE_SIZE
 from polycv.errors import InputError
 from polycv.models.candidates import DegreeCandidates
 from polycv.models.info import FitContext
-from polycv.models.polynomial.basis import NewtonBasis, OriginBasis, leja
+from polycv.models.polynomial.basis import NewtonBasis, leja
 from polycv.models.polynomial.derived import OMITTED_SHARES, NextTerms, next_terms
 from polycv.models.polynomial.fit import Fit, polynomial_fit
 from polycv.models.polynomial.model import Polynomial
@@ -56,10 +56,11 @@ class Powers:
                 self._basis(x[c, :n], None if sigma is None else sigma[c, :n], degree, fold)
                 for c, n in enumerate(sample.counts.tolist())
             ]
-            basis = NewtonBasis.of_batch([own for own, _ in found])
+            nodes = np.array([own.nodes for own, _ in found]).T
+            basis = NewtonBasis(nodes, np.array([own.scales for own, _ in found]).T)
             centre = sample.y[np.arange(len(found)), [first for _, first in found]]
         if self.through_origin:
-            return Design(OriginBasis(basis), np.zeros(len(sample.y)), extent)
+            return Design(attrs.evolve(basis, has_constant=False), np.zeros(len(sample.y)), extent)
         # No row is heavier than the first node's, so centring cannot enlarge the weighted y much.
         return Design(basis, centre / extent.unit, extent)
 
