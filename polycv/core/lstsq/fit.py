@@ -44,12 +44,10 @@ class FullFactor:
         from_the_end: Floats = np.square(self._projected[:, ::-1]).cumsum(axis=1)
         return from_the_end[:, ::-1].take(widths, axis=1)
 
-    def terms(self, curve: int, start: int, stop: int) -> Floats:
-        """Return what each column from `start` to `stop` adds to a curve's fit, as coefficients."""
-        terms: Floats = (
-            self.stack.inverse[0, :stop, start:stop] * self._projected[curve, start:stop]
-        )
-        return terms * self.design.extent.unit.item(curve)
+    def terms(self, start: int, stop: int) -> Floats:
+        """Return what columns `start` to `stop` each add to one curve's fit, as coefficients."""
+        terms: Floats = self.stack.inverse[0, :stop, start:stop] * self._projected[0, start:stop]
+        return terms * self.design.extent.unit.item()
 
     def predict(
         self, x: Floats, widths: Sequence[int], valued: slice = slice(None)
@@ -133,19 +131,19 @@ class Solutions:
         return values
 
     def in_callers_units(
-        self, curve: int = 0, residual_norm: float | None = None
+        self, residual_norm: float | None = None
     ) -> tuple[Floats, Floats, float, float]:
         """Return one curve's coefficients, their covariance root, and its residual and total norms.
 
         A refined `residual_norm`, in the design's unit, replaces the factor's.
         """
         design, stack = self.full.design, self.full.stack
-        width, least = design.basis.width(self.degrees[curve]), design.extent.least_sigma
-        projected = stack.factors[0, :, design.width + curve].tolist()
+        width, least = design.basis.width(self.degrees[0]), design.extent.least_sigma
+        projected = stack.factors[0, :, design.width].tolist()
         left = math.hypot(*projected[width:]) if residual_norm is None else residual_norm
         total = math.hypot(*(projected[1:] if design.basis.has_constant else projected))
-        unit = design.extent.unit.item(curve)
-        if not all_finite(coefficients := self.coefficients[curve, :width] * unit):
+        unit = design.extent.unit.item()
+        if not all_finite(coefficients := self.coefficients[0, :width] * unit):
             raise NumericalError("the fitted values are too large for float64; rescale y")
         # A norm that underflows must not pass for an exact fit.
         left = left and max(left * unit / least, math.ulp(0.0))

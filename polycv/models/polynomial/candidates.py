@@ -168,4 +168,4 @@ class PolynomialCandidates(DegreeCandidates[Polynomial]):
     def omitted(self, choice: Choice, fit: Fit) -> NextTerms | None:
         scored, [degree] = cast(ScoredDegrees, choice.scored), choice.labels
         ahead = min(degree + len(OMITTED_SHARES), choice.sample.levels.count)
-        return next_terms(widen(scored.source, scored.full, ahead), 0, degree, fit)
+        return next_terms(widen(scored.source, scored.full, ahead), degree, fit)

@@ -39,13 +39,13 @@ class NextTerms(Record):
 
 
 @np.errstate(all="ignore")
-def next_terms(wider: FullFactor, curve: int, degree: int, fit: Fit) -> NextTerms | None:
+def next_terms(wider: FullFactor, degree: int, fit: Fit) -> NextTerms | None:
     """Return the next orthogonal terms after `degree`, if `wider` has any."""
     top = min(degree + len(OMITTED_SHARES), wider.design.basis.degree)
     if top <= degree:
         return None
     basis = wider.design.basis.up_to(top)
-    terms = wider.terms(curve, basis.width(degree), basis.width(top))
+    terms = wider.terms(basis.width(degree), basis.width(top))
     newton, [root] = in_newton_basis(basis, terms * OMITTED_SHARES[: top - degree])
     zeros = read_only(np.zeros(top + 1))
     form = NewtonForm(newton, zeros, zeros)

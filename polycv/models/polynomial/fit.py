@@ -109,7 +109,7 @@ def polynomial_fit(solutions: Solutions, data: Dataset | None) -> Fit:
         if data is None or not is_needed or (refined := refine(solutions, data)) is None:
             return step, residual_norm
         step[-len(rough) :] = refined[0] * design.extent.unit
-        return step, solutions.in_callers_units(0, refined[1])[2]
+        return step, solutions.in_callers_units(refined[1])[2]
 
     if residual_norm > NEARLY_EXACT * total_norm:
         return fit_of(rough, lambda: refinement()[0], residual_norm)
