@@ -158,7 +158,7 @@ class Selections(Record, Reported):
         coefficients, is_precise, may_cancel = self._polynomials.powers(float(shift))
         coefficients[~has_fit] = np.nan
         for curve in np.flatnonzero(has_fit & ~is_precise).tolist():
-            exact = self._select(curve).model._fit.form.powers(shift)
+            exact = self._select(curve).model._fit.powers(shift)
             coefficients[curve] = np.pad(
                 list(map(rounded, exact)), (0, len(coefficients.T) - len(exact))
             )

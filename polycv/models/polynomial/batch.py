@@ -44,9 +44,9 @@ class Polynomials:
     @classmethod
     def of_fit(cls, fit: Fit, info: DataInfo) -> Self:
         """Take a single fit, whose rounding is not known."""
-        coefficients, ends = fit.form.coefficients[:, None], np.array([fit.low, fit.high])
+        coefficients, ends = fit.coefficients[:, None], np.array([fit.low, fit.high])
         errors = np.full(coefficients.shape, np.inf)
-        return cls(fit.form.basis, coefficients, errors, ends, [(info.x_scale, info.y_scale)])
+        return cls(fit.basis, coefficients, errors, ends, [(info.x_scale, info.y_scale)])
 
     @classmethod
     def gather(cls, parts: Sequence[tuple[Indexes, "Polynomials"]], count: int) -> Self:

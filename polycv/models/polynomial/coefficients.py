@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -14,12 +13,7 @@ from polycv.core.lstsq.fit import Solutions
 from polycv.errors import NumericalError, PrecisionWarning
 from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.fit import Fit
-from polycv.models.polynomial.newton import (
-    LEVEL_ROUNDING,
-    cancellation_ratio,
-    round_powers,
-    rounded,
-)
+from polycv.models.polynomial.newton import LEVEL_ROUNDING, dyadic, rounded, to_floats
 
 # Coefficients may miss the fit by this share of the curve's own variation, as judged by a bound.
 MAX_COEFFICIENT_MISS = 1e-6
@@ -102,14 +96,37 @@ def quick_coefficients(solutions: Solutions, shift: int) -> list[float] | None:
     return powers if is_sound else None
 
 
+def _round_powers(fit: Fit, origin: float) -> tuple[list[float], list[float]]:
+    """Return float64 coefficients of the powers of `x + origin`, and each term's largest size."""
+    powers = fit.powers(origin)
+    reach, bits = dyadic(max(abs(fit.low + origin), abs(fit.high + origin)))
+    sizes = [rounded((abs(m) * reach**j, e + bits * j)) for j, (m, e) in enumerate(powers)]
+    negligible = EPSILON * max(map(abs, fit.coefficients.tolist()))
+    return to_floats(powers, [size > negligible for size in sizes], "coefficient"), sizes
+
+
+@np.errstate(all="ignore")
+def _cancellation_ratio(fit: Fit, origin: float, sizes: list[float], share: float) -> float:
+    """Return the worst ratio of the terms, whose largest `sizes` are given, to the tolerance.
+
+    Weights can make the variation tiny beside the far end of the curve, so there more is allowed.
+    """
+    x = fit.marks
+    reach = np.abs(x + float(origin))
+    terms = np.polyval(sizes[::-1], reach / (reach.max() or 1.0))
+    allowed = np.maximum(fit.tolerance(share), share * np.abs(fit(x) - fit.coefficients[0]))
+    return float(np.fmin(terms / allowed, np.inf).max())
+
+
 def raw_coefficients(fit: Fit, shift: int) -> list[float]:
     """Return the coefficients in the caller's x, lowest power first."""
-    coefficients, sizes = round_powers(fit.form, fit.low, fit.high, shift)
-    miss = EPSILON / 2 * sum(sizes[1:])
-    miss_ratio = partial(cancellation_ratio, fit.form, fit.low, fit.high, shift, [0.0, *sizes[1:]])
+    coefficients, sizes = _round_powers(fit, shift)
+    sizes[0] = 0.0  # the constant's rounding only moves the curve's level
+    miss = EPSILON / 2 * sum(sizes)
     # The first test is a quick bound on the second, which allows more far from the bulk of x.
-    is_doubtful = miss > fit.form.tolerance(MAX_COEFFICIENT_MISS)
-    if is_doubtful and EPSILON / 2 * miss_ratio(MAX_COEFFICIENT_MISS) > 1:
+    if miss > fit.tolerance(MAX_COEFFICIENT_MISS) and (
+        EPSILON / 2 * _cancellation_ratio(fit, shift, sizes, MAX_COEFFICIENT_MISS) > 1
+    ):
         warnings.warn(
             f"in float64, these coefficients of powers of x can miss the fit by {miss:.1g}, "
             "because their terms cancel; predict with the model from polycv.fit(x, y, degree), "
@@ -123,20 +140,19 @@ def raw_coefficients(fit: Fit, shift: int) -> list[float]:
 @np.errstate(all="ignore")
 def numpy_polynomial(fit: Fit, shift: int) -> np.polynomial.Polynomial:
     """Return the fit in centred, scaled powers, after checking them over the fitted range."""
-    form = fit.form
     # A width that is a power of two, about a round centre, makes NumPy's change of variable exact.
     width = max(fit.high - fit.low, abs(fit.high + shift) * MIN_RANGE)
     bits = math.frexp(width * HALF_WIDTH)[1]
     grain = math.ldexp(1.0, bits - CENTRE_BITS)
     centre = round((fit.low / 2 + fit.high / 2 + shift) / grain) * grain
-    powers = [rounded((m, e + bits * j)) for j, (m, e) in enumerate(form.powers(shift - centre))]
+    powers = [rounded((m, e + bits * j)) for j, (m, e) in enumerate(fit.powers(shift - centre))]
     converted = np.polynomial.Polynomial(powers, centre + np.ldexp([-1.0, 1.0], bits))
 
-    x = subdivide(form.basis.landmarks(fit.low, fit.high), CHECK_STEPS) + float(shift)
-    values = form(x - float(shift))
+    x = subdivide(fit.marks, CHECK_STEPS) + float(shift)
+    values = fit(x - float(shift))
     miss = np.abs(converted(x) - values)
-    allowed = MAX_NUMPY_MISS * np.abs(values - form.coefficients[0])
-    if not (fine := miss <= allowed + form.tolerance(MAX_NUMPY_MISS)).all():
+    allowed = MAX_NUMPY_MISS * np.abs(values - fit.coefficients[0])
+    if not (fine := miss <= allowed + fit.tolerance(MAX_NUMPY_MISS)).all():
         raise NumericalError(
             f"NumPy's form would miss this fit by {np.fmin(miss[~fine], np.inf).max():.1g}, "
             "because powers cancel on these x values; call the model itself, or use to_source"
@@ -153,17 +169,19 @@ def equation(fit: Fit, x: str, shift: int, times: str) -> str:
     centre = round(shift + round(middle), places) if shift else round(middle, places)
     for origin, most_digits in ((0, MAX_PLAIN_DIGITS), (centre, MAX_CENTRED_DIGITS)):
         with suppress(NumericalError):
-            powers, sizes = round_powers(fit.form, fit.low, fit.high, shift - origin)
-            ratio = cancellation_ratio(
-                fit.form, fit.low, fit.high, shift - origin, sizes, MAX_PRINTED_MISS
-            )
+            powers, sizes = _round_powers(fit, shift - origin)
+            ratio = _cancellation_ratio(fit, shift - origin, sizes, MAX_PRINTED_MISS)
             # Rounding to d digits changes a term by up to 5·10⁻ᵈ of itself.
-            needed = math.log10(5 * ratio + 1) if fit.form.variation else 0.0
+            needed = math.log10(5 * ratio + 1) if fit.variation else 0.0
             if needed <= most_digits:
-                floor = fit.form.tolerance(NEGLIGIBLE) * ROUNDINGS
-                kept = [p if size > floor else 0 for p, size in zip(powers, sizes, strict=True)]
-                return _sum(kept, less(x, origin), max(MIN_DIGITS, math.ceil(needed)), times)
-    last, brackets = fit.form.brackets()
+                floor = fit.tolerance(NEGLIGIBLE) * ROUNDINGS
+                parts = [
+                    (power, name_power(times + less(x, origin), j) if j else "")
+                    for j, power in enumerate(powers)
+                    if sizes[j] > floor
+                ]
+                return signed_sum(parts, max(MIN_DIGITS, math.ceil(needed)))
+    last, brackets = fit.brackets()
     text = repr(last)
     for node, scale, coefficient in brackets:
         text = f"{coefficient!r} + {scale!r}{times}{less(less(x, shift), node)}{times}({text})"
@@ -176,10 +194,6 @@ def less(x: str, origin: float) -> str:
     return f"({x}{'-' if origin > 0 else '+'}{size})" if origin else x
 
 
-def _sum(powers: list[float], x: str, digits: int, times: str) -> str:
-    return signed_sum([(p, _power(times + x, j)) for j, p in enumerate(powers) if p], digits)
-
-
 def signed_sum(parts: list[tuple[float, str]], digits: int) -> str:
     """Add up numbers, each with the text that follows it."""
     terms = [f"{'-' if value < 0 else '+'} {abs(value):.{digits}g}{text}" for value, text in parts]
@@ -187,5 +201,6 @@ def signed_sum(parts: list[tuple[float, str]], digits: int) -> str:
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 
 
-def _power(factor: str, exponent: int) -> str:
-    return {0: "", 1: factor}.get(exponent, f"{factor}^{exponent}")
+def name_power(x: str, exponent: int) -> str:
+    """Write a power of `x`."""
+    return {0: "1", 1: x}.get(exponent, f"{x}^{exponent}")

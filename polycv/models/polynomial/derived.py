@@ -13,7 +13,6 @@ from polycv.core.scales import Scale
 from polycv.errors import NumericalError
 from polycv.models.polynomial.basis import in_newton_basis, leja
 from polycv.models.polynomial.fit import Fit
-from polycv.models.polynomial.newton import NewtonForm, check_slope
 
 # How much of each term after a chosen degree counts as that choice's uncertainty. These make 95%
 # intervals cover 95% on smooth curves, and widen them by less than a third on true polynomials.
@@ -33,7 +32,7 @@ class NextTerms(Record):
         """Return the root of the sum of their squares."""
         terms = self.terms
         sizes = unit_errors(terms, x, None)[1]
-        at_data = unit_errors(terms, terms.form.basis.landmarks(terms.low, terms.high), None)[1]
+        at_data = unit_errors(terms, terms.marks, None)[1]
         is_inside = (terms.low < x) & (x < terms.high)
         return np.where(is_inside, np.minimum(sizes, MAX_SWING * at_data.max()), sizes)
 
@@ -48,8 +47,7 @@ def next_terms(wider: FullFactor, degree: int, fit: Fit) -> NextTerms | None:
     terms = wider.terms(basis.width(degree), basis.width(top))
     newton, [root] = in_newton_basis(basis, terms * OMITTED_SHARES[: top - degree])
     zeros = read_only(np.zeros(top + 1))
-    form = NewtonForm(newton, zeros, zeros)
-    return NextTerms(Fit(form, root, 0.0, 0.0, fit.count, fit.low, fit.high))
+    return NextTerms(Fit(newton, zeros, zeros, root, 0.0, 0.0, fit.count, fit.low, fit.high))
 
 
 @np.errstate(all="ignore")
@@ -59,21 +57,21 @@ def differentiate(fit: Fit) -> Fit:
     A slope can differ by many orders of magnitude between nodes. Weighting the choice of new nodes
     by its size keeps it accurate where it is small.
     """
-    check_slope(fit.form)
-    basis = fit.form.basis
-    x = basis.landmarks(fit.low, fit.high) if basis.degree < 2 else basis.nodes
+    fit.check_slope()
+    basis = fit.basis
+    x = fit.marks if basis.degree < 2 else basis.nodes
     slopes = basis.slopes(x)
     sizes = np.abs(slopes).sum(axis=0)
     if not all_finite(sizes):
         raise NumericalError(TOO_UNEVEN)
     weights = sizes.min() / sizes if basis.degree else None
     lower, picks = leja(x, weights, max(basis.degree - 1, 0))
-    values = slopes[:, picks].T @ np.column_stack((fit.form.coefficients, fit.root))
+    values = slopes[:, picks].T @ np.column_stack((fit.coefficients, fit.root))
     solved = solve_triangular(lower.columns(x[picks]).T, values, lower=True, check_finite=False)
     if not all_finite(solved):
         raise NumericalError("the slope is too large for float64; rescale x or y")
-    form = NewtonForm(lower, solved[:, 0], np.zeros(len(picks)))
-    return attrs.evolve(fit, form=form, root=solved[:, 1:])
+    coefficients, root, zeros = solved[:, 0], solved[:, 1:], np.zeros(len(picks))
+    return attrs.evolve(fit, basis=lower, coefficients=coefficients, remainders=zeros, root=root)
 
 
 def next_slopes(omitted: NextTerms) -> NextTerms:
@@ -102,7 +100,7 @@ class ScaledSlope(Sampled):
     @np.errstate(all="ignore")
     def linearise(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the slopes and their gradient in the coefficients, by the chain rule."""
-        u, basis = self.x_scale.forward(x), self.fit.form.basis
+        u, basis = self.x_scale.forward(x), self.fit.basis
         fitted, slope = self.fit.with_slope(u)
         y, stretch = self.y_scale.back(fitted), self._stretch(x, fitted)
         # A change in the fitted value also changes how much y's scale stretches the slope.

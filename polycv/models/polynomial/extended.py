@@ -19,7 +19,7 @@ Pair = tuple[Floats, Floats]
 
 # Multiplying by this and subtracting again leaves the top 26 bits of a float.
 VELTKAMP_FACTOR = 2.0**27 + 1
-# The correction to the coefficients, and the norm of the residuals after it.
+# The correction to the coefficients, and the residual norm after it, in the caller's units.
 Refinement: TypeAlias = tuple[Floats, float]
 # Extended arithmetic keeps a dozen arrays for each column, so its blocks are short.
 BLOCK_ROWS = 2048
@@ -104,4 +104,6 @@ def refine(solutions: Solutions, data: Dataset) -> Refinement | None:
     stack, projected = solutions.full.stack, np.zeros(design.width)
     projected[:width] = moments[-width:] @ stack.inverse[0, :width, :width]
     step = stack.solve(solutions.solver, [width], projected[None, :, None].copy()).ravel()
-    return step[:width], math.sqrt(max(squares - float(projected @ projected), 0.0))
+    _, [step] = in_newton_basis(design.basis, step[:width] * design.extent.unit)
+    norm = math.sqrt(max(squares - float(projected @ projected), 0.0))
+    return step, solutions.in_callers_units(norm)[2]

@@ -6,13 +6,13 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Floats, Record
+from polycv.core.arrays import EPSILON, Floats
 from polycv.core.dataset import Dataset
 from polycv.core.inverse import Branch
 from polycv.core.lstsq.fit import Solutions
 from polycv.models.polynomial.basis import in_newton_basis
-from polycv.models.polynomial.extended import refine
-from polycv.models.polynomial.newton import NewtonForm, aligned, check_slope, power_errors
+from polycv.models.polynomial.extended import Refinement, refine
+from polycv.models.polynomial.newton import NewtonForm, aligned, power_errors
 from polycv.models.polynomial.roots import monotone_branches, narrow
 
 # A fit whose residuals are below this share of y's variation is refined at once, as rounding would
@@ -27,7 +27,7 @@ PRECISE_ROUNDINGS = 10**7
 
 
 @attrs.frozen(eq=False)
-class Fit(Record):
+class Fit(NewtonForm):
     """A least-squares polynomial, fitted to `count` rows with x from `low` to `high`.
 
     Its Newton coefficients have covariance `root @ root.T` if the residuals over sigma have unit
@@ -35,7 +35,6 @@ class Fit(Record):
     about the weighted mean (or about zero, through the origin).
     """
 
-    form: NewtonForm
     root: Floats
     residual_norm: float
     total_norm: float
@@ -54,80 +53,61 @@ class Fit(Record):
         single = self.low == self.high
         return (min(self.low, 0.0), max(self.high, 0.0)) if single else (self.low, self.high)
 
-    def __call__(self, x: Floats) -> Floats:
-        """Return the fitted values."""
-        return self.form(x)
-
-    def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
-        """Return the fitted values and their derivatives."""
-        return self.form.with_slope(x)
-
     def branches(self, low: float, high: float, readings: Floats) -> list[Branch]:
         """Cut `low..high` where the slope changes sign, leaving out what no reading can reach."""
-        if not self.form.variation:
+        if not self.variation:
             return []
-        check_slope(self.form)
+        self.check_slope()
         if (low, high) == self.span:
             return self._own_branches
-        return monotone_branches(self.form, *narrow(self.form, readings, low, high))
+        return monotone_branches(self, *narrow(self, readings, low, high))
 
     @cached_property
     def _own_branches(self) -> list[Branch]:
-        return monotone_branches(self.form, *self.span)
+        return monotone_branches(self, *self.span)
 
     @property
     def marks(self) -> Floats:
         """Points over the range of x, which crowd where it does."""
-        return self.form.basis.landmarks(self.low, self.high)
+        return self.basis.landmarks(self.low, self.high)
 
     def linearise(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the fitted values, and the columns that they are made of."""
-        columns = self.form.basis.columns(x)
-        return self.form.coefficients @ columns, columns
+        columns = self.basis.columns(x)
+        return self.coefficients @ columns, columns
 
 
 @np.errstate(all="ignore")
 def polynomial_fit(solutions: Solutions, data: Dataset | None) -> Fit:
     """Return the fit of a single curve. It can be refined only if its `data` is in memory."""
-    design = solutions.full.design
-    rough, root, residual_norm, total_norm = solutions.in_callers_units()
-
-    def fit_of(coefficients: Floats, remainders: object, residual_norm: float) -> Fit:
-        basis = design.basis.up_to(solutions.degrees[0])
-        newton, (coefficients, whole_root) = in_newton_basis(basis, coefficients, root)
-        form, extent = NewtonForm(newton, coefficients, remainders), design.extent
-        return Fit(
-            form, whole_root, residual_norm, total_norm, extent.count, extent.low, extent.high
-        )
-
-    def refinement() -> tuple[Floats, float]:
-        """Return the step for the coefficients, and the residual norm, in the caller's units."""
-        step = np.zeros(solutions.degrees[0] + 1)
-        is_needed = data is not None and (
-            len(data) <= ALWAYS_REFINE or _is_doubtful(fit_of(rough, step, residual_norm))
-        )
-        if data is None or not is_needed or (refined := refine(solutions, data)) is None:
-            return step, residual_norm
-        step[-len(rough) :] = refined[0] * design.extent.unit
-        return step, solutions.in_callers_units(refined[1])[2]
-
+    design, extent = solutions.full.design, solutions.full.design.extent
+    coefficients, root, residual_norm, total_norm = solutions.in_callers_units()
+    basis = design.basis.up_to(solutions.degrees[0])
+    basis, (coefficients, root) = in_newton_basis(basis, coefficients, root)
+    figures = residual_norm, total_norm, extent.count, extent.low, extent.high
+    rough = Fit(basis, coefficients, np.zeros(len(coefficients)), root, *figures)
     if residual_norm > NEARLY_EXACT * total_norm:
-        return fit_of(rough, lambda: refinement()[0], residual_norm)
-    step, norm = refinement()
-    refined = rough + step[-len(rough) :]
-    step[-len(rough) :] -= refined - rough
-    return fit_of(refined, step, norm)
+        return attrs.evolve(rough, remainders=lambda: _refinement(rough, solutions, data)[0])
+    step, norm = _refinement(rough, solutions, data)
+    refined = coefficients + step
+    remainders = step - (refined - coefficients)
+    return attrs.evolve(rough, coefficients=refined, remainders=remainders, residual_norm=norm)
+
+
+def _refinement(rough: Fit, solutions: Solutions, data: Dataset | None) -> Refinement:
+    refined = refine(solutions, data) if data is not None and _is_doubtful(rough) else None
+    return refined or (rough.remainders, rough.residual_norm)
 
 
 def _is_doubtful(fit: Fit) -> bool:
-    """Whether rounding in the QR leaves some coefficient of a power with too few digits."""
-    if fit.count < 4 * fit.root.size:  # finding out would cost more than refining
+    """Whether rounding in the QR may leave some coefficient of a power with too few digits."""
+    if fit.count <= max(ALWAYS_REFINE, 4 * fit.root.size):  # finding out would cost more
         return True
     # That rounding acts like noise in y of this size.
     rounding = EPSILON * fit.total_norm
     if not math.isfinite(rounding):
         return False
-    pairs = zip(power_errors(fit.form.basis, fit.root, rounding), fit.form.powers(), strict=True)
+    pairs = zip(power_errors(fit.basis, fit.root, rounding), fit.powers(), strict=True)
     sizes = (aligned(pair)[0] for pair in pairs)
     return any(
         ZERO_ROUNDINGS * error < abs(power) < PRECISE_ROUNDINGS * error for error, power in sizes

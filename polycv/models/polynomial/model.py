@@ -20,10 +20,15 @@ from polycv.inputs.axis import Axis
 from polycv.models.calibration import Calibration
 from polycv.models.info import FitContext
 from polycv.models.polynomial.basis import NewtonBasis
-from polycv.models.polynomial.coefficients import equation, numpy_polynomial, raw_coefficients
+from polycv.models.polynomial.coefficients import (
+    equation,
+    name_power,
+    numpy_polynomial,
+    raw_coefficients,
+)
 from polycv.models.polynomial.derived import NextTerms, ScaledSlope, differentiate, next_slopes
 from polycv.models.polynomial.fit import Fit
-from polycv.models.polynomial.newton import NewtonForm, power_covariance, power_errors, to_floats
+from polycv.models.polynomial.newton import power_covariance, power_errors, to_floats
 from polycv.models.report import Report
 from polycv.models.storage import Body, floats, read_context, write_context
 from polycv.models.view import ScaledFit
@@ -52,7 +57,7 @@ class Polynomial(Calibration):
     @property
     def degree(self) -> int:
         """The highest power of x."""
-        return self._fit.form.basis.degree
+        return self._fit.basis.degree
 
     @property
     def coefficients(self) -> Floats:
@@ -62,14 +67,14 @@ class Polynomial(Calibration):
     @property
     def stderr(self) -> Floats:
         """The standard errors of `coefficients`."""
-        basis, root = self._powers.form.basis, self._stderr_allowance.widen(self._fit.root)
+        basis, root = self._powers.basis, self._stderr_allowance.widen(self._fit.root)
         errors = power_errors(basis, root, self._noise, self._info.axis.shift)
         return read_only(np.array(to_floats(errors, [True] * len(errors), "standard error")))
 
     @property
     def covariance(self) -> Floats:
         """The covariance matrix of `coefficients`."""
-        basis, root = self._powers.form.basis, self._stderr_allowance.widen(self._fit.root)
+        basis, root = self._powers.basis, self._stderr_allowance.widen(self._fit.root)
         rows = power_covariance(basis, root, self._noise, self._info.axis.shift)
         return read_only(np.array(rows))
 
@@ -148,7 +153,7 @@ class Polynomial(Calibration):
 
     def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
         x = self._info.x_scale.spell(self._info.names[0])
-        terms = [{0: "1", 1: x}.get(power, f"{x}^{power}") for power in range(self.degree + 1)]
+        terms = [name_power(x, power) for power in range(self.degree + 1)]
         return terms, self.coefficients, self.stderr
 
     def _stored(self) -> Body:
@@ -173,7 +178,7 @@ class Polynomial(Calibration):
 
     @cached_property
     def _plain_brackets(self) -> tuple[float, list[tuple[float, float, float]]] | None:
-        return None if self._is_scaled or self._info.axis != Axis() else self._fit.form.brackets()
+        return None if self._is_scaled or self._info.axis != Axis() else self._fit.brackets()
 
     @property
     def _is_scaled(self) -> bool:
@@ -206,12 +211,12 @@ class Polynomial(Calibration):
     def _invertible(self) -> Invertible:
         if isinstance(slope := self._scaled.fit, ScaledSlope):
             return slope
-        if not self._fit.form.variation:
+        if not self._fit.variation:
             raise InputError("the curve is constant, so a reading says nothing about x")
         return self._fit
 
     def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
-        last, brackets = self._powers.form.brackets()
+        last, brackets = self._powers.brackets()
         # A constant still uses x, to keep an array's shape and a compiler quiet.
         steps: list[Assignment] = [
             ("y", last if brackets else apply("+", apply("*", 0.0, "x"), last))
@@ -226,10 +231,10 @@ def write_polynomial(fit: Fit) -> Body:
     """Store a polynomial in its Newton form."""
     return {
         "x_range": (fit.low, fit.high),
-        "nodes": fit.form.basis.nodes,
-        "scales": fit.form.basis.scales,
-        "newton_coefficients": fit.form.coefficients,
-        "remainders": fit.form.remainders,
+        "nodes": fit.basis.nodes,
+        "scales": fit.basis.scales,
+        "newton_coefficients": fit.coefficients,
+        "remainders": fit.remainders,
         "covariance_root": fit.root,
         "residual_norm": fit.residual_norm,
         "total_norm": fit.total_norm,
@@ -240,7 +245,7 @@ def write_polynomial(fit: Fit) -> Body:
 def read_polynomial(body: Body) -> Fit:
     """Undo `write_polynomial`."""
     basis = NewtonBasis(floats(body["nodes"]), floats(body["scales"]))
-    form = NewtonForm(basis, floats(body["newton_coefficients"]), floats(body["remainders"]))
+    form = basis, floats(body["newton_coefficients"]), floats(body["remainders"])
     norms = float(body["residual_norm"]), float(body["total_norm"])
     low, high = body["x_range"]
-    return Fit(form, floats(body["covariance_root"]), *norms, int(body["points"]), low, high)
+    return Fit(*form, floats(body["covariance_root"]), *norms, int(body["points"]), low, high)

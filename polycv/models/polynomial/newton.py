@@ -188,37 +188,9 @@ class NewtonForm(Record):
         parts = map(exact_sum, self.coefficients.tolist(), self.remainders.tolist())
         return expand(self.basis, list(parts), origin)
 
-
-def round_powers(
-    form: NewtonForm, low: float, high: float, origin: float = 0
-) -> tuple[list[float], list[float]]:
-    """Return float64 coefficients of the powers of `x + origin`, and each term's largest size."""
-    powers = form.powers(origin)
-    reach, bits = dyadic(max(abs(low + origin), abs(high + origin)))
-    sizes = [rounded((abs(m) * reach**j, e + bits * j)) for j, (m, e) in enumerate(powers)]
-    negligible = EPSILON * max(map(abs, form.coefficients.tolist()))
-    floats = to_floats(powers, [size > negligible for size in sizes], "coefficient")
-    return floats, sizes
-
-
-@np.errstate(all="ignore")
-def cancellation_ratio(
-    form: NewtonForm, low: float, high: float, origin: float, sizes: list[float], share: float
-) -> float:
-    """Return the worst ratio of the terms, whose largest `sizes` are given, to the tolerance.
-
-    Weights can make the variation tiny beside the far end of the curve, so there more is allowed.
-    """
-    x = form.basis.landmarks(low, high)
-    reach = np.abs(x + float(origin))
-    terms = np.polyval(sizes[::-1], reach / (reach.max() or 1.0))
-    allowed = np.maximum(form.tolerance(share), share * np.abs(form(x) - form.coefficients[0]))
-    return float(np.fmin(terms / allowed, np.inf).max())
-
-
-def check_slope(form: NewtonForm) -> None:
-    """Refuse a polynomial whose typical slope float64 cannot hold."""
-    if variation := form.variation:
-        slope = variation * form.basis.scales.item(0)
-        if not sys.float_info.min < slope < sys.float_info.max:
-            raise NumericalError("the slope is beyond the range of float64; rescale x or y")
+    def check_slope(self) -> None:
+        """Refuse a polynomial whose typical slope float64 cannot hold."""
+        if variation := self.variation:
+            slope = variation * self.basis.scales.item(0)
+            if not sys.float_info.min < slope < sys.float_info.max:
+                raise NumericalError("the slope is beyond the range of float64; rescale x or y")
