@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.arrays import EXACT_INTEGERS, RawArray
-from polycv.inputs.objects import Kind
+from polycv.inputs.arrays import EXACT_INTEGERS, Kind, RawArray
 
 # The units that a model of time may use, in nanoseconds, largest first.
 UNITS = {

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Flags, Indexes
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs import dataframes
-from polycv.inputs.arrays import RawArray, object_array, one_column
+from polycv.inputs.arrays import RawArray, is_blank, object_array, one_column
 from polycv.inputs.metadata import as_masked, held_by
-from polycv.inputs.objects import is_blank
 
 
 def read_by(by: Any) -> tuple[Flags, Indexes, Indexes, tuple[Hashable, ...]]:
