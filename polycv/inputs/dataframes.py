@@ -53,7 +53,7 @@ def as_numpy(values: Any) -> Any:
     # A pandas series of NumPy's own numbers is read ten times quicker without narwhals.
     dtype = getattr(values, "dtype", None) if _library_of(values.__class__) == "pandas" else None
     if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
-        return values.to_numpy()
+        return values.values
     if (series := as_series(values)) is None:
         return values
     import narwhals.stable.v2 as nw
