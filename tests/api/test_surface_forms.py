@@ -223,3 +223,12 @@ def test_one_row_that_determines_a_term_leaves_given_degrees_finite_scores(rule)
     result = select_surface({"a": a, "b": b, "total": total}, y, [0, 1], rule=rule)
     assert result.degree == 1
     assert result.scores[1] == pytest.approx(1, rel=0.3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("y_scale", ["reciprocal", "sqrt", "log"])
+def test_a_gradient_beyond_the_scale_of_y_leaks_no_warning(y_scale):
+    X = [[0, 0], [1, 0], [0, 1], [1, 1], [2, 1]]
+    surface = fit_surface(X, [1, 2, 3, 4, 9], 1, y_scale=y_scale)
+    slopes = surface.gradient([[1, 1], [5000, 5000], [-5000, -5000]])
+    assert (slopes[0] > 0).all()

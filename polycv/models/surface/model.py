@@ -95,6 +95,7 @@ class Surface(FittedModel):
         fit = self._fit if unseen == "raise" else self._fit.averaging(self._features.shares)
         return shaped(self._info.y_scale.back(fit(x)), shape)
 
+    @np.errstate(all="ignore")
     @documented
     def gradient(self, X: Columnar) -> Floats:
         """Return the partial derivatives of y.
