@@ -143,7 +143,10 @@ class Reader:
                 rows += [(end, np.nan, 1.0) for end in _take(slab[0], _extremes(x))]
             with suppress(EmptyError):
                 points = assemble(x, y, axis, slab, self.missing, None, first)
-                data = self._prepared(points, first)
+                try:
+                    data, _ = prepare(points, self.options)
+                except InputError as error:
+                    raise InputError(f"counting from row {first}, {error}") from None
                 log_sigma += data.log_sigma
                 count += len(points.data)
                 rows += self._representatives(points, data, slab[0])
@@ -171,28 +174,19 @@ class Reader:
             (x, axis), y = read_x(slab[0], "x", axis=self.axis), read_column(slab[1], "y")
             with suppress(EmptyError):
                 points = assemble(x, y, axis, slab, "drop", None, first)
-                yield first, attrs.evolve(points, data=self._prepared(points, first))
-
-    def _prepared(self, points: Points, first: int) -> Dataset:
-        try:
-            return prepare(points, self.options)[0]
-        except InputError as error:
-            raise InputError(f"counting from row {first}, {error}") from None
+                yield first, attrs.evolve(points, data=prepare(points, self.options)[0])
 
     @np.errstate(all="ignore")
     def _representatives(self, points: Points, data: Dataset, x: Any) -> list[Row]:
         """Pick a survey's rows by the scaled `data`, and return their unscaled values."""
-        sigma = np.broadcast_to(1.0, len(data)) if data.sigma is None else data.sigma
-        y = data.y[0] if data.sigma is None else data.y[0] * (sigma.min() / sigma)
-        columns = (data.x, y) if data.sigma is None else (data.x, y, sigma)
-        extremes = np.concatenate([_extremes(column) for column in columns])
+        columns = [data.x, data.y[0]]
+        if data.sigma is not None:
+            columns = [data.x, data.y[0] * (data.sigma.min() / data.sigma), data.sigma]
         nodes = self.terms.shortlist(data, np.arange(len(data)), self.degree)
-        picks = np.union1d(nodes, extremes)
-        given = points.data
-        sigmas = np.ones(len(picks)) if given.sigma is None else given.sigma[picks]
-        return list(
-            zip(_take(x, points.rows.numbers(picks)), given.y[0, picks], sigmas, strict=True)
-        )
+        picks = np.union1d(nodes, [_extremes(column) for column in columns])
+        _, [y], sigma = points.data.at(picks)
+        sigma = np.ones(len(picks)) if sigma is None else sigma
+        return list(zip(_take(x, points.rows.numbers(picks)), y, sigma, strict=True))
 
 
 def _slabs(start: int, columns: Sequence[Any]) -> Iterator[tuple[int, tuple[Any, Any, Any]]]:

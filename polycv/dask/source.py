@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import attrs
 import numpy as np
@@ -15,7 +15,7 @@ from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.design import Design, FoldFactors, Source, Terms, TooFewDistinctX
 from polycv.core.lstsq.factors import merge, merge_outside
-from polycv.core.lstsq.rows import FoldedRows, Rows
+from polycv.core.lstsq.rows import FoldedRows
 from polycv.dask.partitions import Reader, Survey
 from polycv.dask.totals import Tasks, Totals, merge_totals
 from polycv.errors import InputError, needs_extra
@@ -70,7 +70,7 @@ class Partitioned:
     starts: Sequence[int]
     tasks: Tasks
     sample: Dataset
-    complete: bool = attrs.field(default=True, init=False)
+    complete: ClassVar[bool] = True
     _designs: dict[int, Design] = attrs.Factory(dict)
     _passes: dict[Design, Totals] = attrs.field(factory=dict, init=False)
 
@@ -147,40 +147,32 @@ class Partitioned:
 class Condensed:
     """A source whose row `i` stands for `counts[i]` original rows. `extent` is the originals'."""
 
-    data: Dataset
+    rows: FoldedRows
     counts: Floats
     extent: Extent
     terms: Terms
-    folds: Folds | None = None
-    complete: bool = attrs.field(default=True, init=False)
+    complete: ClassVar[bool] = True
 
     def __len__(self) -> int:
-        return len(self._folded)
+        return len(self.rows)
 
     def folded(self, split: Split) -> list[Self]:
-        return [attrs.evolve(self, folds=folds) for folds in split.parts]
+        return [attrs.evolve(self, rows=rows) for rows in self.rows.folded(split)]
 
     def designs(self, degree: int) -> Iterator[Design]:
-        yield self.terms.design(self.data, self.extent, degree)
+        yield self.terms.design(self.rows.data, self.extent, degree)
 
     def factor(self, design: Design) -> Floats:
-        return Rows(self.data, self.terms).factor(design)
+        return self.rows.factor(design)
 
     def training_design(self, degree: int, fold: int) -> Design:
-        trained = self.data.take(self._folded.folds.train(fold))
+        trained = self.rows.data.take(self.rows.folds.train(fold))
         return self.terms.design(trained, self.extent, degree, fold)
 
     def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
-        """Yield the factors of `folds`, with the numbers of rows that they stand for."""
-        rows = self._folded
-        sizes = np.rint(rows.folds.fold_means(self.counts) * np.diff(rows.folds.edges))
-        for batch in rows.fold_factors(design, folds):
+        sizes = np.rint(self.rows.folds.fold_means(self.counts) * np.diff(self.rows.folds.edges))
+        for batch in self.rows.fold_factors(design, folds):
             yield attrs.evolve(batch, sizes=sizes.astype(np.intp)[batch.folds])
-
-    @property
-    def _folded(self) -> FoldedRows:
-        assert self.folds is not None
-        return FoldedRows(self.data, self.terms, self.folds)
 
 
 def condense(levels: Levels, squares: Floats, original: Source) -> tuple[Condensed, Split]:
@@ -195,9 +187,11 @@ def condense(levels: Levels, squares: Floats, original: Source) -> tuple[Condens
     counts = shares[level, kind]
     y = levels.means[0, level] + SIDES[kind] * scatter[level]
     sigma = extent.least_sigma / np.sqrt(counts * (levels.weights / levels.sizes)[level])
-    source = Condensed(Dataset(levels.x[level], y, sigma), counts, extent, original.terms)
-    if not levels.by_rows:
-        return source, default_split(attrs.evolve(levels, sizes=np.bincount(level), rows=len(y)))
-    # Held out in turn, the pair of single rows scores as leaving out each replicate would.
-    folds = Folds((~IS_SINGLE[kind]).argsort(kind="stable"), np.arange(2 * singles.sum() + 1))
-    return source, Split((folds,), SINGLY)
+    if levels.by_rows:
+        # Held out in turn, the pair of single rows scores as leaving out each replicate would.
+        folds = Folds((~IS_SINGLE[kind]).argsort(kind="stable"), np.arange(2 * singles.sum() + 1))
+        split = Split((folds,), SINGLY)
+    else:
+        split = default_split(attrs.evolve(levels, sizes=np.bincount(level), rows=len(y)))
+    rows = FoldedRows(Dataset(levels.x[level], y, sigma), original.terms, split.parts[0])
+    return Condensed(rows, counts, extent, original.terms), split
