@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from polycv import Grouped, LeaveOneOut, Surface, fit_surface, select_surface
+from polycv import Grouped, LeaveOneOut, NumericalError, Surface, fit_surface, select_surface
 from tests import reference
 
 RANDOM = np.random.default_rng
@@ -232,3 +232,13 @@ def test_a_gradient_beyond_the_scale_of_y_leaks_no_warning(y_scale):
     surface = fit_surface(X, [1, 2, 3, 4, 9], 1, y_scale=y_scale)
     slopes = surface.gradient([[1, 1], [5000, 5000], [-5000, -5000]])
     assert (slopes[0] > 0).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("size", [1e-150, 1e150])
+def test_a_surface_beyond_float64_prints_and_refuses_its_covariance(size):
+    X = RANDOM(0).normal(size=(30, 2))
+    y = np.sin(X).sum(axis=1)
+    assert "float64 cannot hold" in str(fit_surface(X * size, y, 3))
+    with pytest.raises(NumericalError, match="covariance is beyond"):
+        _ = fit_surface(X, y * 1e200, 1).covariance

@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self, get_args
@@ -164,9 +165,7 @@ class Surface(FittedModel):
     def coefficients(self) -> Floats:
         """The coefficients of `terms`, in your own units, with y on its scale."""
         raw = self._raw
-        if not all_finite(raw.sizes):
-            raise NumericalError("a coefficient is beyond the range of float64; rescale X or y")
-        miss = EPSILON / 2 * raw.sizes[1:].sum()
+        miss = EPSILON / 2 * _in_range(raw.sizes, "coefficient")[1:].sum()
         if miss > MAX_COEFFICIENT_MISS * raw.variation + EPSILON * abs(raw.level):
             warnings.warn(
                 f"in float64, these coefficients can miss the fit by {miss:.1g}, because their "
@@ -177,16 +176,18 @@ class Surface(FittedModel):
         return read_only(raw.coefficients.copy())
 
     @property
+    @np.errstate(all="ignore")
     def stderr(self) -> Floats:
         """The standard errors of `coefficients`."""
-        errors: Floats = np.hypot.reduce(np.abs(self._covariance_root(self._raw.root)), axis=1)
-        return read_only(errors)
+        root = self._covariance_root(self._raw.root)
+        return _in_range(np.hypot.reduce(np.abs(root), axis=1), "standard error")
 
     @property
+    @np.errstate(all="ignore")
     def covariance(self) -> Floats:
         """The covariance matrix of `coefficients`."""
         root = self._covariance_root(self._raw.root)
-        return read_only(root @ root.T)
+        return _in_range(root @ root.T, "covariance")
 
     @property
     def formula(self) -> str:
@@ -245,7 +246,9 @@ class Surface(FittedModel):
         return cls(*read_stored_surface(body))
 
     def _report(self) -> Report:
-        errors = self.stderr.tolist() if self._knows_noise else [None] * len(self.terms)
+        errors: Sequence[float | None] = [None] * len(self.terms)
+        with suppress(InputError, NumericalError):  # the noise is unknown, or they overflow
+            errors = self.stderr.tolist()
         rows = map(show_estimate, self.terms, self._raw.coefficients.tolist(), errors)
         points, remarks = self._info.count_points(self._fit.count), self._summary()
         if dropped := self.dropped_terms:
@@ -267,3 +270,9 @@ class Surface(FittedModel):
 
     def _read_x(self, x: object) -> tuple[Floats, Shape]:
         return self._features.read(x)
+
+
+def _in_range(values: Floats, name: str) -> Floats:
+    if not all_finite(values):
+        raise NumericalError(f"a {name} is beyond the range of float64; rescale X or y")
+    return read_only(values)

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arithmetic import Node, apply
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Floats, all_finite
 from polycv.core.scales import Scale
 from polycv.export.source import Assignment
 from polycv.models.polynomial.coefficients import (
@@ -85,6 +85,8 @@ def surface_equation(raw: Expansion, fit: SurfaceFit, features: Features, times:
     """Write the surface in plain powers, or in powers about a centre if those need fewer digits."""
     is_short = _digits(raw) <= MAX_PLAIN_DIGITS
     expansion = raw if is_short else Expansion.of(fit, features, is_centred=True)
+    if not all_finite(expansion.sizes):
+        return "a polynomial whose coefficients float64 cannot hold"
     names = [name if name.isidentifier() else f"[{name}]" for name in variable_names(features)]
     names = list(map(less, names, expansion.origin.tolist()))
     floor = ROUNDINGS * (NEGLIGIBLE * expansion.variation + math.ulp(expansion.level))
