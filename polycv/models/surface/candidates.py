@@ -56,7 +56,7 @@ class SurfaceCandidates(DegreeCandidates[Surface]):
         return attrs.evolve(self, terms=attrs.evolve(cast(TotalDegree, self.terms), **changes))
 
     def score(self, sample: Sample) -> ScoredDegrees:
-        """A default fold that loses a term of the lowest sloping degree scores as the others do."""
+        """A default fold that cannot score even the plane gets the mean of the other folds."""
         scored = DegreeCandidates.score(self, sample)
         by_fold, has_constant = scored.scores.by_fold, scored.scores.labels[0] == 0
         is_usable = np.isfinite(by_fold[0, : 2 if has_constant else 1]).all(axis=0)

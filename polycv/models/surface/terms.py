@@ -29,6 +29,8 @@ DEFAULT_MOST_TERMS = 500
 MIN_DOF = 3
 # This many terms are tried however few distinct x there are, given two rows for each term.
 FEW_TERMS = 6
+# This stands for any count of a column's values that is too high to limit its default powers.
+MANY_VALUES = 2 * DEFAULT_TOP_DEGREE
 # More terms than this would need gigabytes for the folds' factors.
 MAX_TERMS = 5000
 # Plain monomials are used up to this condition: they are several times quicker than Arnoldi's.
@@ -61,8 +63,8 @@ class TotalDegree:
             )
         distinct = []
         for column in np.atleast_2d(x)[list(layout.curved)]:
-            few = len(set(column[: 2 * DEFAULT_TOP_DEGREE].tolist())) <= DEFAULT_TOP_DEGREE
-            distinct.append(len(np.unique(column)) if few else DEFAULT_TOP_DEGREE + 1)
+            few = len(set(column[:MANY_VALUES].tolist())) <= DEFAULT_TOP_DEGREE
+            distinct.append(len(np.unique(column)) if few else MANY_VALUES)
         return cls(layout, x.shape[-1], tuple(distinct))
 
     def default_degrees(self, count: int) -> range:
