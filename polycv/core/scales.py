@@ -57,6 +57,11 @@ class Scale:
             values: Floats = evaluate(self.back_of("v"), {"v": within})
         return values
 
+    def ends(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """Take intervals `back` from this scale, with the lower ends still first."""
+        ends = self.back(lower), self.back(upper)
+        return ends[::-1] if self.is_reversed else ends
+
     @np.errstate(all="ignore")
     def slope(self, values: Floats) -> Floats:
         """Return the derivative of `forward`."""

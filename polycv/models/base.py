@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self, get_args
 
 import attrs
@@ -130,7 +131,13 @@ class FittedModel(Record, Reported):
         >>> [round(end, 2) for end in line.interval(2.5)]
         [4.73, 5.27]
         """
-        return self._interval(x, kind, level, sigma)
+        check_choice(kind, "kind", get_args(IntervalKind))
+        points, shape = self._read_x(x)
+        shared_index({"x": x, "sigma": sigma})
+        fitted = partial(self._scaled, points)
+        new = self._new_sigma(sigma, shape, fitted) if kind == "prediction" else None
+        lower, upper = self._band(points, level, new)
+        return shaped(lower, shape), shaped(upper, shape)
 
     def table(self) -> Columns:
         """List the coefficients, with their standard errors and 95% intervals.
@@ -140,7 +147,15 @@ class FittedModel(Record, Reported):
         dict of ndarray
             The columns "term", "value", "standard_error", "lower" and "upper".
         """
-        return self._coefficient_table(*self._estimates())
+        terms, values, errors = self._estimates()
+        half = self._quantile(0.95, self._stderr_allowance) * errors
+        return {
+            "term": np.array(terms),
+            "value": values.copy(),
+            "standard_error": errors.copy(),
+            "lower": values - half,
+            "upper": values + half,
+        }
 
     def equation(self, times: str = "*") -> str:
         """Write the model as one line of text.
@@ -155,7 +170,7 @@ class FittedModel(Record, Reported):
         str
             The equation, which says what x stands for if it is a time.
         """
-        return self._equation(times)
+        raise NotImplementedError
 
     def to_source(
         self,
@@ -196,10 +211,18 @@ class FittedModel(Record, Reported):
         >>> print(fit([0, 1], [1, 3], 1).to_source("excel", "B2"))
         =(B2-1)*0.5*4+3
         """
+        check_choice(language, "language", get_args(Language))
+        check_choice(c_type, "c_type", get_args(CType) if language == "c" else ["double"])
         program, usual_name, about = self._program()
-        if name is None:
-            name = first_row_cells(len(program.inputs)) if language == "excel" else usual_name
-        return self._export(program, language, name, c_type, about)
+        if language == "excel":
+            cells = first_row_cells(len(program.inputs)) if name is None else name
+            return excel_formula(program, cells)
+        function: Any = usual_name if name is None else name
+        if self.dof:
+            about += f" The fit has a {self._describe_noise()}."
+        if language == "python":
+            return python_source(program, function, about)
+        return c_source(program, function, about, c_type)
 
     def to_json(self) -> str:
         """Store the model, without its data.
@@ -269,9 +292,6 @@ class FittedModel(Record, Reported):
         """Return the x of a question as a dataset would hold it, and the shape of the answer."""
         raise NotImplementedError
 
-    def _equation(self, times: str) -> str:
-        raise NotImplementedError
-
     def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
         """Return the names of the terms, their coefficients and their standard errors."""
         raise NotImplementedError
@@ -292,20 +312,17 @@ class FittedModel(Record, Reported):
         points, shape = self._read_x(x)
         return shaped(self._scaled(points), shape)
 
-    def _interval(self, x: object, kind: str, level: float, sigma: object) -> tuple[Any, Any]:
-        check_choice(kind, "kind", get_args(IntervalKind))
-        points, shape = self._read_x(x)
-        shared_index({"x": x, "sigma": sigma})
-        scaled, new = self._scaled, None
-        if kind == "prediction":
-            new = self._new_sigma(sigma, shape, lambda: scaled(points))
-        lower, upper = scaled.band(points, self._noise, self._quantile(level), new)
-        return shaped(lower, shape), shaped(upper, shape)
+    def _band(self, x: Floats, level: float, new: Floats | None) -> tuple[Floats, Floats]:
+        """Return the ends of the interval for the curve, or for measurements with sigma `new`."""
+        scaled = self._scaled
+        values, errors = scaled.errors(scaled.info.x_scale.forward(x), self._noise, new)
+        errors *= self._quantile(level)
+        return scaled.info.y_scale.ends(values - errors, values + errors)
 
     def _band_to_draw(self, x: Floats, kind: IntervalKind) -> tuple[Floats, Floats] | None:
         with suppress(InputError):  # a band that needs what the model does not know is left out
             new = self._new_sigma(None, x.shape, lambda: x) if kind == "prediction" else None
-            return self._scaled.band(x, self._noise, self._quantile(0.95), new)
+            return self._band(x, 0.95, new)
         return None
 
     def _new_sigma(self, sigma: object, shape: Shape, y: Callable[[], Floats]) -> Floats:
@@ -323,16 +340,6 @@ class FittedModel(Record, Reported):
                 "leave sigma out, or fit with sigma too"
             )
         return self._info.y_scale.carry(read_positive(sigma, "sigma", shape), y())
-
-    def _coefficient_table(self, terms: Sequence[str], values: Floats, errors: Floats) -> Columns:
-        half = self._quantile(0.95, self._stderr_allowance) * errors
-        return {
-            "term": np.array(terms),
-            "value": values.copy(),
-            "standard_error": errors.copy(),
-            "lower": values - half,
-            "upper": values + half,
-        }
 
     def _summary(self) -> list[str]:
         """Return the paragraphs that every model's report ends with."""
@@ -386,20 +393,6 @@ class FittedModel(Record, Reported):
         is_known = self._info.absolute_sigma and allowance.inflation == 1
         dof = None if is_known else allowance.dof or self.dof
         return quantile(read_fraction(level, "level"), dof)
-
-    def _export(self, program: Program, language: str, name: Any, c_type: str, about: str) -> str:
-        """Write `program`, with a comment that says what it is `about` and how well it fits."""
-        check_choice(language, "language", get_args(Language))
-        check_choice(c_type, "c_type", get_args(CType) if language == "c" else ["double"])
-        if self.dof:
-            about += f" The fit has a {self._describe_noise()}."
-        if language == "python":
-            return python_source(program, name, about)
-        return (
-            c_source(program, name, about, c_type)
-            if language == "c"
-            else excel_formula(program, name)
-        )
 
 
 def _checked_norm(norm: float) -> float:

@@ -42,7 +42,9 @@ FLOAT_PROBES = 4099
 
 @attrs.frozen(eq=False, repr=False)
 class Calibration(FittedModel):
-    """The base of `Polynomial` and `CurveFit`."""
+    """The base of `Polynomial` and `CurveFit`. The curve may be a derivative of the fitted one."""
+
+    _derivatives: int = 0
 
     @overload
     def __call__(self, x: Scalar | Time) -> float: ...
@@ -164,8 +166,8 @@ class Calibration(FittedModel):
         error, down, up = readback.limits(u, noise, factor, new, method)
 
         scale, axis = readback.info.x_scale, self._info.axis
-        x, ends = scale.back(u), (scale.back(u - down), scale.back(u + up))
-        lower, upper = ends[::-1] if scale.is_reversed else ends
+        x = scale.back(u)
+        lower, upper = scale.ends(u - down, u + up)
         error /= np.abs(scale.slope(x))
         parts = axis.answer(x), axis.lengths(error), axis.answer(lower), axis.answer(upper)
         x, error, lower, upper = (shaped(read_only(part), shape) for part in parts)
@@ -278,11 +280,6 @@ class Calibration(FittedModel):
         """Return what a plot needs, perhaps with the points `x` and `y`."""
         info = attrs.evolve(self._info, names=(self._info.names[0], self._name_of_y))
         return attrs.evolve(super().view(x, y), info=info)
-
-    @property
-    def _derivatives(self) -> int:
-        """How often the fitted curve was differentiated."""
-        return 0
 
     @property
     def _name_of_y(self) -> str:

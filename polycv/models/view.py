@@ -25,14 +25,16 @@ class ScaledFit:
     fit: Linearised
     context: FitContext
 
+    @property
+    def info(self) -> DataInfo:
+        return self.context.info
+
     def __call__(self, x: Floats) -> Floats:
-        """Return the fitted values."""
-        info = self.context.info
-        return info.y_scale.back(self.fit(info.x_scale.forward(x)))
+        return self.info.y_scale.back(self.fit(self.info.x_scale.forward(x)))
 
     def sigma(self, u: Floats) -> Floats:
         """Return how a measurement's noise varies, by the weighting and by any spread found."""
-        info, spread = self.context.info, self.context.allowance.spread
+        info, spread = self.info, self.context.allowance.spread
         if info.noise is None and spread is None:
             return np.ones(1)
         y = info.y_scale.back(self.fit(u))
@@ -46,16 +48,6 @@ class ScaledFit:
         """
         sigma = None if new is None else new * self.sigma(u)
         return prediction_stderr(self.fit, self.context.allowance, noise, u, sigma)
-
-    def band(
-        self, x: Floats, noise: float, quantile: float, new: Floats | None
-    ) -> tuple[Floats, Floats]:
-        """Return the values less and plus `quantile` of their `errors`."""
-        info = self.context.info
-        values, errors = self.errors(info.x_scale.forward(x), noise, new)
-        errors *= quantile
-        ends = info.y_scale.back(values - errors), info.y_scale.back(values + errors)
-        return ends[::-1] if info.y_scale.is_reversed else ends
 
 
 @attrs.frozen(eq=False)

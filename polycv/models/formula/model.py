@@ -243,7 +243,7 @@ class CurveFit(Calibration):
     def __repr__(self) -> str:
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"
 
-    def _equation(self, times: str) -> str:
+    def equation(self, times: str = "*") -> str:
         info, expression = self._info, self._fit.formula.expression
         x = ", ".join(expression.variables) if expression else "x"
         right = expression.right_side if expression else f"f(x, {', '.join(self.parameters)})"

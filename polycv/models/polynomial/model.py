@@ -129,7 +129,7 @@ class Polynomial(Calibration):
         """The curve as a line of text, which says what x means if it is a time."""
         return self.equation("·")
 
-    def _equation(self, times: str) -> str:
+    def equation(self, times: str = "*") -> str:
         info, (x, y) = self._info, self._info.names
         variable = (
             ("u" if y == "t" else "t") if info.axis.unit else x if x.isidentifier() else f"[{x}]"
