@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, ROUNDING, Flags, Floats, Indexes, blocks, subdivide
+from polycv.core.lstsq.uncertainty import Linearised
 
 # From so narrow a bracket, Newton's method nearly always settles in this many steps.
 NEWTON_STEPS = 3
@@ -52,14 +53,18 @@ SCAN_STEPS = 212
 SCAN_BISECTIONS = 28
 
 
-class Sloped(Protocol):
-    """A curve of one x."""
+class Invertible(Linearised, Protocol):
+    """A curve of one x that can be read backwards."""
 
-    def __call__(self, x: Floats) -> Floats:
-        """Return the values."""
+    @property
+    def span(self) -> tuple[float, float]:
+        """The fitted range of x."""
 
     def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
-        """Return the values and the derivatives."""
+        """Return the values and the derivatives at the 1-D `x`."""
+
+    def branches(self, low: float, high: float, readings: Floats) -> list["Branch"]:
+        """Cut `low..high`, whose ends may be infinite, into branches in order of x."""
 
 
 @attrs.frozen(eq=False)
@@ -107,7 +112,7 @@ def branches_through(
 
 
 @np.errstate(all="ignore")
-def solve_branch(curve: Sloped, branch: Branch, readings: Floats) -> Floats:
+def solve_branch(curve: Invertible, branch: Branch, readings: Floats) -> Floats:
     """Return the x in `branch` for each of `readings`, all of which it covers."""
     x = np.empty(len(readings))
     for block in blocks(len(x)):
@@ -115,7 +120,7 @@ def solve_branch(curve: Sloped, branch: Branch, readings: Floats) -> Floats:
     return x
 
 
-def _solve_block(curve: Sloped, branch: Branch, readings: Floats) -> Floats:
+def _solve_block(curve: Invertible, branch: Branch, readings: Floats) -> Floats:
     """Interpolate in the table and take Newton steps. Bisect wherever they have not settled."""
     upper = np.maximum(branch.y.searchsorted(readings), 1)
     below, above, floor = branch.x.take(upper - 1), branch.x.take(upper), branch.y.take(upper - 1)
@@ -134,7 +139,7 @@ def _solve_block(curve: Sloped, branch: Branch, readings: Floats) -> Floats:
     return inside
 
 
-def _bisect(curve: Sloped, readings: Floats, below: Floats, above: Floats) -> Floats:
+def _bisect(curve: Invertible, readings: Floats, below: Floats, above: Floats) -> Floats:
     # A table's own point may be the answer, as at a turning point, where bisection is blind.
     above = np.where(curve(below) >= readings, below, above)
     below = np.where(curve(above) <= readings, above, below)
@@ -216,19 +221,8 @@ def _turning_point(f: Callable[[Floats], Floats], low: float, high: float, sign:
     return x.item(peak)
 
 
-class Invertible(Sloped, Protocol):
-    """A curve of one x that can be read backwards."""
-
-    @property
-    def span(self) -> tuple[float, float]:
-        """The fitted range of x."""
-
-    def branches(self, low: float, high: float, readings: Floats) -> list[Branch]:
-        """Cut `low..high`, whose ends may be infinite, into branches in order of x."""
-
-
 def solve_readings(
-    curve: Sloped, branches: Sequence[Branch], readings: Floats
+    curve: Invertible, branches: Sequence[Branch], readings: Floats
 ) -> tuple[Floats, Indexes]:
     """Return each reading's one solution, or else NaN, and its place in `STATUSES`."""
     covered = [branch.covers(readings) for branch in branches]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias, get_args, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, cast, get_args, overload
 
 import attrs
 import numpy as np
@@ -305,21 +305,18 @@ class Calibration(FittedModel):
         """Return what the model is, a name for its function, and its steps on the scales."""
         raise NotImplementedError
 
-    @property
-    def _invertible(self) -> Invertible:
-        raise NotImplementedError
-
     def _read_x(self, x: object) -> tuple[Floats, Shape]:
         points, shape = read_query(x, "x", self._info.axis, gaps=True)
         check_scale(self._info.x_scale, points, "x")
         return points, shape
 
     def _readback(self, within: Within | None) -> Readback:
-        curve, info = self._invertible, self._scaled.context.info
+        scaled = self._scaled
+        curve, info = cast(Invertible, scaled.fit), scaled.info
         if within is None:
-            return Readback(self._scaled, curve, curve.span)
+            return Readback(curve, scaled.context, curve.span)
         low, high = np.sort(info.x_scale.forward(np.array(read_within(within, info.axis))))
-        return Readback(self._scaled, curve, (low, high))
+        return Readback(curve, scaled.context, (low, high))
 
     def _new_sigma(self, sigma: object, shape: Shape, y: Callable[[], Floats]) -> Floats:
         if self._derivatives:

@@ -18,7 +18,6 @@ from polycv.inputs.queries import check_scale
 from polycv.models.info import DataInfo, FitContext
 from polycv.models.inverse import Readback
 from polycv.models.report import Columns, Report, Reported, show_columns
-from polycv.models.view import ScaledFit
 
 # The search for a limit starts near this share of the highest standard.
 LEAST_LIMIT = 1e-9
@@ -162,9 +161,9 @@ def find_limits(
     readback: Readback, noise: float, quantiles: tuple[float, float, float], k: float
 ) -> Limits:
     """Find the limits, from the quantiles of alpha and beta, and alpha's two-sided one."""
-    curve, x_scale, zero = readback.curve, readback.info.x_scale, np.zeros(1)
+    curve, x_scale, zero = readback.fit, readback.info.x_scale, np.zeros(1)
     # The limits describe the curve as it stands, however it was chosen.
-    scaled = ScaledFit(readback.scaled.fit, readback.scaled.context.omitting(lambda _: None))
+    scaled = attrs.evolve(readback, context=readback.context.omitting(lambda _: None))
     blank, blank_error = scaled.errors(zero, noise, None)
     of_alpha, of_beta, two_sided = quantiles
 

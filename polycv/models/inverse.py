@@ -23,7 +23,7 @@ from polycv.core.inverse import (
 )
 from polycv.errors import InputError
 from polycv.inputs.metadata import index_columns
-from polycv.models.info import DataInfo
+from polycv.models.info import FitContext
 from polycv.models.report import Columns, Report, Reported, show_columns
 from polycv.models.view import ScaledFit
 
@@ -83,25 +83,20 @@ class Inverse(Record, Reported, Generic[Value]):
 
 
 @attrs.frozen(eq=False)
-class Readback:
+class Readback(ScaledFit):
     """Reads a curve backwards, between `ends` on its scale of x."""
 
-    scaled: ScaledFit
-    curve: Invertible
+    fit: Invertible
+    context: FitContext
     ends: tuple[float, float]
-
-    @property
-    def info(self) -> DataInfo:
-        """The scales and the axis of the curve."""
-        return self.scaled.context.info
 
     @np.errstate(all="ignore")
     def solve(self, readings: Floats, outside: str) -> tuple[Floats, Indexes]:
         """Return each reading's x on its scale, and its place in `STATUSES`."""
         y_scale = self.info.y_scale
         y = np.where(y_scale.refuses(readings), np.inf, y_scale.forward(readings))
-        branches = self.curve.branches(*self.ends, y[np.isfinite(y)])
-        u, status = solve_readings(self.curve, branches, y)
+        branches = self.fit.branches(*self.ends, y[np.isfinite(y)])
+        u, status = solve_readings(self.fit, branches, y)
         if not (unclear := status != OK).any():
             return u, status
         if outside == "raise":
@@ -109,7 +104,7 @@ class Readback:
         if len(beyond := np.flatnonzero((status == NONE) & np.isfinite(y))):
             domain = self.info.x_scale.domain
             u[beyond], status[beyond] = extrapolate(
-                self.curve, branches, self.ends, domain, y[beyond]
+                self.fit, branches, self.ends, domain, y[beyond]
             )
         if self.info.x_scale.is_reversed:
             status = np.select([status == BELOW, status == ABOVE], [ABOVE, BELOW], status)
@@ -120,13 +115,13 @@ class Readback:
         self, u: Floats, noise: float, quantile: float, new: Floats | None, method: str
     ) -> tuple[Floats, Floats, Floats]:
         """Return the standard errors of the solutions `u`, and how far down and up they may be."""
-        y, errors = self.scaled.errors(u, noise, new)
-        errors /= np.abs(self.curve.with_slope(u)[1])
+        y, errors = self.errors(u, noise, new)
+        errors /= np.abs(self.fit.with_slope(u)[1])
         # An exact fit's zero error over a zero slope: at a turning point, x is not pinned down.
         errors[np.isnan(errors) & ~np.isnan(u)] = np.inf
         if method == "wald":
             return errors, quantile * errors, quantile * errors
-        guess = np.minimum(quantile * errors, np.ptp(self.curve.span) or 1.0)
+        guess = np.minimum(quantile * errors, np.ptp(self.fit.span) or 1.0)
         misfits = (self._misfit(u, y, new, side, noise, quantile) for side in (-1, 1))
         down, up = (distance_to_edge(misfit, guess) for misfit in misfits)
         return errors, down, up
@@ -138,7 +133,7 @@ class Readback:
 
         def misfit(distances: Floats, rows: Indexes | slice) -> Floats:
             own = None if new is None else new[rows]
-            values, errors = self.scaled.errors(u[rows] + side * distances, noise, own)
+            values, errors = self.errors(u[rows] + side * distances, noise, own)
             # An x at which the model has no value lies outside every interval.
             return np.where(
                 np.isinf(errors), np.inf, np.abs(values - y[rows]) / (quantile * errors)
@@ -153,7 +148,7 @@ class Readback:
         which = f"the reading {readings[row]:.12g}" + (f" at position {row}" if len(y) > 1 else "")
         where = "for x from {} to {}".format(*self._show_x(self.ends))
         own = y[row : row + 1]
-        if found := [solve_branch(self.curve, b, own).item() for b in branches if b.covers(own)[0]]:
+        if found := [solve_branch(self.fit, b, own).item() for b in branches if b.covers(own)[0]]:
             problem = f"{len(found)} solutions {where}: {', '.join(self._show_x(found))}"
             remedy = "choose one with within=(low, high)"
         else:

@@ -20,7 +20,7 @@ class JumpReadback(Readback):
     __slots__ = ()
 
     def solve(self, readings: Floats, outside: str) -> tuple[Floats, Indexes]:
-        (u, status), fit = super().solve(readings, outside), cast(Estimate, self.curve)
+        (u, status), fit = super().solve(readings, outside), cast(Estimate, self.fit)
         if not (fit.findings.undetermined if fit.findings else np.isinf(fit.errors)).any():
             return u, status
         x = fit.marks if fit.data is None else np.unique(fit.data.x)

@@ -14,7 +14,6 @@ import numpy as np
 
 from polycv.core.arithmetic import Assignment, Node, fold_constants, substitute
 from polycv.core.arrays import Floats, read_only
-from polycv.core.inverse import Invertible
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
 from polycv.inputs.help import documented
@@ -361,13 +360,9 @@ class CurveFit(Calibration):
         is_single = self._fit.formula.layout.columns == 1
         return np.sort(self._info.x_scale.back(self._fit.marks)) if is_single else None
 
-    @property
-    def _invertible(self) -> Invertible:
+    def _readback(self, within: Within | None) -> Readback:
         if self._marks is None:
             raise InputError("a model of several x cannot be read backwards")
-        return self._stated if self._derivatives else self._fit
-
-    def _readback(self, within: Within | None) -> Readback:
         return JumpReadback(*attrs.astuple(super()._readback(within), recurse=False))
 
     def _read_x(self, x: object) -> tuple[Floats, Shape]:

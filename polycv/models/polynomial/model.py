@@ -11,14 +11,14 @@ import numpy as np
 
 from polycv.core.arithmetic import apply
 from polycv.core.arrays import Floats, read_only
-from polycv.core.inverse import Invertible
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
 from polycv.export.source import Assignment
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
-from polycv.models.calibration import Calibration
+from polycv.models.calibration import Calibration, Within
 from polycv.models.info import FitContext
+from polycv.models.inverse import Readback
 from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.coefficients import (
     equation,
@@ -207,13 +207,10 @@ class Polynomial(Calibration):
     def _marks(self) -> Floats:
         return np.sort(self._info.x_scale.back(self._fit.marks))
 
-    @property
-    def _invertible(self) -> Invertible:
-        if isinstance(slope := self._scaled.fit, ScaledSlope):
-            return slope
-        if not self._fit.variation:
+    def _readback(self, within: Within | None) -> Readback:
+        if self._scaled.fit is self._fit and not self._fit.variation:
             raise InputError("the curve is constant, so a reading says nothing about x")
-        return self._fit
+        return super()._readback(within)
 
     def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
         last, brackets = self._powers.brackets()
