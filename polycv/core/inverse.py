@@ -95,13 +95,15 @@ def branches_through(
     that much room. Each branch's table has `steps` entries from each point to the next.
     """
     slack = slack + math.ulp(0.0)
-    rises = np.diff(curve(points))
+    table_x = subdivide(points, steps)
+    table_y = curve(table_x)
+    rises = np.diff(table_y[::steps])
     (moving,) = (np.abs(rises) > np.maximum(slack[1:], slack[:-1])).nonzero()
     reversals = moving[1:][np.diff(np.sign(rises[moving])) != 0]
     branches = []
     for first, last in pairwise([0, *reversals, len(points) - 1]):
-        x = subdivide(points[first : last + 1], steps)
-        y = curve(x)
+        own = slice(first * steps, last * steps + 1)
+        x, y = table_x[own], table_y[own]
         sign = 1 if y[-1] >= y[0] else -1
         # A reading at a turning point has one solution, which belongs to the branch before.
         start = y[0] + sign * slack[first] * (1 if first else -1)
@@ -161,12 +163,10 @@ class Sampled:
 
     @property
     def span(self) -> tuple[float, float]:
-        """The fitted range of x."""
         return self.marks.item(0), self.marks.item(-1)
 
     @np.errstate(all="ignore")
     def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
-        """Return the values and the derivatives at the 1-D `x`."""
         gaps = np.diff(self.marks)
         sizes = np.abs(x).clip(gaps.min(initial=1.0), gaps.sum() or 1.0)
         step = np.maximum(SLOPE_STEP * sizes, 4 * np.spacing(np.abs(x)))
@@ -176,49 +176,38 @@ class Sampled:
         one_sided = np.where(np.isfinite(before), before, after)
         return values, np.where(np.isfinite(before + after), (before + after) / 2, one_sided)
 
+    @np.errstate(all="ignore")
     def branches(self, low: float, high: float, readings: Floats) -> list[Branch]:
-        """Cut `low..high`, whose ends may be infinite, where the model's slope changes sign."""
-        return _sampled_branches(self, self.marks, low, high)
+        first, last = self.span
+        reaches = (last - first or 1.0) * 2.0 ** np.arange(-4, DOUBLINGS)
+        marks = np.concatenate((self.marks, first - reaches, last + reaches, [low, high, 0.0]))
+        x = subdivide(np.unique(marks[np.isfinite(marks)].clip(low, high)), STEPS)
+        x = x[np.isfinite(self(x))]
+        if len(x) < 2:
+            return []
+        x = np.union1d(x, self._turning_points(x))
+        x = x[np.isfinite(self(x))]
+        branches = branches_through(self, x, ROUNDING * np.abs(self(x)), steps=1)
+        # What lies between the two sides of a pole is no part of the curve.
+        wide = [b for b in branches if np.ptp(b.x) > math.sqrt(EPSILON) * np.abs(b.x).max()]
+        return wide if len(branches) > 1 else branches
 
-
-@np.errstate(all="ignore")
-def _sampled_branches(
-    f: Callable[[Floats], Floats], marks: Floats, low: float, high: float
-) -> list[Branch]:
-    """Cut `low..high` where `f` turns."""
-    reaches = (np.ptp(marks) or 1.0) * 2.0 ** np.arange(-4, DOUBLINGS)
-    marks = np.concatenate((marks, marks[0] - reaches, marks[-1] + reaches, [low, high, 0.0]))
-    x = subdivide(np.unique(marks[np.isfinite(marks)].clip(low, high)), STEPS)
-    x = x[np.isfinite(f(x))]
-    if len(x) < 2:
-        return []
-    rises = np.sign(np.diff(y := f(x)))
-    (moving,) = (np.abs(np.diff(y)) > _rounding(y[1:])).nonzero()
-    reversals = np.flatnonzero(np.diff(rises[moving]))
-    turns = [
-        _turning_point(f, x[moving[i]], x[moving[i + 1] + 1], rises[moving[i]]) for i in reversals
-    ]
-    x = np.union1d(x, turns)
-    x = x[np.isfinite(f(x))]
-    branches = branches_through(f, x, _rounding(f(x)), steps=1)
-    # What lies between the two sides of a pole is no part of the curve.
-    return [
-        b
-        for b in branches
-        if np.ptp(b.x) > math.sqrt(EPSILON) * np.abs(b.x).max() or len(branches) == 1
-    ]
-
-
-def _rounding(y: Floats) -> Floats:
-    return ROUNDING * np.abs(y)
-
-
-def _turning_point(f: Callable[[Floats], Floats], low: float, high: float, sign: float) -> float:
-    for _ in range(ZOOMS):
-        x = np.linspace(low, high, ZOOM_STEPS + 1)
-        peak = int(np.nan_to_num(sign * f(x), nan=-np.inf, posinf=-np.inf).argmax())
-        low, high = x[max(peak - 1, 0)], x[min(peak + 1, ZOOM_STEPS)]
-    return x.item(peak)
+    def _turning_points(self, x: Floats) -> Floats:
+        """Zoom in on each peak and trough that the ascending samples `x` show."""
+        y = self(x)
+        rises = np.diff(y)
+        (moving,) = (np.abs(rises) > ROUNDING * np.abs(y[1:])).nonzero()
+        signs = np.sign(rises[moving])
+        (turns,) = np.diff(signs).nonzero()
+        low, high = x[moving[turns]], x[moving[turns + 1] + 1]
+        best = low
+        for _ in range(ZOOMS if len(turns) else 0):
+            grid = np.linspace(low, high, ZOOM_STEPS + 1)
+            heights = signs[turns] * self(grid.ravel()).reshape(grid.shape)
+            peaks = np.where(np.isfinite(heights), heights, -np.inf).argmax(axis=0)
+            around = np.clip([peaks - 1, peaks, peaks + 1], 0, ZOOM_STEPS)
+            low, best, high = np.take_along_axis(grid, around, axis=0)
+        return best
 
 
 def solve_readings(
