@@ -113,17 +113,12 @@ def branches_through(
     return branches
 
 
-@np.errstate(all="ignore")
 def solve_branch(curve: Invertible, branch: Branch, readings: Floats) -> Floats:
-    """Return the x in `branch` for each of `readings`, all of which it covers."""
-    x = np.empty(len(readings))
-    for block in blocks(len(x)):
-        x[block] = _solve_block(curve, branch, readings[block].clip(branch.y[0], branch.y[-1]))
-    return x
+    """Return the x in `branch` for each of `readings`, all of which it covers.
 
-
-def _solve_block(curve: Invertible, branch: Branch, readings: Floats) -> Floats:
-    """Interpolate in the table and take Newton steps. Bisect wherever they have not settled."""
+    Interpolate in the table and take Newton steps. Bisect wherever they have not settled.
+    """
+    readings = readings.clip(branch.y[0], branch.y[-1])
     upper = np.maximum(branch.y.searchsorted(readings), 1)
     below, above, floor = branch.x.take(upper - 1), branch.x.take(upper), branch.y.take(upper - 1)
     width = above - below
@@ -136,20 +131,22 @@ def _solve_block(curve: Invertible, branch: Branch, readings: Floats) -> Floats:
     settled = np.abs(step) <= SETTLED * np.abs(width) + tolerance
     settled &= np.abs(x - (below + above) / 2) <= np.abs(width) / 2 + tolerance
     if len(rest := (~settled).nonzero()[0]):
-        x[rest] = _bisect(curve, readings[rest], below[rest], above[rest])
+        readings, below, above = readings[rest], below[rest], above[rest]
+        # A table's own point may be the answer, as at a turning point, where bisection is blind.
+        above = np.where(curve(below) >= readings, below, above)
+        below = np.where(curve(above) <= readings, above, below)
+        x[rest] = _bisect(lambda middle: curve(middle) < readings, below, above, BISECTIONS)
     inside: Floats = x.clip(*sorted(branch.x[[0, -1]]))
     return inside
 
 
-def _bisect(curve: Invertible, readings: Floats, below: Floats, above: Floats) -> Floats:
-    # A table's own point may be the answer, as at a turning point, where bisection is blind.
-    above = np.where(curve(below) >= readings, below, above)
-    below = np.where(curve(above) <= readings, above, below)
-    for _ in range(BISECTIONS if (below != above).any() else 0):
-        middle = below / 2 + above / 2
-        short = curve(middle) < readings
-        below, above = np.where(short, middle, below), np.where(short, above, middle)
-    return above
+def _bisect(holds: Callable[[Floats], Flags], inner: Floats, outer: Floats, steps: int) -> Floats:
+    """Return where a test that `holds` at `inner` first fails, on the way to `outer`."""
+    for _ in range(steps if (inner != outer).any() else 0):
+        middle = inner / 2 + outer / 2
+        is_inside = holds(middle)
+        inner, outer = np.where(is_inside, middle, inner), np.where(is_inside, outer, middle)
+    return outer
 
 
 class Sampled:
@@ -215,11 +212,12 @@ def solve_readings(
 ) -> tuple[Floats, Indexes]:
     """Return each reading's one solution, or else NaN, and its place in `STATUSES`."""
     covered = [branch.covers(readings) for branch in branches]
-    solutions = np.add.reduce(covered, dtype=np.int16) if covered else np.zeros(len(readings), int)
+    solutions = sum(covered, np.zeros(len(readings), np.int16))
     x, is_single = np.full(len(readings), np.nan), solutions == 1
-    for branch, rows in zip(branches, covered, strict=True):
-        rows &= is_single
-        x[rows] = solve_branch(curve, branch, readings[rows])
+    for branch, is_covered in zip(branches, covered, strict=True):
+        rows = np.flatnonzero(is_covered & is_single)
+        for block in blocks(len(rows)):
+            x[rows[block]] = solve_branch(curve, branch, readings[rows[block]])
     status = np.array([NONE, OK, AMBIGUOUS], dtype=np.int8).take(solutions, mode="clip")
     status[np.isnan(readings)] = MISSING
     return x, status
@@ -245,7 +243,6 @@ def extrapolate(
     return x, status
 
 
-@np.errstate(all="ignore")
 def distance_to_edge(misfit: Misfit, guess: Floats) -> Floats:
     """Return the least positive distance at which each `misfit` reaches 1, or infinity.
 
@@ -280,21 +277,16 @@ def _by_secants(misfit: Misfit, guess: Floats, block: slice, out: Floats) -> Non
             near, near_misfit, now = near[is_moving], near_misfit[is_moving], now[is_moving]
 
 
-@np.errstate(all="ignore")
 def scan_to_edge(misfit: Misfit, guess: Floats, rows: Indexes) -> Floats:
     """Return the distance at which `misfit` reaches 1 for `rows`, by bracketing and bisection."""
-    inner, outer = np.zeros(len(rows)), np.full(len(rows), np.inf)
-    distance, pending = guess * SCAN_START, np.arange(len(rows))
+    inner, outer = np.zeros(len(rows)), guess * SCAN_START
+    pending = np.arange(len(rows))
     for _ in range(SCAN_STEPS):
-        is_inside = misfit(distance[pending], rows[pending]) < 1
-        outer[pending[~is_inside]] = distance[pending[~is_inside]]
-        if not len(pending := pending[is_inside]):
+        pending = pending[misfit(outer[pending], rows[pending]) < 1]
+        if not len(pending):
             break
-        inner[pending] = distance[pending]
-        distance *= SCAN_FACTOR
-    (ended,) = np.isfinite(outer).nonzero()
-    for _ in range(SCAN_BISECTIONS if len(ended) else 0):
-        middle = inner[ended] / 2 + outer[ended] / 2
-        is_inside = misfit(middle, rows[ended]) < 1
-        inner[ended[is_inside]], outer[ended[~is_inside]] = middle[is_inside], middle[~is_inside]
-    return outer
+        inner[pending] = outer[pending]
+        outer[pending] *= SCAN_FACTOR
+    edge = _bisect(lambda middle: misfit(middle, rows) < 1, inner, outer, SCAN_BISECTIONS)
+    edge[pending] = np.inf
+    return edge

@@ -213,6 +213,7 @@ class Calibration(FittedModel):
             points.rows.index,
         )
 
+    @np.errstate(all="ignore")
     def limits(self, alpha: float = 0.01, beta: float | None = None, k: float = 3) -> Limits:
         """Find the limits of decision, detection and quantification, as in DIN 32645.
 

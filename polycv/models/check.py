@@ -113,7 +113,6 @@ class Limits:
     quantification: float
 
 
-@np.errstate(all="ignore")
 def measure_lack_of_fit(
     points: Dataset, fit: LeastSquares, context: FitContext
 ) -> LackOfFit | None:
@@ -156,7 +155,6 @@ def _on_scales(data: Dataset, fit: LeastSquares, info: DataInfo) -> Dataset:
     return Dataset(u, info.y_scale.forward(data.y), sigma)
 
 
-@np.errstate(all="ignore")
 def find_limits(
     readback: Readback, noise: float, quantiles: tuple[float, float, float], k: float
 ) -> Limits:

@@ -15,7 +15,6 @@ from polycv.core.inverse import (
     STATUSES,
     Branch,
     Invertible,
-    Misfit,
     distance_to_edge,
     extrapolate,
     solve_branch,
@@ -90,7 +89,6 @@ class Readback(ScaledFit):
     context: FitContext
     ends: tuple[float, float]
 
-    @np.errstate(all="ignore")
     def solve(self, readings: Floats, outside: str) -> tuple[Floats, Indexes]:
         """Return each reading's x on its scale, and its place in `STATUSES`."""
         y_scale = self.info.y_scale
@@ -110,7 +108,6 @@ class Readback(ScaledFit):
             status = np.select([status == BELOW, status == ABOVE], [ABOVE, BELOW], status)
         return u, status
 
-    @np.errstate(all="ignore")
     def limits(
         self, u: Floats, noise: float, quantile: float, new: Floats | None, method: str
     ) -> tuple[Floats, Floats, Floats]:
@@ -122,24 +119,21 @@ class Readback(ScaledFit):
         if method == "wald":
             return errors, quantile * errors, quantile * errors
         guess = np.minimum(quantile * errors, np.ptp(self.fit.span) or 1.0)
-        misfits = (self._misfit(u, y, new, side, noise, quantile) for side in (-1, 1))
-        down, up = (distance_to_edge(misfit, guess) for misfit in misfits)
-        return errors, down, up
-
-    def _misfit(
-        self, u: Floats, y: Floats, new: Floats | None, side: int, noise: float, quantile: float
-    ) -> Misfit:
-        """Return how far the readings `y` are from the curve, in half-widths of its band."""
+        # Each reading gets two rows: one to search below its solution, and one above.
+        sides = np.repeat([-1.0, 1.0], len(u))
+        starts, readings = np.tile(u, 2), np.tile(y, 2)
+        sigma = None if new is None else np.tile(new, 2)
 
         def misfit(distances: Floats, rows: Indexes | slice) -> Floats:
-            own = None if new is None else new[rows]
-            values, errors = self.errors(u[rows] + side * distances, noise, own)
+            """Return how far the readings are from the curve, in half-widths of its band."""
+            own = None if sigma is None else sigma[rows]
+            values, spread = self.errors(starts[rows] + sides[rows] * distances, noise, own)
+            widths = np.abs(values - readings[rows]) / (quantile * spread)
             # An x at which the model has no value lies outside every interval.
-            return np.where(
-                np.isinf(errors), np.inf, np.abs(values - y[rows]) / (quantile * errors)
-            )
+            return np.where(np.isinf(spread), np.inf, widths)
 
-        return misfit
+        down, up = distance_to_edge(misfit, np.tile(guess, 2)).reshape(2, -1)
+        return errors, down, up
 
     def _refusal(
         self, branches: Sequence[Branch], readings: Floats, y: Floats, unclear: Flags
