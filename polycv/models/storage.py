@@ -39,22 +39,23 @@ def dump(kind: str, body: Body) -> str:
 
 
 def load(text: str | bytes, kind: str, build: Callable[[Body], Built]) -> Built:
-    """Check `text`, bring it up to the present format, and `build` the model from it."""
+    """Check `text`, and `build` the model from its values."""
     stored = _parse(text)
     try:
-        body = _plain_format_1(stored) if stored["format"] == 1 else _plain(stored)
-        body.pop("checksum", None)
+        if stored["format"] == 1:
+            body = _plain({key: stored[key] for key in sorted(FORMAT_1_KEYS)}, spell=float)
+        else:
+            body = _plain({key: value for key, value in stored.items() if key != "checksum"})
         if stored["checksum"] != _checksum(body):
             raise ValueError("its values do not match its checksum")
-        body = _completed(body)
-        if body["model"] != kind:
-            raise InputError(f"this is a stored {body['model']}; use {body['model']}.from_json")
+        if (own := body.get("model", "Polynomial")) != kind:
+            raise InputError(f"this is a stored {own}; use {own}.from_json")
         return build(body)
     except PolycvError:
         raise
     except KeyError as error:
         raise InputError(DAMAGED.format(f"it lacks {error}")) from None
-    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+    except (AttributeError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(DAMAGED.format(error)) from None
 
 
@@ -99,22 +100,6 @@ def _checksum(body: Body) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
 
 
-def _plain_format_1(stored: Body) -> Body:
-    return _plain({key: stored[key] for key in sorted(FORMAT_1_KEYS)}, spell=float)
-
-
-def _completed(body: Body) -> Body:
-    """Fill in what a text leaves out: it is then a polynomial by plain least squares.
-
-    Format 1 has none of these keys, and format 2 may lack those of the treatment.
-    """
-    allowance = {"omitted": None, "inflation": 1.0, "dof": None, "shared": 0.0}
-    linear = {"name": "linear", "sign": 1.0}
-    treatment = {"x_scale": linear, "y_scale": linear, "noise": None, "loss": "squared"}
-    remarks = {"allowance": allowance, "notes": [], "outliers": []}
-    return treatment | remarks | {"model": "Polynomial"} | body
-
-
 def floats(stored: Any) -> Floats:
     """Read an array, in which "inf" stands for infinity."""
     return np.array(stored, dtype=np.float64)
@@ -132,20 +117,11 @@ def read_axis(body: Body) -> Axis:
 
 def write_context(context: FitContext, omitted: Body | None = None) -> Body:
     """Store what a model knows besides its fit. The `omitted` terms are stored already."""
-    info = context.info
+    allowance = attrs.asdict(attrs.evolve(context.allowance, omitted=None))
     return {
-        "names": info.names,
-        **write_axis(info.axis),
-        "dropped": info.dropped,
-        "weighted": info.weighted,
-        "absolute_sigma": info.absolute_sigma,
-        "x_scale": attrs.asdict(info.x_scale),
-        "y_scale": attrs.asdict(info.y_scale),
-        "noise": None if info.noise is None else attrs.asdict(info.noise),
-        "loss": info.loss,
-        "even": info.even,
-        "allowance": attrs.asdict(attrs.evolve(context.allowance, omitted=None))
-        | {"omitted": omitted},
+        **attrs.asdict(context.info, filter=attrs.filters.exclude("axis")),
+        **write_axis(context.info.axis),
+        "allowance": allowance | {"omitted": omitted},
         "stderr_allowance": context.stderr_allowance and attrs.asdict(context.stderr_allowance),
         "notes": list(map(attrs.asdict, context.notes)),
         "outliers": context.outliers,
@@ -155,23 +131,24 @@ def write_context(context: FitContext, omitted: Body | None = None) -> Body:
 def read_context(
     body: Body, read_omitted: Callable[[Body], Callable[[Floats], Floats]] | None = None
 ) -> FitContext:
-    """Undo `write_context`."""
-    axis, (x, y) = read_axis(body), body["names"]
-    scales = Scale(**body["x_scale"]), Scale(**body["y_scale"])
+    """Undo `write_context`. What an earlier format lacks keeps its default."""
+    scales = Scale(**body.get("x_scale", {})), Scale(**body.get("y_scale", {}))
     for scale in scales:
         check_choice(scale.name, "a stored scale", get_args(ScaleName))
-    noise = body["noise"] and NoiseModel(**body["noise"])
+    x, y = body["names"]
+    noise = NoiseModel(**body["noise"]) if body.get("noise") else None
     sigma = body["weighted"], body["absolute_sigma"]
-    allowance, stated = body["allowance"], body.get("stderr_allowance")
-    omitted = allowance["omitted"] and read_omitted and read_omitted(allowance["omitted"])
+    treatment = {key: body[key] for key in ("loss", "even") if key in body}
+    allowance, stated = body.get("allowance", {}), body.get("stderr_allowance")
+    if omitted := allowance.get("omitted"):
+        allowance["omitted"] = read_omitted and read_omitted(omitted)
     if spread := allowance.get("spread"):
         sandwich = floats(rows := allowance["sandwich"]).reshape(len(rows), len(rows))
         allowance |= {"spread": Spread(**spread), "sandwich": sandwich}
-    info = DataInfo(axis, (x, y), *sigma, body["dropped"], *scales, noise, body["loss"])
     return FitContext(
-        attrs.evolve(info, even=body.get("even", False)),
-        Allowance(**(allowance | {"omitted": omitted})),
-        tuple(Note(**note) for note in body["notes"]),
-        np.array(body["outliers"], np.intp),
+        DataInfo(read_axis(body), (x, y), *sigma, body["dropped"], *scales, noise, **treatment),
+        Allowance(**allowance),
+        tuple(Note(**note) for note in body.get("notes", [])),
+        np.array(body.get("outliers", []), np.intp),
         stderr_allowance=stated and Allowance(**stated),
     )
