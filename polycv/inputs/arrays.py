@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from polycv.core.arrays import Flags, Floats
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs import dataframes
-from polycv.inputs.metadata import as_masked, held_by, mask_of, refuse_units
+from polycv.inputs.metadata import as_masked, refuse_lazy, refuse_units
 
 
 class SupportsArray(Protocol):
@@ -53,7 +53,7 @@ LONGEST_DURATION = 2**62 * MICROSECOND
 
 @attrs.frozen(eq=False)
 class RawArray:
-    """An array that may share the caller's memory. `gaps` marks missing values other than NaN.
+    """An array that may share the caller's memory. Missing values other than NaN are masked.
 
     An array of objects holds Python integers. Zoned dates are in UTC.
     """
@@ -61,7 +61,6 @@ class RawArray:
     name: str
     values: NDArray[Any]
     kind: Kind = "numbers"
-    gaps: Flags | None = None
 
     @property
     def fits_float64(self) -> bool:
@@ -79,29 +78,20 @@ class RawArray:
                 f"{self.name} holds {self.kind}, but must hold numbers; convert them, such as to "
                 "days since the start (select_degree and fit take dates and durations as x)"
             )
-        copy = not borrow or self.gaps is not None
-        return self.blanked(self.values.astype(np.float64, order="C", copy=copy))
+        return np.ma.filled(self.values.astype(np.float64, order="C", copy=not borrow), np.nan)
 
     def reshaped(self, *shape: int) -> "RawArray":
-        gaps = None if self.gaps is None else self.gaps.reshape(shape)
-        return RawArray(self.name, self.values.reshape(shape), self.kind, gaps)
-
-    def blanked(self, floats: Floats) -> Floats:
-        """Put NaN in the gaps of `floats`."""
-        if self.gaps is not None:
-            floats[self.gaps] = np.nan
-        return floats
+        return RawArray(self.name, self.values.reshape(shape), self.kind)
 
 
 def read_array(values: Any, name: str) -> RawArray:
     """Read an array of any shape, or a single value."""
-    if type(values) is np.ndarray and values.dtype.kind in "fiu":
-        return RawArray(name, values)
     if isinstance(values, list | tuple):
         return _read_listed(values, name)
-    values = held_by(values, name)
-    if type(plain := dataframes.as_numpy(values)) is np.ndarray and plain.dtype.kind in "fiu":
+    plain = values if type(values) is np.ndarray else dataframes.as_numpy(values)
+    if type(plain) is np.ndarray and plain.dtype.kind in "fiu":
         return RawArray(name, plain)
+    refuse_lazy(values, name)
     if dataframes.is_frame(values):
         return _read_frame(values, name)
     if isinstance(values, range) and values[MAX_ROWS:]:
@@ -169,12 +159,12 @@ def _is_container(value: object) -> bool:
 
 def _typed(array: NDArray[Any], name: str) -> RawArray:
     """Find what kind of values `array`, which may be masked, holds."""
-    values, gaps = np.asarray(array), mask_of(array)
     if array.dtype.kind in "fiub":
-        return RawArray(name, values, "numbers", gaps)
+        return RawArray(name, array)
     if array.dtype.kind in "Mm":
-        gaps = np.isnat(values) | np.ma.getmask(array)
-        return RawArray(name, values, "durations" if array.dtype.kind == "m" else "dates", gaps)
+        gaps = np.isnat(np.asarray(array))
+        times = np.ma.masked_array(array, gaps) if gaps.any() else array
+        return RawArray(name, times, "durations" if array.dtype.kind == "m" else "dates")
     try:
         return _read_objects(array, name)
     except OverflowError:
@@ -200,15 +190,13 @@ def _read_objects(objects: NDArray[Any], name: str) -> RawArray:
     found = _numbers(present, types) if kind == "numbers" else _times(present, types, kind, name)
     values = np.zeros(objects.shape, dtype=found.dtype)
     values[~gaps] = found
-    return RawArray(name, values, kind, gaps)
+    return RawArray(name, np.ma.masked_array(values, gaps), kind)
 
 
 def _unwrapped(item: Any, name: str) -> Any:
-    """Return the value within an array of no dimensions, or None if that is masked."""
+    """Return the value within an array of no dimensions, which may be `np.ma.masked`."""
     refuse_units(item, name)
-    if not hasattr(item, "__array__") or np.ndim(item):
-        return item
-    return None if mask_of(item) else np.asarray(item)[()]
+    return as_masked(item)[()] if hasattr(item, "__array__") and not np.ndim(item) else item
 
 
 def is_blank(item: object) -> bool:

@@ -60,8 +60,7 @@ class Axis:
                 "through_origin, a scale of x and weighting by x need a zero, and dates have none; "
                 "subtract the start from x"
             )
-        ticks, tick = _ticks(raw)
-        present = ticks if raw.gaps is None else ticks[~raw.gaps]
+        present, tick = _ticks(np.ma.compressed(raw.values), raw.name)
         low, high = (int(present.min()), int(present.max())) if present.size else (0, 0)
         if raw.kind == "numbers":
             if through_origin or max(-low, high) <= EXACT_INTEGERS:
@@ -104,8 +103,7 @@ class Axis:
     def encode(self, raw: RawArray, borrow: bool = False) -> Floats:
         """Return `raw` as fitted x, with NaN in the gaps. `borrow` is as for `RawArray.floats`."""
         if raw.kind != self.kind:
-            is_missing = raw.values != raw.values
-            if (is_missing if raw.gaps is None else is_missing | raw.gaps).all():
+            if np.ma.filled(raw.values != raw.values, True).all():
                 return np.full(raw.values.shape, np.nan)
             raise InputTypeError(
                 f"{raw.name} holds {raw.kind}, but the model was fitted to {self.kind}; "
@@ -113,20 +111,19 @@ class Axis:
             )
         if raw.kind == "numbers" and (not self.origin or raw.values.dtype.kind in "fb"):
             return raw.floats(True) - float(self.origin) if self.origin else raw.floats(borrow)
-        ticks, tick = _ticks(raw)
+        ticks, tick = _ticks(np.asarray(raw.values), raw.name)
         whole, part = divmod(self.origin, tick)
         # `ticks - whole` may overflow 64 bits, so the upper and lower 32 are subtracted separately.
         upper, lower = divmod(whole, 1 << 32)
         x: Floats = ((ticks >> 32).astype(np.float64) - upper) * 2.0**32
         x += (ticks & 0xFFFFFFFF).astype(np.float64) - lower
-        return raw.blanked((x * float(tick) - float(part)) / UNITS.get(self.unit, 1))
+        x[np.ma.getmask(raw.values)] = np.nan
+        return (x * float(tick) - float(part)) / UNITS.get(self.unit, 1)
 
     def decode(self, x: Floats) -> NDArray[Any]:
         """Return fitted x as the caller's. Zoned dates come back in UTC."""
-        if self.kind == "numbers":
-            return x + float(self.origin)
-        if self.kind == "durations":
-            return self.lengths(x)
+        if self.kind in ("numbers", "durations"):
+            return self.lengths(x + float(self.origin))
         code = self._resolution(x)
         whole, part = divmod(self.origin, TICKS[code])
         start = np.array(whole).astype(f"datetime64[{code}]")
@@ -166,12 +163,11 @@ class Axis:
         """Refuse integers or times whose spacing is lost when they become floats."""
         if raw.fits_float64:
             return
-        present = raw.values if raw.gaps is None else raw.values[~raw.gaps]
+        present = np.ma.compressed(raw.values)
         distinct = np.unique(present[:: len(present) // SPACING_SAMPLE + 1])
-        sample = RawArray(raw.name, distinct, raw.kind)
-        ticks, tick = _ticks(sample)
+        ticks, tick = _ticks(distinct, raw.name)
         steps = np.diff(ticks.astype(object)).astype(np.float64) * float(tick)
-        kept = np.diff(self.encode(sample)) * UNITS.get(self.unit, 1)
+        kept = np.diff(self.encode(attrs.evolve(raw, values=distinct))) * UNITS.get(self.unit, 1)
         blurred = np.abs(kept / steps - 1) > MAX_SPACING_ERROR
         if np.count_nonzero(blurred) > MAX_BLURRED_SHARE * len(blurred):
             raise InputError(
@@ -184,14 +180,13 @@ class Axis:
 PLAIN_AXIS = Axis()
 
 
-def _ticks(raw: RawArray) -> tuple[NDArray[Any], Fraction]:
-    """Return `raw` as integers, and how many nanoseconds each counts (1 for numbers)."""
-    values = raw.values
-    if raw.kind == "numbers":
+def _ticks(values: NDArray[Any], name: str) -> tuple[NDArray[Any], Fraction]:
+    """Return `values` as integers, and how many nanoseconds each counts (1 for numbers)."""
+    if values.dtype.kind not in "Mm":
         return (values.astype(np.int64) if values.itemsize < 8 else values), Fraction(1)
     code, count = np.datetime_data(values.dtype)
     if code in ("Y", "M"):
-        if raw.kind == "durations":
-            raise InputError(f"{raw.name} counts months or years, which vary in length; use days")
+        if values.dtype.kind == "m":
+            raise InputError(f"{name} counts months or years, which vary in length; use days")
         values, code, count = values.astype("datetime64[D]"), "D", 1
     return values.astype(np.int64), TICKS[code] * count

@@ -16,7 +16,7 @@ from polycv.errors import InputError
 from polycv.inputs import dataframes
 from polycv.inputs.arrays import RawArray, one_column, read_array
 from polycv.inputs.labels import distinct_labels, label_array
-from polycv.inputs.metadata import as_masked, held_by, name_of, refuse_units, shared_index
+from polycv.inputs.metadata import as_masked, name_of, refuse_lazy, refuse_units, shared_index
 
 # Any container of one column's values.
 Column: TypeAlias = Any
@@ -55,7 +55,7 @@ def split_columns(table: Any) -> tuple[Sequence[Hashable] | None, list[Column]]:
     if isinstance(table, Mapping):
         shared_index({f"column {name!r}": column for name, column in table.items()})
         return tuple(table), list(table.values())
-    table = held_by(table, "X")
+    refuse_lazy(table, "X")
     refuse_units(table, "X")
     if fields := field_names(table):
         return fields, [table[field] for field in fields]

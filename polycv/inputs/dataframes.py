@@ -45,6 +45,8 @@ def frame_floats(frame: Any) -> Floats | None:
 
 def as_series(values: Any) -> Any:
     """Return a series of any library as narwhals' own, or None for anything else."""
+    if hasattr(type(values), "dims"):  # an xarray, which may hold a pandas array
+        values = getattr(values, "data", None)
     return None if is_frame(values) else _wrapped(values)
 
 

@@ -14,7 +14,7 @@ from polycv.core.arrays import Flags, Indexes
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs import dataframes
 from polycv.inputs.arrays import RawArray, is_blank, object_array, one_column
-from polycv.inputs.metadata import as_masked, held_by
+from polycv.inputs.metadata import as_masked, refuse_lazy
 
 
 def read_by(by: Any) -> tuple[Flags, Indexes, Indexes, tuple[Hashable, ...]]:
@@ -51,7 +51,7 @@ def read_labels(labels: Any, categories: list[Any] | None = None) -> Indexes:
 
 def label_array(labels: Any, name: str = "labels") -> NDArray[Any]:
     """Return one column of any values as a flat array, which may be masked."""
-    labels = held_by(labels, name)
+    refuse_lazy(labels, name)
     if dataframes.is_frame(labels):
         if (count := len(dataframes.column_names(labels))) != 1:
             raise InputError(f"{name} has {count} columns; pass a single one")

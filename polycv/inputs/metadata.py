@@ -15,11 +15,8 @@ from polycv.inputs.dataframes import column_names
 UNLABELLED = frozenset({np.ndarray, list, tuple, type(None)})
 
 
-def held_by(values: Any, name: str) -> Any:
-    """Return the array within an xarray, or else `values`. Refuse what is not computed yet.
-
-    Computed one by one, columns may differ in row order.
-    """
+def refuse_lazy(values: object, name: str) -> None:
+    """Refuse a Dataset, and what is not computed yet, whose columns may differ in row order."""
     if type(values).__name__ == "LazyFrame":
         raise InputTypeError(f"{name} is a LazyFrame; call .collect() first")
     if type(values).__module__.partition(".")[0] in ("dask", "dask_expr"):
@@ -29,7 +26,6 @@ def held_by(values: Any, name: str) -> Any:
         )
     if hasattr(type(values), "data_vars"):
         raise InputTypeError(f"{name} is a Dataset; pass one of its variables")
-    return values.data if dims_of(values) else values
 
 
 def refuse_units(values: object, name: str) -> None:

@@ -56,7 +56,7 @@ def read_ranges(ranges: object, name: str, names: Sequence[str] | None = None) -
             f"{name} must list a (low, high) pair for each parameter, such as [(0, 1)], "
             f"not {reprlib.repr(ranges)}"
         )
-    if raw.gaps is not None:
+    if np.ma.is_masked(raw.values):
         ends = open_ends(ends, ranges)
     for i, (low, high) in enumerate(ends.tolist()):
         if not (low < high or (low == high and math.isfinite(low))):

@@ -216,12 +216,11 @@ def _read_table(table: Any, along: int) -> tuple[Sequence[Hashable], Floats, tup
         raise InputError(f"axis is {along}, but Y has shape {raw.values.shape}")
     count = shape.pop(along := along % len(shape))
     values = np.moveaxis(raw.values, along, -1)
-    gaps = None if raw.gaps is None else np.moveaxis(raw.gaps, along, -1)
-    y = RawArray("Y", values, raw.kind, gaps).floats().reshape(-1, count)
+    y = RawArray("Y", values, raw.kind).floats().reshape(-1, count)
     if values.dtype.kind != "f":
         for curve in np.flatnonzero(np.fmax.reduce(np.abs(y), axis=1) > EXACT_INTEGERS):
             own = values[np.unravel_index(curve, shape)]
-            PLAIN_AXIS.check_resolves(RawArray(f"curve {curve} of Y", own, gaps=np.isnan(y[curve])))
+            PLAIN_AXIS.check_resolves(RawArray(f"curve {curve} of Y", own))
     return names or _names(table, shape, along), y, tuple(shape), along
 
 
