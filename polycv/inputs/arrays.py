@@ -67,9 +67,12 @@ class RawArray:
         """Whether these are numbers, none of them an integer that float64 could round."""
         if self.values.dtype.kind in "fb":
             return True
-        return self.kind == "numbers" and not np.count_nonzero(
-            abs(self.values.astype(np.float64)) >= EXACT_INTEGERS
-        )
+        return self.kind == "numbers" and not np.count_nonzero(abs(self.floats()) >= EXACT_INTEGERS)
+
+    @property
+    def present(self) -> NDArray[Any]:
+        """The values of one column that are not masked."""
+        return np.ma.compressed(self.values) if np.ma.isMaskedArray(self.values) else self.values
 
     def floats(self, borrow: bool = False) -> Floats:
         """Return the numbers with NaN in the gaps, in a copy unless `borrow` allows sharing."""

@@ -60,7 +60,7 @@ class Axis:
                 "through_origin, a scale of x and weighting by x need a zero, and dates have none; "
                 "subtract the start from x"
             )
-        present, tick = _ticks(np.ma.compressed(raw.values), raw.name)
+        present, tick = _ticks(raw.present, raw.name)
         low, high = (int(present.min()), int(present.max())) if present.size else (0, 0)
         if raw.kind == "numbers":
             if through_origin or max(-low, high) <= EXACT_INTEGERS:
@@ -163,11 +163,13 @@ class Axis:
         """Refuse integers or times whose spacing is lost when they become floats."""
         if raw.fits_float64:
             return
-        present = np.ma.compressed(raw.values)
+        present = raw.present
         distinct = np.unique(present[:: len(present) // SPACING_SAMPLE + 1])
         ticks, tick = _ticks(distinct, raw.name)
         steps = np.diff(ticks.astype(object)).astype(np.float64) * float(tick)
-        kept = np.diff(self.encode(attrs.evolve(raw, values=distinct))) * UNITS.get(self.unit, 1)
+        kept = np.diff(self.encode(RawArray(raw.name, distinct, raw.kind))) * UNITS.get(
+            self.unit, 1
+        )
         blurred = np.abs(kept / steps - 1) > MAX_SPACING_ERROR
         if np.count_nonzero(blurred) > MAX_BLURRED_SHARE * len(blurred):
             raise InputError(
