@@ -103,9 +103,15 @@ def read_array(values: Any, name: str) -> RawArray:
     array = as_masked(dataframes.as_python(plain))
     if fields := array.dtype.names:
         raise InputTypeError(f"{name} has the fields {fields}; pass one of them")
-    raw = _typed(array, name)
-    is_zoned = raw.kind == "dates" and dataframes.is_zoned(values)
-    return attrs.evolve(raw, kind="zoned dates") if is_zoned else raw
+    if array.dtype.kind in "fiub":
+        return RawArray(name, array)
+    if array.dtype.kind not in "Mm":
+        return _read_objects(array, name)
+    if (gaps := np.isnat(np.asarray(array))).any():
+        array = np.ma.masked_array(array, gaps)
+    if array.dtype.kind == "m":
+        return RawArray(name, array, "durations")
+    return RawArray(name, array, "zoned dates" if dataframes.is_zoned(values) else "dates")
 
 
 def one_column(raw: RawArray, remedy: str = "pass a single column") -> RawArray:
@@ -142,7 +148,7 @@ def _read_listed(values: Sequence[Any], name: str) -> RawArray:
             return RawArray(name, array)
     one_of_each_type = (next(value for value in values if type(value) is kind) for kind in types)
     if not any(map(_is_container, one_of_each_type)):
-        return _typed(object_array(values), name)
+        return _read_objects(object_array(values), name)
     if not all(map(_is_container, values)) or len(set(map(len, values))) > 1:
         raise InputError(f"{name} is ragged; pass one value for each row")
     if types <= {list, tuple}:
@@ -158,20 +164,6 @@ def object_array(items: Collection[Any]) -> NDArray[np.object_]:
 
 def _is_container(value: object) -> bool:
     return np.iterable(value) and not isinstance(value, str | bytes) and hasattr(value, "__len__")
-
-
-def _typed(array: NDArray[Any], name: str) -> RawArray:
-    """Find what kind of values `array`, which may be masked, holds."""
-    if array.dtype.kind in "fiub":
-        return RawArray(name, array)
-    if array.dtype.kind in "Mm":
-        gaps = np.isnat(np.asarray(array))
-        times = np.ma.masked_array(array, gaps) if gaps.any() else array
-        return RawArray(name, times, "durations" if array.dtype.kind == "m" else "dates")
-    try:
-        return _read_objects(array, name)
-    except OverflowError:
-        raise InputError(f"{name} holds a number too large for float64") from None
 
 
 def _read_objects(objects: NDArray[Any], name: str) -> RawArray:
@@ -190,7 +182,10 @@ def _read_objects(objects: NDArray[Any], name: str) -> RawArray:
     kinds = set(map(_kind, present if is_dated or len(types) > 1 else present[:1])) or {"numbers"}
     if (kind := kinds.pop()) is None or kinds:
         _refuse(present, gaps, name)
-    found = _numbers(present, types) if kind == "numbers" else _times(present, types, kind, name)
+    if kind == "numbers":
+        found = _numbers(present, types, name)
+    else:
+        found = _times(present, types, kind, name)
     values = np.zeros(objects.shape, dtype=found.dtype)
     values[~gaps] = found
     return RawArray(name, np.ma.masked_array(values, gaps), kind)
@@ -227,13 +222,16 @@ def _spells_number(text: str) -> bool:
     return True
 
 
-def _numbers(items: list[Any], types: set[type]) -> NDArray[Any]:
+def _numbers(items: list[Any], types: set[type], name: str) -> NDArray[Any]:
     """Return floats, or else integers, which are Python's own if they need more than 64 bits."""
     if all(issubclass(each, Integral) for each in types):
         integers = list(map(int, items))
         if (largest := max(map(abs, integers), default=0)) < LONGEST_INTEGER:
             return np.array(integers, dtype=np.int64 if largest < 2**63 else object)
-    return np.array(items, dtype=object).astype(np.float64)
+    try:
+        return np.array(items, dtype=object).astype(np.float64)
+    except OverflowError:
+        raise InputError(f"{name} holds a number too large for float64") from None
 
 
 def _times(items: list[Any], types: set[type], kind: Kind, name: str) -> NDArray[Any]:

@@ -161,8 +161,6 @@ class Axis:
 
     def check_resolves(self, raw: RawArray) -> None:
         """Refuse integers or times whose spacing is lost when they become floats."""
-        if raw.fits_float64:
-            return
         present = raw.present
         distinct = np.unique(present[:: len(present) // SPACING_SAMPLE + 1])
         ticks, tick = _ticks(distinct, raw.name)

@@ -156,7 +156,7 @@ def complete_rows(
 ) -> tuple[dict[str, Floats], Flags | None]:
     """Return the complete rows, read-only, and which rows were kept, or None if all were."""
     check_choice(missing, "missing", ("raise", "drop"))
-    check_lengths(columns if blank is None else {**columns, "labels": blank})
+    count = check_lengths(columns if blank is None else {**columns, "labels": blank})
     is_clean = blank is None or not blank.any()
     for name, column in columns.items():
         if np.count_nonzero(_usable(name, read_only(column))) < column.size:
@@ -164,7 +164,7 @@ def complete_rows(
     if is_clean:
         return columns, None
 
-    gaps = {name: _by_row(np.isnan(column)) for name, column in columns.items()}
+    gaps = {name: np.isnan(each).reshape(-1, count).any(axis=0) for name, each in columns.items()}
     gaps = gaps if blank is None else {"labels": blank, **gaps}
     for name, rows in gaps.items():
         if missing == "raise" and rows.any():
@@ -177,7 +177,7 @@ def complete_rows(
             )
     kept = ~np.any(list(gaps.values()), axis=0)
     for name, column in columns.items():
-        if (bad := _by_row(~_usable(name, column)) & kept).any():
+        if (bad := kept & ~_usable(name, column).reshape(-1, count).all(axis=0)).any():
             row = int(bad.argmax())
             needed = "positive and finite" if name == "sigma" else "finite"
             raise InputError(
@@ -211,8 +211,3 @@ def unequal(first: str, count: int, other: str, length: int) -> InputError:
 
 def _usable(name: str, column: Floats) -> Flags:
     return np.isfinite(column) & (column > 0) if name == "sigma" else np.isfinite(column)
-
-
-def _by_row(flags: Flags) -> Flags:
-    """Mark the rows, which run along the last axis, that have any flag set."""
-    return np.asarray(np.atleast_2d(flags).any(axis=0))
