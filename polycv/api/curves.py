@@ -45,14 +45,12 @@ from polycv.results.comparison import Comparison
 ModelLike: TypeAlias = Callable[..., Any] | str
 
 
+@documented
 @attrs.frozen(init=False)
 class Curve:
     """A formula for `compare`, with `fit_curve`'s options for finding it.
 
-    Parameters
-    ----------
-    f, start, ranges, precision, max_evaluations : various
-        As in `fit_curve`. Text is checked by `compare`, as its variable may be a column's name.
+    Text is checked only by `compare`, as its variable may be a column's name.
 
     Examples
     --------
@@ -100,22 +98,12 @@ def fit_curve(
 
     Parameters
     ----------
-    f : str or callable
-        Text such as "a * exp(-x / tau)", a name in `FORMULAS`, or a function ``f(x, a, b, ...)``.
     x : array_like or frame, shape (n,), (n, columns) or (columns, n)
         Numbers, or one column of dates or durations. Text uses a frame's columns by name.
-    start : sequence or mapping of float, optional
-        Where to descend from first, in the order of the parameters or by name.
-    ranges : sequence or mapping of (low, high), optional
-        Bounds, with None for an open end. Equal ends hold a parameter at that value.
-    precision : int or sequence of int, optional
-        How many values of each finite range a grid tries. By default, about 4,096 points in all.
     x_scale : {"linear"}
         Any other is refused, as a formula states y in terms of x itself.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale on which y and `f` are compared. The parameters keep their meaning.
-    max_evaluations : int, optional
-        A hard limit on the evaluations of `f`.
     require_convergence : bool, default True
         If False, a failed search returns its best point, with a note.
 
