@@ -7,13 +7,14 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from operator import itemgetter
-from typing import Any, Self, get_args
+from typing import Any, Self, cast, get_args
 
 import attrs
 import numpy as np
 
 from polycv.core.arithmetic import Assignment, Node, fold_constants, substitute
-from polycv.core.arrays import Floats, read_only
+from polycv.core.arrays import Floats, Indexes, read_only
+from polycv.core.inverse import AMBIGUOUS, OK
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
 from polycv.inputs.help import documented
@@ -24,7 +25,6 @@ from polycv.models.calibration import Calibration, Within
 from polycv.models.formula.derived import Derived, LimitMethod, Quantity, gradient_of, read_quantity
 from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.formula import Formula
-from polycv.models.formula.jumps import JumpReadback
 from polycv.models.formula.profile import Profiled, Profiles
 from polycv.models.formula.search.local import EXACT_RESIDUAL
 from polycv.models.formula.spec import held_defaults, read_laid_out
@@ -40,6 +40,8 @@ from polycv.models.view import ModelView, ScaledFit
 USUAL_LEVEL = 0.95
 # Slopes are differences, which lose about five digits each time.
 MAX_DERIVATIVES = 2
+# An undetermined curve jumps where a quarter of a gap in x holds this share of its whole range.
+JUMP = 0.8
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -379,6 +381,28 @@ class CurveFit(Calibration):
         values[expression.variables[0]] = "x"
         steps = [(v, fold_constants(substitute(node, values))) for v, node in expression.steps]
         return "A formula", "curve", steps
+
+
+class JumpReadback(Readback):
+    """A reading at a jump is ambiguous, as the data does not say where the jump lies."""
+
+    __slots__ = ()
+
+    def solve(self, readings: Floats, outside: str) -> tuple[Floats, Indexes]:
+        (u, status), fit = super().solve(readings, outside), cast(Estimate, self.fit)
+        if not (fit.findings.undetermined if fit.findings else np.isinf(fit.errors)).any():
+            return u, status
+        x = fit.marks if fit.data is None else np.unique(fit.data.x)
+        eighths = fit(np.linspace(x[:-1], x[1:], 9).ravel()).reshape(9, -1)
+        quarters = np.abs(eighths[2:] - eighths[:-2]).max(axis=0)
+        jumping = np.flatnonzero(quarters > JUMP * np.ptp(fit(x)))
+        is_jump = (status == OK) & np.isin(x.searchsorted(u) - 1, jumping)
+        if outside == "raise" and is_jump.any():
+            raise InputError(
+                f"the reading {readings[is_jump][0]:.12g} lies where the curve jumps between two "
+                'of its points; add standards there, or mark such readings with outside="flag"'
+            )
+        return np.where(is_jump, np.nan, u), np.where(is_jump, AMBIGUOUS, status)
 
 
 def _slope(fit: Estimate, x: Floats, *point: float) -> Floats:
