@@ -1,5 +1,6 @@
 """fit_curve and compare."""
 
+import math
 import pickle
 from functools import partial
 
@@ -355,3 +356,15 @@ def test_compare_gives_the_notes_of_select_degree():
     outliers = [note for note in expected if note.kind == "outliers"]
     assert outliers
     assert list(compare(x, y, {"constant": 0, "line": 1}).notes) == outliers
+
+
+def test_ranges_by_name_are_never_ignored():
+    with pytest.raises(ValueError, match="no parameter '0'"):
+        fit_curve(power, T, Y, ranges={0: (0, 1)})
+
+
+def test_a_row_has_its_columns_as_attributes_too():
+    frame = pd.DataFrame({"u": [1.0, 2, 3, 4], "v": [1.0, 4, 2, 3]})
+    y = 3 * frame.u + np.log(frame.v)
+    curve = fit_curve(lambda x, a: a * x.u + math.log(x.v), frame, y)
+    assert curve.parameters == pytest.approx({"a": 3})

@@ -131,10 +131,9 @@ class Formula:
         return self.scale.forward(self._call(self.layout.lay_out(x, extra=1), points))
 
     def _call(self, x: Any, point: Floats | list[Any]) -> Any:
-        if not self.keywords:
-            return self.function(x, *point)
-        named = dict(zip(self.names[-self.keywords :], point[-self.keywords :], strict=True))
-        return self.function(x, *point[: -self.keywords], **named)
+        split = len(point) - self.keywords
+        named = dict(zip(self.names[split:], point[split:], strict=True))
+        return self.function(x, *point[:split], **named)
 
     def _point_by_point(self, x: Floats, point: Floats, refusal: Exception) -> list[Any]:
         """Serve a model that uses `math` or `if`, and so has refused a whole array."""

@@ -77,7 +77,7 @@ class Parser:
         return tree
 
     def refuse(self, place: int, problem: str) -> NoReturn:
-        """Override an error that points at a place in the text."""
+        """Raise an error that points at a place in the text."""
         first = max(place - 30, 0)
         shown = "".join(c if c.isprintable() else " " for c in self.text[first : place + 30])
         raise InputError(
