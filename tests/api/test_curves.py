@@ -14,6 +14,7 @@ from polycv import (
     ConvergenceError,
     Curve,
     KFold,
+    NumericalError,
     PolycvError,
     compare,
     fit,
@@ -368,3 +369,9 @@ def test_a_row_has_its_columns_as_attributes_too():
     y = 3 * frame.u + np.log(frame.v)
     curve = fit_curve(lambda x, a: a * x.u + math.log(x.v), frame, y)
     assert curve.parameters == pytest.approx({"a": 3})
+
+
+def test_a_covariance_beyond_float64_is_refused():
+    curve = fit_curve("a + b*x", T, np.sin(T) * 1e200)
+    with pytest.raises(NumericalError, match="covariance"):
+        _ = curve.covariance

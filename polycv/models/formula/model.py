@@ -16,7 +16,7 @@ from polycv.core.arithmetic import Assignment, Node, fold_constants, substitute
 from polycv.core.arrays import Floats, Indexes, read_only
 from polycv.core.inverse import AMBIGUOUS, OK
 from polycv.core.scales import LINEAR
-from polycv.errors import InputError
+from polycv.errors import InputError, NumericalError
 from polycv.inputs.help import documented
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.queries import Shape, check_scale, read_positive, shaped
@@ -76,10 +76,14 @@ class CurveFit(Calibration):
         return dict(zip(self._fit.formula.names, errors, strict=True))
 
     @property
+    @np.errstate(all="ignore")
     def covariance(self) -> Floats:
         """The covariance matrix of `parameters`. An undetermined one has infinite entries."""
         root, is_lost = self._fit.root * self._coefficient_noise, np.isinf(self._fit.errors)
-        return read_only(np.where(is_lost | is_lost[:, None], np.inf, root @ root.T))
+        products, is_unknown = root @ root.T, is_lost | is_lost[:, None]
+        if self._has_values and not np.isfinite(products[~is_unknown]).all():
+            raise NumericalError("a covariance is beyond the range of float64; rescale x or y")
+        return read_only(np.where(is_unknown, np.inf, products))
 
     @property
     def formula(self) -> str | None:
