@@ -223,24 +223,10 @@ class CurveFit(Calibration):
         ------
         InputError
             If the text is damaged, or `f` is missing or has other parameters.
-
-        Examples
-        --------
-        >>> from polycv import fit_curve
-        >>> CurveFit.from_json(fit_curve("a * x", [1, 2], [3, 6]).to_json())
-        <CurveFit a=3>
         """
-
-        def restored(body: Body) -> Any:
-            context, limits = read_context(body), body.get("limits")
-            fit = read_estimate(body, f, context.info.y_scale)
-            search = int(body["evaluations"]), body["converged"]
-            return cls(fit, context, *search, body.get("derivatives", 0), limits and floats(limits))
-
-        return storage.load(text, "CurveFit", restored)
+        return storage.load(text, "CurveFit", partial(cls._restored, f=f))
 
     def view(self, x: object = None, y: object = None) -> ModelView:
-        """Return what a plot needs, with the points `x` and `y` or else those of the fit."""
         view = super().view(x, y)
         has_own = x is None and not self._derivatives
         return view.with_points(self._context.points, self.outliers) if has_own else view
@@ -272,6 +258,13 @@ class CurveFit(Calibration):
             "evaluations": self.evaluations,
             "converged": self.converged,
         }
+
+    @classmethod
+    def _restored(cls, body: Body, f: Callable[..., Any] | None = None) -> Self:
+        context, limits = read_context(body), body.get("limits")
+        fit = read_estimate(body, f, context.info.y_scale)
+        search = int(body["evaluations"]), body["converged"]
+        return cls(fit, context, *search, body.get("derivatives", 0), limits and floats(limits))
 
     def _report(self) -> Report:
         fit, points = self._fit, self._info.count_points(self._fit.count)
