@@ -34,7 +34,6 @@ from polycv.models.formula.spec import (
     for_data,
     read_curve_data,
     read_spec,
-    used_columns,
 )
 from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
@@ -132,8 +131,7 @@ def fit_curve(
             'log(x) into the formula, and pass plain doses to "4pl" and "5pl"'
         )
     options = read_fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss)
-    x = used_columns(x, [spec.formula])
-    points, layout = read_curve_data(x, y, sigma, missing, options.needs_zero())
+    points, layout = read_curve_data(x, y, sigma, missing, [spec.formula], options.needs_zero())
     if (count := len(points.data)) < (free := sum(low < high for low, high in spec.ranges)):
         raise InputError(f"{free} parameters need at least as many points, but there are {count}")
     candidate = FormulaCandidate(for_data(spec, layout, points.data, y_scale), points)
@@ -193,15 +191,15 @@ def compare(
     'halving'
     """
     entries, solve = _read_models(models, x), find_solver(solver)
-    specs = {name: entry for name, entry in entries.items() if not isinstance(entry, int)}
-    x = used_columns(x, [spec.formula for spec in specs.values()])
+    formulas = [entry.formula for entry in entries.values() if isinstance(entry, CurveSpec)]
     options = read_fit_options(
         sigma, absolute_sigma, x_scale, y_scale, weighting, loss, no_auto=NO_CHOICE
     )
     options.refuse_own_weights("models with weights of their own have scores that do not compare")
-    points, layout = read_curve_data(x, y, sigma, missing, options.needs_zero(), blank_rows(folds))
+    needs_zero, blank = options.needs_zero(), blank_rows(folds)
+    points, layout = read_curve_data(x, y, sigma, missing, formulas, needs_zero, blank)
     plan = read_folds(folds, points.rows.count)
-    needs_one = (plan is not None and plan.serial) or len(specs) < len(entries)
+    needs_one = (plan is not None and plan.serial) or len(formulas) < len(entries)
     if layout.columns > 1 and needs_one:
         raise InputError(
             f"x has {layout.columns} columns, but polynomials, Blocked and Forward need just one"
@@ -213,7 +211,7 @@ def compare(
         for name, entry in entries.items()
     }
     unscaled, curves = attrs.evolve(options, x_scale="linear"), {}
-    if x_scale == "linear" or len(specs) == len(entries):
+    if x_scale == "linear" or len(formulas) == len(entries):
         return select_among(points, candidates, ChoiceOptions(unscaled, plan, rule))
     for name, candidate in candidates.items():
         if isinstance(candidate, FormulaCandidate):

@@ -171,23 +171,20 @@ def _read_grid(bounds: Floats, start: Floats | None, precision: object) -> Grid 
     return Grid(tuple(spans))
 
 
-def used_columns(x: object, formulas: Iterable[Formula]) -> Any:
-    """Return only the columns of a frame that the formulas name, if all of them are text."""
-    expressions = [formula.expression for formula in formulas]
-    used = {name for found in expressions if found for name in found.variables}
-    names = sorted(used.intersection(column_names(x)))
-    return take_columns(x, names) if all(expressions) and 0 < len(used) == len(names) else x
-
-
 def read_curve_data(
     x: object,
     y: object,
     sigma: object,
     missing: Missing,
+    formulas: Iterable[Formula],
     needs_zero: bool,
     blank: Flags | None = None,
 ) -> tuple[Points, Layout]:
-    """Read the data of a formula, and note how the caller laid out x."""
+    """Read the data of some formulas, and note how the caller laid out x."""
+    expressions = [formula.expression for formula in formulas]
+    used = {name for found in expressions if found for name in found.variables}
+    if used and all(expressions) and used.issubset(column_names(x)):
+        x = take_columns(x, sorted(used))  # a frame's other columns may hold anything
     raw, targets = read_array(x, "x"), read_column(y, "y")
     shape = raw.values.shape
     axis = 1 if len(shape) == 2 and shape[0] != len(targets) and shape[1] == len(targets) else 0
@@ -205,8 +202,8 @@ def read_curve_data(
 
 def for_data(spec: CurveSpec, layout: Layout, data: Dataset, y_scale: ScaleName) -> CurveSpec:
     """Return `spec` for the caller's `data`, whose x has this `layout`, to be fitted on a scale."""
-    formula, is_text = spec.formula, spec.formula.text is not None
-    if is_text and layout.columns > 1 and not layout.names:
+    formula = spec.formula
+    if formula.expression and layout.columns > 1 and not layout.names:
         raise InputError(
             f"x has {layout.columns} columns without names; pass a frame or a function"
         )
@@ -215,7 +212,7 @@ def for_data(spec: CurveSpec, layout: Layout, data: Dataset, y_scale: ScaleName)
             "x has negative values, but this formula takes doses; pass the doses themselves, and "
             "not their logarithms"
         )
-    if layout.columns > 1 or not is_text:
+    if layout.columns > 1 or not formula.expression:
         formula = attrs.evolve(formula, layout=layout)
     spec, scale = attrs.evolve(spec, formula=formula), Scale.for_values(y_scale, data.y)
     if scale.is_linear:
