@@ -16,7 +16,7 @@ from polycv.core.crossval.choice import Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import Scale, ScaleName
-from polycv.errors import ConvergenceError, InputError, InputTypeError
+from polycv.errors import InputError, InputTypeError
 from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.help import documented
 from polycv.inputs.options import read_degree, read_flag
@@ -25,7 +25,7 @@ from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.candidates import Candidates
 from polycv.models.formula.candidates import FormulaCandidate
 from polycv.models.formula.formula import Formula
-from polycv.models.formula.model import CurveFit
+from polycv.models.formula.model import CurveFit, check_converged
 from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.formula.spec import (
     NamedRanges,
@@ -136,13 +136,8 @@ def fit_curve(
         raise InputError(f"{free} parameters need at least as many points, but there are {count}")
     candidate = FormulaCandidate(for_data(spec, layout, points.data, y_scale), points)
     curve = fit_one(points, candidate, 0, options)
-    if strict and not curve.converged:
-        findings = curve._fit.findings
-        assert findings is not None
-        raise ConvergenceError(
-            f"the fit did not converge: {findings.reason}. Change start, ranges or "
-            "max_evaluations, or pass require_convergence=False for the best point so far"
-        )
+    if strict:
+        check_converged(curve)
     return curve
 
 

@@ -16,7 +16,7 @@ from polycv.core.arithmetic import Assignment, Node, fold_constants, substitute
 from polycv.core.arrays import Floats, Indexes, read_only
 from polycv.core.inverse import AMBIGUOUS, OK
 from polycv.core.scales import LINEAR
-from polycv.errors import InputError, NumericalError
+from polycv.errors import ConvergenceError, InputError, NumericalError
 from polycv.inputs.help import documented
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.queries import Shape, check_scale, read_positive, shaped
@@ -400,6 +400,15 @@ class JumpReadback(Readback):
                 'of its points; add standards there, or mark such readings with outside="flag"'
             )
         return np.where(is_jump, np.nan, u), np.where(is_jump, AMBIGUOUS, status)
+
+
+def check_converged(curve: CurveFit) -> None:
+    """Refuse a fit whose search failed, and say why it did."""
+    if not curve.converged and (findings := curve._fit.findings):
+        raise ConvergenceError(
+            f"the fit did not converge: {findings.reason}. Change start, ranges or "
+            "max_evaluations, or pass require_convergence=False for the best point so far"
+        )
 
 
 def _slope(fit: Estimate, x: Floats, *point: float) -> Floats:
