@@ -52,6 +52,8 @@ assert_type(curve.parameters, dict[str, float])
 assert_type(
     polycv.compare(xs, ys, {"decay": polycv.Curve(decay, start=[1, 1]), "line": 1}).best, str
 )
+mixed = {"line": 1, "text": "a*x", "function": decay, "curve": polycv.Curve(decay)}
+assert_type(polycv.compare(xs, ys, mixed), polycv.Comparison)
 coarse = polycv.grid_search(lambda p: p[0] ** 2, [(-1, 1)], 11)
 assert_type(polycv.nelder_mead(np.linalg.norm, coarse.point, bounds=[(-1, 1)]).value, float)
 polycv.plot(result).savefig("fit.png")
