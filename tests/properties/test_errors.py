@@ -1,0 +1,182 @@
+"""Whatever the data and the options, only polycv's own errors come out, and no other warning."""
+
+import inspect
+import io
+import pickle
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import polycv
+from tests.properties.cases import (
+    ENTRIES,
+    SURFACES,
+    attempt,
+    draw_case,
+    generator,
+    pick,
+    seeds,
+    some,
+)
+from tests.reference_page import members
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")]
+
+
+def with_gaps(case, random):
+    if case.entry == "estimator":
+        return case  # it has no such option, and scikit-learn's own check refuses gaps in y
+    return case.but(y=np.where(random.random(case.y.shape) < 0.2, np.nan, case.y), missing="drop")
+
+
+def as_dates(case, random):
+    if case.entry in SURFACES:
+        return case
+    return case.but(x=np.datetime64("2020-01-01") + (case.x * 3600).astype("timedelta64[s]"))
+
+
+MAGNITUDES = 1e-200, 1e-150, 1e-20, 1e20, 1e150, 1e200
+# Ways in which real data is awkward.
+FLAWS = [
+    lambda case, random: case,
+    lambda case, random: case,
+    lambda case, random: case.but(y=np.full_like(case.y, pick(random, [0, 1.5]))),
+    lambda case, random: case.but(y=case.y.round()),
+    lambda case, random: case.but(x=case.x.round().astype(int)),
+    lambda case, random: case.but(y=0 * case.y + line_along(case)),
+    lambda case, random: case.but(x=case.x * pick(random, MAGNITUDES)),
+    lambda case, random: case.but(y=case.y * pick(random, MAGNITUDES)),
+    lambda case, random: case.but(x=case.x + 1.7e9),
+    with_gaps,
+    as_dates,
+]
+
+
+def line_along(case):
+    """Return a noiseless line in the first column of x, which broadcasts against y."""
+    first = case.x.reshape(len(case.x), -1)[:, 0]
+    return 1 + 2 * first.reshape(-1, *[1] * (case.y.ndim - 1))
+
+
+def calls_of(result, case, random):
+    """Return (arguments, options) for each method that needs some."""
+    x, y = case.x, case.y
+    sigma = {"sigma": 0.1} if "sigma" in case.options else {}
+    level = some(random, level=[0.5, 0.999])
+    beyond = np.concatenate([x[:3], x[:2] + 3 * np.ptp(x, axis=0), x[:2] - np.ptp(x, axis=0)])
+    inversion = some(random, replicates=[3], method=["wald"], within=[(None, None)])
+    inversion |= {"outside": pick(random, ["flag", "flag", "raise"])}
+    names = list(getattr(result, "parameters", "a"))
+    return {
+        "__call__": [((beyond,), {}), ((x[0],), {}), ((x[:0],), {})],
+        "gradient": [((beyond,), {})],
+        "interval": [((beyond,), level), ((x[0], "prediction"), sigma), ((x, "prediction"), sigma)],
+        "invert": [((np.append(y[:4], [0, 99]),), inversion | level | sigma), ((y[0],), sigma)],
+        "check": [((x, y), sigma), ((x[:3], y[:3] + 1e3), sigma)],
+        "limits": [((), some(random, alpha=[0.05], beta=[0.5], k=[10]))],
+        "derived": [((f"{names[0]} / {names[-1]}",), level)],
+        "effective_dose": [((pick(random, [10, 50, 99]),), level)],
+        "to_source": [
+            (("python",), {}),
+            (("excel",), {}),
+            (("c",), {"c_type": pick(random, ["double", "float"])}),
+        ],
+        "from_json": [],
+        "named": [((name,), {}) for name in list(getattr(result, "names", None) or ())[:1]],
+        "__getitem__": [((0,), {}), ((-1,), {})],
+    }
+
+
+def members_of(result):
+    """Return the names that the reference lists, and those that Python and notebooks call."""
+    listed = re.findall(r"^  - `\.(\w+)", "\n".join(members(type(result))), re.MULTILINE)
+    return listed + [name for name in ("__getitem__", "_repr_html_") if hasattr(result, name)]
+
+
+def use(result, case, random, depth=2):
+    """Print a result and use all its members, and then do the same with those that are results."""
+    assert str(result)
+    assert repr(result)
+    calls = calls_of(result, case, random)
+    for name in members_of(result):
+        member = attempt(getattr, result, name)
+        parts = [member]
+        if inspect.ismethod(member):
+            parts = [attempt(member, *a, **o) for a, o in calls.get(name, [((), {})])]
+        elif name == "models":
+            parts = member.values()
+        for part in parts:
+            if depth and type(part).__module__.startswith("polycv"):
+                use(part, case, random, depth - 1)
+
+
+def draw(result, random):
+    """Plot a result, and now and then render it, which takes far longer."""
+    figure = attempt(polycv.plot, result)
+    if figure is not None and random.random() < 0.2:
+        figure.savefig(io.BytesIO(), dpi=20)
+
+
+@seeds(5)
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_fits(entry, seed):
+    random = generator(seed, entry)
+    case = draw_case(random, entry, sizes=(2, 3, 5, 8, 12, 21, 40, 90))
+    case = pick(random, FLAWS)(case, random)
+    case.show()
+    x, y = case.x.copy(), case.y.copy()
+    if entry == "estimator":
+        use_estimator(case)
+    elif (result := attempt(case.run)) is not None:
+        use(result, case, random)
+        assert str(pickle.loads(pickle.dumps(result))) == str(result)
+        if random.random() < 0.3:
+            draw(result, random)
+    assert_array_equal(case.x, x, strict=True)
+    assert_array_equal(case.y, y, strict=True)
+
+
+def use_estimator(case):
+    if (estimator := attempt(case.run)) is not None:
+        assert estimator.predict(case.x).shape == case.y.shape
+
+
+@seeds(10)
+def test_exact_calls(seed):
+    random = generator(seed)
+    x, y = polycv.make_wave(pick(random, [2, 5, 20, 60]), seed)
+    case = draw_case(random, "fit").without("sigma").but(x=np.array(x), y=np.array(y))
+    case = pick(random, FLAWS)(case, random)
+    case.show()
+    problem = case.x, case.y, range(case.options["degree"] + 1), int(random.integers(1, 7)), seed
+    attempt(polycv.cv_degree, *problem)
+    if (weights := attempt(polycv.fit_poly, case.x, case.y, case.options["degree"])) is not None:
+        assert (attempt(polycv.poly_mse, weights, case.x, case.y) or 0) >= 0
+    if (comparison := attempt(polycv.compare_solvers, *problem)) is not None:
+        use(comparison, case, random)
+
+
+OBJECTIVES = [
+    lambda p: float(np.sum((p - 0.3) ** 2)),
+    lambda p: float(np.max(abs(p))),
+    lambda p: float(p[0]),
+    lambda p: 1.0,
+    lambda p: float(p[0]) if p[0] > 0.6 else np.nan,
+    lambda p: np.inf,
+]
+
+
+@seeds(10)
+def test_searches(seed):
+    random = generator(seed)
+    f, count = pick(random, OBJECTIVES), random.integers(1, 4)
+    ranges = [pick(random, [(0.5, 2), (-1, 1), (1, 1), (1e-9, 1e9)]) for _ in range(count)]
+    simplex = some(random, bounds=[ranges], step=[0.01], max_evaluations=[1, 20], trace=[True])
+    grid = attempt(polycv.grid_search, f, ranges, random.integers(1, 6), **some(random, log=[True]))
+    for found in grid, attempt(polycv.nelder_mead, f, np.ones(count), **simplex):
+        if found is not None:
+            assert found.value == f(found.point)
+            use(found, draw_case(random, "fit"), random)
+            draw(found, random)
