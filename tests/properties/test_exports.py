@@ -1,0 +1,91 @@
+"""Stored JSON and each export give the model's values."""
+
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import polycv
+from tests.properties.cases import ENTRIES, attempt, draw_valid, generator, models_of, seeds
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")]
+
+SPREADSHEET = {
+    **{"EXP": np.exp, "LN": np.log, "SQRT": np.sqrt, "ABS": abs, "SIN": np.sin, "TANH": np.tanh},
+    **{"IF": np.where, "MAX": np.maximum, "MIN": np.minimum, "PI": lambda: np.pi},
+}
+
+
+def in_python(model, columns, folder):
+    exec(model.to_source("python", "f"), names := {})
+    return names["f"](*columns)
+
+
+def in_c(model, columns, folder):
+    if not shutil.which("cc"):
+        pytest.skip("there is no C compiler")
+    rows = (", ".join(map(repr, row)) for row in np.transpose(columns).tolist())
+    prints = "".join(f'printf("%.17g ", f({row}));' for row in rows)
+    program = f"{model.to_source('c', 'f')}\n#include <stdio.h>\nint main(void) {{ {prints} }}\n"
+    (folder / "f.c").write_text(program)
+    subprocess.run(["cc", "-Wall", "-Werror", "f.c", "-lm"], cwd=folder, check=True)
+    return np.array(subprocess.check_output(folder / "a.out").split(), float)
+
+
+def in_excel(model, columns, folder):
+    formula = model.to_source("excel").removeprefix("=").replace("^", "**")
+    cells = dict(zip(["A1", "B1", "C1"], columns, strict=False))
+    # Both branches of an IF are worked out here, and only one in a spreadsheet.
+    with np.errstate(all="ignore"):
+        return eval(re.sub("(?<![<>])=", "==", formula), SPREADSHEET | cells)
+
+
+def draw_model(entry, seed):
+    case, result = draw_valid(generator(seed, entry, "export"), entry)
+    rows = case.options["by"] == 0 if "by" in case.options else slice(None)
+    return case, models_of(result)[0], case.x[rows]
+
+
+@seeds(3)
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_source(entry, seed, tmp_path):
+    case, model, x = draw_model(entry, seed)
+    columns, values = x.reshape(len(x), -1).T, model(x).ravel()
+    close = {"rtol": 1e-8, "atol": 1e-8 * np.ptp(case.y)}
+    if isinstance(model, polycv.CurveFit):
+        # A spreadsheet holds 15 digits of a parameter, and a huge one may cancel a huge offset.
+        offsets = [model.parameters.get(name, 0) for name in ("c", "base", "offset")]
+        close["atol"] += 1e-14 * np.abs(offsets).max()
+    if isinstance(model, polycv.Polynomial) and (form := attempt(model.to_numpy)) is not None:
+        assert_allclose(form(columns[0]), values, **close)
+    for run in in_python, in_excel, in_c:
+        assert_allclose(run(model, columns, tmp_path), values, **close, err_msg=run.__name__)
+
+
+@seeds(3)
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_json(entry, seed):
+    case, model, x = draw_model(entry, seed)
+    stored = type(model).from_json(model.to_json())
+    assert stored == model
+    assert stored.to_json() == model.to_json()
+    assert (str(stored), stored.notes) == (str(model), model.notes)
+    sigma = 0.1 if "sigma" in case.options else None
+    questions = [
+        lambda model: model(x),
+        lambda model: model.stderr,
+        lambda model: model.interval(x),
+        lambda model: model.interval(x, "prediction", sigma=sigma),
+        lambda model: str(model.table()),
+    ]
+    if not isinstance(model, polycv.Surface):
+        questions += [
+            lambda model: model.derivative().interval(x),
+            lambda model: model.invert(case.y.flat[:3], sigma=sigma, outside="flag").upper,
+            lambda model: str(model.limits()),
+        ]
+    for ask in questions:
+        assert_array_equal(attempt(ask, stored), attempt(ask, model))
