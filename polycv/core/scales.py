@@ -44,18 +44,12 @@ class Scale:
         """Return `values` on this scale. Those that it cannot take go to its nearer end."""
         if self.is_linear:
             return values
-        with np.errstate(all="ignore"):
-            scaled: Floats = evaluate(self.forward_of("v"), {"v": self._on_its_side(values)})
-        return scaled
+        on_its_side = self.sign * np.abs(np.maximum(self.sign * values, 0.0))
+        return _evaluate(self.forward_of("v"), on_its_side)
 
     def back(self, scaled: Floats) -> Floats:
         """Undo `forward`. What lies beyond the end of the scale goes to that end."""
-        if self.is_linear:
-            return scaled
-        with np.errstate(all="ignore"):
-            within = scaled if self.name == "log" else self._on_its_side(scaled)
-            values: Floats = evaluate(self.back_of("v"), {"v": within})
-        return values
+        return scaled if self.is_linear else _evaluate(self.back_of("v"), scaled)
 
     def ends(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """Take intervals `back` from this scale, with the lower ends still first."""
@@ -100,14 +94,20 @@ class Scale:
         """Return `back` as arithmetic."""
         if self.name == "sqrt":
             return apply("^", apply("max", node, 0.0), 2.0)
-        return apply("exp", node) if self.name == "log" else self.forward_of(node)
+        if self.name == "reciprocal":
+            size = apply("max", node if self.sign > 0 else apply("-", 0.0, node), 0.0)
+            return apply("/", self.sign, apply("abs", size))  # abs drops the sign of a zero
+        return node if self.is_linear else apply("exp", node)
 
     def spell(self, name: str) -> str:
         """Write the variable `name` on this scale."""
         return {"linear": name, "reciprocal": f"(1/{name})"}.get(self.name, f"{self.name}({name})")
 
-    def _on_its_side(self, values: Floats) -> Floats:
-        return self.sign * np.abs(np.maximum(self.sign * values, 0.0))
+
+@np.errstate(all="ignore")
+def _evaluate(arithmetic: Node, v: Floats) -> Floats:
+    values: Floats = evaluate(arithmetic, {"v": v})
+    return values
 
 
 LINEAR = Scale()

@@ -215,3 +215,12 @@ def test_slopes_beyond_float64(scale):
     for ask in (model.derivative, lambda: model.invert(1 / scale)):
         with pytest.raises(PolycvError, match="rescale"):
             ask()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_export_follows_the_model_past_the_pole_of_a_reciprocal(sign):
+    model = fit([1, 2, 3, 4], sign * np.array([1 / 3, 1 / 2, 1, 50]), 1, y_scale="reciprocal")
+    exported = {}
+    exec(model.to_source("python"), exported)
+    assert exported["polynomial"](9) == model(9) == sign * np.inf
+    assert exported["polynomial"](2) == pytest.approx(model(2))
