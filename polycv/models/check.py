@@ -58,7 +58,7 @@ class Check(Record, Reported):
     @property
     def largest_residual(self) -> float:
         """The largest size of a residual."""
-        return float(np.nanmax(np.abs(self.residuals)))
+        return float(np.fmax.reduce(np.abs(self.residuals)))
 
     @property
     @np.errstate(all="ignore")

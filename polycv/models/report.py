@@ -104,5 +104,5 @@ def show_columns(columns: Columns) -> list[Sequence[str]]:
 
 def show_estimate(name: str, value: float, error: float | None) -> tuple[str, str, str]:
     """Return a table's row, with enough digits of the value to reach into its standard error."""
-    certain = math.log10(min(max(abs(value) / error, 1.0), 1e13)) if error else 0.0
+    certain = math.log10(min(max(1.0, abs(value) / error), 1e13)) if error else 0.0
     return name, f"{value:.{max(8, int(certain) + 3)}g}", "" if error is None else f"{error:.3g}"

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from polycv import fit, select_degree
+from polycv import fit, fit_curve, select_degree
+from polycv.models.report import show_estimate
 from tests import reference
 
 RANDOM = np.random.default_rng
@@ -63,3 +64,14 @@ def test_a_true_curve_has_a_lack_of_fit_one_time_in_twenty(is_own, slope, sigma)
 def test_new_standards_show_a_drift():
     own, new = RANDOM(0).normal(STANDARDS, 0.1, (2, 21))
     assert fit(STANDARDS, own, 1).check(STANDARDS, 1.02 * new).lack_of_fit.p < 0.001
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_check_where_the_model_has_no_values_is_quiet():
+    check = fit_curve("a * sqrt(x)", [1, 4, 9], [1.1, 1.9, 3.0]).check([-1, -2], [1, 2])
+    assert np.isnan(check.largest_residual)
+    assert "Check of 2 standards" in str(check)
+
+
+def test_an_estimate_beyond_float64_is_printed():
+    assert show_estimate("a", np.inf, np.inf) == ("a", "inf", "inf")
