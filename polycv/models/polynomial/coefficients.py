@@ -181,7 +181,7 @@ def equation(fit: Fit, x: str, shift: int, times: str) -> str:
                     if sizes[j] > floor
                 ]
                 return signed_sum(parts, max(MIN_DIGITS, math.ceil(needed)))
-    last, brackets = fit.brackets()
+    last, brackets = fit.brackets
     text = repr(last)
     for node, scale, coefficient in brackets:
         text = f"{coefficient!r} + {scale!r}{times}{less(less(x, shift), node)}{times}({text})"

@@ -169,16 +169,16 @@ class Polynomial(Calibration):
 
     def _predict(self, x: object) -> Any:
         """Evaluate a single number in plain floats, which is ten times as fast as in arrays."""
-        if isinstance(x, float | int) and abs(x) <= EXACT_INTEGERS and self._plain_brackets:
-            number, (value, brackets) = float(x), self._plain_brackets
+        if isinstance(x, float | int) and abs(x) <= EXACT_INTEGERS and self._is_plain:
+            number, (value, brackets) = float(x), self._fit.brackets
             for node, scale, coefficient in brackets:
                 value = value * ((number - node) * scale) + coefficient
             return value
         return super()._predict(x)
 
     @cached_property
-    def _plain_brackets(self) -> tuple[float, list[tuple[float, float, float]]] | None:
-        return None if self._is_scaled or self._info.axis != Axis() else self._fit.brackets()
+    def _is_plain(self) -> bool:
+        return not self._is_scaled and self._info.axis == Axis()
 
     @property
     def _is_scaled(self) -> bool:
@@ -213,7 +213,7 @@ class Polynomial(Calibration):
         return super()._readback(within)
 
     def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
-        last, brackets = self._powers.brackets()
+        last, brackets = self._powers.brackets
         # A constant still uses x, to keep an array's shape and a compiler quiet.
         steps: list[Assignment] = [
             ("y", last if brackets else apply("+", apply("*", 0.0, "x"), last))

@@ -5,6 +5,7 @@ import operator
 import sys
 from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal
+from functools import cached_property
 from typing import TypeAlias
 
 import attrs
@@ -136,16 +137,15 @@ class NewtonForm(Record):
     @np.errstate(all="ignore")
     def __call__(self, x: Floats) -> Floats:
         """Evaluate at the 1-D `x` by nested multiplication."""
-        last, steps = self.brackets()
+        last, steps = self.brackets
         if not steps:
             return np.where(np.isnan(x), x, last)
         values = np.empty(len(x))
-        scratch = np.empty(min(len(x), 2 * BLOCK))
         for block in blocks(len(x), 2 * BLOCK):
             points, value = x[block], values[block]
             value.fill(last)
             for node, scale, coefficient in steps:
-                step = np.subtract(points, node, out=scratch[: len(points)]) if node else points
+                step = points - node if node else points
                 value *= step if scale == 1 else step * scale
                 value += coefficient
         return values
@@ -162,7 +162,7 @@ class NewtonForm(Record):
     @np.errstate(all="ignore")
     def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the values and the derivatives at the 1-D `x`."""
-        last, steps = self.brackets()
+        last, steps = self.brackets
         values, slopes = np.full(len(x), last), np.zeros(len(x))
         for block in blocks(len(x)):
             value, slope = values[block], slopes[block]
@@ -171,14 +171,14 @@ class NewtonForm(Record):
                 slope *= step
                 slope += value
                 value *= step
-                if scale != 1:
-                    slope *= scale
-                    value *= scale
+                slope *= scale
+                value *= scale
                 value += coefficient
         return values, slopes
 
+    @cached_property
     def brackets(self) -> tuple[float, list[tuple[float, float, float]]]:
-        """Return the innermost coefficient, and each bracket's node, scale and coefficient."""
+        """The innermost coefficient, and each bracket's node, scale and coefficient."""
         *outer, last = self.coefficients.tolist()
         nodes, scales = self.basis.nodes.tolist(), self.basis.scales.tolist()
         return last, list(zip(nodes, scales, outer, strict=True))[::-1]
