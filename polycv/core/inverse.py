@@ -33,8 +33,6 @@ OK, BELOW, ABOVE, AMBIGUOUS, NONE, MISSING = range(len(STATUSES))
 # Maps distances from some solutions, and their positions, to how far out of bounds those x are.
 Misfit: TypeAlias = Callable[[Floats, Indexes | slice], Floats]
 
-# A branch at an end of the range is calibrated if it spans this share of the widest one's y.
-MAIN_BRANCH_SHARE = 0.5
 # The secant method gets this many steps to find the end of an interval.
 SECANT_STEPS = 12
 # It has found it once a step is below this share of the distance, as the next would be far less.
@@ -78,7 +76,6 @@ class Branch:
 
     @property
     def rises(self) -> bool:
-        """Whether y rises with x."""
         return bool(self.x[-1] >= self.x[0])
 
     def covers(self, readings: Floats) -> Flags:
@@ -220,26 +217,6 @@ def solve_readings(
             x[rows[block]] = solve_branch(curve, branch, readings[rows[block]])
     status = np.array([NONE, OK, AMBIGUOUS], dtype=np.int8).take(solutions, mode="clip")
     status[np.isnan(readings)] = MISSING
-    return x, status
-
-
-def extrapolate(
-    curve: Invertible,
-    branches: Sequence[Branch],
-    ends: tuple[float, float],
-    domain: tuple[float, float],
-    readings: Floats,
-) -> tuple[Floats, Indexes]:
-    """Solve finite `readings` where the calibrated `branches` go on beyond their `ends`."""
-    onward = []
-    widest = max((np.ptp(branch.y) for branch in branches), default=0.0)
-    for side, low, high in ((0, domain[0], ends[0]), (-1, ends[1], domain[1])):
-        if branches and low < high and np.ptp(branches[side].y) >= MAIN_BRANCH_SHARE * widest:
-            beyond = curve.branches(low, high, readings)
-            adjoining = beyond[-1:] if side == 0 else beyond[:1]
-            onward += [branch for branch in adjoining if branch.rises == branches[side].rises]
-    x, status = solve_readings(curve, onward, readings)
-    status[status == OK] = np.where(x[status == OK] <= ends[0], BELOW, ABOVE)
     return x, status
 
 

@@ -26,7 +26,6 @@ class Scale:
 
     @property
     def is_linear(self) -> bool:
-        """Whether it changes nothing."""
         return self.name == "linear"
 
     @property

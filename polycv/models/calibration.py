@@ -278,7 +278,6 @@ class Calibration(FittedModel):
         return self._info.axis.unit or None
 
     def view(self, x: object = None, y: object = None) -> ModelView:
-        """Return what a plot needs, perhaps with the points `x` and `y`."""
         info = attrs.evolve(self._info, names=(self._info.names[0], self._name_of_y))
         return attrs.evolve(super().view(x, y), info=info)
 

@@ -108,7 +108,6 @@ class FitContext(Record):
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        """What the reader of the model should know."""
         return self._notes()
 
     def omitting(self, change: Callable[[Any], Callable[[Floats], Floats] | None]) -> "FitContext":

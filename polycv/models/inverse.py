@@ -16,7 +16,6 @@ from polycv.core.inverse import (
     Branch,
     Invertible,
     distance_to_edge,
-    extrapolate,
     solve_branch,
     solve_readings,
 )
@@ -37,6 +36,9 @@ else:
 
 InverseMethod: TypeAlias = Literal["inversion", "wald"]
 Outside: TypeAlias = Literal["raise", "flag"]
+
+# A branch at an end of the range is calibrated if it spans this share of the widest one's y.
+MAIN_BRANCH_SHARE = 0.5
 
 
 @attrs.frozen(eq=False)
@@ -100,10 +102,10 @@ class Readback(ScaledFit):
         if outside == "raise":
             raise self._refusal(branches, readings, y, unclear)
         if len(beyond := np.flatnonzero((status == NONE) & np.isfinite(y))):
-            domain = self.info.x_scale.domain
-            u[beyond], status[beyond] = extrapolate(
-                self.fit, branches, self.ends, domain, y[beyond]
-            )
+            onward = self._onward(branches, y[beyond])
+            u[beyond], status[beyond] = solve_readings(self.fit, onward, y[beyond])
+            found = beyond[status[beyond] == OK]
+            status[found] = np.where(u[found] <= self.ends[0], BELOW, ABOVE)
         if self.info.x_scale.is_reversed:
             status = np.select([status == BELOW, status == ABOVE], [ABOVE, BELOW], status)
         return u, status
@@ -134,6 +136,17 @@ class Readback(ScaledFit):
 
         down, up = distance_to_edge(misfit, np.tile(guess, 2)).reshape(2, -1)
         return errors, down, up
+
+    def _onward(self, branches: Sequence[Branch], y: Floats) -> list[Branch]:
+        """Return the branches in which the calibrated ones go on beyond the `ends`."""
+        onward, domain = [], self.info.x_scale.domain
+        widest = max((np.ptp(branch.y) for branch in branches), default=0.0)
+        for side, low, high in ((0, domain[0], self.ends[0]), (-1, self.ends[1], domain[1])):
+            if branches and low < high and np.ptp(branches[side].y) >= MAIN_BRANCH_SHARE * widest:
+                beyond = self.fit.branches(low, high, y)
+                adjoining = beyond[-1:] if side == 0 else beyond[:1]
+                onward += [branch for branch in adjoining if branch.rises == branches[side].rises]
+        return onward
 
     def _refusal(
         self, branches: Sequence[Branch], readings: Floats, y: Floats, unclear: Flags

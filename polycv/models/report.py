@@ -32,7 +32,6 @@ class Report:
     paragraphs: Sequence[str] = ()
 
     def text(self) -> str:
-        """Return the report for a terminal."""
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table]
         wrapped = [
@@ -42,7 +41,6 @@ class Report:
         return "\n\n".join(filter(None, (self.title, "\n".join(lines), "\n".join(wrapped))))
 
     def html(self) -> str:
-        """Return the report for a notebook."""
         rows = "".join(
             f"<tr>{''.join(_element('td' if i else 'th', cell) for cell in row)}</tr>"
             for i, row in enumerate(self.table)

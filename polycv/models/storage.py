@@ -111,7 +111,6 @@ def write_axis(axis: Axis) -> Body:
 
 
 def read_axis(body: Body) -> Axis:
-    """Undo `write_axis`."""
     return Axis(body["x_kind"], int(body["x_origin"]), body["x_unit"])
 
 

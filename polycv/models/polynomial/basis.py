@@ -24,7 +24,7 @@ MAX_EXPONENT = 1023
 
 @attrs.frozen(eq=False)
 class NewtonBasis(Record):
-    """Nested polynomials up to some degree. The scales are powers of two, so they round nothing.
+    """A `Basis` of nested polynomials. The scales are powers of two, so they round nothing.
 
     For a padded batch, the nodes and the scales have a column for each, and x has a row.
     A fit through the origin has 0 as its first node, and leaves out the constant column.
@@ -55,7 +55,6 @@ class NewtonBasis(Record):
     def columns(
         self, x: Floats, weights: Floats | float = 1.0, out: Floats | None = None
     ) -> Floats:
-        """Return the weighted columns at `x`, as an array (columns, points)."""
         if not self.has_constant:
             first = x * self.scales[0, ..., None] * weights
             return NewtonBasis(self.nodes[1:], self.scales[1:]).columns(x, first, out)

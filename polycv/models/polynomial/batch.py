@@ -36,10 +36,9 @@ class Polynomials:
         coefficients = solutions.coefficients[:, : design.width].T * design.extent.unit
         is_used = np.arange(design.width)[:, None] < design.widths(solutions.degrees)
         errors = np.where(is_used, solutions.full.rounding_errors()[:, : design.width].T, 0.0)
-        basis, arrays = in_newton_basis(design.basis, coefficients, errors)
-        return cls(
-            basis, arrays[0], arrays[1], ends, [(info.x_scale, info.y_scale)] * errors.shape[1]
-        )
+        basis, (coefficients, errors) = in_newton_basis(design.basis, coefficients, errors)
+        scales = [(info.x_scale, info.y_scale)] * errors.shape[1]
+        return cls(basis, coefficients, errors, ends, scales)
 
     @classmethod
     def of_fit(cls, fit: Fit, info: DataInfo) -> Self:
@@ -54,11 +53,8 @@ class Polynomials:
         degree = max((part.basis.degree for _, part in parts), default=0)
         nodes, steps = newton = np.zeros((2, degree, count))
         coefficients, errors = np.zeros((2, degree + 1, count))
-        coefficients[0], ends, scales = (
-            np.nan,
-            np.full((2, count), np.nan),
-            [(LINEAR, LINEAR)] * count,
-        )
+        coefficients[0] = np.nan
+        ends, scales = np.full((2, count), np.nan), [(LINEAR, LINEAR)] * count
         for places, part in parts:
             own = part.basis.nodes, part.basis.scales, part.coefficients, part.errors, part.ends
             for flat, values in zip((nodes, steps, coefficients, errors, ends), own, strict=True):
@@ -88,8 +84,6 @@ class Polynomials:
         """
         nodes, steps, terms = list(self.basis.nodes), list(self.basis.scales), self.coefficients
         powers, is_precise = estimate_powers(nodes, steps, list(terms), list(self.errors), origin)
-        reach, variation = (
-            np.abs(self.ends + origin).max(axis=0),
-            np.abs(terms[1:]).max(0, initial=0),
-        )
+        reach = np.abs(self.ends + origin).max(axis=0)
+        variation = np.abs(terms[1:]).max(axis=0, initial=0)
         return np.array(powers).T, is_precise, may_cancel(powers, reach, variation, terms[0])

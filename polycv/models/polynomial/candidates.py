@@ -29,24 +29,21 @@ MIN_RESIDUAL_DOF = 3
 
 @attrs.frozen
 class Powers:
-    """1, x, x² and so on. `through_origin` leaves out the 1."""
+    """The `Terms` 1, x, x² and so on. `through_origin` leaves out the 1."""
 
     through_origin: bool = False
 
     @property
     def lowest_degree(self) -> int:
-        """The lowest degree that has anything to fit."""
         return 1 if self.through_origin else 0
 
     def default_degrees(self, count: int) -> range:
-        """Return the degrees that `count` distinct x could fit."""
         top = min(DEFAULT_TOP_DEGREE, self.lowest_degree + max(count - 1, 0))
         return range(self.lowest_degree, top + 1)
 
     def design(
         self, sample: Dataset, extent: Extent, degree: int, fold: int | None = None
     ) -> Design:
-        """Return a design with nodes from `sample`, which stands for the rows of `fold`."""
         if sample.counts is None:
             basis, first = self._basis(sample.x, sample.sigma, degree, fold)
             centre = sample.y[:, first]
@@ -90,7 +87,6 @@ class Powers:
         return rows if len(winners) == 1 else self.shortlist(data, rows, degree)
 
     def refusal(self, shortage: TooFewDistinctX, degree: int) -> Exception:
-        """Say why `degree` cannot be fitted, and what can."""
         needed, found = (top + 1 - self.lowest_degree for top in (degree, shortage.highest))
         values = "nonzero x values" if self.through_origin else "x values"
         remedy = f"use degrees up to {shortage.highest}" if found else "fit with an intercept"
@@ -122,9 +118,8 @@ class PolynomialCandidates(DegreeCandidates[Polynomial]):
     def score(self, sample: Sample) -> ScoredDegrees:
         rows = int(sample.levels.row_counts.min())
         most = max(ORDINARY_DEGREE + 1 - self.terms.lowest_degree, rows - MIN_RESIDUAL_DOF)
-        return DegreeCandidates.score(
-            self.limited(most) if most <= DEFAULT_TOP_DEGREE else self, sample
-        )
+        limited = self.limited(most) if most <= DEFAULT_TOP_DEGREE else self
+        return DegreeCandidates.score(limited, sample)
 
     def reconsider(self, choice: Choice, sample: Sample) -> Choices:
         """Where errors are correlated or the highest degree won, raise the degree if earned."""
@@ -149,14 +144,13 @@ class PolynomialCandidates(DegreeCandidates[Polynomial]):
         # A degree that was not scored yet is, with the further ones that its intervals allow for.
         tops = np.where(earned > labels[-1], earned + len(OMITTED_SHARES), labels[-1]).tolist()
         for same in alike(zip(causes.tolist(), tops, strict=True)):
-            own, cause = choice.only(raised[same]), causes.item(same[0])
-            if cause == "white" or tops[same[0]] > labels[-1]:  # stretches cannot judge these
-                rows, wider = (
-                    sample.only(raised[same]),
-                    tuple(d for d in degrees if d <= tops[same[0]]),
-                )
-                own = Choice(rows, attrs.evolve(self, degrees=wider).score(rows), choice.rule)
-            choices.append((raised[same], own.raised(earned[same], cause)))
+            curves, cause, top = raised[same], causes.item(same[0]), tops[same[0]]
+            own = choice.only(curves)
+            if cause == "white" or top > labels[-1]:  # stretches cannot judge these
+                rows = sample.only(curves)
+                wider = attrs.evolve(self, degrees=tuple(d for d in degrees if d <= top))
+                own = Choice(rows, wider.score(rows), choice.rule)
+            choices.append((curves, own.raised(earned[same], cause)))
         return choices
 
     def to_fit(self, solutions: Solutions, data: Dataset | None) -> Fit:

@@ -90,11 +90,9 @@ class ScaledSlope(Sampled):
 
     @property
     def root(self) -> Floats:
-        """The covariance root of the polynomial's coefficients."""
         return self.fit.root
 
     def __call__(self, x: Floats) -> Floats:
-        """Return the slopes."""
         return self.linearise(x)[0]
 
     @np.errstate(all="ignore")

@@ -44,7 +44,6 @@ class Fit(NewtonForm):
 
     @property
     def dof(self) -> int:
-        """The residual degrees of freedom."""
         return int(self.count - self.root.shape[1])
 
     @property
@@ -72,7 +71,6 @@ class Fit(NewtonForm):
         return self.basis.landmarks(self.low, self.high)
 
     def linearise(self, x: Floats) -> tuple[Floats, Floats]:
-        """Return the fitted values, and the columns that they are made of."""
         columns = self.basis.columns(x)
         return self.coefficients @ columns, columns
 

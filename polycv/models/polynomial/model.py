@@ -131,9 +131,9 @@ class Polynomial(Calibration):
 
     def equation(self, times: str = "*") -> str:
         info, (x, y) = self._info, self._info.names
-        variable = (
-            ("u" if y == "t" else "t") if info.axis.unit else x if x.isidentifier() else f"[{x}]"
-        )
+        variable = x if x.isidentifier() else f"[{x}]"
+        if info.axis.unit:
+            variable = "u" if y == "t" else "t"
         right = equation(self._fit, info.x_scale.spell(variable), info.axis.shift, times)
         meaning = f", where {variable} is {x} in {info.axis}" if info.axis.unit else ""
         if self._is_scaled:
@@ -215,9 +215,8 @@ class Polynomial(Calibration):
     def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
         last, brackets = self._powers.brackets
         # A constant still uses x, to keep an array's shape and a compiler quiet.
-        steps: list[Assignment] = [
-            ("y", last if brackets else apply("+", apply("*", 0.0, "x"), last))
-        ]
+        start = last if brackets else apply("+", apply("*", 0.0, "x"), last)
+        steps: list[Assignment] = [("y", start)]
         for node, scale, coefficient in brackets:
             factor = apply("*", apply("-", "x", node), scale)
             steps.append(("y", apply("+", apply("*", factor, "y"), coefficient)))
@@ -225,7 +224,6 @@ class Polynomial(Calibration):
 
 
 def write_polynomial(fit: Fit) -> Body:
-    """Store a polynomial in its Newton form."""
     return {
         "x_range": (fit.low, fit.high),
         "nodes": fit.basis.nodes,
@@ -240,7 +238,6 @@ def write_polynomial(fit: Fit) -> Body:
 
 
 def read_polynomial(body: Body) -> Fit:
-    """Undo `write_polynomial`."""
     basis = NewtonBasis(floats(body["nodes"]), floats(body["scales"]))
     form = basis, floats(body["newton_coefficients"]), floats(body["remainders"])
     norms = float(body["residual_norm"]), float(body["total_norm"])

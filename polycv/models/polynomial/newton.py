@@ -161,7 +161,6 @@ class NewtonForm(Record):
 
     @np.errstate(all="ignore")
     def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
-        """Return the values and the derivatives at the 1-D `x`."""
         last, steps = self.brackets
         values, slopes = np.full(len(x), last), np.zeros(len(x))
         for block in blocks(len(x)):
