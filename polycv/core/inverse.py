@@ -239,14 +239,14 @@ def _by_secants(misfit: Misfit, guess: Floats, block: slice, out: Floats) -> Non
     """Write to `out` the distances in `block` for which the secant method converges."""
     rows, now = np.arange(block.start, block.stop), guess[block]
     near, near_misfit = np.zeros((2, len(rows)))
-    for _ in range(SECANT_STEPS):
+    for steps_left in reversed(range(SECANT_STEPS)):
         now_misfit = misfit(now, block if len(rows) == block.stop - block.start else rows)
         step = (1 - now_misfit) * (now - near) / (now_misfit - near_misfit)
         step[now_misfit == near_misfit] = 0.0
         near, near_misfit, now = now, now_misfit, now + step
         is_moving = np.abs(step) > SECANT_SETTLED * now
         # Picking out the rows that still move pays only once most have settled.
-        if 2 * np.count_nonzero(is_moving) <= len(rows):
+        if 2 * np.count_nonzero(is_moving) <= len(rows) or not steps_left:
             is_found = ~is_moving & (np.abs(now_misfit - 1) < MAX_EDGE_MISFIT)
             out[rows] = np.where(is_found, now, np.nan)
             if not len(rows := rows[is_moving]):

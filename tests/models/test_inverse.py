@@ -102,3 +102,13 @@ def test_an_exports_comment_tells_rounding_from_misfit():
 
 def test_r_squared_has_the_digits_to_differ_from_one():
     assert "R^2 0.9999999" in str(fit(*reference.columns("nist-linear/Pontius.csv"), 2))
+
+
+def test_an_interval_does_not_depend_on_the_other_readings():
+    # Near x = 0.9 the band only grazes the reading, so the search for its end settles slowly.
+    random = np.random.default_rng(0)
+    x = random.uniform(-1, 1, 200)
+    model = fit(x, np.sin(3 * x) + 9 * x + random.normal(0, 0.3, 200), 3)
+    readings = model(np.linspace(0.8992, 0.901, 40))
+    alone = [model.invert(reading).upper for reading in readings]
+    assert_allclose(model.invert(readings).upper, alone, rtol=1e-5)
