@@ -34,7 +34,7 @@ from polycv.models.report import name_rows
 from polycv.models.surface.candidates import surface_candidates
 from polycv.models.surface.features import Features, Interactions, Linear, read_surface
 from polycv.models.surface.model import Surface
-from polycv.pipeline.options import ChoiceOptions, XScale, read_fit_options
+from polycv.pipeline.options import ChoiceOptions, XScale, fit_options
 from polycv.pipeline.select import select
 from polycv.results.selection import Selection
 
@@ -132,9 +132,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         folds = self.cv if groups is None else _grouped(self.cv, X, y, groups)
         if (unlabelled := blank_rows(folds)) is not None:
             raise InputError(f"cv has no group label for row {unlabelled.argmax()}; supply one")
-        options = read_fit_options(
-            sigma, False, self.x_scale, self.y_scale, self.weighting, self.loss
-        )
+        options = fit_options(sigma, False, self.x_scale, self.y_scale, self.weighting, self.loss)
         plan = read_folds(folds, len(y))
         names = getattr(self, "feature_names_in_", None)
         candidates: Candidates[Any] = polynomials

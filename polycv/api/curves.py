@@ -37,7 +37,7 @@ from polycv.models.formula.spec import (
 )
 from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
-from polycv.pipeline.options import NO_CHOICE, ChoiceOptions, read_fit_options
+from polycv.pipeline.options import ChoiceOptions, fit_options
 from polycv.pipeline.select import fit_one, select_among
 from polycv.results.comparison import Comparison
 
@@ -130,8 +130,8 @@ def fit_curve(
             "fit_curve takes no x_scale, as a formula states y in terms of x itself; write any "
             'log(x) into the formula, and pass plain doses to "4pl" and "5pl"'
         )
-    options = read_fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss)
-    points, layout = read_curve_data(x, y, sigma, missing, [spec.formula], options.needs_zero())
+    options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss)
+    points, layout = read_curve_data(x, y, sigma, missing, [spec.formula], options.needs_zero)
     if (count := len(points.data)) < (free := sum(low < high for low, high in spec.ranges)):
         raise InputError(f"{free} parameters need at least as many points, but there are {count}")
     candidate = FormulaCandidate(for_data(spec, layout, points.data, y_scale), points)
@@ -187,11 +187,10 @@ def compare(
     """
     entries, solve = _read_models(models, x), find_solver(solver)
     formulas = [entry.formula for entry in entries.values() if isinstance(entry, CurveSpec)]
-    options = read_fit_options(
-        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, no_auto=NO_CHOICE
-    )
+    options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss)
+    options.refuse_auto_scale()
     options.refuse_own_weights("models with weights of their own have scores that do not compare")
-    needs_zero, blank = options.needs_zero(), blank_rows(folds)
+    needs_zero, blank = options.needs_zero, blank_rows(folds)
     points, layout = read_curve_data(x, y, sigma, missing, formulas, needs_zero, blank)
     plan = read_folds(folds, points.rows.count)
     needs_one = (plan is not None and plan.serial) or len(formulas) < len(entries)

@@ -25,7 +25,7 @@ from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.surface.features import SupportsColumns
 from polycv.pipeline.batches import BatchChooser
-from polycv.pipeline.options import NO_CHOICE, ChoiceOptions, XScale, read_fit_options
+from polycv.pipeline.options import ChoiceOptions, XScale, fit_options
 from polycv.pipeline.select import fit_one, select
 from polycv.results.selection import Selection
 from polycv.results.selections import Selections
@@ -71,12 +71,8 @@ def select_degree(
     2
     """
     candidates = read_polynomials(degrees, through_origin, solver)
-    options = read_fit_options(
-        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
-    )
-    points = read_points(
-        x, y, sigma, missing, options.needs_zero(through_origin), blank_rows(folds)
-    )
+    options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
+    points = read_points(x, y, sigma, missing, options.needs_zero, blank_rows(folds))
     plan = read_folds(folds, points.rows.count)
     return select(points, candidates, ChoiceOptions(options, plan, rule))
 
@@ -120,17 +116,9 @@ def fit(
     """
     through_origin = read_flag(through_origin, "through_origin")
     number, solve = read_degree(degree, through_origin), find_solver(solver)
-    options = read_fit_options(
-        sigma,
-        absolute_sigma,
-        x_scale,
-        y_scale,
-        weighting,
-        loss,
-        through_origin=through_origin,
-        no_auto=NO_CHOICE,
-    )
-    points = read_points(x, y, sigma, missing, options.needs_zero(through_origin))
+    options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
+    options.refuse_auto_scale()
+    points = read_points(x, y, sigma, missing, options.needs_zero)
     candidates = PolynomialCandidates(Powers(through_origin), (number,), solve)
     return fit_one(points, candidates, number, options)
 
@@ -183,11 +171,8 @@ def select_each(
     [0, 1, 3]
     """
     candidates = read_polynomials(degrees, through_origin, solver)
-    options = read_fit_options(
-        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
-    )
-    needs_zero = options.needs_zero(through_origin)
-    curves = read_curves(x, Y, axis, sigma, missing, needs_zero, blank_rows(folds))
+    options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
+    curves = read_curves(x, Y, axis, sigma, missing, options.needs_zero, blank_rows(folds))
     plan = read_folds(folds, len(curves.x))
     return _select(curves, candidates, ChoiceOptions(options, plan, rule), missing, progress)
 
@@ -233,10 +218,8 @@ def select_groups(
     1
     """
     candidates = read_polynomials(degrees, through_origin, solver)
-    options = read_fit_options(
-        sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin=through_origin
-    )
-    groups = read_groups(x, y, by, sigma, missing, options.needs_zero(through_origin))
+    options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
+    groups = read_groups(x, y, by, sigma, missing, options.needs_zero)
     if isinstance(plan := read_folds(folds, len(groups.x)), IndexPairs | Grouped):
         raise InputError(
             "folds must suit each group's own rows; pass a number, a splitter or a plan such as "

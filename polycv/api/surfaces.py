@@ -20,7 +20,7 @@ from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.surface.candidates import surface_candidates
 from polycv.models.surface.features import Columnar, Interactions, Linear, read_surface
 from polycv.models.surface.model import Surface
-from polycv.pipeline.options import ChoiceOptions, read_fit_options
+from polycv.pipeline.options import ChoiceOptions, fit_options
 from polycv.pipeline.select import fit_one, select
 from polycv.results.selection import Selection
 
@@ -72,7 +72,7 @@ def select_surface(
     <Surface y = 1·x0·x1>
     """
     polynomials = read_polynomials(degrees, False, solver)
-    options = read_fit_options(sigma, absolute_sigma, "linear", y_scale, weighting, loss)
+    options = fit_options(sigma, absolute_sigma, "linear", y_scale, weighting, loss)
     points, features = read_surface(X, y, sigma, missing, linear, interactions, blank_rows(folds))
     plan = read_folds(folds, points.rows.count)
     candidates = surface_candidates(polynomials, features, points.data, interactions == "auto")
@@ -123,6 +123,6 @@ def fit_surface(
     """
     number = read_degree(degree, False)
     polynomials = read_polynomials([number], False, solver)
-    options = read_fit_options(sigma, absolute_sigma, "linear", y_scale, weighting, loss)
+    options = fit_options(sigma, absolute_sigma, "linear", y_scale, weighting, loss)
     points, features = read_surface(X, y, sigma, missing, linear, interactions)
     return fit_one(points, surface_candidates(polynomials, features, points.data), number, options)

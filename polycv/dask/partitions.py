@@ -118,10 +118,6 @@ class Reader:
     weighted: bool
     axis: Axis | None = None
 
-    @property
-    def needs_zero(self) -> bool:
-        return self.options.needs_zero(through_origin=self.terms.lowest_degree > 0)
-
     def first_look(self, number: int, columns: Sequence[Any]) -> Survey:
         """Survey a partition whose first row's number is not yet known."""
         try:
@@ -134,7 +130,7 @@ class Reader:
         count, rows, log_sigma = 0, [], 0.0
         for first, slab in _slabs(start, columns):
             try:
-                x, axis = read_x(slab[0], "x", self.needs_zero, axis=self.axis)
+                x, axis = read_x(slab[0], "x", self.options.needs_zero, axis=self.axis)
                 y = read_column(slab[1], "y")
             except InputTypeError as error:
                 raise InputTypeError(f"counting from row {first}, {error}") from None

@@ -35,7 +35,7 @@ from polycv.inputs.options import Degrees, check_choice
 from polycv.inputs.plans import Hashed, check_enough
 from polycv.inputs.points import Missing, names_of, read_points
 from polycv.models.polynomial.candidates import PolynomialCandidates
-from polycv.pipeline.options import read_fit_options
+from polycv.pipeline.options import fit_options
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.reweight import LEAST_FITTED_SHARE, WEIGHTS_SETTLED
 from polycv.pipeline.select import conclude
@@ -108,16 +108,8 @@ def select_degree(
     candidates = read_polynomials(degrees, through_origin, solver)
     check_choice(rule, "rule", RULES)
     check_choice(missing, "missing", ("raise", "drop"))
-    options = read_fit_options(
-        sigma,
-        absolute_sigma,
-        x_scale,
-        y_scale,
-        weighting,
-        loss,
-        through_origin=through_origin,
-        no_auto="each scale would cost a pass",
-    )
+    options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
+    options.refuse_auto_scale("each scale would cost a pass")
     options.refuse_own_weights("each round of weights would cost a pass over the partitions")
     plan = _read_plan(folds)
     top = max(candidates.degrees or [DEFAULT_TOP_DEGREE])
@@ -152,7 +144,7 @@ def _select(
     if not found.count:
         raise InputError(f"none of the {total} rows is complete, so there is nothing to fit")
     check_enough(plan.k if plan else 2, found.count)
-    points = read_points(*reader.columns(found.rows), "drop", reader.needs_zero)
+    points = read_points(*reader.columns(found.rows), "drop", reader.options.needs_zero)
     surveyed, info = prepare(points, reader.options)
     extent = attrs.evolve(surveyed.extent, count=found.count)
     tasks = Tasks(attrs.evolve(reader, axis=points.axis), extent, plan)

@@ -30,6 +30,7 @@ class FitOptions:
     y_scale: ScaleName = "linear"
     weighting: Weighting | None = None
     loss: Loss = "squared"
+    through_origin: bool = False
     pilot: Callable[[Floats], Floats] | None = None
 
     @property
@@ -52,9 +53,15 @@ class FitOptions:
         """The scale of x, which is linear until "auto" has chosen."""
         return "linear" if self.x_scale == "auto" else self.x_scale
 
-    def needs_zero(self, through_origin: bool = False) -> bool:
+    @property
+    def needs_zero(self) -> bool:
         """Whether x must be measured from its own zero, and not from an origin."""
-        return through_origin or self.named_x_scale != "linear" or "x" in str(self.weighting)
+        return self.through_origin or self.named_x_scale != "linear" or "x" in str(self.weighting)
+
+    def refuse_auto_scale(self, reason: str = NO_CHOICE) -> None:
+        """Refuse to choose the scale of x."""
+        if self.x_scale == "auto":
+            raise InputError(f'x_scale="auto" cannot be used here, because {reason}; name a scale')
 
     def refuse_own_weights(self, reason: str) -> None:
         """Refuse the options under which each fit has weights of its own."""
@@ -76,24 +83,20 @@ class ChoiceOptions:
         check_choice(rule, "rule", RULES)
 
 
-def read_fit_options(
+def fit_options(
     sigma: object,
     absolute_sigma: object,
     x_scale: XScale,
     y_scale: ScaleName,
     weighting: Weighting | None,
     loss: Loss,
-    *,
     through_origin: bool = False,
-    no_auto: str | None = None,
 ) -> FitOptions:
-    """Check the options, alone and together. `no_auto` is why x's scale cannot be chosen."""
+    """Check the options, alone and together."""
     check_choice(x_scale, "x_scale", X_SCALES)
     check_choice(y_scale, "y_scale", SCALES)
     check_choice(loss, "loss", LOSSES)
     is_absolute = read_flag(absolute_sigma, "absolute_sigma")
-    if x_scale == "auto" and no_auto:
-        raise InputError(f'x_scale="auto" cannot be used here, because {no_auto}; name a scale')
     if weighting is not None:
         check_choice(weighting, "weighting", get_args(Weighting))
         if weighting != "even" and (sigma is not None or is_absolute):
@@ -103,4 +106,4 @@ def read_fit_options(
             )
     if through_origin and {x_scale, y_scale} & {"log", "reciprocal"}:
         raise InputError("through_origin needs a zero, which log and reciprocal scales do not have")
-    return FitOptions(is_absolute, x_scale, y_scale, weighting, loss)
+    return FitOptions(is_absolute, x_scale, y_scale, weighting, loss, through_origin)
