@@ -54,3 +54,10 @@ def test_a_gradient_beyond_the_pole_of_its_scale():
 
 def test_a_surface_prints_with_coefficients_beyond_float64():
     assert "degree 3" in str(polycv.fit_surface(ROWS * 1e-150, Y, 3))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_export_beyond_the_pole_of_its_scale(sign):
+    model = polycv.fit([1, 2, 3], sign / np.array([3, 2, 1]), 1, y_scale="reciprocal")
+    exec(model.to_source("python"), names := {})
+    assert_allclose(names["polynomial"](np.array([2.0, 9.0])), [sign / 2, sign * np.inf])
