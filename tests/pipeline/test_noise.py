@@ -211,3 +211,10 @@ def test_dask_describes_the_noise_as_memory_does(job):
 def test_dask_takes_no_misstated_sigma_for_errors_that_neighbours_share():
     x = RANDOM(0).uniform(0, 10, 30_000)
     assert_allclose(*both_ways(x, RANDOM(1).normal(x), RANDOM(2).lognormal(0, 0.3, len(x))))
+
+
+def test_a_spread_does_not_halve_the_few_degrees_of_freedom_of_shared_errors():
+    x = spaced(6, 14)
+    y = x + x * RANDOM(0).normal(np.tile([0.02, -0.02], 3).repeat(14), 0.02)
+    allowance = fit(x, y, 1)._context.allowance
+    assert (allowance.spread is not None, allowance.dof) == (True, 4)

@@ -131,7 +131,7 @@ def _describe_spread(
     spread = attrs.evolve(spreads[best], size=sd * math.sqrt(fit.dof) / fit.residual_norm)
     return attrs.evolve(
         found,
-        dof=max(SPREAD_DOF_SHARE * (found.dof or fit.dof), 1.0),
+        dof=min(max(SPREAD_DOF_SHARE * fit.dof, 1.0), found.dof or math.inf),
         spread=spread,
         sandwich=_sandwich(fit, residuals, spread.sigma(levels.x, y)),
     )
