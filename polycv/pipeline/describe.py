@@ -40,7 +40,7 @@ def describe_given(
         if info.loss == "squared":
             ordered = Ordered.of(treated.data)
             curves = FittedCurves(ordered, ordered.levels(), fit, np.array([fit.count - fit.dof]))
-            found += outlier_notes(curves, candidates, [label], rows)
+            found += outlier_notes(curves, candidates, [label], info, rows)
         return *(note for _, note in found), *described_notes(noise(), residuals(), info)
 
     outliers = rows.numbers(treated.outliers) if len(treated.outliers) else NO_ROWS

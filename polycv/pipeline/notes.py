@@ -78,7 +78,7 @@ def _findings(
             curves = FittedCurves(sample.ordered, sample.levels, choice.fitted, choice.widths)
             if info.loss == "squared":
                 labels = [named[1]] if named else choice.labels
-                yield from outlier_notes(curves, candidates, labels, rows)
+                yield from outlier_notes(curves, candidates, labels, info, rows)
             if info.noise is None and not info.even:
                 yield from _screened_notes(curves, info)
         if info.x_scale.is_linear and isinstance(candidates, PolynomialCandidates):

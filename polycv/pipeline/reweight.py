@@ -9,7 +9,7 @@ import numpy as np
 from polycv.core.arrays import NO_ROWS, Floats, Indexes, dot, thinned
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
-from polycv.core.noise.loss import CUTOFFS, Reweighted, reweight, variance_factor
+from polycv.core.noise.loss import CUTOFFS, SETTLED, reweight, variance_factor
 from polycv.core.noise.weighting import MAX_MEASURED_ROWS, NoiseModel, estimate_noise
 from polycv.models.candidates import Fitter
 from polycv.models.info import DataInfo
@@ -33,30 +33,29 @@ MEDIAN_DOF_SHARE = 0.45
 
 @attrs.frozen(eq=False)
 class Treated:
-    """A `fit` to `data`, whose sigma has all the weights. `outliers` are positions in it."""
+    """A `fit` to `data`, whose sigma has the weights of the noise but not those of the loss.
+
+    After a robust loss, `scaled` holds the residuals over sigma, in units of their robust scale.
+    """
 
     fit: LeastSquares
     data: Dataset
     info: DataInfo
     allowance: Allowance = attrs.field(factory=Allowance)
-    outliers: Indexes = NO_ROWS
-    robust_inliers: Dataset | None = None
+    scaled: Floats | None = None
+
+    @property
+    def outliers(self) -> Indexes:
+        """The positions of the rows that were set aside."""
+        if self.scaled is None:
+            return NO_ROWS
+        return np.flatnonzero(np.abs(self.scaled) > CUTOFFS["bisquare"])
 
     @property
     def inliers(self) -> Dataset:
-        """The rows that were not set aside, with their sigma before any robust weights."""
-        return self.data if self.robust_inliers is None else self.robust_inliers
-
-    @property
-    def spread(self) -> float:
-        """The size of a typical residual, which compares across models of the noise."""
-        info, x = self.info, self.data.x
-        sigma = (
-            info.noise.sigma(info.x_scale.back(x), info.y_scale.back(self.fit(x)))
-            if info.noise
-            else 1
-        )
-        return self.fit.residual_norm * math.exp(np.mean(np.log(sigma)))
+        """The rows that were not."""
+        rows = np.delete(np.arange(len(self.data)), self.outliers)
+        return self.data.take(rows) if len(self.outliers) else self.data
 
 
 @np.errstate(all="ignore")
@@ -65,13 +64,13 @@ def treat(fitter: Fitter, data: Dataset, info: DataInfo, options: FitOptions) ->
     width = 0 if info.loss == "squared" else len(data) - fitter.fit(data).dof
     if options.weighs_by_y:
         data = _weighted_by_fit(fitter, data, info, width)
-    treated = _minimise_loss(fitter, data, info, width)
+    treated = minimise_loss(fitter, data, info, width)
     if options.weighting != "auto":
         return treated
 
     def under(noise: NoiseModel | None, y: Floats) -> Treated:
         weighted = Dataset(data.x, data.y, noise.sigma(data.x, y) if noise else None)
-        return _minimise_loss(fitter, weighted, attrs.evolve(info, noise=noise), width)
+        return minimise_loss(fitter, weighted, attrs.evolve(info, noise=noise), width)
 
     # An unweighted fit can be far off where y is small, so at first y stands in for it.
     y, sigma = info.y_scale.back(data.y[0]), np.ones(len(data))
@@ -100,9 +99,11 @@ def _weighted_by_fit(fitter: Fitter, data: Dataset, info: DataInfo, width: int) 
     sigma = info.noise.sigma(data.x, info.y_scale.back(data.y[0]))
     change, step = np.zeros(len(data)), 1.0
     for _ in range(MAX_WEIGHT_ROUNDS):
-        robust = data if info.loss == "squared" else _reweighted(fitter, data, info, width).data
-        values = fitter.values(robust)
-        wanted = info.noise.sigma(data.x, np.fmax(info.y_scale.back(values), least))
+        weighted = data
+        if info.loss != "squared":
+            weighted = reweight(fitter.values, data, info.loss, width, SETTLED)[0]
+        y = info.y_scale.back(fitter.values(weighted))
+        wanted = info.noise.sigma(data.x, np.fmax(y, least))
         before, change = change, np.log(wanted / sigma)
         if np.abs(change).max() < WEIGHTS_SETTLED:
             break
@@ -123,20 +124,15 @@ def _measure_noise(treated: Treated, y: Floats) -> NoiseModel | None:
     return estimate_noise(treated.fit.root.T @ gradient, data.y[0, rows] - fitted, y[rows])
 
 
-def _reweighted(fitter: Fitter, data: Dataset, info: DataInfo, width: int) -> Reweighted[None]:
-    return reweight(lambda weighted: (None, fitter.values(weighted)), data, info.loss, width)
-
-
-def _minimise_loss(fitter: Fitter, data: Dataset, info: DataInfo, width: int) -> Treated:
+def minimise_loss(
+    fitter: Fitter, data: Dataset, info: DataInfo, width: int, settled: float = SETTLED
+) -> Treated:
+    """Fit `width` coefficients under fixed weights. A robust scale replaces the residuals' own."""
     if info.loss == "squared":
         return Treated(fitter.fit(data), data, info)
-    robust = _reweighted(fitter, data, info, width)
-    fit: Any = fitter.fit(robust.data)
-    scaled = robust.residuals / robust.scale
-    # The robust scale takes the place of the residuals' own.
-    fit = attrs.evolve(fit, residual_norm=robust.scale * math.sqrt(fit.dof))
-    dof = max(MEDIAN_DOF_SHARE * fit.dof, 1.0)
-    allowance = Allowance(inflation=variance_factor(scaled, info.loss, fit.dof), dof=dof)
-    is_far = np.abs(scaled) > CUTOFFS["bisquare"]
-    inliers = data.take(np.flatnonzero(~is_far))
-    return Treated(fit, robust.data, info, allowance, np.flatnonzero(is_far), inliers)
+    weighted, residuals, scale = reweight(fitter.values, data, info.loss, width, settled)
+    fit: Any = fitter.fit(weighted)
+    fit = attrs.evolve(fit, residual_norm=scale * math.sqrt(fit.dof))
+    inflation = variance_factor(residuals / scale, info.loss, fit.dof)
+    allowance = Allowance(inflation=inflation, dof=max(MEDIAN_DOF_SHARE * fit.dof, 1.0))
+    return Treated(fit, data, info, allowance, residuals / scale)

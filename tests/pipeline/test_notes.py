@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from polycv import Blocked, Forward, LeaveOneOut, Polynomial, select_degree
+from polycv import Blocked, Forward, LeaveOneOut, Polynomial, fit, select_degree
 from tests import reference, simulate
 from tests.spreads import sample
 
@@ -113,3 +113,10 @@ def test_clean_data_seldom_has_a_note(n, shift):
 )
 def test_coarse_y_has_no_outliers(y):
     assert "outliers" not in kinds(select_degree(X, y))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sd", [np.exp(-2 * X), 0.1 + X**2], ids=["fading", "loud ends"])
+def test_uneven_noise_seldom_passes_for_outliers(sd):
+    draws = RANDOM(0).normal(5 * X, 0.1 * sd, (60, 200))
+    assert np.mean(["outliers" in kinds(fit(X, y, 1)) for y in draws]) <= 0.15

@@ -286,3 +286,14 @@ def test_robust_intervals_cover_on_few_points():
         lower, upper = fit(x, random.normal(x), 1, loss="bisquare").interval(x, "prediction")
         covered.append((lower < (new := random.normal(x))) & (new < upper))
     assert np.mean(covered) > 0.9
+
+
+@pytest.mark.slow
+def test_a_flexible_robust_fit_that_disowns_whole_levels_does_not_overrule_the_scores():
+    random, x, degrees = RANDOM(0), np.arange(12.0).repeat(5), []
+    for _ in range(40):
+        y = random.normal(x + random.normal(0, 0.5, 12).repeat(5), 0.1)
+        result = select_degree(x, y, loss="bisquare")
+        degrees.append(result.degree)
+        assert "withstands" not in result.reason or result.degree < result.scores.argmin()
+    assert np.median(degrees) == 1

@@ -3,9 +3,8 @@
 import math
 import sys
 from collections.abc import Callable
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias
 
-import attrs
 import numpy as np
 from scipy.linalg.lapack import dgels
 
@@ -15,7 +14,6 @@ from polycv.core.dataset import Dataset
 # The median of |z| for a standard normal z.
 NORMAL_MEDIAN_SIZE = 0.6744897501960817
 Loss: TypeAlias = Literal["squared", "huber", "bisquare"]
-Fitted = TypeVar("Fitted")
 
 # Where each loss stops being a square, in scales. Both keep 95% efficiency on normal noise.
 CUTOFFS = {"huber": 1.345, "bisquare": 4.685}
@@ -23,8 +21,6 @@ CUTOFFS = {"huber": 1.345, "bisquare": 4.685}
 SETTLED = 1e-5
 # The tolerance for Huber's fit, where that only starts the bisquare near the right local minimum.
 ROUGHLY_SETTLED = 0.1
-# The tolerance, as a share of the scale, for a fit that only has to identify outliers.
-ROUGH_FIT = 0.01
 # Reweighting usually settles in a dozen rounds, but crawls where nearly half the rows are outliers.
 MAX_ROUNDS = 200
 # Residuals count as at most this many cutoffs, so that no weight underflows.
@@ -36,17 +32,13 @@ DIGIT_SAMPLE = 200
 MAX_DECIMALS = 6
 
 
-def median(values: Floats) -> Floats:
-    """Return the medians. NumPy's own takes several times as long on short arrays."""
-    middle = (values.shape[-1] - 1) // 2, values.shape[-1] // 2
-    parted = np.partition(values, middle)
-    medians: Floats = (parted[..., middle[0]] + parted[..., middle[1]]) / 2
-    return medians
-
-
 def robust_scale(residuals: Floats) -> Floats:
     """Return the standard deviation of normal noise with the same median size."""
-    return median(np.abs(residuals)) / NORMAL_MEDIAN_SIZE
+    # NumPy's own median takes several times as long on short arrays.
+    middle = (residuals.shape[-1] - 1) // 2, residuals.shape[-1] // 2
+    sizes = np.partition(np.abs(residuals), middle)
+    median: Floats = (sizes[..., middle[0]] + sizes[..., middle[1]]) / 2
+    return median / NORMAL_MEDIAN_SIZE
 
 
 def rank_scores(values: Floats) -> Floats:
@@ -61,55 +53,39 @@ def rank_scores(values: Floats) -> Floats:
     return scores
 
 
-@attrs.frozen(eq=False)
-class Reweighted(Generic[Fitted]):
-    """A fit to `data`, whose sigma includes the loss's weights.
-
-    `residuals` are over the original sigma, and `scale` is their robust standard deviation.
-    """
-
-    fitted: Fitted
-    data: Dataset
-    residuals: Floats
-    scale: float
-
-
 @np.errstate(all="ignore")
 def reweight(
-    fit: Callable[[Dataset], tuple[Fitted, Floats]],
-    data: Dataset,
-    loss: Loss,
-    width: int,
-    settled: float = SETTLED,
-) -> Reweighted[Fitted]:
-    """Minimise `loss`. `fit` gives a fit of `width` coefficients, and its values at the rows."""
+    values: Callable[[Dataset], Floats], data: Dataset, loss: Loss, width: int, settled: float
+) -> tuple[Dataset, Floats, float]:
+    """Minimise `loss`, for a fit of `width` coefficients that has these `values` at the rows.
+
+    Return `data` with the final weights in its sigma, the residuals over the original sigma, and
+    their robust scale.
+    """
     sigma = np.ones(len(data)) if data.sigma is None else data.sigma
     idle = min(width, len(data) - 1)
     # Rounded readings may mostly lie on a curve exactly, and yet have the noise of their rounding.
     least = _last_digit(data.y[0]) / math.sqrt(12) / sigma.max()
 
-    def attempt(weighted: Dataset) -> Reweighted[Fitted]:
-        fitted, values = fit(weighted)
-        residuals = (data.y[0] - values) / sigma
+    def attempt(weighted: Dataset) -> tuple[Floats, float]:
+        residuals = (data.y[0] - values(weighted)) / sigma
         # The fit can pass through `width` rows, so the smallest residuals say nothing of the noise.
         free = np.partition(np.abs(residuals), idle)[idle:]
         if (scale := float(robust_scale(free))) <= _rounding(data):
             # Most rows fit exactly, so the scale is that of their rounding.
             scale = max(scale, _rounding(weighted), sys.float_info.min)
-        if scale < least and np.abs(residuals).max() > least:
-            scale = least
-        return Reweighted(fitted, weighted, residuals, scale)
+        return residuals, least if scale < least < free.max() else scale
 
-    now = attempt(data)
+    residuals, scale = attempt(data)
     stages: list[tuple[Loss, float]] = [("huber", ROUGHLY_SETTLED)] if loss == "bisquare" else []
     for stage, tolerance in (*stages, (loss, settled)):
         for _ in range(MAX_ROUNDS):
-            weights = weights_of(now.residuals / now.scale, stage)
+            before, weights = residuals, weights_of(residuals / scale, stage)
             weighted = Dataset(data.x, data.y, read_only(sigma / np.sqrt(weights)))
-            before, now = now, attempt(weighted)
-            if (np.abs(now.residuals - before.residuals) * weights).max() <= tolerance * now.scale:
+            residuals, scale = attempt(weighted)
+            if (np.abs(residuals - before) * weights).max() <= tolerance * scale:
                 break
-    return now
+    return weighted, residuals, scale
 
 
 def _rounding(data: Dataset) -> float:

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, thinned
+from polycv.core.arrays import ROUNDING, Flags, Floats, Indexes, thinned
+from polycv.core.dataset import Dataset
 from polycv.core.folds.levels import Levels
-from polycv.core.lstsq.uncertainty import quantile
+from polycv.core.lstsq.uncertainty import LeastSquares, quantile
 from polycv.core.noise.dependence import lag_correlation
 from polycv.core.noise.loss import robust_scale
+from polycv.core.noise.weighting import candidate_spreads
 
 # This share of clean data sets has a row beyond the limit for outliers.
 FALSE_ALARMS = 0.005
@@ -16,16 +18,14 @@ FALSE_ALARMS = 0.005
 MEDIAN_EFFICIENCY = 0.37
 # The scale is measured on at most this many rows.
 MAX_SCALE_ROWS = 2000
-# Noise is often largest at the highest |y| or at an end of x. So the scale is at least that of this
-# share of the rows in each of those places, or of `MIN_LOUD_ROWS`.
-LOUD_SHARE = 0.2
-MIN_LOUD_ROWS = 9
-# The largest of three scales from so few rows is too high by chance, and is multiplied by this.
-LOUD_DISCOUNT = 0.7
-# Beyond this many times the overall scale, a loud place is a run of outliers.
-MAX_LOUDNESS = 5.0
-# Noise counts as proportional to y if that lowers the deviance by this much.
-MIN_PROPORTIONAL_GAIN = 10.0
+# Noise counts as uneven if that lowers the deviance by this much.
+MIN_UNEVEN_GAIN = 6.0
+# y is coarse if this many rows share each of its values, on average.
+COARSE_TIES = 2
+# Among coarse y, an outlier is further from the trend than this many of y's smallest steps.
+MAX_ORDINARY_STEPS = 4.5
+# That does not hold for a single row that differs from all the others, or for this share of them.
+FEW_OUTLIERS_SHARE = 0.002
 # Fewer rows than this have no scale of their own.
 MIN_SCALE_ROWS = 5
 # Residuals that are more alike than this, and make no jump, are a misfit and not outliers.
@@ -68,26 +68,36 @@ def _largest_in_scales(values: Floats) -> Floats:
     return largest
 
 
-def far_in_y(residuals: Floats, fitted: Floats, width: int) -> Flags:
-    """Mark the outliers among one curve's residuals from a robust fit."""
-    some, size = thinned(len(residuals), MAX_SCALE_ROWS), np.abs(fitted)
-    by_size = residuals[some][size[some].argsort(kind="stable")]
-    part = max(round(LOUD_SHARE * len(by_size)), MIN_LOUD_ROWS)
-    loud = np.array([by_size[-part:], residuals[some][:part], residuals[some][-part:]])
-    even, share = float(robust_scale(by_size)), float(robust_scale(residuals[some] / size[some]))
-    scale = np.full(
-        len(size), np.clip(LOUD_DISCOUNT * robust_scale(loud).max(), even, MAX_LOUDNESS * even)
-    )
-    gain = _deviance(residuals[some], even) - _deviance(residuals[some], share * size[some])
-    if gain > MIN_PROPORTIONAL_GAIN:
-        scale = np.maximum(scale, share * size)
-    is_far: Flags = np.abs(residuals) > outlier_limit(len(residuals), width) * scale
-    return is_far & _stands_apart(residuals, is_far)
+def far_in_y(data: Dataset, robust: LeastSquares) -> Flags:
+    """Mark the outliers in one curve's ordered `data`, from a `robust` fit to it or to a sample."""
+    fitted, count = robust(data.x), len(data)
+    residuals = (data.y[0] - fitted) / data.extent.unit * np.sqrt(data.weights)
+    limit = outlier_limit(count, robust.count - robust.dof) * _scales(data.x, fitted, residuals)
+    is_far: Flags = np.abs(residuals) > limit
+    is_far &= _stands_apart(residuals, is_far) & (np.abs(residuals) > ROUNDING)
+    values = np.unique(sample := data.y[0, thinned(count, MAX_SCALE_ROWS)])
+    are_many = is_far.sum() > max(1, FEW_OUTLIERS_SHARE * count)
+    if are_many and COARSE_TIES * len(values) <= len(sample):
+        step = np.diff(values).min(initial=np.inf)
+        is_far &= np.abs(data.y[0] - fitted) > MAX_ORDINARY_STEPS * step
+    return is_far
 
 
-def _deviance(residuals: Floats, scale: Floats | float) -> float:
-    """Twice the negative log-likelihood of Cauchy errors, which outliers hardly sway."""
-    return float(2 * np.sum(np.log(scale) + np.log1p(np.square(residuals / scale))))
+def _scales(x: Floats, y: Floats, residuals: Floats) -> Floats:
+    """Return each row's robust scale under the likeliest spread, and at least their mean."""
+    some, from_middle = thinned(len(y), MAX_SCALE_ROWS), np.linspace(-1, 1, len(y))
+    # Noise may also grow towards both ends of x, as it would with a y that passes through zero.
+    tried = [(spread, by) for by in (y, from_middle) for spread in candidate_spreads(x, by)]
+    sigmas = np.array([spread.sigma(x[..., some], by[some]) for spread, by in tried])
+    sizes = robust_scale(residuals[some] / sigmas)
+    scales = sizes[:, None] * sigmas
+    # The errors are taken to be Cauchy's, so that outliers hardly sway the likelihood.
+    deviances = 2 * np.sum(np.log(scales) + np.log1p((residuals[some] / scales) ** 2), axis=1)
+    deviances[0] -= MIN_UNEVEN_GAIN
+    best = int(deviances.argmin())
+    spread, by = tried[best]
+    found = float(sizes[best]) * spread.sigma(x, by)
+    return found.clip(min=found.mean())  # the curve itself is too rough to judge quiet rows by
 
 
 def _stands_apart(residuals: Floats, is_far: Flags) -> Flags:
