@@ -1,6 +1,6 @@
-"""The notes on a choice, on its folds, and on the noise."""
+"""The notes on a choice, on its folds, on the noise, and on rows that are far from the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,17 +8,19 @@ import numpy as np
 from polycv.core.arrays import Flags, Floats, Indexes, subdivide, thinned
 from polycv.core.crossval.auto import POOR_FIT
 from polycv.core.crossval.choice import Choice
-from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS, parts_neighbours
+from polycv.core.dataset import Dataset
+from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS, Ordered, parts_neighbours
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.dependence import LACK_OF_FIT_P, lack_of_fit
-from polycv.core.noise.residuals import Residuals
+from polycv.core.noise.outliers import far_in_x, far_in_y, may_have_outliers
 from polycv.core.noise.weighting import noise_ratios
 from polycv.core.scales import Scale
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates
 from polycv.models.info import DataInfo, Note
 from polycv.models.polynomial.candidates import PolynomialCandidates
-from polycv.pipeline.data_notes import FittedCurves, outlier_notes
+from polycv.models.report import name_rows
+from polycv.pipeline.reweight import Treated, best_robust_fit
 from polycv.pipeline.scale import best_scales
 
 # Notes, each with the number of its curve.
@@ -62,7 +64,7 @@ def find_notes(
 def _findings(
     choice: Choice, candidates: Candidates[Any], info: DataInfo, rows: RowMap | None, named: Named
 ) -> Found:
-    sample = choice.sample
+    sample, ordered = choice.sample, choice.sample.ordered
     names = named[0] if named else [f"Degree {label}" for label in choice.scores.labels]
     if named is None:
         yield from candidates.notes(choice)
@@ -71,16 +73,15 @@ def _findings(
     if info.absolute_sigma:
         unit = sample.data.extent.unit / sample.data.extent.least_sigma
         sse = choice.at_picks(choice.in_sample.squares) * unit * unit
-        yield from chi_squared_notes(sse, sample.levels.rows - choice.widths)
-    if rows is not None and sample.ordered is not None:
+        yield from _chi_squared(sse, sample.levels.rows - choice.widths)
+    if rows is not None and ordered is not None:
         yield from _leaks(choice)
-        if choice.overruled_by != "closer":  # or else the residuals are misfit, and not noise
-            curves = FittedCurves(sample.ordered, sample.levels, choice.fitted, choice.widths)
-            if info.loss == "squared":
-                labels = [named[1]] if named else choice.labels
-                yield from outlier_notes(curves, candidates, labels, info, rows)
-            if info.noise is None and not info.even:
-                yield from _screened_notes(curves, info)
+        is_noise = choice.overruled_by != "closer"  # or else the residuals are misfit
+        if is_noise and info.loss == "squared":
+            labels, widths = [named[1]] if named else choice.labels, choice.widths
+            yield from _outliers(ordered, choice.fitted, widths, candidates, labels, info, rows)
+        if is_noise and info.noise is None and not info.even:
+            yield from _screened_noise(choice, ordered.data, info)
         if info.x_scale.is_linear and isinstance(candidates, PolynomialCandidates):
             yield from _better_scale(choice, candidates, info)
     yield from _turns(choice)
@@ -184,8 +185,19 @@ def _share_errors(choice: Choice) -> Flags:
     return shared
 
 
-def described_notes(noise: Allowance, residuals: Residuals, info: DataInfo) -> Iterator[Note]:
-    """Yield what the description of its `noise` says about a fit with textbook standard errors."""
+def notes_on_given(
+    treated: Treated, noise: Allowance, candidates: Candidates[Any], label: int, rows: RowMap
+) -> Iterator[Note]:
+    """Yield the notes on a candidate that the caller named, whose standard errors are textbook."""
+    fit, info, ordered = treated.fit, treated.info, Ordered.of(treated.data)
+    found: list[tuple[int, Note]] = []
+    if info.absolute_sigma:
+        found += _chi_squared(np.square([fit.residual_norm]), np.array([fit.dof]))
+    if info.loss == "squared":
+        widths = np.array([fit.count - fit.dof])
+        found += _outliers(ordered, fit, widths, candidates, [label], info, rows)
+    yield from (note for _, note in found)
+
     # No combination of the coefficients has its error widened by more than the largest stretch.
     stretch = 1.0 if noise.sandwich is None else np.linalg.norm(noise.sandwich, 2)
     times = stretch * noise.inflation**0.5
@@ -199,19 +211,19 @@ def described_notes(noise: Allowance, residuals: Residuals, info: DataInfo) -> I
             f"has the wrong shape. Look at the residuals with plot.{effect}",
         )
     elif noise.spread is not None:  # only now, since a wrong shape also looks like uneven noise
-        y = info.y_scale.back(residuals.fitted)
-        sigma, size = noise.spread.sigma(residuals.levels.x, y), np.abs(y)
+        y = info.y_scale.back(fit(x := ordered.data.x))
+        sigma, size = noise.spread.sigma(x, y), np.abs(y)
         along_y, along_x = sigma[size.argmax()] / sigma[size.argmin()], sigma[-1] / sigma[0]
-        is_of_y = along_y > 1 or not residuals.levels.has_order
+        is_of_y = along_y > 1 or x.ndim > 1
         yield _uneven(along_y if is_of_y else along_x, "y" if is_of_y else "x", info, effect)
 
 
-def _screened_notes(curves: FittedCurves, info: DataInfo) -> Found:
+def _screened_noise(choice: Choice, data: Dataset, info: DataInfo) -> Found:
     """Yield the chosen curves that would gain from weights, by one test for a whole batch."""
-    for curve, (along_y, along_x) in enumerate(noise_ratios(curves.residuals, curves.values)):
+    for curve, (along_y, along_x) in enumerate(noise_ratios(data, choice.fitted)):
         if along_y > 1:
             yield curve, _uneven(along_y, "y", info)
-        elif along_x != 1 and curves.levels.has_order:
+        elif along_x != 1 and choice.sample.levels.has_order:
             yield curve, _uneven(along_x, "x", info)
 
 
@@ -230,7 +242,7 @@ def _uneven(ratio: float, variable: str, info: DataInfo, effect: str = "") -> No
     )
 
 
-def chi_squared_notes(sse: Floats, dof: Indexes) -> Found:
+def _chi_squared(sse: Floats, dof: Indexes) -> Found:
     """Yield the curves whose residuals are too large for an absolute sigma."""
     from scipy.special import chdtrc  # slow to import, and not needed until now
 
@@ -243,3 +255,35 @@ def chi_squared_notes(sse: Floats, dof: Indexes) -> Found:
             "model, or leave out absolute_sigma, since the uncertainties are too small."
         )
         yield curve, Note("chi-squared", message)
+
+
+def _outliers(
+    ordered: Ordered,
+    fitted: Callable[[Floats], Floats],
+    widths: Indexes,
+    candidates: Candidates[Any],
+    labels: Sequence[int],
+    info: DataInfo,
+    rows: RowMap,
+) -> Found:
+    """Yield the curves with outlying rows. `labels` and `widths` are those of the `fitted` ones."""
+    levels = ordered.levels()
+    is_suspect = may_have_outliers(ordered.data, levels, fitted, widths)
+    is_remote = far_in_x(levels)
+    for curve in np.flatnonzero(is_suspect | is_remote.any(axis=1)).tolist():
+        remarks, own = [], ordered.only(np.array([curve]))
+        simpler = candidates.simpler(labels[curve])
+        best = best_robust_fit(candidates, simpler, own.data, info) if is_suspect[curve] else None
+        if best and len(far := own.order[0, far_in_y(own.data, best[1].fit)]):
+            remarks.append(
+                f"y is far from the trend at {name_rows(rows.numbers(far))}. Check it there, or "
+                'use loss="bisquare", which sets outliers aside.'
+            )
+        sizes = np.diff(own.starts, append=len(own.data))
+        if len(far := own.order[0, is_remote[curve].repeat(sizes)]):
+            remarks.append(
+                f"x is far from all the rest at {name_rows(rows.numbers(far))}, so the "
+                "curve out there rests on little. Check it, measure in between, or leave it out."
+            )
+        if remarks:
+            yield curve, Note("outliers", " ".join(remarks))

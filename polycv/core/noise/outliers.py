@@ -1,6 +1,7 @@
 """Rows that are far from the rest, in y or in x."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,14 +11,12 @@ from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.uncertainty import LeastSquares, quantile
 from polycv.core.noise.dependence import lag_correlation
 from polycv.core.noise.loss import robust_scale
-from polycv.core.noise.weighting import candidate_spreads
+from polycv.core.noise.weighting import MAX_NOISE_ROWS, candidate_spreads
 
 # This share of clean data sets has a row beyond the limit for outliers.
 FALSE_ALARMS = 0.005
 # The efficiency of a scale from the median residual, relative to one from the squares.
 MEDIAN_EFFICIENCY = 0.37
-# The scale is measured on at most this many rows.
-MAX_SCALE_ROWS = 2000
 # Noise counts as uneven if that lowers the deviance by this much.
 MIN_UNEVEN_GAIN = 6.0
 # y is coarse if this many rows share each of its values, on average.
@@ -50,8 +49,13 @@ def outlier_limit(count: int, width: int) -> float:
     return quantile(1 - FALSE_ALARMS / count, MEDIAN_EFFICIENCY * (count - width)) / shrinkage
 
 
-def may_have_outliers(levels: Levels, by_row: Floats, by_level: Floats, widths: Indexes) -> Flags:
-    """Screen least-squares residuals. Outliers can hide in them, but not their jumps."""
+def may_have_outliers(
+    data: Dataset, levels: Levels, fitted: Callable[[Floats], Floats], widths: Indexes
+) -> Flags:
+    """Screen the residuals of ordered `data`. Outliers can hide in them, but not their jumps."""
+    by_row = by_level = levels.residuals(fitted(levels.x))
+    if levels.has_replicates:
+        by_row = (data.y - fitted(data.x)) / levels.unit[:, None] * np.sqrt(data.weights)
     distinct, places = np.unique(widths, return_inverse=True)
     limits = np.array([outlier_limit(by_row.shape[1], width) for width in distinct])
     is_far: Flags = _largest_in_scales(by_row) > limits[places]
@@ -63,7 +67,7 @@ def may_have_outliers(levels: Levels, by_row: Floats, by_level: Floats, widths: 
 
 
 def _largest_in_scales(values: Floats) -> Floats:
-    scale = robust_scale(values[:, thinned(values.shape[1], MAX_SCALE_ROWS)])
+    scale = robust_scale(values[:, thinned(values.shape[1], MAX_NOISE_ROWS)])
     largest: Floats = np.abs(values).max(axis=1) / scale
     return largest
 
@@ -75,7 +79,7 @@ def far_in_y(data: Dataset, robust: LeastSquares) -> Flags:
     limit = outlier_limit(count, robust.count - robust.dof) * _scales(data.x, fitted, residuals)
     is_far: Flags = np.abs(residuals) > limit
     is_far &= _stands_apart(residuals, is_far) & (np.abs(residuals) > ROUNDING)
-    values = np.unique(sample := data.y[0, thinned(count, MAX_SCALE_ROWS)])
+    values = np.unique(sample := data.y[0, thinned(count, MAX_NOISE_ROWS)])
     are_many = is_far.sum() > max(1, FEW_OUTLIERS_SHARE * count)
     if are_many and COARSE_TIES * len(values) <= len(sample):
         step = np.diff(values).min(initial=np.inf)
@@ -85,7 +89,7 @@ def far_in_y(data: Dataset, robust: LeastSquares) -> Flags:
 
 def _scales(x: Floats, y: Floats, residuals: Floats) -> Floats:
     """Return each row's robust scale under the likeliest spread, and at least their mean."""
-    some, from_middle = thinned(len(y), MAX_SCALE_ROWS), np.linspace(-1, 1, len(y))
+    some, from_middle = thinned(len(y), MAX_NOISE_ROWS), np.linspace(-1, 1, len(y))
     # Noise may also grow towards both ends of x, as it would with a y that passes through zero.
     tried = [(spread, by) for by in (y, from_middle) for spread in candidate_spreads(x, by)]
     sigmas = np.array([spread.sigma(x[..., some], by[some]) for spread, by in tried])

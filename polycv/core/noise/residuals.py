@@ -11,13 +11,11 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.levels import Levels, Ordered, pool
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.dependence import allow_for_dependence
-from polycv.core.noise.weighting import candidate_spreads, restricted_deviances
+from polycv.core.noise.weighting import MAX_NOISE_ROWS, candidate_spreads, restricted_deviances
 from polycv.core.scales import Scale
 
 # Residuals below this share of y's variation are rounding, or the tolerance of a search.
 NEARLY_EXACT = 1e-9
-# The spread is measured on about this many levels, which give its size to 2%.
-MAX_SPREAD_LEVELS = 2000
 # A spread must raise the restricted log-likelihood by this, as it does in 2% of even data sets.
 MIN_GAIN = 3.0
 # Weights that the caller chose have the benefit of the doubt, up to this gain.
@@ -77,27 +75,21 @@ class Residuals:
 
 @np.errstate(all="ignore")
 def describe_noise(
-    fit: LeastSquares, residuals: Residuals, y_scale: Scale, may_spread: bool = True
+    fit: LeastSquares, residuals: Residuals, y_scale: Scale, is_sigma_absolute: bool
 ) -> Allowance:
     """Return what intervals must allow for. It is empty if the noise is even and independent."""
     if residuals.are_rounding(fit):
         return Allowance()
-    even = allow_for_dependence(residuals.levels, residuals.misfit, fit.count - fit.dof)
-    return (_describe_spread(fit, residuals, y_scale, even) if may_spread else None) or even
-
-
-def _describe_spread(
-    fit: LeastSquares, residuals: Residuals, y_scale: Scale, even: Allowance
-) -> Allowance | None:
-    """Return the likeliest uneven noise, with the dependence under it, if that beats `even`."""
-    if residuals.scatter is None:
-        return None
     levels, width, y = residuals.levels, fit.count - fit.dof, y_scale.back(residuals.fitted)
-    some = thinned(len(y), max(MAX_SPREAD_LEVELS, 4 * width))
+    even = allow_for_dependence(levels, residuals.misfit, width)
+    if is_sigma_absolute or residuals.scatter is None:  # there is no spread to find, or no way to
+        return even
+
+    some = thinned(len(y), max(MAX_NOISE_ROWS, 4 * width))
     columns, misfit = residuals.columns(fit, some), residuals.misfit[some]
     sizes, scatter = levels.sizes[some].astype(np.intp), residuals.scatter[some]
     if (dof := sizes.sum() - len(columns)) < 2 or not (all_finite(columns) and all_finite(y)):
-        return None
+        return even
     if scatter.any():
         # Replicates that agree exactly were rounded or cut off, and are not free of noise.
         own = scatter / (sizes - 1)
@@ -111,7 +103,7 @@ def _describe_spread(
     is_weighted = (levels.weights != levels.sizes).any()
     needed = MIN_GAIN_OVER_WEIGHTS if is_weighted else MIN_GAIN
     if not (gain := (deviances[0] - deviances[best]) / 2) > needed:
-        return None
+        return even
 
     # The residuals of a weighted refit, since the loud points have pulled the curve off the quiet.
     sigma = sigmas[best]
@@ -126,7 +118,7 @@ def _describe_spread(
     # Heavy tails and dependent errors make a likelihood overstate its evidence by these factors.
     dispersion = np.sum(((misfit**2 + scatter) / variance - sizes) ** 2) / (2 * sizes.sum())
     if gain < needed * max(dispersion, found.inflation):
-        return None
+        return even
     sd = math.sqrt(variance) * levels.unit.item() / residuals.least_sigma
     spread = attrs.evolve(spreads[best], size=sd * math.sqrt(fit.dof) / fit.residual_norm)
     return attrs.evolve(

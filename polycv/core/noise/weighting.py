@@ -1,12 +1,14 @@
 """Models of how the size of the noise changes along a curve, and their estimation."""
 
 import math
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import MAX_PRODUCT, Floats, Indexes, blocks, ceil_div, thinned
+from polycv.core.dataset import Dataset
 
 Weighting: TypeAlias = Literal["1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"]
 
@@ -25,8 +27,8 @@ MIN_DEVIANCE_GAIN = 2.5
 DEVIANCE_TIE = 0.2
 # The variance at any one y has at least this many degrees of freedom, which keeps limits finite.
 MIN_LOCAL_DOF = 2.0
-# This many rows are enough to measure the ratio.
-MAX_MEASURED_ROWS = 4000
+# The noise is measured on at most this many rows or levels, which give its size to 2%.
+MAX_NOISE_ROWS = 2000
 # The ratios of loudest to quietest noise that are tried, for noise that grows with y. An unweighted
 # fit is too rough to locate noise that is quieter still.
 SPREADS = np.geomspace(1.4, 300, 12).tolist()
@@ -38,8 +40,6 @@ MIN_TREND_Z = 2.9
 MIN_NOISE_RATIO = 2.0
 # Fewer rows than this cannot show a trend.
 MIN_ROWS = 12
-# More rows than this would add nothing.
-MAX_ROWS = 2000
 
 
 @attrs.frozen
@@ -157,17 +157,17 @@ def restricted_deviances(
     return np.nan_to_num(deviances, nan=np.inf)
 
 
-def noise_ratios(residuals: Floats, fitted: Floats) -> Floats:
+def noise_ratios(data: Dataset, fitted: Callable[[Floats], Floats]) -> Floats:
     """Return the noise at the largest third of |y| over that at the smallest, and the same for x.
 
-    The residuals are (curves, rows), in order of x, and the result is (curves, 2). A ratio that may
-    be chance is given as 1.
+    `data` is in order of x. The result is (curves, 2), and is 1 where a ratio may be chance.
     """
-    some = thinned(residuals.shape[1], MAX_ROWS)
-    by_x = np.abs(residuals[:, some])
+    some = thinned(len(data), MAX_NOISE_ROWS)
+    values = np.atleast_2d(fitted(data.x[..., some]))
+    by_x = np.abs(data.y[:, some] - values) * np.sqrt(data.weights[..., some])
     if (count := by_x.shape[1]) < MIN_ROWS:
         return np.ones((len(by_x), 2))
-    by_y = np.take_along_axis(by_x, np.abs(fitted[:, some]).argsort(kind="stable"), axis=1)
+    by_y = np.take_along_axis(by_x, np.abs(values).argsort(kind="stable"), axis=1)
     sizes, third = np.stack((by_y, by_x), axis=1), count // 3
     # The roots of the sizes are nearly normal, so their correlation with position is a fair test.
     roots, position = np.sqrt(sizes), np.arange(count) - (count - 1) / 2
