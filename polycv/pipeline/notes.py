@@ -5,14 +5,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, subdivide, thinned
+from polycv.core.arrays import Floats, Indexes, subdivide, thinned
 from polycv.core.crossval.auto import POOR_FIT
 from polycv.core.crossval.choice import Choice
-from polycv.core.dataset import Dataset
 from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS, Ordered, parts_neighbours
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.dependence import LACK_OF_FIT_P, lack_of_fit
 from polycv.core.noise.outliers import far_in_x, far_in_y, may_have_outliers
+from polycv.core.noise.residuals import is_exact
 from polycv.core.noise.weighting import noise_ratios
 from polycv.core.scales import Scale
 from polycv.inputs.points import RowMap
@@ -81,7 +81,10 @@ def _findings(
             labels, widths = [named[1]] if named else choice.labels, choice.widths
             yield from _outliers(ordered, choice.fitted, widths, candidates, labels, info, rows)
         if is_noise and info.noise is None and not info.even:
-            yield from _screened_noise(choice, ordered.data, info)
+            # Describing each curve's noise would be too slow for a batch, so a screen stands in.
+            for curve, (along_y, along_x) in enumerate(noise_ratios(ordered.data, choice.fitted)):
+                if along_y > 1 or along_x != 1:
+                    yield curve, _uneven(along_y, along_x, info)
         if info.x_scale.is_linear and isinstance(candidates, PolynomialCandidates):
             yield from _better_scale(choice, candidates, info)
     yield from _turns(choice)
@@ -154,7 +157,14 @@ def _leaks(choice: Choice) -> Found:
         assert own.ordered is not None
         return parts_neighbours(own.split.parts[0], own.ordered, replicates)
 
-    for curve in np.flatnonzero(_share_errors(choice)).tolist():
+    # Lack of fit is tested at the choice of "auto", as another rule may have fitted the errors.
+    is_shared = np.zeros(len(choice.picks), dtype=bool)
+    if (levels := sample.levels).has_replicates and not levels.by_rows:
+        between = choice.at_picks(choice.in_sample.squares, "auto") - levels.within
+        dof = levels.count - np.take(choice.scores.widths, choice.picks_by("auto"))
+        is_shared = lack_of_fit(levels, between, dof)[1] < LACK_OF_FIT_P
+        is_shared &= ~choice.at_picks(choice.scores.exact, "auto")
+    for curve in np.flatnonzero(is_shared).tolist():
         if are_parted(curve, replicates=True):
             message = (
                 "Replicates at one x agree better with each other than with the curve, so they "
@@ -173,30 +183,22 @@ def _leaks(choice: Choice) -> Found:
             yield curve, Note("correlated-residuals", message)
 
 
-def _share_errors(choice: Choice) -> Flags:
-    """Test for lack of fit at the choice of "auto", as another rule may have fitted the errors."""
-    levels = choice.sample.levels
-    if not levels.has_replicates or levels.by_rows:
-        return np.zeros(len(choice.picks), dtype=bool)
-    between = choice.at_picks(choice.in_sample.squares, "auto") - levels.within
-    dof = levels.count - np.take(choice.scores.widths, choice.picks_by("auto"))
-    p = lack_of_fit(levels, between, dof)[1]
-    shared: Flags = (p < LACK_OF_FIT_P) & ~choice.at_picks(choice.scores.exact, "auto")
-    return shared
-
-
+@np.errstate(all="ignore")
 def notes_on_given(
     treated: Treated, noise: Allowance, candidates: Candidates[Any], label: int, rows: RowMap
-) -> Iterator[Note]:
-    """Yield the notes on a candidate that the caller named, whose standard errors are textbook."""
+) -> tuple[Note, ...]:
+    """Return the notes on a candidate that the caller named, and on its described `noise`."""
     fit, info, ordered = treated.fit, treated.info, Ordered.of(treated.data)
+    inliers = treated.inliers.extent
+    if is_exact(fit, inliers.peak.item() / inliers.least_sigma):
+        return ()
     found: list[tuple[int, Note]] = []
     if info.absolute_sigma:
         found += _chi_squared(np.square([fit.residual_norm]), np.array([fit.dof]))
     if info.loss == "squared":
         widths = np.array([fit.count - fit.dof])
         found += _outliers(ordered, fit, widths, candidates, [label], info, rows)
-    yield from (note for _, note in found)
+    notes = [note for _, note in found]
 
     # No combination of the coefficients has its error widened by more than the largest stretch.
     stretch = 1.0 if noise.sandwich is None else np.linalg.norm(noise.sandwich, 2)
@@ -205,30 +207,22 @@ def notes_on_given(
     effect += f", and are up to {times:.1f} times too small." if times > MIN_UNDERSTATEMENT else "."
     if noise.inflation > MIN_UNDERSTATEMENT**2:
         alike = "Replicates" if noise.shared else "Neighbouring points"
-        yield Note(
-            "correlated-residuals",
+        message = (
             f"{alike} miss the curve in the same direction, so they share an error, or the curve "
-            f"has the wrong shape. Look at the residuals with plot.{effect}",
+            f"has the wrong shape. Look at the residuals with plot.{effect}"
         )
+        notes.append(Note("correlated-residuals", message))
     elif noise.spread is not None:  # only now, since a wrong shape also looks like uneven noise
-        y = info.y_scale.back(fit(x := ordered.data.x))
+        x, y = ordered.data.x, info.y_scale.back(fit(ordered.data.x))
         sigma, size = noise.spread.sigma(x, y), np.abs(y)
-        along_y, along_x = sigma[size.argmax()] / sigma[size.argmin()], sigma[-1] / sigma[0]
-        is_of_y = along_y > 1 or x.ndim > 1
-        yield _uneven(along_y if is_of_y else along_x, "y" if is_of_y else "x", info, effect)
+        along_x = sigma[-1] / sigma[0] if x.ndim == 1 else 1.0
+        notes.append(_uneven(sigma[size.argmax()] / sigma[size.argmin()], along_x, info, effect))
+    return tuple(notes)
 
 
-def _screened_noise(choice: Choice, data: Dataset, info: DataInfo) -> Found:
-    """Yield the chosen curves that would gain from weights, by one test for a whole batch."""
-    for curve, (along_y, along_x) in enumerate(noise_ratios(data, choice.fitted)):
-        if along_y > 1:
-            yield curve, _uneven(along_y, "y", info)
-        elif along_x != 1 and choice.sample.levels.has_order:
-            yield curve, _uneven(along_x, "x", info)
-
-
-def _uneven(ratio: float, variable: str, info: DataInfo, effect: str = "") -> Note:
-    """Return the note that the noise changes by `ratio` from low to high values of `variable`."""
+def _uneven(along_y: float, along_x: float, info: DataInfo, effect: str = "") -> Note:
+    """Return the note that noise changes by these ratios from small to large y, and along x."""
+    ratio, variable = (along_y, "y") if along_y > 1 or along_x == 1 else (along_x, "x")
     low, high = ("small", "large") if variable == "y" else ("low", "high")
     size, quiet, loud = (ratio, low, high) if ratio > 1 else (1 / ratio, high, low)
     times = f"about {size:.0f}" if size < MAX_STATED_RATIO else "very many"

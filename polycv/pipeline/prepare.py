@@ -44,27 +44,24 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     check_scale(y_scale, data.y, "y", rows)
     sigma = data.sigma
     if noise is not None:
-        sigma = _fixed_sigma(noise, data, rows)
-        if options.pilot is not None:
-            sigma = noise.sigma(data.x, options.pilot(data.x))
+        _check_weighable(noise, data, rows)
+        sigma = noise.sigma(data.x, data.y[0] if options.pilot is None else options.pilot(data.x))
     elif sigma is not None and not y_scale.is_linear:
         sigma = y_scale.carry(sigma, data.y[0])
-        _refuse_zero(
-            1 / sigma, rows, "y", f"where the scale {y_scale.name!r} cannot carry its sigma"
-        )
+        problem = f"where the scale {y_scale.name!r} cannot carry its sigma"
+        _refuse_zero(1 / sigma, rows, "y", problem)
     x, y = read_only(x_scale.forward(data.x)), read_only(y_scale.forward(data.y))
     if not (all_finite(x) and all_finite(y)):
         raise NumericalError("a reciprocal is too large for float64; rescale x or y")
     return Dataset(x, y, None if sigma is None else read_only(sigma)), info
 
 
-def _fixed_sigma(noise: NoiseModel, data: Dataset, rows: RowMap) -> Floats:
+def _check_weighable(noise: NoiseModel, data: Dataset, rows: RowMap) -> None:
     name = "x" if "x" in noise.weighting else "y"
     if name == "x" and data.x.ndim > 1:
         raise InputError(f'weighting={noise.weighting!r} needs a single x; use "1/y" or "auto"')
     problem = f'which weighting={noise.weighting!r} cannot weigh; weighting="auto" suits blanks'
     _refuse_zero(data.x if name == "x" else data.y[0], rows, name, problem)
-    return noise.sigma(data.x, data.y[0])
 
 
 def _refuse_zero(values: Floats, rows: RowMap, name: str, problem: str) -> None:

@@ -39,7 +39,7 @@ MEDIAN_DOF_SHARE = 0.45
 # A fit that rejects rows needs this many for each term, or it may pass through the rest by chance.
 ROWS_PER_ROBUST_TERM = 3
 # Robust fits that only have to identify outliers settle to this share of their scale.
-ROUGHLY = 0.01
+ROUGH_FIT = 0.01
 # A robust fit has broken down if it has this many times the scale of a simpler one.
 BREAKDOWN = 2.0
 
@@ -48,27 +48,21 @@ BREAKDOWN = 2.0
 class Treated:
     """A `fit` to `data`, whose sigma has the weights of the noise but not those of the loss.
 
-    After a robust loss, `scaled` holds the residuals over sigma, in units of their robust scale.
+    `outliers` are positions in it, and `outlier_weights` are what the bisquare gives those rows.
     """
 
     fit: LeastSquares
     data: Dataset
     info: DataInfo
     allowance: Allowance = attrs.field(factory=Allowance)
-    scaled: Floats | None = None
-
-    @property
-    def outliers(self) -> Indexes:
-        """The positions of the rows that were set aside."""
-        if self.scaled is None:
-            return NO_ROWS
-        return np.flatnonzero(np.abs(self.scaled) > CUTOFFS["bisquare"])
+    outliers: Indexes = NO_ROWS
+    outlier_weights: Floats | float = 1.0
 
     @property
     def inliers(self) -> Dataset:
-        """The rows that were not."""
-        rows = np.delete(np.arange(len(self.data)), self.outliers)
-        return self.data.take(rows) if len(self.outliers) else self.data
+        """The rows that were not set aside."""
+        data, far = self.data, self.outliers
+        return data.take(np.delete(np.arange(len(data)), far)) if len(far) else data
 
 
 @np.errstate(all="ignore")
@@ -77,13 +71,13 @@ def treat(fitter: Fitter, data: Dataset, info: DataInfo, options: FitOptions) ->
     width = 0 if info.loss == "squared" else len(data) - fitter.fit(data).dof
     if options.weighs_by_y:
         data = _weighted_by_fit(fitter, data, info, width)
-    treated = minimise_loss(fitter, data, info, width)
+    treated = _minimise_loss(fitter, data, info, width)
     if options.weighting != "auto":
         return treated
 
     def under(noise: NoiseModel | None, y: Floats) -> Treated:
         weighted = Dataset(data.x, data.y, noise.sigma(data.x, y) if noise else None)
-        return minimise_loss(fitter, weighted, attrs.evolve(info, noise=noise), width)
+        return _minimise_loss(fitter, weighted, attrs.evolve(info, noise=noise), width)
 
     # An unweighted fit can be far off where y is small, so at first y stands in for it.
     y, sigma = info.y_scale.back(data.y[0]), np.ones(len(data))
@@ -136,7 +130,7 @@ def _measure_noise(treated: Treated, y: Floats) -> NoiseModel | None:
     return estimate_noise(treated.fit.root.T @ gradient, data.y[0, rows] - fitted, y[rows])
 
 
-def minimise_loss(
+def _minimise_loss(
     fitter: Fitter, data: Dataset, info: DataInfo, width: int, settled: float = SETTLED
 ) -> Treated:
     """Fit `width` coefficients under fixed weights. A robust scale replaces the residuals' own."""
@@ -147,7 +141,8 @@ def minimise_loss(
     fit = attrs.evolve(fit, residual_norm=scale * math.sqrt(fit.dof))
     inflation = variance_factor(residuals / scale, info.loss, fit.dof)
     allowance = Allowance(inflation=inflation, dof=max(MEDIAN_DOF_SHARE * fit.dof, 1.0))
-    return Treated(fit, data, info, allowance, residuals / scale)
+    far = np.flatnonzero(np.abs(residuals / scale) > CUTOFFS["bisquare"])
+    return Treated(fit, data, info, allowance, far, weights_of(residuals[far] / scale, "bisquare"))
 
 
 def choose_reweighted(
@@ -163,7 +158,10 @@ def choose_reweighted(
             first = best[0]
     pilot = treat(candidates.fitter(first), data, info, options.fit)
     if len(pilot.outliers):
-        choice = choose_one(limited, _without_outliers(pilot), rows, options)
+        # Outliers keep a trace of weight, so that their x is not lost to the folds.
+        sigma = np.ones(len(data)) if pilot.data.sigma is None else pilot.data.sigma.copy()
+        sigma[pilot.outliers] /= np.sqrt(pilot.outlier_weights)
+        choice = choose_one(limited, Dataset(data.x, data.y, sigma), rows, options)
     elif pilot.info.noise is not None:
         choice = choose_one(candidates, pilot.data, rows, options)
     if (label := choice.labels[0]) == first:
@@ -187,7 +185,7 @@ def best_robust_fit(
         with suppress(InputError, NumericalError):
             fitter = candidates.fitter(label)
             width = len(sample) - fitter.fit(sample).dof
-            fits[label] = minimise_loss(fitter, sample, info, width, ROUGHLY)
+            fits[label] = _minimise_loss(fitter, sample, info, width, ROUGH_FIT)
     return min(fits.items(), key=lambda pair: _bic(pair[1]), default=None)
 
 
@@ -202,15 +200,6 @@ def _bic(robust: Treated) -> float:
     shares = sum(part * math.log(part / count) for part in (kept, rejected) if part)
     deviance = kept * (np.log(2 * math.pi * variance) + 1) - 2 * shares
     return float(deviance + math.log(count) * (width + rejected))
-
-
-def _without_outliers(pilot: Treated) -> Dataset:
-    """Return the rows with the pilot's noise as their sigma, and almost no weight on outliers."""
-    data, far = pilot.data, pilot.outliers
-    assert pilot.scaled is not None
-    sigma = np.ones(len(data)) if data.sigma is None else data.sigma.copy()
-    sigma[far] /= np.sqrt(weights_of(pilot.scaled[far], "bisquare"))
-    return Dataset(data.x, data.y, sigma)
 
 
 def _scale(robust: Treated) -> float:

@@ -6,6 +6,7 @@ from typing import Any, cast
 import attrs
 
 from polycv.core.crossval.choice import Choice, Joined, Rivals
+from polycv.core.dataset import Dataset
 from polycv.inputs.points import Points
 from polycv.models.candidates import Candidates, Model
 from polycv.models.info import DataInfo
@@ -49,13 +50,15 @@ def conclude(
     info: DataInfo,
     points: Points | None,
     treated: Treated | None = None,
-    pool: Pooler | None = None,
+    pool: Pooler = None,
 ) -> Selection[Model]:
     """Turn one curve's `choice` into its result. `treated` is the winner's reweighted fit."""
-    fit = treated.fit if treated else candidates.fit(choice.scored, choice.labels[0])
-    rows = None if points is None else points.rows
-    context = describe_chosen(fit, info, rows, candidates, choice, treated, pool)
-    return Selection.of(choice, candidates.listed, candidates.model(fit, context), info, points)
+    if treated is None:
+        data = cast(Dataset, choice.sample.data)  # partitioned rows are read only through `pool`
+        treated = Treated(candidates.fit(choice.scored, choice.labels[0]), data, info)
+    context = describe_chosen(treated, points.rows if points else None, candidates, choice, pool)
+    model = candidates.model(treated.fit, context)
+    return Selection.of(choice, candidates.listed, model, info, points)
 
 
 def select_among(

@@ -66,11 +66,11 @@ class Residuals:
         misfit: Floats = self.levels.residuals(np.zeros(1))[0]
         return misfit
 
-    def are_rounding(self, fit: LeastSquares) -> bool:
-        """Whether `fit` leaves no noise to describe."""
-        peak = np.abs(self.fitted * np.sqrt(self.levels.weights)).max() / self.least_sigma
-        floor = NEARLY_EXACT * fit.total_norm + ROUNDING * math.sqrt(fit.count) * peak
-        return not (fit.dof and floor < fit.residual_norm < math.inf)
+
+def is_exact(fit: LeastSquares, peak: float) -> bool:
+    """Whether `fit` leaves no noise to describe. `peak` is the largest |y| over its sigma."""
+    floor = NEARLY_EXACT * fit.total_norm + ROUNDING * math.sqrt(fit.count) * peak
+    return not (fit.dof and floor < fit.residual_norm < math.inf)
 
 
 @np.errstate(all="ignore")
@@ -78,9 +78,9 @@ def describe_noise(
     fit: LeastSquares, residuals: Residuals, y_scale: Scale, is_sigma_absolute: bool
 ) -> Allowance:
     """Return what intervals must allow for. It is empty if the noise is even and independent."""
-    if residuals.are_rounding(fit):
-        return Allowance()
     levels, width, y = residuals.levels, fit.count - fit.dof, y_scale.back(residuals.fitted)
+    if is_exact(fit, np.abs(residuals.fitted * levels.weights**0.5).max() / residuals.least_sigma):
+        return Allowance()
     even = allow_for_dependence(levels, residuals.misfit, width)
     if is_sigma_absolute or residuals.scatter is None:  # there is no spread to find, or no way to
         return even

@@ -174,4 +174,5 @@ def noise_ratios(data: Dataset, fitted: Callable[[Floats], Floats]) -> Floats:
     z = roots @ position / (roots.std(axis=2) * np.linalg.norm(position))
     ratio = sizes[..., -third:].sum(axis=2) / sizes[..., :third].sum(axis=2)
     is_large = np.maximum(ratio, 1 / ratio) > MIN_NOISE_RATIO
+    is_large[:, 1] &= data.x.ndim == 1 or data.is_padded  # several columns of x have no order
     return np.where(is_large & (np.abs(z) > MIN_TREND_Z), ratio, 1.0)
