@@ -86,7 +86,10 @@ def _findings(
                 if along_y > 1 or along_x != 1:
                     yield curve, _uneven(along_y, along_x, info)
         if info.x_scale.is_linear and isinstance(candidates, PolynomialCandidates):
-            yield from _better_scale(choice, candidates, info)
+            for curve, scale in enumerate(best_scales(choice, candidates, info.axis)):
+                if scale != "linear":
+                    finding = f"A polynomial in {Scale(scale).spell('x')} fits better."
+                    yield curve, Note("scale", f'{finding} Use x_scale="{scale}", or "auto".')
     yield from _turns(choice)
 
 
@@ -103,14 +106,6 @@ def _dominant_folds(choice: Choice, names: Sequence[str]) -> Found:
             'folds that hold out its ends. Use rule="auto", which sets those aside.'
         )
         yield curve, Note("dominant-folds", message)
-
-
-def _better_scale(choice: Choice, candidates: Candidates[Any], info: DataInfo) -> Found:
-    """Yield the curves for which `x_scale="auto"` would switch."""
-    for curve, scale in enumerate(best_scales(choice, candidates, info.axis)):
-        if scale != "linear":
-            finding = f"A polynomial in {Scale(scale).spell('x')} fits better."
-            yield curve, Note("scale", f'{finding} Use x_scale="{scale}", or "auto".')
 
 
 def _turns(choice: Choice) -> Found:

@@ -14,7 +14,8 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.assign import x_order
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.loss import CUTOFFS, SETTLED, reweight, variance_factor, weights_of
-from polycv.core.noise.weighting import MAX_NOISE_ROWS, NoiseModel, estimate_noise
+from polycv.core.noise.residuals import estimate_noise
+from polycv.core.noise.weighting import MAX_NOISE_ROWS, NoiseModel
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates, Fitter
@@ -87,7 +88,7 @@ def treat(fitter: Fitter, data: Dataset, info: DataInfo, options: FitOptions) ->
         if len(growing.outliers) < len(treated.outliers):
             treated, sigma = growing, np.full(len(data), np.inf)
     for _ in range(MAX_NOISE_ROUNDS):
-        noise = _measure_noise(treated, y)
+        noise = estimate_noise(treated.fit, treated.inliers, np.delete(y, treated.outliers))
         before, sigma = sigma, noise.sigma(data.x, y) if noise else np.ones(len(data))
         if np.abs(sigma / before - 1).max() < NOISE_SETTLED:
             break
@@ -118,16 +119,6 @@ def _weighted_by_fit(fitter: Fitter, data: Dataset, info: DataInfo, width: int) 
             step /= 2
         data = Dataset(data.x, data.y, sigma := sigma * np.exp(step * change))
     return data
-
-
-def _measure_noise(treated: Treated, y: Floats) -> NoiseModel | None:
-    data = treated.data
-    rows = np.delete(np.arange(len(data)), treated.outliers)
-    # A reading of exactly zero was rounded or cut off there, and would pass for one without noise.
-    rows = rows[data.y[0, rows] != 0]
-    rows = rows[thinned(len(rows), MAX_NOISE_ROWS)]
-    fitted, gradient = treated.fit.linearise(data.x[..., rows])
-    return estimate_noise(treated.fit.root.T @ gradient, data.y[0, rows] - fitted, y[rows])
 
 
 def _minimise_loss(

@@ -109,7 +109,6 @@ def lack_of_fit(levels: Levels, between: Any, dof: Any) -> tuple[Any, Any]:
     return f, fdtrc(dof, within_dof, f)
 
 
-@np.errstate(all="ignore")
 def lag_correlation(levels: Levels, residuals: Floats, widths: Indexes) -> Floats:
     """Return the correlation of neighbouring levels' residuals, or 0 where it may be chance."""
     count = residuals.shape[1]

@@ -119,9 +119,8 @@ def variance_factor(scaled: Floats, loss: Loss, dof: int) -> float:
     slopes = np.where(size > 1, 0.0, 1.0 if loss == "huber" else (1 - size**2) * (1 - 5 * size**2))
     influence, mean_slope, count = weights * scaled, slopes.mean(), len(scaled)
     correction = 1 + (count - dof) / count * slopes.var() / mean_slope**2
-    factor = (
-        (correction / mean_slope) ** 2 * dot(influence, influence) / max(dof, 1) * weights.mean()
-    )
+    variance = dot(influence, influence) / max(dof, 1)
+    factor = (correction / mean_slope) ** 2 * variance * weights.mean()
     return float(factor) if 0 < factor < math.inf else 1.0
 
 

@@ -6,12 +6,12 @@ from typing import Self
 import attrs
 import numpy as np
 
-from polycv.core.arrays import ROUNDING, Floats, all_finite, blocks, dot, thinned
+from polycv.core.arrays import MAX_PRODUCT, ROUNDING, Floats, all_finite, blocks, dot, thinned
 from polycv.core.dataset import Dataset
 from polycv.core.folds.levels import Levels, Ordered, pool
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.dependence import allow_for_dependence
-from polycv.core.noise.weighting import MAX_NOISE_ROWS, candidate_spreads, restricted_deviances
+from polycv.core.noise.weighting import MAX_NOISE_ROWS, NoiseModel, candidate_spreads
 from polycv.core.scales import Scale
 
 # Residuals below this share of y's variation are rounding, or the tolerance of a search.
@@ -22,6 +22,19 @@ MIN_GAIN = 3.0
 MIN_GAIN_OVER_WEIGHTS = 8.0
 # A spread is itself an estimate, so only this share of the degrees of freedom counts.
 SPREAD_DOF_SHARE = 0.5
+# Under "auto", the ratio of the noise's two parts is sought on a logarithmic grid of this size.
+RATIOS = 32
+# The grid starts where `ratio·y` is this at the largest y.
+LEAST_GROWTH = 0.3
+# The grid ends where `ratio·y` is this at the smallest y.
+MOST_GROWTH = 5.0
+# The smallest y counts as at least this share of the largest, since a blank has none.
+LEAST_SHARE_OF_Y = 1e-7
+# The growing part must gain this much in deviance, as it does by chance in 5% of even data sets.
+MIN_DEVIANCE_GAIN = 2.5
+# Of the ratios within this much of the lowest deviance, the least is taken. Otherwise a lone blank,
+# which the curve can pass through, would seem to have no noise.
+DEVIANCE_TIE = 0.2
 
 
 @attrs.frozen(eq=False)
@@ -87,7 +100,7 @@ def describe_noise(
 
     some = thinned(len(y), max(MAX_NOISE_ROWS, 4 * width))
     columns, misfit = residuals.columns(fit, some), residuals.misfit[some]
-    sizes, scatter = levels.sizes[some].astype(np.intp), residuals.scatter[some]
+    sizes, scatter = levels.sizes[some].astype(float), residuals.scatter[some]
     if (dof := sizes.sum() - len(columns)) < 2 or not (all_finite(columns) and all_finite(y)):
         return even
     if scatter.any():
@@ -98,7 +111,7 @@ def describe_noise(
     spreads = candidate_spreads(levels.x, y)
     sigmas = np.array([spread.sigma(levels.x[..., some], y[some]) for spread in spreads])
     basis = np.linalg.qr(columns.T)[0].T
-    deviances = restricted_deviances(basis, misfit, sigmas, sizes, scatter)
+    deviances = _restricted_deviances(basis, misfit, sigmas, sizes, scatter)
     best = int(deviances.argmin())
     is_weighted = (levels.weights != levels.sizes).any()
     needed = MIN_GAIN_OVER_WEIGHTS if is_weighted else MIN_GAIN
@@ -143,3 +156,46 @@ def _sandwich(fit: LeastSquares, residuals: Residuals, sigma: Floats) -> Floats:
 def _square_root(matrix: Floats) -> Floats:
     values, vectors = np.linalg.eigh(matrix)
     return np.asarray(vectors * np.sqrt(values.clip(min=0.0)) @ vectors.T, dtype=np.float64)
+
+
+@np.errstate(all="ignore")
+def estimate_noise(fit: LeastSquares, data: Dataset, y: Floats) -> NoiseModel | None:
+    """Return the likeliest model "auto" of noise that grows with `y`, or None for even noise."""
+    # A reading of exactly zero was rounded or cut off there, and would pass for one without noise.
+    rows = np.flatnonzero(data.y[0])
+    rows = rows[thinned(len(rows), MAX_NOISE_ROWS)]
+    fitted, gradient = fit.linearise(data.x[..., rows])
+    gradient, residuals, size = fit.root.T @ gradient, data.y[0, rows] - fitted, np.abs(y[rows])
+    if len(rows) - len(gradient) < 2 or not (size.any() and residuals.any()):
+        return None
+    least = max(size.min(), LEAST_SHARE_OF_Y * size.max())
+    ratios = np.append(0.0, np.geomspace(LEAST_GROWTH / size.max(), MOST_GROWTH / least, RATIOS))
+    sigma = np.hypot(1.0, ratios[:, None] * size)
+    basis, sizes = np.linalg.qr(gradient.T)[0].T, np.ones(len(rows))
+    residuals = residuals / np.abs(residuals).max()
+    deviance = _restricted_deviances(basis, residuals, sigma, sizes, np.zeros(len(rows)))
+    best = int(np.argmax(deviance <= deviance.min() + DEVIANCE_TIE))
+    if not deviance[0] - deviance.min() > MIN_DEVIANCE_GAIN:
+        return None
+    free = 1 - np.sum(np.linalg.qr((basis / sigma[best]).T)[0] ** 2, axis=1)  # 1 - leverage
+    a = sigma[best] ** -2
+    information = np.array([a * a, a * (1 - a), (1 - a) ** 2]) @ free
+    return NoiseModel("auto", ratios.item(best), information.tolist())
+
+
+def _restricted_deviances(
+    gradient: Floats, residuals: Floats, sigmas: Floats, sizes: Floats, scatter: Floats
+) -> Floats:
+    """Return -2 times the restricted log-likelihood under each row of `sigmas`, less a constant.
+
+    Each residual is the weighted mean of `sizes` rows, whose squares about it sum to `scatter`.
+    """
+    columns, deviances, width = np.vstack((gradient, residuals)).T, [], len(gradient)
+    for block in blocks(len(sigmas), math.ceil(MAX_PRODUCT / columns.size)):
+        sigma = sigmas[block]
+        factors = np.asarray(np.linalg.qr(columns / sigma[..., None], "r"))
+        pivots = np.abs(factors.diagonal(axis1=1, axis2=2))
+        squares = np.sum(pivots[:, width:] ** 2, axis=1) + sigma**-2 @ scatter
+        log_volume = np.log(sigma) @ sizes + np.log(pivots[:, :width]).sum(axis=1)
+        deviances += list((sizes.sum() - width) * np.log(squares) + 2 * log_volume)
+    return np.nan_to_num(deviances, nan=np.inf)

@@ -1,4 +1,4 @@
-"""Models of how the size of the noise changes along a curve, and their estimation."""
+"""Models of how the size of the noise changes along a curve, and a quick test for a change."""
 
 import math
 from collections.abc import Callable
@@ -7,24 +7,11 @@ from typing import Literal, TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import MAX_PRODUCT, Floats, Indexes, blocks, ceil_div, thinned
+from polycv.core.arrays import Floats, thinned
 from polycv.core.dataset import Dataset
 
 Weighting: TypeAlias = Literal["1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"]
 
-# The ratio of the two parts of the noise is sought among this many values, even in logarithms.
-RATIOS = 32
-# The grid starts where `ratio·y` is this at the largest y.
-LEAST_GROWTH = 0.3
-# The grid ends where `ratio·y` is this at the smallest y.
-MOST_GROWTH = 5.0
-# The smallest y counts as at least this share of the largest, since a blank has none.
-LEAST_SHARE_OF_Y = 1e-7
-# The growing part must gain this much in deviance, as it does by chance in 5% of even data sets.
-MIN_DEVIANCE_GAIN = 2.5
-# Of the ratios within this much of the lowest deviance, the least is taken. Otherwise a lone blank,
-# which the curve can pass through, would seem to have no noise.
-DEVIANCE_TIE = 0.2
 # The variance at any one y has at least this many degrees of freedom, which keeps limits finite.
 MIN_LOCAL_DOF = 2.0
 # The noise is measured on at most this many rows or levels, which give its size to 2%.
@@ -77,30 +64,6 @@ class NoiseModel:
         return variable if self.weighting.endswith("^2") else f"sqrt({variable})"
 
 
-@np.errstate(all="ignore")
-def estimate_noise(gradient: Floats, residuals: Floats, y: Floats) -> NoiseModel | None:
-    """Return the model "auto" with the highest restricted likelihood, or None for even noise.
-
-    `gradient` is a fit's at its rows, and `y` is what their noise grows with.
-    """
-    size = np.abs(y)
-    if len(y) - len(gradient) < 2 or not (size.any() and residuals.any()):
-        return None
-    least = max(size.min(), LEAST_SHARE_OF_Y * size.max())
-    ratios = np.append(0.0, np.geomspace(LEAST_GROWTH / size.max(), MOST_GROWTH / least, RATIOS))
-    sigma = np.hypot(1.0, ratios[:, None] * size)
-    basis, sizes = np.linalg.qr(gradient.T)[0].T, np.ones(len(y), dtype=np.intp)
-    residuals = residuals / np.abs(residuals).max()
-    deviance = restricted_deviances(basis, residuals, sigma, sizes, np.zeros(len(y)))
-    best = int(np.argmax(deviance <= deviance.min() + DEVIANCE_TIE))
-    if not deviance[0] - deviance.min() > MIN_DEVIANCE_GAIN:
-        return None
-    free = 1 - np.sum(np.linalg.qr((basis / sigma[best]).T)[0] ** 2, axis=1)  # 1 - leverage
-    a = sigma[best] ** -2
-    information = np.array([a * a, a * (1 - a), (1 - a) ** 2]) @ free
-    return NoiseModel("auto", ratios.item(best), information.tolist())
-
-
 @attrs.frozen
 class Spread:
     """The noise's standard deviation at any point, over the fit's own `residual_sd` times sigma.
@@ -137,24 +100,6 @@ def candidate_spreads(x: Floats, y: Floats) -> list[Spread]:
     ]
     of_x = [Spread(0, sign * math.log(ratio), *ends) for sign in (1, -1) for ratio in TRENDS]
     return [Spread(), *of_y, *(of_x if ends[0] < ends[1] else [])]
-
-
-def restricted_deviances(
-    gradient: Floats, residuals: Floats, sigmas: Floats, sizes: Indexes, scatter: Floats
-) -> Floats:
-    """Return -2 times the restricted log-likelihood under each row of `sigmas`, less a constant.
-
-    Each residual is the weighted mean of `sizes` rows, whose squares about it sum to `scatter`.
-    """
-    columns, deviances, width = np.vstack((gradient, residuals)).T, [], len(gradient)
-    for block in blocks(len(sigmas), ceil_div(MAX_PRODUCT, columns.size)):
-        sigma = sigmas[block]
-        factors = np.asarray(np.linalg.qr(columns / sigma[..., None], "r"))
-        pivots = np.abs(factors.diagonal(axis1=1, axis2=2))
-        squares = np.sum(pivots[:, width:] ** 2, axis=1) + sigma**-2 @ scatter
-        log_volume = np.log(sigma) @ sizes + np.log(pivots[:, :width]).sum(axis=1)
-        deviances += list((sizes.sum() - width) * np.log(squares) + 2 * log_volume)
-    return np.nan_to_num(deviances, nan=np.inf)
 
 
 def noise_ratios(data: Dataset, fitted: Callable[[Floats], Floats]) -> Floats:
