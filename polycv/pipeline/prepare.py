@@ -44,7 +44,11 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     check_scale(y_scale, data.y, "y", rows)
     sigma = data.sigma
     if noise is not None:
-        _check_weighable(noise, data, rows)
+        name, values = ("x", data.x) if "x" in noise.weighting else ("y", data.y[0])
+        if values.ndim > 1:
+            raise InputError(f'weighting={weighting!r} needs a single x; use "1/y" or "auto"')
+        problem = f'which weighting={weighting!r} cannot weigh; weighting="auto" suits blanks'
+        _refuse_zero(values, rows, name, problem)
         sigma = noise.sigma(data.x, data.y[0] if options.pilot is None else options.pilot(data.x))
     elif sigma is not None and not y_scale.is_linear:
         sigma = y_scale.carry(sigma, data.y[0])
@@ -54,14 +58,6 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     if not (all_finite(x) and all_finite(y)):
         raise NumericalError("a reciprocal is too large for float64; rescale x or y")
     return Dataset(x, y, None if sigma is None else read_only(sigma)), info
-
-
-def _check_weighable(noise: NoiseModel, data: Dataset, rows: RowMap) -> None:
-    name = "x" if "x" in noise.weighting else "y"
-    if name == "x" and data.x.ndim > 1:
-        raise InputError(f'weighting={noise.weighting!r} needs a single x; use "1/y" or "auto"')
-    problem = f'which weighting={noise.weighting!r} cannot weigh; weighting="auto" suits blanks'
-    _refuse_zero(data.x if name == "x" else data.y[0], rows, name, problem)
 
 
 def _refuse_zero(values: Floats, rows: RowMap, name: str, problem: str) -> None:

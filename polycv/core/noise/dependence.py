@@ -113,10 +113,9 @@ def lag_correlation(levels: Levels, residuals: Floats, widths: Indexes) -> Float
     """Return the correlation of neighbouring levels' residuals, or 0 where it may be chance."""
     count = residuals.shape[1]
     products, squares = residuals[:, 1:] * residuals[:, :-1], dots(residuals, residuals)
-    total = products.sum(axis=1)
     # Fitting smooth columns takes some correlation out, which is put back. Dividing by the
     # products' own size keeps the test fair where the noise varies along x.
-    total += widths * squares / count
+    total = products.sum(axis=1) + widths * squares / count
     z = total / np.sqrt(dots(products, products))
     is_real = (z > MIN_CORRELATION_Z) & (total > MIN_CORRELATION * squares)
     is_real &= levels.has_order & (count - widths >= MIN_SPARE_LEVELS)

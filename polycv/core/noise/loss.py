@@ -105,8 +105,7 @@ def weights_of(scaled: Floats, loss: Loss) -> Floats:
     if loss == "huber":
         return 1 / np.maximum(size, 1.0)
     squares = np.square(size)
-    weights: Floats = np.square(np.maximum(1 - squares, 0.0))
-    np.maximum(weights, LEAST_WEIGHT / (1 + squares), out=weights)
+    weights: Floats = np.maximum(np.maximum(1 - squares, 0.0) ** 2, LEAST_WEIGHT / (1 + squares))
     return weights
 
 
