@@ -76,7 +76,7 @@ class Profiles:
         sigma = np.append(np.ones(len(data)) if data.sigma is None else data.sigma, sizes)
         rows = Dataset(np.resize(data.x, len(sigma)), np.append(data.y, 0 * sizes), sigma)
         pulled = Problem(Formula(self._rows, fit.formula.names), rows, fit.ranges, Budget())
-        self.separable, self.batch, _ = separate(pulled, best[None])
+        self.separable, self.batch = separate(pulled, best[None])
 
     def limits(self) -> Floats:
         """Return a row (lower, upper) for each quantity."""
@@ -142,7 +142,9 @@ class Profiles:
         # The first start of each request follows power laws, and so descends in logarithms.
         geometric = np.tile(np.arange(len(starts)) % tries == 0, (len(searched), 1))
         stop = MAX_ITERATIONS, LEAST_GAIN * cut / (cut + self.least_sse)
-        ends = descend_all(self.separable, batch, searched, lanes.repeat(tries), *stop, geometric)
+        ends = descend_all(
+            self.separable, batch.take(lanes.repeat(tries)), searched, *stop, geometric
+        )
         lowest = ends.points.T[lanes * tries + ends.sse.reshape(-1, tries).argmin(axis=1)]
 
         stations = {}

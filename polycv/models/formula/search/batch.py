@@ -1,7 +1,7 @@
-"""One formula on a batch of curves, evaluated at many points of its parameters in one call.
+"""A problem's model, evaluated at many points of its parameters in one call.
 
-A *member* is one point of the parameters on one curve. Members run along the last axis of every
-array, and a last axis of length 1 serves them all.
+The points are the *members* of a batch. They run along the last axis of every array, and a last
+axis of length 1 serves them all.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,17 +25,11 @@ def column_dots(a: Floats, b: Floats) -> Floats:
     return sums
 
 
-def of_members(array: Floats, members: Indexes) -> Floats:
-    """Return an array's entries for some members."""
-    return array if array.shape[-1] == 1 else array.take(members, axis=-1)
-
-
 @attrs.frozen(eq=False)
 class Batch:
-    """Curves that share the formula, the ranges and the budget of `problem`.
+    """The members' weighted `y` and its `weights`, with shape (rows, members).
 
-    `y` has shape (rows, curves), and is weighted as in `Problem`. Rows of padding have a weight of
-    0. A function that `broadcasts` is called once for all members, and any other once for each.
+    A function that `broadcasts` is called once for all members, and any other once for each.
     """
 
     problem: Problem
@@ -46,19 +40,19 @@ class Batch:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        """Return the batch of one curve."""
+        """Return the batch whose members all fit the problem's own y."""
         weights = np.reshape(problem.weights, (-1, 1))
-        return cls(problem, problem.data.x[..., None], problem.y[:, None], weights)
+        return cls(problem, problem.data.x, problem.y[:, None], weights)
 
-    def take(self, curves: Indexes) -> Self:
-        """Return the batch that has these curves, which may repeat."""
-        x, y, weights = (of_members(array, curves) for array in (self.x, self.y, self.weights))
-        return type(self)(self.problem, x, y, weights, self.broadcasts)
+    def take(self, members: Indexes | slice) -> Self:
+        """Return the batch of some members, which may repeat."""
+        if self.y.shape[1] == 1:
+            return self
+        return attrs.evolve(self, y=self.y[:, members], weights=self.weights[:, members])
 
-    def chunks(self, curves: Indexes) -> Iterator[tuple[slice, Self]]:
-        """Cut the members whose curves are `curves` into chunks that fit the cache."""
-        for chunk in blocks(len(curves), CHUNK_CELLS // len(self.y) + 1):
-            yield chunk, self.take(curves[chunk])
+    def chunks(self, members: int) -> Iterator[slice]:
+        """Cut a number of members into chunks that fit the cache."""
+        return blocks(members, CHUNK_CELLS // len(self.y) + 1)
 
     def values(self, points: Sequence[Floats] | Floats) -> Floats:
         """Return the weighted model, with shape (layers, rows, members).
@@ -72,7 +66,7 @@ class Batch:
         shape = np.broadcast(*points, self.y[None]).shape
         if self.broadcasts:
             problem.count(shape[0] * shape[2])
-            values = problem.formula.broadcast(self.x, whole)
+            values = problem.formula.broadcast(self.x[..., None], whole)
         else:
             values = self._one_by_one(whole, shape)
         weighted: Floats = np.multiply(values, self.weights, out=np.empty(shape))
@@ -93,10 +87,8 @@ class Batch:
     def _one_by_one(self, whole: list[Any], shape: tuple[int, ...]) -> Floats:
         layers, _, members = shape
         points = np.stack([np.broadcast_to(each, (layers, 1, members)) for each in whole], axis=-1)
-        x, values = np.broadcast_to(self.x, (*self.x.shape[:-1], members)), np.empty(shape)
+        values = np.empty(shape)
         for layer, member in np.ndindex(layers, members):
             self.problem.count()
-            values[layer, :, member] = self.problem.formula(
-                x[..., member], points[layer, 0, member]
-            )
+            values[layer, :, member] = self.problem.formula(self.x, points[layer, 0, member])
         return values

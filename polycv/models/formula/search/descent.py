@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt on many starts and many curves at once, with variable projection.
+"""Levenberg-Marquardt on many starts at once, with variable projection.
 
 The Jacobian is Kaufman's: the model's slopes in the searched parameters, with the columns of the
 linear parameters projected out.
@@ -65,13 +65,7 @@ class Members(NamedTuple):
     def step(self, damping: Floats) -> tuple[Floats, Floats]:
         """Return the damped Gauss-Newton step, and the gain that it predicts."""
         damped = self.curvature + np.eye(len(self.steps))[..., None] * damping
-        step: Floats = self.gradient.copy()
-        for k, row in enumerate(damped):  # Gauss-Jordan, as LAPACK is slow on many tiny matrices
-            multiples = damped[:, k] / row[k]
-            multiples[k] = 0.0
-            step -= multiples * step[k]
-            damped -= multiples[:, None] * row
-        step /= damped.diagonal().T
+        step = np.linalg.solve(damped.T, self.gradient.T[..., None])[..., 0].T
         return step * self.scales, column_dots(step, self.gradient + damping * step)
 
     def limited_step(self, damping: Floats, searched: Floats) -> tuple[Floats, Floats]:
@@ -90,26 +84,21 @@ def descend_all(
     separable: Separable,
     batch: Batch,
     starts: Floats,
-    curves: Indexes,
     iterations: int,
     tolerance: float,
-    geometric: Flags | None = None,
+    geometric: Flags,
 ) -> Members:
-    """Descend from each start on its curve, until a step gains less than a share `tolerance`.
+    """Descend from each start, until a step gains less than a share `tolerance`.
 
     Parameters that are marked `geometric` step in their logarithms. That straightens valleys such
     as that of `a * exp(b * x)`, and reaches any size in a few steps.
     """
     low, high = separable.bounds.T[..., None]
-    steps = np.minimum(
-        DIFFERENCE * np.where(starts, np.abs(starts), 1.0), DIFFERENCE * (high - low)
-    )
-    ends = now = _linearise(separable, batch, starts, steps, curves)
-    live, damping = np.arange(len(curves)), np.full(len(curves), FIRST_DAMPING)
-    gain, exact = (
-        np.full(len(curves), np.inf),
-        len(batch.y) * (EXACT_RESIDUAL * DIFFERENCE**0.5) ** 2,
-    )
+    steps = DIFFERENCE * np.minimum(np.where(starts, np.abs(starts), 1.0), high - low)
+    ends = now = _linearise(separable, batch, starts, steps)
+    live = np.arange(starts.shape[1])
+    damping, gain = np.full(len(live), FIRST_DAMPING), np.full(len(live), np.inf)
+    exact = len(batch.y) * EXACT_RESIDUAL**2 * DIFFERENCE
     for _ in range(iterations):
         step, predicted = now.limited_step(damping, now.points[~separable.linear])
         is_stale = (np.abs(np.log(now.steps / steps)) > np.log(STALE_STEP)).any(axis=0)
@@ -122,11 +111,9 @@ def descend_all(
         if not len(live):
             break
         here, steps = now.points[~separable.linear], now.steps
-        if geometric is not None:
-            factor = np.expm1(step / here)
-            step = np.where(geometric[:, live] & (here != 0), here * factor, step)
+        step = np.where(geometric[:, live] & (here != 0), here * np.expm1(step / here), step)
         trial = np.where(is_stale, here, (here + step).clip(low, high))
-        tried = _linearise(separable, batch, trial, steps, curves[live])
+        tried = _linearise(separable, batch.take(live), trial, steps)
         gain = now.sse - tried.sse
         is_kept = (gain > 0) | is_stale
         damping = np.where(is_stale, damping, _next_damping(damping, gain / predicted))
@@ -142,19 +129,19 @@ def _next_damping(damping: Floats, ratio: Floats) -> Floats:
     return np.where(ratio > GOOD_GAIN, lowered, np.where(ratio > POOR_GAIN, damping, raised))
 
 
-def _linearise(
-    separable: Separable, batch: Batch, searched: Floats, steps: Floats, curves: Indexes
-) -> Members:
-    count, (low, high) = len(searched), separable.bounds.T[..., None]
+def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floats) -> Members:
+    count, members = searched.shape
+    low, high = separable.bounds.T[..., None]
     sizes, size = np.abs(searched), np.sqrt(len(batch.y))
     steps = np.maximum(steps, 2 * EPSILON * sizes)
     moved = np.where(searched + steps <= high, searched + steps, searched - steps)
     # In each layer one parameter has moved.
     is_moved = np.eye(count, dtype=bool)[..., None, None]
     layers = np.where(is_moved, moved[:, None, None], searched[:, None, None])
-    solved = np.empty((len(separable.steps), len(curves)))
-    moves, gram = np.empty(searched.shape), np.empty((count + 1, count + 1, len(curves)))
-    for chunk, part in batch.chunks(curves):
+    solved = np.empty((len(separable.steps), members))
+    moves, gram = np.empty(searched.shape), np.empty((count + 1, count + 1, members))
+    for chunk in batch.chunks(members):
+        part = batch.take(chunk)
         solved[:, chunk], residuals, basis = separable.solve(part, searched[:, chunk])
         gram[-1, -1, chunk] = column_dots(residuals, residuals)
         if count:

@@ -24,13 +24,13 @@ def plainest(batch: Batch, point: Floats, linear: Flags, start: Floats | None) -
     With no start, signs are positive where possible, phases are within ±π, and of like terms the
     one with the larger rate or centre comes first.
     """
-    values, curve = batch.problem.values(point)[:, None], np.zeros(1, dtype=int)
+    values = batch.problem.values(point)[:, None]
 
     def are_images(images: Floats) -> Flags:
         inside = batch.problem.clip(images)
         is_same: Flags = (inside == images).all(axis=1)
-        for chunk, part in batch.chunks(curve.repeat(len(images))):
-            gaps = np.abs(part.values(inside[chunk].T.copy())[0] - values)
+        for chunk in batch.chunks(len(images)):
+            gaps = np.abs(batch.values(inside[chunk].T.copy())[0] - values)
             is_same[chunk] &= gaps.max(axis=0) <= SAME_CURVE
         return is_same
 

@@ -56,15 +56,18 @@ class Basis(NamedTuple):
                 basis.triangle[j, j + 1 :] = basis._remove_one(j, columns[j + 1 :])
         return basis
 
-    def remove(self, vectors: Floats) -> Floats:
-        """Project the columns out of `vectors`, in place, and return the multiples removed."""
-        multiples = [self._remove_one(j, vectors) for j in range(len(self.columns))]
-        return np.reshape(multiples, (len(multiples), *vectors.shape[:-2], vectors.shape[-1]))
+    def remove(self, vectors: Floats) -> None:
+        """Project the columns out of `vectors`, in place."""
+        for j in range(len(self.columns)):
+            self._remove_one(j, vectors)
 
-    def back_substitute(self, multiples: Floats) -> Floats:
-        """Turn multiples of the orthogonal columns into those of the given ones, in place."""
+    def solve(self, vector: Floats) -> Floats:
+        """Project the columns out of `vector`, in place, and return the given ones' multiples."""
+        multiples = np.zeros(self.inverse_squares.shape)
+        for j in range(len(multiples)):
+            multiples[j] = self._remove_one(j, vector)
         for j in reversed(range(len(multiples) - 1)):
-            multiples[j] -= np.einsum("km,k...m->...m", self.triangle[j], multiples)
+            multiples[j] -= column_dots(self.triangle[j], multiples)
         return multiples
 
     def _remove_one(self, j: int, vectors: Floats) -> Floats:
@@ -86,7 +89,6 @@ class Separable:
     linear_bounds: Floats
     origin: Floats
     steps: Floats
-    has_offset: bool = True
 
     @classmethod
     def of(cls, batch: Batch, points: Floats) -> Self:
@@ -99,10 +101,7 @@ class Separable:
         origin, size = np.clip(0.0, low, high), problem.data.extent.unit.item()
         steps = np.where(high - origin >= origin - low, high - origin, low - origin)
         bounds = problem.bounds[~linear], problem.bounds[linear]
-        found = cls(linear, *bounds, origin, steps.clip(-size, size))
-        if not linear.any():
-            return found
-        return attrs.evolve(found, has_offset=bool(found.terms(batch, points[~linear])[0].any()))
+        return cls(linear, *bounds, origin, steps.clip(-size, size))
 
     def join(self, searched: Floats, solved: Floats) -> list[Floats]:
         """Return all the free parameters in order, given those of the two kinds."""
@@ -112,11 +111,8 @@ class Separable:
     def terms(self, batch: Batch, searched: Floats) -> tuple[Floats, Floats]:
         """Return the offset and the columns at the `searched` values."""
         count = len(self.steps)
-        layers = count + 1 if self.has_offset else count
-        corners = self.origin + self.steps * np.eye(count, layers)
+        corners = self.origin + self.steps * np.eye(count, count + 1)
         values = batch.values(self.join(searched, corners[:, :, None, None]))
-        if not self.has_offset:
-            return np.zeros((1, 1)), values
         return values[-1], values[:-1] - values[-1]
 
     def solve(self, batch: Batch, searched: Floats) -> tuple[Floats, Floats, Basis]:
@@ -125,8 +121,7 @@ class Separable:
         A parameter that would pass a bound is held on it, and the others are solved for again.
         """
         offset, columns = self.terms(batch, searched)
-        residuals, steps = np.empty(columns.shape[1:]), self.steps
-        np.subtract(batch.y, offset, out=residuals)
+        residuals, steps = batch.y - offset, self.steps
         squares = column_dots(columns, columns)
         if not ((squares < EXTREME_SIZE**2) & (squares > EXTREME_SIZE**-2)).all():
             sizes = np.abs(columns).max(axis=1, initial=sys.float_info.min)
@@ -134,34 +129,33 @@ class Separable:
             squares = column_dots(columns, columns)
         if not np.isfinite(self.linear_bounds).any():
             basis = Basis.of(columns, DEPENDENT**2 * squares)
-            multiples = basis.back_substitute(basis.remove(residuals))
-            return self.origin + multiples * steps, residuals, basis
+            return self.origin + basis.solve(residuals) * steps, residuals, basis
         solved, is_held = np.zeros(squares.shape), np.zeros(squares.shape, dtype=bool)
         while True:
             held = np.where(is_held, (solved - self.origin) / steps, 0.0)
             rest = residuals - np.einsum("km,knm->nm", held, columns)
             basis = Basis.of(columns.copy(), np.where(is_held, np.inf, DEPENDENT**2 * squares))
-            free = self.origin + basis.back_substitute(basis.remove(rest)) * steps
+            free = self.origin + basis.solve(rest) * steps
             solved = np.where(is_held, solved, free.clip(*self.linear_bounds.T[..., None]))
             if not (is_clipped := ~is_held & (np.abs(solved - free) > 0)).any():
                 return solved, rest, basis
             is_held |= is_clipped
 
     def sse(self, batch: Batch, searched: Floats) -> Floats:
-        """Return the least sum of squares of one curve at each member, or else infinity."""
+        """Return the least sum of squares at each member, or else infinity."""
         sse = np.empty(searched.shape[1])
-        for chunk, part in batch.chunks(np.zeros(len(sse), dtype=int)):
-            solved, residuals, _ = self.solve(part, searched[:, chunk])
-            sse[chunk] = self.verified_sse(part, searched[:, chunk], solved, residuals)
+        for chunk in batch.chunks(len(sse)):
+            solved, residuals, _ = self.solve(batch, searched[:, chunk])
+            sse[chunk] = self.verified_sse(batch, searched[:, chunk], solved, residuals)
         return sse
 
     def is_aliased(self, batch: Batch, searched: Floats) -> Flags:
-        """Mark the members that turn by more than π between neighbouring x of one curve.
+        """Mark the members that turn by more than π between neighbouring x.
 
         On evenly spaced x, such a wave fits exactly as well as a slower one.
         """
-        levels, places = np.unique(batch.x.ravel(), return_inverse=True)
-        gaps = np.diff(levels, append=levels[-1])[places].reshape(batch.x.shape)
+        levels, places = np.unique(batch.x, return_inverse=True)
+        gaps = np.diff(levels, append=levels[-1])[places]
         beside = attrs.evolve(batch, x=batch.x + NUDGE * gaps)
         term = 1 if len(self.steps) else 0
         here, there = (np.array(self.terms(b, searched)[term], ndmin=3) for b in (batch, beside))
@@ -184,10 +178,10 @@ class Separable:
         return np.where(column_dots(error, error) <= allowed, sse, np.inf)
 
 
-def separate(problem: Problem, known: Floats | None = None) -> tuple[Separable, Batch, Floats]:
+def separate(problem: Problem, known: Floats | None = None) -> tuple[Separable, Batch]:
     """Find out which parameters are linear, and whether the function broadcasts.
 
-    The tests are made at `known` points, one to a row, or at guesses. Also return one of those.
+    The tests are made at `known` points, one to a row, or at guesses.
     """
     points, norms = [], []
     for point in _trials(problem, known):
@@ -198,7 +192,7 @@ def separate(problem: Problem, known: Floats | None = None) -> tuple[Separable, 
             break
     usable = np.reshape(points, (len(points), len(problem.bounds))).T.copy()
     batch = Batch.of(problem).tested(usable, np.array(norms))
-    return Separable.of(batch, usable), batch, points[0] if points else point
+    return Separable.of(batch, usable), batch
 
 
 def _trials(problem: Problem, known: Floats | None) -> Iterator[Floats]:

@@ -41,7 +41,8 @@ class Sweep:
     """Offers `best` the minima that guesses lead to. Guesses are of the searched parameters."""
 
     def __init__(self, best: Best) -> None:
-        self.best, (self.separable, self.batch, _) = best, separate(best.problem)
+        self.best = best
+        self.separable, self.batch = separate(best.problem)
         self.is_searched = ~self.separable.linear
         self.guesser = Guesser(best.problem, self.separable.bounds)
 
@@ -70,9 +71,10 @@ class Sweep:
         is_new = np.diff(scores[order], prepend=-1.0) > TIED * scores[order]
         if not len(starts := guesses[order[is_new][: SHORTLIST * FOLLOWED]]):
             return
-        with suppress(*SERVES_OWN_ROWS):
-            is_aliased = self.separable.is_aliased(self.batch, starts.T.copy())
-            starts = starts if is_aliased.all() or self.batch.x.ndim > 2 else starts[~is_aliased]
+        if self.batch.x.ndim == 1:
+            with suppress(*SERVES_OWN_ROWS):
+                is_aliased = self.separable.is_aliased(self.batch, starts.T.copy())
+                starts = starts if is_aliased.all() else starts[~is_aliased]
         ends = self._descend(starts[:FOLLOWED], SHORT_DESCENT)
         lowest, others = _first_lowest(ends), np.sort(ends.sse).tolist()
         if others[0] < best.sse * (1 - NEAR_SSE):
@@ -95,10 +97,8 @@ class Sweep:
         """The first start takes no geometric steps, the second only those, and the others a mix."""
         geometric = self.guesser.random.random(starts.T.shape) < 0.5
         geometric[:, 0], geometric[:, 1:2] = False, True
-        curves = np.zeros(len(starts), dtype=int)
-        return descend_all(
-            self.separable, self.batch, starts.T.copy(), curves, iterations, TOLERANCE, geometric
-        )
+        stop = iterations, TOLERANCE
+        return descend_all(self.separable, self.batch, starts.T.copy(), *stop, geometric)
 
 
 def _first_lowest(ends: Members) -> Floats:
