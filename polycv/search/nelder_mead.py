@@ -167,12 +167,9 @@ class _Search:
         """Refuse a point that has only followed the objective down to a singularity."""
         value, noticed = self.value, BOTTOMLESS_GAIN * (abs(self.value) + self.descent)
         is_collapsed = np.abs(self.point) < SMALLEST_SCALE * first_sizes
-        nearer = np.where(is_collapsed, self.point * SMALLEST_SCALE, self.point).clip(
-            *self.bounds.T
-        )
-        is_falling = (
-            is_collapsed.any() and self.evaluate((nearer / self.scales).tolist()) < value - noticed
-        )
+        nearer = np.where(is_collapsed, self.point * SMALLEST_SCALE, self.point)
+        scaled = nearer.clip(*self.bounds.T) / self.scales
+        is_falling = is_collapsed.any() and self.evaluate(scaled.tolist()) < value - noticed
         if is_falling or (self.at_wall and self.rise_order(*RISE_DISTANCES) < MAX_PIT_ORDER):
             raise _Stop("the objective keeps falling toward a point where it is not finite")
 
@@ -262,9 +259,8 @@ def minimise(
         options = {"tolerance": tolerance, "limit": limit, "tracing": tracing}
         return _minimise_free(f, start, bounds, steps, **options)
     limit = limit or EVALUATIONS_PER_PARAMETER * len(start)
-    search = _Search(
-        f, bounds, tolerance, limit, [] if tracing else None, start, np.ones(len(start))
-    )
+    steps_taken: list[Step] | None = [] if tracing else None
+    search = _Search(f, bounds, tolerance, limit, steps_taken, start, np.ones(len(start)))
     widths = np.array([high - low for low, high in bounds.tolist()])
     first_sizes = np.minimum(np.where(start, np.abs(start), 1.0), widths)
     try:
@@ -282,10 +278,9 @@ def minimise(
     seen = np.vstack((start, search.point, *path))
     margin += np.ptp(seen, axis=0) / 8
     box = np.clip((seen.min(axis=0) - margin, seen.max(axis=0) + margin), *bounds.T).T
+    view = SearchView(f, box, (False,) * len(start))
     found = search.point, search.value, search.count
-    return Minimum(
-        *found, converged, reason, edges, trace, view=SearchView(f, box, (False,) * len(start))
-    )
+    return Minimum(*found, converged, reason, edges, trace, view=view)
 
 
 def _minimise_free(
@@ -295,9 +290,8 @@ def _minimise_free(
     is_free, edges = bounds[:, 0] < bounds[:, 1], np.zeros(len(start), dtype=bool)
     if not is_free.any():
         value = as_value(f(start.copy()))
-        return Minimum(
-            start, value, 1, value < math.inf, "every parameter is held", (False,) * len(start)
-        )
+        reason = "every parameter is held"
+        return Minimum(start, value, 1, value < math.inf, reason, (False,) * len(start))
 
     def whole(free: Floats) -> Floats:
         point = start.copy()

@@ -19,6 +19,7 @@ from polycv.models.formula.estimate import Estimate, Findings, fit_formula
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.search.doubts import is_flat
 from polycv.models.formula.search.ladder import CurveSpec
+from polycv.models.formula.search.problem import Budget
 from polycv.models.info import FitContext, Note
 
 
@@ -30,19 +31,19 @@ class FormulaCandidate(Candidates[CurveFit]):
     points: Points
 
     def score(self, sample: Sample) -> Refitted:
-        whole, findings = fit_formula(self.spec, sample.dataset)
-        if not findings.converged:
+        whole = fit_formula(self.spec, sample.dataset)
+        if not (findings := _findings(whole)).converged:
             raise ConvergenceError(f"on all the rows, {findings.reason}")
 
         def refit(training_sets: Iterable[Dataset]) -> Iterator[Estimate]:
             # Each search starts afresh, and also descends from the fit to all the rows. The
             # training rows alone decide between the two, so nothing leaks from the test rows.
-            return (fit_formula(self.spec, data, hint=whole.point)[0] for data in training_sets)
+            return (fit_formula(self.spec, data, hint=whole.point) for data in training_sets)
 
         return score_by_refitting(whole, refit, sample.dataset, sample.split)
 
     def fitter(self, label: int) -> "FormulaFitter":
-        return FormulaFitter(self.spec)
+        return FormulaFitter(self.spec, Budget(self.spec.limit))
 
     def fit(self, scored: Refitted, label: int) -> LeastSquares:
         return scored.fit
@@ -59,6 +60,7 @@ class FormulaFitter:
     """Searches the first time, and then descends from the fit before. Its counts are cumulative."""
 
     spec: CurveSpec
+    budget: Budget
     _last: Estimate | None = None
 
     def fit(self, data: Dataset) -> Estimate:
@@ -70,20 +72,14 @@ class FormulaFitter:
         return self._search(data, thorough=self._last is None)(data.x)
 
     def _search(self, data: Dataset, thorough: bool) -> Estimate:
-        spec, spent = self.spec, 0
+        spec = self.spec
         if self._last is not None:
-            spent = (findings := _findings(self._last)).evaluations
-            if spec.limit is not None and spent >= spec.limit:
+            if self.budget.spent == spec.limit:
                 reason = f"the limit of {spec.limit:,} evaluations was reached"
-                stopped = attrs.evolve(findings, converged=False, reason=reason)
+                stopped = attrs.evolve(_findings(self._last), converged=False, reason=reason)
                 return attrs.evolve(self._last, findings=stopped)
-            spec = attrs.evolve(
-                spec, start=self._last.point, limit=spec.limit and spec.limit - spent
-            )
-        self._last, findings = fit_formula(spec, data, thorough=thorough)
-        if spent:
-            findings = attrs.evolve(findings, evaluations=spent + findings.evaluations)
-            self._last = attrs.evolve(self._last, findings=findings)
+            spec = attrs.evolve(spec, start=self._last.point)
+        self._last = fit_formula(spec, data, thorough=thorough, budget=self.budget)
         return self._last
 
 

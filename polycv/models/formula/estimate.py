@@ -12,7 +12,7 @@ from polycv.core.arrays import Flags, Floats, Record, read_only
 from polycv.core.dataset import Dataset
 from polycv.core.inverse import Sampled
 from polycv.models.formula.formula import Formula
-from polycv.models.formula.search.doubts import SAME_SSE, Best, undetermined
+from polycv.models.formula.search.doubts import Best, undetermined
 from polycv.models.formula.search.jacobian import difference
 from polycv.models.formula.search.ladder import CurveSpec, search
 from polycv.models.formula.search.local import LocalMinimum, descend
@@ -91,27 +91,32 @@ class Estimate(Record, Sampled):
 
 @np.errstate(all="ignore")
 def fit_formula(
-    spec: CurveSpec, data: Dataset, hint: Floats | None = None, thorough: bool = True
-) -> tuple[Estimate, Findings]:
+    spec: CurveSpec,
+    data: Dataset,
+    hint: Floats | None = None,
+    thorough: bool = True,
+    budget: Budget | None = None,
+) -> Estimate:
     """Find the least squares of a formula. A `hint` is one more point to descend from.
 
-    Unless it is `thorough`, the search only descends from the start.
+    Unless it is `thorough`, the search only descends from the start. Searches may share a `budget`.
     """
-    best = Best(problem := Problem(spec.formula, data, spec.ranges, Budget(spec.limit)))
+    problem = Problem(spec.formula, data, spec.ranges, budget or Budget(spec.limit))
+    best = Best(problem)
     reason, obstacle = "no point passed the test of a minimum", ""
     try:
         search(best, spec, thorough)
         if hint is not None:
             best.offer(descend(problem, hint[problem.is_free]))
         if not best.is_sound and (not best.is_plausible or best.sse > problem.sse_of_mean / 2):
-            obstacle = _find_obstacle(problem, _best_point(best, spec))
+            obstacle = _find_obstacle(problem, _best_point(problem, spec))
     except OutOfEvaluations:
         reason = f"the limit of {spec.limit:,} evaluations was reached"
     minimum = best.minimum
-    if minimum is None or (
-        not minimum.is_minimum and problem.lowest_sse < minimum.sse * (1 - SAME_SSE)
-    ):
-        minimum = LocalMinimum(_best_point(best, spec), problem.y, problem.lowest_sse, None, False)
+    if minimum is None or (not minimum.is_minimum and problem.lowest_sse < minimum.sse):
+        minimum = LocalMinimum(
+            _best_point(problem, spec), problem.y, problem.lowest_sse, None, False
+        )
     if minimum.sse == math.inf and problem.budget.spent != spec.limit:
         reason = "the model is NaN or infinite wherever it was tried"
     findings = Findings(
@@ -123,18 +128,14 @@ def fit_formula(
         best.pole,
         best.origin,
     )
-    return _in_callers_units(problem, minimum, findings), findings
+    return _in_callers_units(problem, minimum, findings)
 
 
-def _best_point(best: Best, spec: CurveSpec) -> Floats:
-    problem = best.problem
+def _best_point(problem: Problem, spec: CurveSpec) -> Floats:
     if problem.lowest is not None:
         return problem.lowest
-    return (
-        problem.clip(np.ones(len(problem.bounds)))
-        if spec.start is None
-        else spec.start[problem.is_free]
-    )
+    start = np.ones(len(spec.ranges)) if spec.start is None else spec.start
+    return problem.clip(start[problem.is_free])
 
 
 def _find_obstacle(problem: Problem, point: Floats) -> str:

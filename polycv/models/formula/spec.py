@@ -222,7 +222,7 @@ def for_data(spec: CurveSpec, layout: Layout, data: Dataset, y_scale: ScaleName)
         # on plain y, with the weights that the scale implies, and that gives the start.
         implied = (sizes.clip(sizes[sizes > 0].min()) / sizes.max()) ** scale.bend
         plain = Dataset(data.x, data.y, implied if data.sigma is None else data.sigma)
-        spec = attrs.evolve(spec, start=fit_formula(spec, plain)[0].point)
+        spec = attrs.evolve(spec, start=fit_formula(spec, plain).point)
     return attrs.evolve(spec, formula=attrs.evolve(formula, scale=scale))
 
 

@@ -102,13 +102,9 @@ class Guesser:
         """Return the strongest frequency in `signal`, as f or 2πf, or as a period."""
         x = self.problem.first_column[self.problem.order]
         even = np.interp(np.linspace(x[0], x[-1], 2 * len(x)), x, signal[self.problem.order])
-        power = np.abs(np.fft.rfft(even - even.mean(), PADDING * len(even)))
-        f = (
-            max(int(power.argmax()), 1)
-            * (len(even) - 1)
-            / (PADDING * len(even))
-            / (np.ptp(x) or 1.0)
-        )
+        length, spacing = PADDING * len(even), (np.ptp(x) or 1.0) / (len(even) - 1)
+        power = np.abs(np.fft.rfft(even - even.mean(), length))
+        f = max(int(power.argmax()), 1) / (length * spacing)
         return self.random.choice([f, 2 * math.pi * f, 1 / f, 1 / (2 * math.pi * f)], shape)
 
     def within_bounds(self, values: Floats) -> Floats:

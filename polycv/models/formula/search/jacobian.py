@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -48,8 +48,7 @@ MAX_ONE_SIDED_BLUR = 1e-5
 MAX_TILT = 0.1
 
 
-@attrs.frozen(eq=False)
-class Derivative:
+class Derivative(NamedTuple):
     """One column of the Jacobian, its relative `error`, and the `step` that gave it.
 
     `reach` is the distance over which the model is near linear in this parameter.
@@ -108,34 +107,9 @@ def differentiate_in(
         slope, move, bend = quotient(step := min(step * 30, widest))
     if bend <= NO_CHANGE * move and move:  # the model is linear in this parameter
         return Derivative(slope, max(bend / move, EPSILON), step, math.inf)
-    return _descend(quotient, step, (slope, move, bend), size)
 
-
-def one_sided(
-    problem: Problem, point: Floats, values: Floats, i: int, step: float, reach: float
-) -> Derivative:
-    """Return the derivative from one evaluation, given the `step` of a two-sided difference."""
-    trial, short = point.copy(), min(step, ONE_SIDED_REACH * reach)
-    trial[i] += short if point[i] + short <= problem.bounds[i, 1] else -short
-    slope = problem.values(trial) - values
-    slope /= trial[i] - point[i]
-    if not all_finite(slope):
-        return differentiate_in(problem, point, values, i, careful=False)
-    return Derivative(slope, QUICK_ERROR, step, reach)
-
-
-def _descend(
-    quotient: Callable[[float], tuple[Floats, float, float]],
-    step: float,
-    first: tuple[Floats, float, float],
-    size: float,
-) -> Derivative:
-    """Shorten the step until two quotients agree, and return the one that agreed best.
-
-    A long step errs by the model's bend, and a short one by its rounding, or by the noise of an
-    integrator.
-    """
-    slope, move, bend = first
+    # Shorten the step until two quotients agree, and return the one that agreed best. A long step
+    # errs by the model's bend, and a short one by its rounding, or by the noise of an integrator.
     best, least, best_step, reach = np.zeros(len(slope)), USELESS, step, 0.0
     for _ in range(MAX_REDUCTIONS):
         if not reach and bend < move:
@@ -149,6 +123,19 @@ def _descend(
         if least < AGREED:
             break
     return Derivative(best, least if best.any() else 0.0, best_step, reach)
+
+
+def one_sided(
+    problem: Problem, point: Floats, values: Floats, i: int, step: float, reach: float
+) -> Derivative:
+    """Return the derivative from one evaluation, given the `step` of a two-sided difference."""
+    trial, short = point.copy(), min(step, ONE_SIDED_REACH * reach)
+    trial[i] += short if point[i] + short <= problem.bounds[i, 1] else -short
+    slope = problem.values(trial) - values
+    slope /= trial[i] - point[i]
+    if not all_finite(slope):
+        return differentiate_in(problem, point, values, i, careful=False)
+    return Derivative(slope, QUICK_ERROR, step, reach)
 
 
 @attrs.frozen(eq=False)
@@ -186,17 +173,13 @@ class Linearisation:
         matrix = np.zeros((count + 1, max(len(values), count + 1)))
         lengths, errors, steps, reaches = np.empty((4, count))
         for i in range(count):
-            if (
-                like is not None
-                and like.weakest > MIN_ONE_SIDED_STRENGTH
-                and like.blur < MAX_ONE_SIDED_BLUR
-            ):
+            if like and like.weakest > MIN_ONE_SIDED_STRENGTH and like.blur < MAX_ONE_SIDED_BLUR:
                 found = one_sided(problem, point, values, i, like.steps[i], like.reaches[i])
             else:
                 found = differentiate_in(problem, point, values, i, careful)
-            lengths[i] = dnrm2(found.slope) or 1.0
-            np.divide(found.slope, lengths[i], out=matrix[i, : len(values)])
-            errors[i], steps[i], reaches[i] = found.error, found.step, found.reach
+            slope, errors[i], steps[i], reaches[i] = found
+            lengths[i] = dnrm2(slope) or 1.0
+            np.divide(slope, lengths[i], out=matrix[i, : len(values)])
         matrix[count, : len(values)] = residuals
         factor = reduce(matrix.T[None], count)[0, :count]
 

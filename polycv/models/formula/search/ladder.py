@@ -108,10 +108,9 @@ def _search_from_origin(sweep: Sweep) -> None:
 
 def _rest_redundant(sweep: Sweep, minimum: LocalMinimum, start: Floats | None) -> None:
     """Put parameters that others can make up for back at their start, or else at 1."""
-    if (
-        minimum.linearisation
-        and (is_lost := minimum.linearisation.is_lost & sweep.is_searched).any()
-    ):
+    if minimum.linearisation is None:
+        return
+    if (is_lost := minimum.linearisation.is_lost & sweep.is_searched).any():
         rested = np.where(is_lost, 1.0 if start is None else start, minimum.point)
         rested = sweep.best.problem.clip(rested)
         [sse] = sweep.separable.sse(sweep.batch, rested[sweep.is_searched, None])
@@ -130,9 +129,8 @@ def _polish_by_simplex(best: Best, minimum: LocalMinimum) -> None:
 def _search_sample(best: Best, spec: CurveSpec) -> bool:
     """Search some of the rows, finish on them all, and say whether that settled it."""
     problem = best.problem
-    rows = np.random.default_rng(0).choice(
-        len(problem.data), SEARCH_ROWS, replace=False, shuffle=False
-    )
+    random = np.random.default_rng(0)
+    rows = random.choice(len(problem.data), SEARCH_ROWS, replace=False, shuffle=False)
     sample = Best(problem.on(problem.data.take(np.sort(rows))))
     with suppress(*SERVES_OWN_ROWS):
         search(sample, spec)
