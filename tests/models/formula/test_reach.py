@@ -119,3 +119,14 @@ def test_a_wave_on_even_x_is_never_taken_for_its_alias():
     for frequency in np.linspace(0.2, 1.6, 8):
         found = fit_curve("sine", X, np.sin(2 * np.pi * frequency * X + 1) + 5 * NOISE)
         assert found.parameters["frequency"] == pytest.approx(frequency, abs=0.02)
+
+
+@pytest.mark.parametrize("seed", [2, 3, 4])
+def test_a_peak_is_found_though_the_first_guesses_all_miss_it(seed, monkeypatch):
+    def peak(x, height, centre, width, base):
+        return height * np.exp(-(((x - centre) / width) ** 2) / 2) + base
+
+    seeded = np.random.default_rng
+    monkeypatch.setattr(np.random, "default_rng", lambda _: seeded(seed))
+    found = fit_curve(peak, 650 + 2.5 * X, peak(X, 1, 2, 0.8, 2) + NOISE)
+    assert found.parameters["centre"] == pytest.approx(655, abs=0.1)
