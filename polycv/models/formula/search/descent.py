@@ -65,7 +65,7 @@ class Members(NamedTuple):
     def step(self, damping: Floats) -> tuple[Floats, Floats]:
         """Return the damped Gauss-Newton step, and the gain that it predicts."""
         damped = self.curvature + np.eye(len(self.steps))[..., None] * damping
-        step = np.linalg.solve(damped.T, self.gradient.T[..., None])[..., 0].T
+        step: Floats = np.linalg.solve(damped.T, self.gradient.T[..., None])[..., 0].T
         return step * self.scales, column_dots(step, self.gradient + damping * step)
 
     def limited_step(self, damping: Floats, searched: Floats) -> tuple[Floats, Floats]:
