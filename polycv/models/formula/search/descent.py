@@ -17,10 +17,10 @@ from polycv.models.formula.search.separable import Separable
 DIFFERENCE = 1e-7
 # Its step grows to no more than this share of the parameter.
 MAX_DIFFERENCE = 1e-4
-# A difference is taken again if its step was off by more than this factor.
-STALE_STEP = 300
 # A difference above this share of y may be the model's rounding, so the solution is verified.
 SUSPECT_MOVE = 1e-5
+# It is refused if the model's rounding there is more than this share of its residuals.
+MAX_ROUNDING = 1e-4
 # A projected difference below this share of y is rounding, and its parameter is not moved.
 NO_EFFECT = 30 * EPSILON
 # Nor is a parameter of whose difference the projection leaves less than this share.
@@ -65,7 +65,7 @@ class Members(NamedTuple):
     def step(self, damping: Floats) -> tuple[Floats, Floats]:
         """Return the damped Gauss-Newton step, and the gain that it predicts."""
         damped = self.curvature + np.eye(len(self.steps))[..., None] * damping
-        step: Floats = np.linalg.solve(damped.T, self.gradient.T[..., None])[..., 0].T
+        step = np.asarray(np.linalg.solve(damped.T, self.gradient.T[..., None]), float)[..., 0].T
         return step * self.scales, column_dots(step, self.gradient + damping * step)
 
     def limited_step(self, damping: Floats, searched: Floats) -> tuple[Floats, Floats]:
@@ -101,23 +101,20 @@ def descend_all(
     exact = len(batch.y) * EXACT_RESIDUAL**2 * DIFFERENCE
     for _ in range(iterations):
         step, predicted = now.limited_step(damping, now.points[~separable.linear])
-        is_stale = (np.abs(np.log(now.steps / steps)) > np.log(STALE_STEP)).any(axis=0)
         is_gaining = np.fmin(predicted, gain) > tolerance * now.sse + exact
-        going = ((is_gaining | is_stale) & (now.sse < np.inf)).nonzero()[0]
+        going = (is_gaining & (now.sse < np.inf)).nonzero()[0]
         if len(going) < len(live):
             ends.put(live, now)
             now, step, live = now.take(going), step[:, going], live[going]
-            predicted, damping, is_stale = predicted[going], damping[going], is_stale[going]
+            predicted, damping = predicted[going], damping[going]
         if not len(live):
             break
-        here, steps = now.points[~separable.linear], now.steps
+        here = now.points[~separable.linear]
         step = np.where(geometric[:, live] & (here != 0), here * np.expm1(step / here), step)
-        trial = np.where(is_stale, here, (here + step).clip(low, high))
-        tried = _linearise(separable, batch.take(live), trial, steps)
-        gain = now.sse - tried.sse
-        is_kept = (gain > 0) | is_stale
-        damping = np.where(is_stale, damping, _next_damping(damping, gain / predicted))
-        gain = np.where((gain > 0) & ~is_stale, gain, np.inf)
+        tried = _linearise(separable, batch.take(live), (here + step).clip(low, high), now.steps)
+        is_kept = tried.sse < now.sse
+        damping = _next_damping(damping, (now.sse - tried.sse) / predicted)
+        gain = np.where(is_kept, now.sse - tried.sse, np.inf)
         now = Members._make(map(np.where, [is_kept] * len(now), tried, now))
     ends.put(live, now)
     return ends
@@ -149,8 +146,11 @@ def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floa
             slopes -= part.y - residuals
             moves[:, chunk] = column_dots(slopes, slopes)
             if (moves[:, chunk] > (SUSPECT_MOVE * size) ** 2).any():
-                own = searched[:, chunk], solved[:, chunk]
-                gram[-1, -1, chunk] = separable.verified_sse(part, *own, residuals)
+                # A column of rounding, such as `1 - 1 / (1 + 1e-15 * x)`, can seem to fit noise.
+                [values] = part.values(separable.join(searched[:, chunk], solved[:, chunk]))
+                gaps = values + residuals - part.y
+                allowed = MAX_ROUNDING**2 * gram[-1, -1, chunk] + (EXACT_RESIDUAL * size) ** 2
+                gram[-1, -1, chunk][~(column_dots(gaps, gaps) <= allowed)] = np.inf
             basis.remove(slopes)
             gram[:-1, :-1, chunk] = column_dots(slopes[:, None], slopes)
             gram[:-1, -1, chunk] = column_dots(slopes, residuals)

@@ -28,8 +28,6 @@ TEST_POINTS = 3
 DEPENDENT = 16 * EPSILON
 # The slope in x is measured over this share of each gap.
 NUDGE = 0.01
-# A solution is refused if the model's rounding there is more than this share of its residuals.
-MAX_ROUNDING = 1e-4
 # The squares of a column beyond this size, or its inverse, could overflow or underflow.
 EXTREME_SIZE = 1e100
 
@@ -145,9 +143,9 @@ class Separable:
         """Return the least sum of squares at each member, or else infinity."""
         sse = np.empty(searched.shape[1])
         for chunk in batch.chunks(len(sse)):
-            solved, residuals, _ = self.solve(batch, searched[:, chunk])
-            sse[chunk] = self.verified_sse(batch, searched[:, chunk], solved, residuals)
-        return sse
+            residuals = self.solve(batch, searched[:, chunk])[1]
+            sse[chunk] = column_dots(residuals, residuals)
+        return np.fmin(sse, np.inf)
 
     def is_aliased(self, batch: Batch, searched: Floats) -> Flags:
         """Mark the members that turn by more than π between neighbouring x.
@@ -162,20 +160,6 @@ class Separable:
         there -= here
         is_fast = column_dots(there, there) > (np.pi * NUDGE) ** 2 * column_dots(here, here)
         return np.asarray(is_fast.any(axis=0))
-
-    def verified_sse(
-        self, batch: Batch, searched: Floats, solved: Floats, residuals: Floats
-    ) -> Floats:
-        """Return the sum of squares, or infinity if the model does not reproduce the `residuals`.
-
-        A column that is all rounding, such as `1 - 1 / (1 + 1e-15 * x)`, can seem to fit the noise.
-        """
-        sse = column_dots(residuals, residuals)
-        if not len(solved):
-            return np.fmin(sse, np.inf)
-        error = batch.values(self.join(searched, solved))[0] + residuals - batch.y
-        allowed = MAX_ROUNDING**2 * sse + MAX_BEND**2 * len(residuals)
-        return np.where(column_dots(error, error) <= allowed, sse, np.inf)
 
 
 def separate(problem: Problem, known: Floats | None = None) -> tuple[Separable, Batch]:
