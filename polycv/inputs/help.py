@@ -25,7 +25,8 @@ xs, ys : array_like, shape (n,)
 degree : int
     The degree to fit, from 0 to 100.
 degrees : iterable of int, optional
-    The degrees to compare. By default, those that the data can support.
+    The degrees to compare. By default, those up to 10 that the data can support, and for a
+    polynomial in one x, up to 40 where they earn it.
 k : int
     The number of folds, at least 2 and no more than there are points.
 seed : int
