@@ -19,7 +19,6 @@ from polycv.errors import InputError, NumericalError
 from polycv.export.dialects import first_row_cells
 from polycv.export.source import CType, Language, Program, c_source, excel_formula, python_source
 from polycv.inputs.arrays import Sigma
-from polycv.inputs.help import documented
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.points import assemble, read_column
@@ -95,7 +94,6 @@ class FittedModel(Record, Reported):
             return "even" if self._info.even else None
         return self._info.noise.weighting
 
-    @documented
     def interval(
         self,
         x: Any,
@@ -107,10 +105,12 @@ class FittedModel(Record, Reported):
 
         Parameters
         ----------
-        x : scalar or array_like
-            Where the interval is wanted, as for a call of the model.
+        x, X : scalar or array_like
+            Where the interval is wanted, as for a call of the model. A surface calls it `X`.
         kind : {"confidence", "prediction"}, default "confidence"
             Whether it is for the model, or for a new measurement.
+        level : float, default 0.95
+            The probability that the interval holds the true value.
         sigma : float or array_like, optional
             The new measurement's uncertainty, which a prediction needs if the fit had `sigma`.
 

@@ -374,3 +374,9 @@ def test_far_rows_do_not_magnify_the_rounding_of_gram_matrices(monkeypatch):
     quick = scores()
     monkeypatch.setattr("polycv.core.lstsq.factors.MAX_GRAM_CONDITION", 0)
     assert_allclose(quick, scores(), rtol=1e-7)
+
+
+def test_an_interval_takes_its_rows_by_the_name_that_a_call_does():
+    X = np.random.default_rng(0).normal(size=(12, 2))
+    surface = fit_surface(X, np.arange(12.0), 1)
+    assert_allclose(np.mean(surface.interval(X=X), axis=0), surface(X=X))

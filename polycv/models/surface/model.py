@@ -16,6 +16,7 @@ import numpy as np
 from polycv.core.arrays import EPSILON, Floats, all_finite, read_only
 from polycv.errors import InputError, NumericalError, PrecisionWarning
 from polycv.export.source import Program
+from polycv.inputs.arrays import Sigma
 from polycv.inputs.columns import Unseen
 from polycv.inputs.help import documented
 from polycv.inputs.options import check_choice
@@ -36,7 +37,7 @@ from polycv.models.surface.text import (
     surface_steps,
     variable_names,
 )
-from polycv.models.view import ModelView
+from polycv.models.view import IntervalKind, ModelView
 
 # A report spells out the equation of a surface with up to this many terms.
 MAX_SPELLED_TERMS = 36
@@ -95,6 +96,15 @@ class Surface(FittedModel):
         x, shape = self._features.read(X, unseen)
         fit = self._fit if unseen == "raise" else self._fit.averaging(self._features.shares)
         return shaped(self._info.y_scale.back(fit(x)), shape)
+
+    def interval(
+        self,
+        X: Columnar,
+        kind: IntervalKind = "confidence",
+        level: float = 0.95,
+        sigma: Sigma | None = None,
+    ) -> tuple[Any, Any]:
+        return super().interval(X, kind, level, sigma)
 
     @np.errstate(all="ignore")
     @documented
