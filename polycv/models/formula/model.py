@@ -299,6 +299,7 @@ class CurveFit(Calibration):
         count, ranges = len(self._fit.point), self._fit.ranges
         return self._profile(level, map(itemgetter, range(count)), np.eye(count), ranges)
 
+    @np.errstate(all="ignore")
     def _derive(self, given: object, level: float, least: float) -> Derived:
         quantity = read_quantity(given, self._fit.formula.names)
         value, gradient = gradient_of(quantity, self._fit)

@@ -215,3 +215,8 @@ def test_derivatives(f, scale):
     assert "Derivative" in str(slope)
     with pytest.raises(InputError, match="not measured"):
         slope.interval(2, "prediction")
+
+
+def test_a_quantity_of_a_parameter_that_ran_away_is_unknown():
+    curve = fit_curve("a*(1 - exp(-k*x))", 1950 + np.arange(6.0), [2.2, 1.9, 2.1, 2.05, 2, 1.9])
+    assert curve.derived("a/k").stderr == np.inf
