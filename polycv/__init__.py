@@ -33,7 +33,6 @@ from polycv.inputs.ranges import Ranges
 from polycv.inputs.splitters import FoldsLike, Splitter
 from polycv.models.calibration import Within
 from polycv.models.check import Check, LackOfFit, Limits
-from polycv.models.formula.derived import Derived
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.spec import NamedRanges, Precision, Start
 from polycv.models.formula.text import FORMULAS
@@ -66,7 +65,6 @@ __all__ = [
     "CurveFit",
     "Dataset",
     "Degrees",
-    "Derived",
     "Floats",
     "FoldPlan",
     "Folds",

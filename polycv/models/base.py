@@ -384,10 +384,6 @@ class FittedModel(Record, Reported):
         """Return the root of `covariance` for quantities whose root under unit noise is `root`."""
         return self._stderr_allowance.widen(root) * self._noise
 
-    def _interval_root(self, root: Floats) -> Floats:
-        """Return the same under the noise that intervals allow for."""
-        return self._allowance.widen(root) * self._noise
-
     def _quantile(self, level: float, allowance: Allowance | None = None) -> float:
         allowance = allowance or self._allowance
         is_known = self._info.absolute_sigma and allowance.inflation == 1

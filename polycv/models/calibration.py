@@ -42,9 +42,9 @@ FLOAT_PROBES = 4099
 
 @attrs.frozen(eq=False, repr=False)
 class Calibration(FittedModel):
-    """The base of `Polynomial` and `CurveFit`. The curve may be a derivative of the fitted one."""
+    """The base of `Polynomial` and `CurveFit`. A polynomial may be a derivative of the fit."""
 
-    _derivatives: int = 0
+    _derivatives = 0
 
     @overload
     def __call__(self, x: Scalar | Time) -> float: ...

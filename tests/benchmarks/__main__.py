@@ -18,7 +18,6 @@ PARTS = [
     "surfaces",
     "search",
     "curves",
-    "limits",
 ]
 
 if __name__ == "__main__":

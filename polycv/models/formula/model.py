@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from operator import itemgetter
-from typing import Any, Self, cast, get_args
+from typing import Any, Self, cast
 
 import attrs
 import numpy as np
@@ -17,29 +16,18 @@ from polycv.core.arrays import Floats, Indexes, read_only
 from polycv.core.inverse import AMBIGUOUS, OK
 from polycv.core.scales import LINEAR
 from polycv.errors import ConvergenceError, InputError, NumericalError
-from polycv.inputs.help import documented
-from polycv.inputs.options import check_choice, read_fraction
-from polycv.inputs.queries import Shape, check_scale, read_positive, shaped
+from polycv.inputs.queries import Shape, check_scale, shaped
 from polycv.models import storage
 from polycv.models.calibration import Calibration, Within
-from polycv.models.formula.derived import Derived, LimitMethod, Quantity, gradient_of, read_quantity
 from polycv.models.formula.estimate import Estimate
-from polycv.models.formula.formula import Formula
-from polycv.models.formula.profile import Profiled, Profiles
-from polycv.models.formula.search.local import EXACT_RESIDUAL
 from polycv.models.formula.spec import held_defaults, read_laid_out
 from polycv.models.formula.storage import read_estimate, write_estimate
-from polycv.models.formula.text import EFFECTIVE_DOSES
 from polycv.models.info import FitContext
 from polycv.models.inverse import Readback
-from polycv.models.report import Columns, Report, show_estimate
-from polycv.models.storage import Body, floats, read_context, write_context
-from polycv.models.view import ModelView, ScaledFit
+from polycv.models.report import Report, show_estimate
+from polycv.models.storage import Body, read_context, write_context
+from polycv.models.view import ModelView
 
-# The level of the limits that are kept once found, and that JSON stores.
-USUAL_LEVEL = 0.95
-# Slopes are differences, which lose about five digits each time.
-MAX_DERIVATIVES = 2
 # An undetermined curve jumps where a quarter of a gap in x holds this share of its whole range.
 JUMP = 0.8
 
@@ -60,8 +48,6 @@ class CurveFit(Calibration):
     _context: FitContext
     evaluations: int
     converged: bool
-    _derivatives: int = 0
-    _stored_limits: Floats | None = attrs.field(default=None, eq=False)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -90,119 +76,6 @@ class CurveFit(Calibration):
         """The formula's text, or None if it is a Python function."""
         return self._fit.formula.text
 
-    @documented
-    def table(self, level: float = USUAL_LEVEL, method: LimitMethod = "profile") -> Columns:
-        """Return each parameter, with its standard error and its confidence limits.
-
-        Parameters
-        ----------
-        method : {"profile", "wald"}, default "profile"
-            Profile limits are where the least SSE, with the other parameters refitted, reaches
-            ``sse * (1 + t**2 / dof)``. They keep to the ranges, and are infinite where the data
-            sets no limit. Wald's are t standard errors either side.
-
-        Returns
-        -------
-        dict of arrays
-            The columns term, value, standard_error, lower, upper and method. The method is "wald"
-            if the fit is exact or did not converge, or was stored without the limits asked for.
-        """
-        check_choice(method, "method", get_args(LimitMethod))
-        fit, limits = self._fit, None
-        if method == "profile":
-            is_usual = read_fraction(level, "level") == USUAL_LEVEL
-            limits = self._usual_limits if is_usual else self._parameter_limits(level)
-        if limits is None:
-            half = self._quantile(level) * _lengths(self._interval_root(fit.root))
-            half[np.isinf(fit.errors)] = np.inf
-            limits = np.column_stack((fit.point - half, fit.point + half))
-            if method == "profile" and fit.data is not None:
-                limits = limits.clip(fit.ranges[:, :1], fit.ranges[:, 1:])
-            method = "wald"
-        return {
-            "term": np.array(fit.formula.names),
-            "value": fit.point.copy(),
-            "standard_error": np.array(list(self.stderr.values())),
-            "lower": limits[:, 0].copy(),
-            "upper": limits[:, 1].copy(),
-            "method": np.full(len(fit.point), method),
-        }
-
-    @documented
-    def derived(self, quantity: str | Callable[..., Any], level: float = USUAL_LEVEL) -> Derived:
-        """Return a function of the parameters, with its standard error and its profile limits.
-
-        Parameters
-        ----------
-        quantity : str or callable
-            Text such as "log(2) / k", or a function that takes parameters by name.
-
-        Returns
-        -------
-        Derived
-            A stored model has no data to profile, so its limits are Wald's.
-
-        Raises
-        ------
-        InputError
-            If the quantity has a name that is no parameter, or is not one finite number.
-
-        Examples
-        --------
-        >>> from polycv import fit_curve
-        >>> decay = fit_curve("a * exp(-k * x)", [0, 1, 2, 3, 4], [8.1, 3.9, 2.1, 0.9, 0.5])
-        >>> decay.derived("log(2) / k")
-        Derived(value=0.98..., stderr=0.02..., lower=0.90..., upper=1.06..., method='profile')
-        """
-        return self._derive(quantity, level, least=-math.inf)
-
-    @documented
-    def effective_dose(self, percent: float, level: float = USUAL_LEVEL) -> Derived:
-        """Return the dose at which the response has gone `percent` of its way from that at zero.
-
-        Parameters
-        ----------
-        percent : float
-            Between 0 and 100. At 50 the dose is `ec50` or `km`.
-
-        Returns
-        -------
-        Derived
-            The dose, with its standard error and its profile limits.
-
-        Raises
-        ------
-        InputError
-            Unless the formula is "4pl", "5pl" or "michaelis-menten".
-        """
-        if (share := read_positive(percent, "percent", ()).item() / 100) >= 1:
-            raise InputError(f"percent must be between 0 and 100, not {percent}")
-        if (dose := EFFECTIVE_DOSES.get(self.formula or "")) is None or not self._states_y:
-            raise InputError(
-                'effective_dose needs a fit of "4pl", "5pl" or "michaelis-menten"; for another '
-                "formula, use derived or invert"
-            )
-        return self._derive(dose.format(p=share), level, least=0.0)
-
-    def derivative(self) -> Self:
-        """Return dy/dx as a model of its own, with its uncertainty. Time is in `unit`s.
-
-        Returns
-        -------
-        CurveFit
-            The same parameters, but its values and intervals are those of the slope.
-
-        Raises
-        ------
-        InputError
-            If x has several columns, or this is a second derivative already.
-        """
-        if self._marks is None or self._derivatives == MAX_DERIVATIVES:
-            raise InputError("only a formula of one x has derivatives, and only up to the second")
-        if not self._states_y:
-            raise InputError("this stored formula is written on scales; fit it again for its slope")
-        return attrs.evolve(self, derivatives=self._derivatives + 1)
-
     @classmethod
     def from_json(cls, text: str | bytes, f: Callable[..., Any] | None = None) -> Self:
         """Rebuild a stored model.
@@ -228,8 +101,7 @@ class CurveFit(Calibration):
 
     def view(self, x: object = None, y: object = None) -> ModelView:
         view = super().view(x, y)
-        has_own = x is None and not self._derivatives
-        return view.with_points(self._context.points, self.outliers) if has_own else view
+        return view.with_points(self._context.points, self.outliers) if x is None else view
 
     def __repr__(self) -> str:
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"
@@ -240,36 +112,28 @@ class CurveFit(Calibration):
         right = expression.right_side if expression else f"f(x, {', '.join(self.parameters)})"
         y = "y" if self._states_y else info.y_scale.spell("y")
         right = re.sub(r"\.?\*", lambda _: times, right.replace("**", "^"))
-        prefix = "y" + "'" * self._derivatives + " for " if self._derivatives else ""
-        parts = [f"{prefix}{y} = {right}"]
+        parts = [f"{y} = {right}"]
         if not info.x_scale.is_linear:
             parts.append(f"where x stands for {info.x_scale.spell('x')}")
         if info.axis.unit:
             parts.append(f"with {x} in {info.axis}")
         return ", ".join(parts)
 
+    def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
+        return self._fit.formula.names, self._fit.point, np.array(list(self.stderr.values()))
+
     def _stored(self) -> Body:
-        """JSON holds no data to profile, so it gets the usual limits."""
-        return {
-            **write_context(self._context),
-            **write_estimate(self._fit),
-            "derivatives": self._derivatives,
-            "limits": self._usual_limits,
-            "evaluations": self.evaluations,
-            "converged": self.converged,
-        }
+        search = {"evaluations": self.evaluations, "converged": self.converged}
+        return write_context(self._context) | write_estimate(self._fit) | search
 
     @classmethod
     def _restored(cls, body: Body, f: Callable[..., Any] | None = None) -> Self:
-        context, limits = read_context(body), body.get("limits")
+        context = read_context(body)
         fit = read_estimate(body, f, context.info.y_scale)
-        search = int(body["evaluations"]), body["converged"]
-        return cls(fit, context, *search, body.get("derivatives", 0), limits and floats(limits))
+        return cls(fit, context, int(body["evaluations"]), body["converged"])
 
     def _report(self) -> Report:
         fit, points = self._fit, self._info.count_points(self._fit.count)
-        if self._derivatives:
-            return Report(f"Derivative of a curve fitted to {points}", (), [self.equation()])
         errors = self.stderr if self._knows_noise and self._has_values else {}
         rows = [
             show_estimate(name, value, errors.get(name)) for name, value in self.parameters.items()
@@ -290,47 +154,6 @@ class CurveFit(Calibration):
         """A failed search may end where the formula is NaN or infinite."""
         return self.converged or math.isfinite(self._fit.residual_norm)
 
-    @cached_property
-    def _usual_limits(self) -> Floats | None:
-        stored = self._stored_limits
-        return self._parameter_limits(USUAL_LEVEL) if stored is None else stored
-
-    def _parameter_limits(self, level: float) -> Floats | None:
-        count, ranges = len(self._fit.point), self._fit.ranges
-        return self._profile(level, map(itemgetter, range(count)), np.eye(count), ranges)
-
-    @np.errstate(all="ignore")
-    def _derive(self, given: object, level: float, least: float) -> Derived:
-        quantity = read_quantity(given, self._fit.formula.names)
-        value, gradient = gradient_of(quantity, self._fit)
-        root = gradient[None] @ self._fit.root
-        lost = math.inf if np.isinf(self._fit.errors[gradient != 0]).any() else 0.0
-        stderr = lost or _lengths(self._covariance_root(root)).item()
-        limits = self._profile(level, [quantity], gradient[None], np.array([[least, np.inf]]))
-        if limits is not None:
-            return Derived(value, stderr, limits.item(0), limits.item(1), "profile")
-        half = self._quantile(level) * (lost or _lengths(self._interval_root(root)).item())
-        return Derived(value, stderr, max(value - half, least), value + half, "wald")
-
-    @np.errstate(all="ignore")
-    def _profile(
-        self, level: float, quantities: Iterable[Quantity], gradients: Floats, bounds: Floats
-    ) -> Floats | None:
-        """Return a row of profile limits for each quantity, unless there is nothing to profile.
-
-        The cut is t² times the variance of the noise, widened as the quantity's own variance is.
-        """
-        fit = self._fit
-        if fit.data is None or not (self.converged and self._knows_noise and fit.width):
-            return None
-        if self._noise * fit.data.extent.least_sigma <= EXACT_RESIDUAL * fit.data.extent.peak:
-            return None  # the profile of an exact fit is only rounding
-        root = gradients @ fit.root
-        noises = _lengths(self._interval_root(root)) / _lengths(root)
-        reaches = self._quantile(level) * np.where(noises > 0, noises, self._coefficient_noise)
-        wanted = list(map(Profiled, quantities, gradients, reaches, bounds.tolist()))
-        return Profiles(fit, fit.data, wanted).limits()
-
     @property
     def _states_y(self) -> bool:
         """Whether the formula gives y from x. One from format 2 may relate them on their scales."""
@@ -338,18 +161,8 @@ class CurveFit(Calibration):
 
     @cached_property
     def _stated(self) -> Estimate:
-        """The formula or its derivative, off any scale of y. Both have the same covariance."""
-        fit = attrs.evolve(self._fit, formula=attrs.evolve(self._fit.formula, scale=LINEAR))
-        for _ in range(self._derivatives):
-            fit = attrs.evolve(fit, formula=Formula(partial(_slope, fit), fit.formula.names))
-        return fit
-
-    @property
-    def _scaled(self) -> ScaledFit:
-        if not self._derivatives:
-            return super()._scaled
-        linear = attrs.evolve(self._info, y_scale=LINEAR)
-        return ScaledFit(self._stated, attrs.evolve(self._context, info=linear))
+        """The formula, off any scale of y."""
+        return attrs.evolve(self._fit, formula=attrs.evolve(self._fit.formula, scale=LINEAR))
 
     def _predict(self, x: object) -> Any:
         points, shape = self._read_x(x)
@@ -373,8 +186,8 @@ class CurveFit(Calibration):
     def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
         if (expression := self._fit.formula.expression) is None:
             raise InputError("a Python function cannot be exported; fit the formula as text")
-        if self._derivatives or self._marks is None:
-            raise InputError("a derivative, or a formula of several x, cannot be exported")
+        if self._marks is None:
+            raise InputError("a formula of several x cannot be exported")
         values: dict[str, Node] = dict(zip(expression.names, self._fit.point.tolist(), strict=True))
         values[expression.variables[0]] = "x"
         steps = [(v, fold_constants(substitute(node, values))) for v, node in expression.steps]
@@ -410,13 +223,3 @@ def check_converged(curve: CurveFit) -> None:
             f"the fit did not converge: {findings.reason}. Change start, ranges or "
             "max_evaluations, or pass require_convergence=False for the best point so far"
         )
-
-
-def _slope(fit: Estimate, x: Floats, *point: float) -> Floats:
-    return attrs.evolve(fit, point=np.array(point)).with_slope(x)[1]
-
-
-def _lengths(root: Floats) -> Floats:
-    """Return the standard errors that the rows of a covariance root stand for."""
-    lengths: Floats = np.hypot.reduce(root, axis=-1, initial=0.0)
-    return lengths

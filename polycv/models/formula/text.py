@@ -43,13 +43,6 @@ STABLE_STEPS: Mapping[str, Mapping[str, str]] = {
     },
 }
 
-# The x at which a formula has gone the share p of its way. The 5pl's form cannot overflow.
-EFFECTIVE_DOSES: Mapping[str, str] = {
-    FORMULAS["michaelis-menten"]: "km * {p} / (1 - {p})",
-    FORMULAS["4pl"]: "ec50 * ({p} / (1 - {p}))^(1 / hill)",
-    FORMULAS["5pl"]: "ec50 * (2 - 2 * {p})^(-1 / (asymmetry * hill))"
-    " * (expm1(log1p(-{p}) / asymmetry) / expm1(-log(2) / asymmetry))^(1 / hill)",
-}
 # `y =`, `y ~`, a bare `=`, `f(t) =`, or MATLAB's `@(t)`. The quantifiers never backtrack.
 LEFT_SIDE = re.compile(
     rf"\s*+(?:(?P<name>[\w.]*+)\s*+(?:\(\s*+(?P<variable>{NAME})\s*+\)\s*+)?[=~]\s*+)?"

@@ -119,7 +119,7 @@ def test_defaults_that_are_held_are_listed():
 def test_a_failed_fit_prints(f, limit):
     found = fit_curve(f, X, Y, max_evaluations=limit, require_convergence=False)
     assert found.converged or "not-converged" in str(found) + found._repr_html_()
-    assert found.converged or found.table()["method"][0] == "wald"
+    assert found.table()["value"].tolist() == list(found.parameters.values())
     assert CurveFit.from_json(found.to_json()).parameters == found.parameters
 
 

@@ -114,7 +114,7 @@ def test_a_name_that_is_given_is_a_parameter(where):
 @pytest.mark.parametrize("f", ["µ * x", "μ * x", lambda x, μ: μ * x])
 @pytest.mark.parametrize("name", ["µ", "μ"])
 def test_either_mu_names_the_parameter(f, name):
-    assert fit_curve(f, X, 2 * X, start={name: 1}).derived(name).value == pytest.approx(2)
+    assert fit_curve(f, X, 2 * X, start={name: 1}).table()["value"] == pytest.approx([2])
 
 
 def test_the_variable_may_be_the_name_of_the_column():

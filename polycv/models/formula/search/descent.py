@@ -111,7 +111,7 @@ def descend_all(
             break
         here = now.points[~separable.linear]
         step = np.where(geometric[:, live] & (here != 0), here * np.expm1(step / here), step)
-        tried = _linearise(separable, batch.take(live), (here + step).clip(low, high), now.steps)
+        tried = _linearise(separable, batch, (here + step).clip(low, high), now.steps)
         is_kept = tried.sse < now.sse
         damping = _next_damping(damping, (now.sse - tried.sse) / predicted)
         gain = np.where(is_kept, now.sse - tried.sse, np.inf)
@@ -138,17 +138,16 @@ def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floa
     solved = np.empty((len(separable.steps), members))
     moves, gram = np.empty(searched.shape), np.empty((count + 1, count + 1, members))
     for chunk in batch.chunks(members):
-        part = batch.take(chunk)
-        solved[:, chunk], residuals, basis = separable.solve(part, searched[:, chunk])
+        solved[:, chunk], residuals, basis = separable.solve(batch, searched[:, chunk])
         gram[-1, -1, chunk] = column_dots(residuals, residuals)
         if count:
-            slopes = part.values(separable.join(layers[..., chunk], solved[:, chunk]))
-            slopes -= part.y - residuals
+            slopes = batch.values(separable.join(layers[..., chunk], solved[:, chunk]))
+            slopes -= batch.y - residuals
             moves[:, chunk] = column_dots(slopes, slopes)
             if (moves[:, chunk] > (SUSPECT_MOVE * size) ** 2).any():
                 # A column of rounding, such as `1 - 1 / (1 + 1e-15 * x)`, can seem to fit noise.
-                [values] = part.values(separable.join(searched[:, chunk], solved[:, chunk]))
-                gaps = values + residuals - part.y
+                [values] = batch.values(separable.join(searched[:, chunk], solved[:, chunk]))
+                gaps = values + residuals - batch.y
                 allowed = MAX_ROUNDING**2 * gram[-1, -1, chunk] + (EXACT_RESIDUAL * size) ** 2
                 gram[-1, -1, chunk][~(column_dots(gaps, gaps) <= allowed)] = np.inf
             basis.remove(slopes)

@@ -162,13 +162,10 @@ class Separable:
         return np.asarray(is_fast.any(axis=0))
 
 
-def separate(problem: Problem, known: Floats | None = None) -> tuple[Separable, Batch]:
-    """Find out which parameters are linear, and whether the function broadcasts.
-
-    The tests are made at `known` points, one to a row, or at guesses.
-    """
+def separate(problem: Problem) -> tuple[Separable, Batch]:
+    """Find out which parameters are linear, and whether the function broadcasts."""
     points, norms = [], []
-    for point in _trials(problem, known):
+    for point in _trials(problem):
         if 0 < (norm := np.linalg.norm(problem.values(point))) < EXTREME_SIZE:
             points.append(point)
             norms.append(norm)
@@ -179,9 +176,8 @@ def separate(problem: Problem, known: Floats | None = None) -> tuple[Separable, 
     return Separable.of(batch, usable), batch
 
 
-def _trials(problem: Problem, known: Floats | None) -> Iterator[Floats]:
+def _trials(problem: Problem) -> Iterator[Floats]:
     guesser = Guesser(problem, problem.bounds)
-    yield from () if known is None else known
     yield from guesser.draw(TRIALS, problem.y)
     yield from guesser.within_bounds(of_any_size(np.ones(len(problem.bounds))))
 
