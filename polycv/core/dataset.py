@@ -97,12 +97,14 @@ class Dataset(Record):
     @property
     def weights(self) -> Floats:
         """Each row's weight in a sum of squares, which is 1 for the most certain."""
-        weights = np.ones(len(self))
-        if self.sigma is not None:
-            squares = np.square(relative_weights(self.extent.least_sigma, self.sigma))
-            # A weight that underflowed would leave its level without a mean.
-            weights = np.maximum(squares, sys.float_info.min)
+        weights = self.weights_beside(self.extent.least_sigma)
         return np.where(self.is_real, weights, 0.0) if self.is_padded else weights
+
+    def weights_beside(self, least_sigma: Any) -> Floats:
+        """Return the weights where a row with `least_sigma` has 1. None underflows to 0."""
+        if self.sigma is None:
+            return np.ones(len(self))
+        return np.maximum(np.square(relative_weights(least_sigma, self.sigma)), sys.float_info.min)
 
     def only(self, curves: Indexes) -> Self:
         """Return some of the curves, in ascending order. A single curve is no longer padded."""

@@ -1,6 +1,5 @@
 """What a pass gathers from each partition. Totals are small, and merge in any order."""
 
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -131,7 +130,9 @@ class Tasks:
             (rows,) = (hashes <= so_far.by_level.keys[-1]).nonzero()
             data, hashes = data.take(rows), hashes[rows]
         ones, y = np.ones(len(data), dtype=np.intp), data.y[0] / extent.unit
-        single_rows = Pools(hashes, data.x, ones, _weights(data, extent), y, np.zeros(len(data)))
+        single_rows = Pools(
+            hashes, data.x, ones, data.weights_beside(extent.least_sigma), y, np.zeros(len(data))
+        )
         return Totals(factors, sizes, lows, highs, single_rows, by_cell)
 
 
@@ -140,15 +141,9 @@ def _hashes(x: Floats) -> NDArray[np.uint64]:
     return split_mix((x + 0.0).view(np.uint64), seed=0)
 
 
-def _weights(data: Dataset, extent: Extent) -> Floats:
-    if data.sigma is None:
-        return np.ones(len(data))
-    return np.asarray(np.maximum(np.square(extent.least_sigma / data.sigma), sys.float_info.min))
-
-
 def _cells(data: Dataset, extent: Extent) -> Pools:
     """Pool the rows by equal parts of the range of x. Counting is quicker than sorting them."""
-    width, weights = (extent.high - extent.low) or 1.0, _weights(data, extent)
+    width, weights = (extent.high - extent.low) or 1.0, data.weights_beside(extent.least_sigma)
     place, y = (data.x - extent.low) / width, data.y[0] / extent.unit
     cells = (place * (CELLS - 1)).astype(np.intp)
     sum_by_cell: Callable[[Floats], Any] = partial(np.bincount, cells)
