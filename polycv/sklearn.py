@@ -124,9 +124,8 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             y = validate_data(self, y=_bare(y, "y"), y_numeric=True)
             validate_data(self, X, skip_check_array=True)
         else:
-            X, y = validate_data(
-                self, _bare(X, "X"), _bare(y, "y"), y_numeric=True, ensure_min_samples=2
-            )
+            bare = _bare(X, "X"), _bare(y, "y")
+            X, y = validate_data(self, *bare, y_numeric=True, ensure_min_samples=2)
         read_query(y, "y")  # None gets past scikit-learn's own check
         sigma = _read_weights(sample_weight, len(y))
         folds = self.cv if groups is None else _grouped(self.cv, X, y, groups)

@@ -234,9 +234,8 @@ def _cross_validate(
 ) -> ScoredDegrees:
     # With one row in each fold, shuffling would only renumber the folds.
     split = Split(tuple((LeaveOneOut() if plan.k == len(data) else plan).split(data)), "")
-    return score_degrees(
-        Rows(data, Powers()), tuple(sorted(degrees)), split, solver, keep_folds=False
-    )
+    rows = Rows(data, Powers())
+    return score_degrees(rows, tuple(sorted(degrees)), split, solver, keep_folds=False)
 
 
 def _lowest(scores: Scores) -> int:

@@ -75,9 +75,8 @@ def grid_search(
     """
     check_callable(f)
     names = tuple(keys_of(ranges))
-    grid = read_grid(
-        read_ranges(by_position(ranges, names), "ranges", names), precision, log, limit
-    )
+    ends = read_ranges(by_position(ranges, names), "ranges", names)
+    grid = read_grid(ends, precision, log, limit)
     vectorized = read_flag(vectorized, "vectorized")
     with progress_bar(progress, grid.size, "points") as advance:
         return attrs.evolve(search_grid(f, grid, vectorized, advance), names=names)

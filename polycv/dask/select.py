@@ -199,9 +199,8 @@ def _split(rows: Partitioned, levels: Levels, squares: Floats) -> tuple[Source, 
     if levels.count == len(levels.x):
         return condense(levels, squares, rows)
     description = describe_levels(len(rows), levels.count < levels.rows)
-    return rows, Split(
-        (), description, is_default=True, stretches=partial(Split, (), STRETCHES, True, True)
-    )
+    stretches = partial(Split, (), STRETCHES, serial=True, is_default=True)
+    return rows, Split((), description, is_default=True, stretches=stretches)
 
 
 def _read_plan(folds: Any) -> Hashed | None:

@@ -6,7 +6,7 @@ import re
 import reprlib
 from collections.abc import Callable
 from functools import partial
-from itertools import islice, product
+from itertools import chain, islice, product
 from string import ascii_uppercase
 from typing import Literal
 
@@ -165,7 +165,5 @@ def check_cell(name: object) -> None:
 
 def first_row_cells(count: int) -> list[str]:
     """Return the cells A1, B1 and so on."""
-    names = (
-        "".join(letters) for size in (1, 2, 3) for letters in product(ascii_uppercase, repeat=size)
-    )
-    return [f"{name}1" for name in islice(names, count)]
+    letters = chain.from_iterable(product(ascii_uppercase, repeat=size) for size in (1, 2, 3))
+    return ["".join(column) + "1" for column in islice(letters, count)]

@@ -81,9 +81,8 @@ def _c_argument(variable: str, shift: int, c_type: str) -> tuple[str, list[str]]
     stamp = variable.replace("x", "stamp")
     if not -(2**63) < shift < 2**64:
         return f"double {stamp}", [f"{c_type} {variable} = {stamp} - {float(shift)!r}"]
-    whole, origin = (
-        ("long long", f"{shift}LL") if shift < 2**63 else ("unsigned long long", f"{shift}ULL")
-    )
+    whole, suffix = ("long long", "LL") if shift < 2**63 else ("unsigned long long", "ULL")
+    origin = f"{shift}{suffix}"
     below, above = f"-({c_type})({origin} - {stamp})", f"({c_type})({stamp} - {origin})"
     return f"{whole} {stamp}", [f"{c_type} {variable} = {stamp} < {origin} ? {below} : {above}"]
 

@@ -165,9 +165,8 @@ class Axis:
         distinct = np.unique(present[:: len(present) // SPACING_SAMPLE + 1])
         ticks, tick = _ticks(distinct, raw.name)
         steps = np.diff(ticks.astype(object)).astype(np.float64) * float(tick)
-        kept = np.diff(self.encode(RawArray(raw.name, distinct, raw.kind))) * UNITS.get(
-            self.unit, 1
-        )
+        encoded = self.encode(RawArray(raw.name, distinct, raw.kind))
+        kept = np.diff(encoded) * UNITS.get(self.unit, 1)
         blurred = np.abs(kept / steps - 1) > MAX_SPACING_ERROR
         if np.count_nonzero(blurred) > MAX_BLURRED_SHARE * len(blurred):
             raise InputError(

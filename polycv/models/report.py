@@ -88,16 +88,14 @@ def name_rows(rows: Indexes) -> str:
 
 def show_columns(columns: Columns) -> list[Sequence[str]]:
     """Return the headings and the first rows of `columns` as text."""
-    cells = [
-        [
-            f"{value:.6g}" if isinstance(value, float) else str(value)
-            for value in column[:MAX_ROWS_SHOWN]
-        ]
-        for column in columns.values()
-    ]
+    cells = [map(_show_cell, column[:MAX_ROWS_SHOWN]) for column in columns.values()]
     rows: list[Sequence[str]] = [list(columns), *zip(*cells, strict=True)]
     is_cut = len(next(iter(columns.values()))) > MAX_ROWS_SHOWN
     return [*rows, ["..."] * len(columns)] if is_cut else rows
+
+
+def _show_cell(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def show_estimate(name: str, value: float, error: float | None) -> tuple[str, str, str]:

@@ -73,9 +73,8 @@ class BatchChooser:
                     raise type(error)(f"{self.curves.describe(curve)}: {error}") from None
                 failures[curve] = str(error)
             advance(1)
-        return Selections.of(
-            self.curves, self.candidates.degrees, self.options.rule, batches, failures
-        )
+        listed, rule = self.candidates.degrees, self.options.rule
+        return Selections.of(self.curves, listed, rule, batches, failures)
 
     def _together(self) -> Iterator[Batch]:
         curves, counts, to_pad = self.curves, self.curves.counts, []
@@ -89,9 +88,8 @@ class BatchChooser:
             elif can_share and counts[members[0]]:
                 for block in blocks(len(members), size):
                     yield from _by_halving(self._sharing_x, members[block])
-        for members in similar_sizes(
-            np.array(to_pad, dtype=np.intp), counts[to_pad], MAX_SORTED_CELLS
-        ):
+        short = np.array(to_pad, dtype=np.intp)
+        for members in similar_sizes(short, counts[short], MAX_SORTED_CELLS):
             yield from _by_halving(self._padded, members)
 
     def _alone(self, curve: int) -> Batch:
@@ -124,14 +122,13 @@ class BatchChooser:
 
     def _prepared(self, batch: Dataset) -> tuple[Dataset, DataInfo]:
         """Put a padded batch on its scales. Those go point by point, so it passes as one curve."""
-        flat = Dataset(
-            batch.x.ravel(), batch.y.ravel(), None if batch.sigma is None else batch.sigma.ravel()
-        )
+        sigma = None if batch.sigma is None else batch.sigma.ravel()
+        flat = Dataset(batch.x.ravel(), batch.y.ravel(), sigma)
         points = attrs.evolve(self.curves.shared, data=flat, rows=RowMap(len(flat)))
         flat, info = prepare(points, self.options.fit)
         shape = batch.y.shape
-        sigma = None if flat.sigma is None else flat.sigma.reshape(shape)
-        return Dataset(flat.x.reshape(shape), flat.y.reshape(shape), sigma, batch.counts), info
+        scaled = None if flat.sigma is None else flat.sigma.reshape(shape)
+        return Dataset(flat.x.reshape(shape), flat.y.reshape(shape), scaled, batch.counts), info
 
     def _splits(self, members: Indexes, batch: Dataset, levels: Levels) -> Iterator[Split]:
         """Yield each curve's folds, with the number of terms that all its training sets support."""
@@ -141,9 +138,8 @@ class BatchChooser:
         for place, count in enumerate(levels.rows.tolist()):
             x = batch.x[place, :count]
             if plan is not None:
-                split = planned_split(
-                    Dataset(x, batch.y[place, :count]), self.curves.row_map(members[place]), plan
-                )
+                rows = self.curves.row_map(members[place])
+                split = planned_split(Dataset(x, batch.y[place, :count]), rows, plan)
             else:
                 if (ties := levels.sizes[place].tobytes()) not in by_ties:
                     by_ties[ties] = default_split(levels.only(np.array([place])))
@@ -154,9 +150,8 @@ class BatchChooser:
                 most_held = max(np.diff(part.edges).max() for part in split.parts)
                 supported = most
                 if levels.count - len(useless) - most_held < most:
-                    supported = min(
-                        len(set(x[train].tolist()) - useless) for train, _ in split.pairs()
-                    )
+                    trained = (set(x[train].tolist()) - useless for train, _ in split.pairs())
+                    supported = min(map(len, trained))
                 split = attrs.evolve(split, training_levels=min(supported, most))
             yield split
 
@@ -191,9 +186,8 @@ def _by_halving(attempt: Callable[[Indexes], Iterable[Batch]], members: Indexes)
     try:
         return list(attempt(members))
     except (InputError, NumericalError):
-        return [
-            batch for half in np.array_split(members, 2) for batch in _by_halving(attempt, half)
-        ]
+        first, second = np.array_split(members, 2)
+        return _by_halving(attempt, first) + _by_halving(attempt, second)
 
 
 @attrs.frozen(eq=False)

@@ -37,9 +37,8 @@ def _as_column(names: Sequence[Hashable]) -> NDArray[Any]:
     if not others and issubclass(first, int | float | str | np.generic):
         return np.array(names)
     if not others and issubclass(first, datetime.date) and not getattr(names[0], "tzinfo", None):
-        return np.array(
-            names, "datetime64[us]" if issubclass(first, datetime.datetime) else "datetime64[D]"
-        )
+        unit = "us" if issubclass(first, datetime.datetime) else "D"
+        return np.array(names, f"datetime64[{unit}]")
     return np.fromiter(names, object, len(names))
 
 
@@ -159,9 +158,8 @@ class Selections(Record, Reported):
         coefficients[~has_fit] = np.nan
         for curve in np.flatnonzero(has_fit & ~is_precise).tolist():
             exact = self._select(curve).model._fit.powers(shift)
-            coefficients[curve] = np.pad(
-                list(map(rounded, exact)), (0, len(coefficients.T) - len(exact))
-            )
+            coefficients[curve] = 0.0
+            coefficients[curve, : len(exact)] = list(map(rounded, exact))
         if lost := np.count_nonzero(may_cancel):
             warnings.warn(
                 f"in float64, the coefficients of {lost:,} curves can miss their fits, as their "
@@ -215,9 +213,8 @@ class Selections(Record, Reported):
         if isinstance(key, tuple) and self.degree.ndim > 1 and all(map(_is_position, key)):
             if len(key) != self.degree.ndim:
                 raise IndexError(f"a curve has {self.degree.ndim} positions, not {len(key)}")
-            places = [
-                range(size)[place] for size, place in zip(self.degree.shape, key, strict=True)
-            ]
+            axes = zip(self.degree.shape, key, strict=True)
+            places = [range(size)[place] for size, place in axes]
             return self._select(int(np.ravel_multi_index(places, self.degree.shape)))
         if not _is_position(key):
             return self.named(key)

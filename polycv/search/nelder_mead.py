@@ -299,14 +299,12 @@ def _minimise_free(
         return point
 
     own_steps = None if steps is None else steps[is_free]
-    found = minimise(
-        lambda free: f(whole(free)), start[is_free], bounds[is_free], own_steps, **options
-    )
+    own_start, own_bounds = start[is_free], bounds[is_free]
+    found = minimise(lambda free: f(whole(free)), own_start, own_bounds, own_steps, **options)
     edges[is_free] = found.on_edge
     trace = tuple(
         Step(step.move, tuple(tuple(whole(vertex)) for vertex in step.simplex), step.values)
         for step in found.trace
     )
-    return attrs.evolve(
-        found, point=whole(found.point), on_edge=tuple(edges.tolist()), trace=trace, view=None
-    )
+    point, on_edge = whole(found.point), tuple(edges.tolist())
+    return attrs.evolve(found, point=point, on_edge=on_edge, trace=trace, view=None)

@@ -89,10 +89,8 @@ def run_simplex(
     def trial(reach: float) -> tuple[float, Point]:
         """Try the point `reach` times as far beyond the centroid as the worst vertex is before."""
         point = [c + reach * (c - w) for c, w in zip(centroid, worst, strict=False)]
-        if (
-            bounds is None
-            or (inside := list(map(min, map(max, point, bounds[0]), bounds[1]))) == point
-        ):
+        inside = list(map(min, map(max, point, bounds[0]), bounds[1])) if bounds else point
+        if inside == point:
             return f(point), point
         # A point pushed back to a bound flattens the simplex, so it counts only as a new best.
         value = f(inside)

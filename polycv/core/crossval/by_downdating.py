@@ -89,9 +89,8 @@ def score_by_leverages(
         factor = np.where(is_scored := leverage < 1 - MIN_SLACK, 1 / (1 - leverage), 0.0)
         held_out = residuals * factor
         if sample.levels.units < len(data):
-            total, moved = _without_level(
-                residuals, leverage, weights[rows], edges[first : last + 1]
-            )
+            own_edges = edges[first : last + 1]
+            total, moved = _without_level(residuals, leverage, weights[rows], own_edges)
             held_out = np.where(total <= MAX_LEVEL_LEVERAGE, moved, held_out)
         folds = ordered.order[0, rows] % k
         squares += [np.bincount(folds, values, k) for values in np.square(held_out)]

@@ -179,9 +179,8 @@ class Levels:
         middles = self.x[..., before] / 2 + self.x[..., after] / 2
         x = np.concatenate((self.x[..., :1], self.x[..., after], middles), axis=-1)
         between = np.sqrt(weight[..., before]) * np.sqrt(weight[..., after])
-        weights = np.concatenate(
-            (weight[..., :1], weight[..., after] * shares, between * shares), axis=-1
-        )
+        at_levels = weight[..., :1], weight[..., after] * shares
+        weights = np.concatenate((*at_levels, between * shares), axis=-1)
         return x, weights / (1 + 2 * shares.sum())
 
 

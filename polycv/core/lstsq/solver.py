@@ -54,9 +54,8 @@ class CheckedSolver:
 
 
 def _checked(answer: object, shape: tuple[int, ...]) -> Floats:
-    if isinstance(answer, tuple) and any(
-        isinstance(part, np.ndarray) and part.ndim == len(shape) for part in answer
-    ):
+    parts = answer if isinstance(answer, tuple) else ()
+    if any(isinstance(part, np.ndarray) and part.ndim == len(shape) for part in parts):
         raise SolverError("it returned a tuple, where only the solution is wanted")
     w = np.asarray(answer)
     if w.dtype.kind not in "fiu":

@@ -114,9 +114,8 @@ def fit_formula(
         reason = f"the limit of {spec.limit:,} evaluations was reached"
     minimum = best.minimum
     if minimum is None or (not minimum.is_minimum and problem.lowest_sse < minimum.sse):
-        minimum = LocalMinimum(
-            _best_point(problem, spec), problem.y, problem.lowest_sse, None, False
-        )
+        point = _best_point(problem, spec)
+        minimum = LocalMinimum(point, problem.y, problem.lowest_sse, None, False)
     if minimum.sse == math.inf and problem.budget.spent != spec.limit:
         reason = "the model is NaN or infinite wherever it was tried"
     findings = Findings(

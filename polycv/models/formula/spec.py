@@ -65,10 +65,8 @@ def read_formula(
         return Formula(expression, expression.names)
     if not callable(f):
         raise InputTypeError(f"f must be a function or a formula as text, not {reprlib.repr(f)}")
-    count = max(
-        0 if values is None else operator.length_hint(values, 1) for values in (start, ranges)
-    )
-    return _read_signature(f, named, count)
+    counts = (operator.length_hint(given, 1) for given in (start, ranges) if given is not None)
+    return _read_signature(f, named, max(counts, default=0))
 
 
 def own_names(keys: Sequence[str], names: Sequence[str]) -> list[str]:
@@ -238,10 +236,8 @@ def read_laid_out(x: object, formula: Formula, axis: Axis) -> tuple[Floats, Shap
         return points, (len(points),) if layout.ndim == len(shape) == 2 else shape
     if given and layout.names not in ((), given):
         raise InputError(f"x has the columns {given}; pass {layout.names}, in that order")
-    if (
-        len(shape) not in (1, 2)
-        or shape[1 - layout.axis if len(shape) == 2 else 0] != layout.columns
-    ):
+    across = 1 - layout.axis if len(shape) == 2 else 0
+    if len(shape) not in (1, 2) or shape[across] != layout.columns:
         raise InputError(
             f"x has shape {shape}, but the curve was fitted to {layout.columns} columns"
         )

@@ -18,9 +18,7 @@ def write_estimate(estimate: Estimate) -> Body:
     """Store a formula's fit, with the formula if that is text."""
     formula, expression = estimate.formula, estimate.formula.expression
     layout = attrs.asdict(formula.layout)
-    layout["names"] = [
-        name if isinstance(name, str | int) else str(name) for name in layout["names"]
-    ]
+    layout["names"] = [n if isinstance(n, str | int) else str(n) for n in layout["names"]]
     return {
         "formula": formula.text,
         "variables": expression and expression.variables,
@@ -43,9 +41,8 @@ def read_estimate(body: Body, f: Callable[..., Any] | None, y_scale: Scale) -> E
     """Undo `write_estimate`. In format 2, a formula gave y on its scale, and not y itself."""
     scale = y_scale if body.get("states_y") else LINEAR
     shape = body["layout"]
-    layout = Layout(
-        int(shape["ndim"]), int(shape["axis"]), int(shape["columns"]), tuple(shape["names"])
-    )
+    sizes = int(shape["ndim"]), int(shape["axis"]), int(shape["columns"])
+    layout = Layout(*sizes, tuple(shape["names"]))
     return Estimate(
         attrs.evolve(_read_formula(body, f), layout=layout, scale=scale),
         floats(body["values"]),

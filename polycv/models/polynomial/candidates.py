@@ -134,9 +134,8 @@ class PolynomialCandidates(DegreeCandidates[Polynomial]):
         lowest, degree = self.terms.lowest_degree, np.take(labels, picks)
         top = min(highest_degree(sample.levels.count), self.most_terms + lowest - 1)
         degrees = labels if self.degrees else tuple(range(lowest, top + 1))
-        earned, causes = raise_degrees(
-            sample.levels.only(doubtful), self.terms, degrees, degree[doubtful]
-        )
+        levels = sample.levels.only(doubtful)
+        earned, causes = raise_degrees(levels, self.terms, degrees, degree[doubtful])
         is_raised = earned > degree[doubtful]
         raised, earned, causes = doubtful[is_raised], earned[is_raised], causes[is_raised]
         kept = np.delete(np.arange(len(picks)), raised)

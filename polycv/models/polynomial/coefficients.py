@@ -124,9 +124,8 @@ def raw_coefficients(fit: Fit, shift: int) -> list[float]:
     sizes[0] = 0.0  # the constant's rounding only moves the curve's level
     miss = EPSILON / 2 * sum(sizes)
     # The first test is a quick bound on the second, which allows more far from the bulk of x.
-    if miss > fit.tolerance(MAX_COEFFICIENT_MISS) and (
-        EPSILON / 2 * _cancellation_ratio(fit, shift, sizes, MAX_COEFFICIENT_MISS) > 1
-    ):
+    may_miss = miss > fit.tolerance(MAX_COEFFICIENT_MISS)
+    if may_miss and EPSILON / 2 * _cancellation_ratio(fit, shift, sizes, MAX_COEFFICIENT_MISS) > 1:
         warnings.warn(
             f"in float64, these coefficients of powers of x can miss the fit by {miss:.1g}, "
             "because their terms cancel; predict with the model from polycv.fit(x, y, degree), "

@@ -83,9 +83,8 @@ def refine(solutions: Solutions, data: Dataset) -> Refinement | None:
     """Solve RᵀR·step = Vᵀr for a single curve, where the residuals r have extra digits."""
     design, degree = solutions.full.design, solutions.degrees[0]
     width = design.basis.width(degree)
-    basis, [coefficients] = in_newton_basis(
-        design.basis.up_to(degree), solutions.coefficients[0, :width]
-    )
+    solved = solutions.coefficients[0, :width]
+    basis, [coefficients] = in_newton_basis(design.basis.up_to(degree), solved)
     parts: list[Floats] = []
     squares = 0.0
     for block in blocks(len(data), BLOCK_ROWS):

@@ -40,9 +40,8 @@ def surface_candidates(
     if degrees or features.is_single:
         return base
     forms = features.forms() if every_form else [features]
-    return FormCandidates(
-        [attrs.evolve(base.with_terms(layout=form.layout), features=form) for form in forms]
-    )
+    each = [attrs.evolve(base.with_terms(layout=form.layout), features=form) for form in forms]
+    return FormCandidates(each)
 
 
 @attrs.frozen

@@ -220,9 +220,8 @@ def read_surface(
     is_mapping = isinstance(table, Mapping)
     labelled = dict(zip(values, table.values(), strict=True)) if is_mapping else {"X": table}
     index = shared_index(labelled | {"y": y, "sigma": sigma})
-    values, kept = complete_rows(
-        values | {"y": read_column(y, "y")} | read_sigma(sigma, count), missing, blank
-    )
+    values |= {"y": read_column(y, "y")} | read_sigma(sigma, count)
+    values, kept = complete_rows(values, missing, blank)
     x = np.array(list(values.values())[: len(features)])
     described = Features(tuple(map(_on_rows, features, x)), given is not None, has_products)
     data = Dataset(read_only(x[0] if described.is_single else x), values["y"], values.get("sigma"))

@@ -86,9 +86,8 @@ def next_degree(wider: FullFactor, fit: SurfaceFit) -> NextDegree | None:
         return None
     size = math.sqrt(signal) * wider.design.extent.unit.item()
     root = wider.stack.inverse[0, :stop, start:stop] * size
-    return NextDegree(
-        SurfaceFit(basis.up_to(degree + 1), np.zeros(stop), root, 0.0, 0.0, fit.count)
-    )
+    terms = SurfaceFit(basis.up_to(degree + 1), np.zeros(stop), root, 0.0, 0.0, fit.count)
+    return NextDegree(terms)
 
 
 def write_surface(fit: SurfaceFit, context: FitContext, features: Features) -> Body:

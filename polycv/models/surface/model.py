@@ -227,9 +227,8 @@ class Surface(FittedModel):
 
     def view(self, x: object = None, y: object = None) -> ModelView:
         """Return what a plot needs, perhaps with the rows `x` and `y`."""
-        return SurfaceView(
-            **attrs.asdict(super().view(x, y), recurse=False), features=self._features
-        )
+        plain = attrs.asdict(super().view(x, y), recurse=False)
+        return SurfaceView(**plain, features=self._features)
 
     def __repr__(self) -> str:
         return f"<Surface {self.equation('·')}>"
@@ -264,11 +263,9 @@ class Surface(FittedModel):
         if dropped := self.dropped_terms:
             listed = textwrap.shorten(", ".join(dropped), 2 * WIDTH, placeholder=" ...")
             remarks.append(f"The rows cannot determine these terms, which are dropped: {listed}")
-        return Report(
-            f"Surface of degree {self.degree}, fitted to {points}",
-            [("term", "value", "standard error"), *islice(rows, MAX_ROWS_SHOWN)],
-            [self.equation(), *remarks],
-        )
+        table = [("term", "value", "standard error"), *islice(rows, MAX_ROWS_SHOWN)]
+        title = f"Surface of degree {self.degree}, fitted to {points}"
+        return Report(title, table, [self.equation(), *remarks])
 
     @cached_property
     def _raw(self) -> Expansion:

@@ -90,13 +90,9 @@ def surface_equation(raw: Expansion, fit: SurfaceFit, features: Features, times:
     names = [name if name.isidentifier() else f"[{name}]" for name in variable_names(features)]
     names = list(map(less, names, expansion.origin.tolist()))
     floor = ROUNDINGS * (NEGLIGIBLE * expansion.variation + math.ulp(expansion.level))
-    parts = [
-        (value, times + name_term(term, names, times) if term else "")
-        for term, value, size in zip(
-            expansion.terms, expansion.coefficients.tolist(), expansion.sizes, strict=True
-        )
-        if size > floor
-    ]
+    entries = zip(expansion.terms, expansion.coefficients.tolist(), expansion.sizes, strict=True)
+    shown = ((term, value) for term, value, size in entries if size > floor)
+    parts = [(value, times + name_term(t, names, times) if t else "") for t, value in shown]
     return signed_sum(parts, max(MIN_DIGITS, math.ceil(min(_digits(expansion), ALL_DIGITS))))
 
 

@@ -191,9 +191,8 @@ def _is_linear(batch: Batch, points: Floats, linear: Flags, i: int) -> bool:
 
     def move_and_bend(is_moved: Flags, reach: float) -> tuple[Floats, Floats]:
         steps = np.where(is_moved[:, None], np.minimum(reach * sizes, room), 0.0)
-        values = batch.values(
-            points[:, None, None] + TEST_MOVES[:, None, None] * steps[:, None, None]
-        )
+        moves = TEST_MOVES[:, None, None] * steps[:, None, None]
+        values = batch.values(points[:, None, None] + moves)
         up, down = (values[1:] - values[0]) / TEST_MOVES[1:, None, None]
         size = np.abs(values).max(axis=(0, 1))
         return np.abs(up).max(axis=0) / size, np.abs(up - down).max(axis=0) / size
