@@ -174,7 +174,6 @@ class DegreeFitter:
     _columns: Floats | None = None
 
     def fit(self, data: Dataset) -> LeastSquares:
-        """Return the fit, with all its digits."""
         return self.to_fit(self._solve(data), data)
 
     def values(self, data: Dataset) -> Floats:

@@ -27,7 +27,6 @@ class Refitted:
 
     @np.errstate(all="ignore")
     def in_sample(self, levels: Levels) -> InSample:
-        """Describe the fit to all the rows."""
         (x, weights), least_sigma = levels.probes(), self.data.extent.least_sigma
         leverage = np.square(unit_errors(self.fit, x, None)[1] / least_sigma)
         in_gaps, gap_errors = unit_errors(self.fit, levels.gap_points(), None)

@@ -239,7 +239,6 @@ class Joined:
         )
 
     def in_sample(self, levels: Levels) -> InSample:
-        """Describe each member's fit to all the rows."""
         parts = [attrs.astuple(member.in_sample(levels)) for member in self.members.values()]
         return InSample(*map(np.hstack, zip(*parts, strict=True)))
 

@@ -39,11 +39,9 @@ class ScoredDegrees:
     solved: Floats | None = None
 
     def in_sample(self, levels: Levels) -> InSample:
-        """Describe each degree's fit to all the rows."""
         return describe_fits(self.full, self.scores.labels, levels)
 
     def fitted(self, labels: Sequence[int]) -> Solutions:
-        """Fit each curve's degree to all the rows."""
         if self.solved is None:
             with np.errstate(all="ignore"):
                 return solve_factor(self.full, labels, self.solver)
@@ -51,7 +49,6 @@ class ScoredDegrees:
         return Solutions.of(self.full, labels, centred, self.solver)
 
     def only(self, curves: Indexes, data: Dataset) -> "ScoredDegrees":
-        """Return the same for some of the curves, whose rows are `data`."""
         source, full = Rows(data, self.source.terms), self.full.only(curves, data)
         return ScoredDegrees(source, self.solver, self.scores.only(curves), full)
 

@@ -33,7 +33,6 @@ class Rows:
 
     @property
     def extent(self) -> Extent:
-        """The number of rows, and the sizes of their values."""
         return self.data.extent
 
     def designs(self, degree: int) -> Iterator[Design]:
@@ -55,7 +54,6 @@ class Rows:
         return factor_rows(data, design)
 
     def folded(self, split: Split) -> list["FoldedRows"]:
-        """Return the rows as each part of `split` divides them."""
         return [FoldedRows(self.data, self.terms, folds) for folds in split.parts]
 
     def _design_from(self, rows: Indexes, degree: int, fold: int | None) -> Design:
@@ -74,11 +72,9 @@ class FoldedRows(Rows):
 
     @property
     def complete(self) -> bool:
-        """Whether each fold trains on all the rows that it does not hold out."""
         return self.folds.complete
 
     def training_design(self, degree: int, fold: int) -> Design:
-        """Return a design made for the training rows of `fold`."""
         return self._design_from(self.folds.train(fold), degree, fold)
 
     def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:

@@ -64,7 +64,6 @@ class Estimate(Record, Sampled):
 
     @property
     def dof(self) -> int:
-        """The residual degrees of freedom."""
         return self.count - self.width
 
     @property
@@ -74,14 +73,12 @@ class Estimate(Record, Sampled):
 
     @np.errstate(all="ignore")
     def __call__(self, x: Floats) -> Floats:
-        """Return the fitted values."""
         if not x.size:
             return np.zeros(0)
         return np.where(np.isnan(np.atleast_2d(x)).any(axis=0), np.nan, self.formula(x, self.point))
 
     @np.errstate(all="ignore")
     def linearise(self, x: Floats) -> tuple[Floats, Floats]:
-        """Return the fitted values, and their gradient in the parameters."""
         values, model = self(x), partial(self.formula, x)
         gradient = np.zeros((len(self.point), len(values)))
         for i in (self.root.any(axis=1) & (self.steps > 0)).nonzero()[0].tolist():
