@@ -68,16 +68,14 @@ def read_ranges(ranges: object, name: str, names: Sequence[str] | None = None) -
     return ends
 
 
-def read_bounds(
-    bounds: object, start: Floats, name: str = "bounds", names: Sequence[str] | None = None
-) -> Floats:
+def read_bounds(bounds: object, start: Floats, names: Sequence[str]) -> Floats:
     """Return bounds that hold `start`."""
     if bounds is None:
         return np.full((len(start), 2), (-np.inf, np.inf))
-    ends = read_ranges(bounds, name, names)
+    ends = read_ranges(bounds, "bounds", names)
     if len(ends) != len(start):
-        raise InputError(f"start has {len(start)} parameters, but {name} has {len(ends)}")
-    check_within(start, ends, name, names)
+        raise InputError(f"start has {len(start)} parameters, but bounds has {len(ends)}")
+    check_within(start, ends, "bounds", names)
     return ends
 
 

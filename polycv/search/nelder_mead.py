@@ -256,8 +256,7 @@ def minimise(
     The first simplex is `start` and one of `steps` along each axis, if they are given.
     """
     if (bounds[:, 0] == bounds[:, 1]).any():
-        options = {"tolerance": tolerance, "limit": limit, "tracing": tracing}
-        return _minimise_free(f, start, bounds, steps, **options)
+        return _minimise_free(f, start, bounds, steps, tolerance, limit, tracing)
     limit = limit or EVALUATIONS_PER_PARAMETER * len(start)
     steps_taken: list[Step] | None = [] if tracing else None
     search = _Search(f, bounds, tolerance, limit, steps_taken, start, np.ones(len(start)))
@@ -284,7 +283,7 @@ def minimise(
 
 
 def _minimise_free(
-    f: Objective, start: Floats, bounds: Floats, steps: Floats | None, **options: Any
+    f: Objective, start: Floats, bounds: Floats, steps: Floats | None, *options: Any
 ) -> Minimum:
     """Hold each parameter whose bounds are one value, and search the others."""
     is_free, edges = bounds[:, 0] < bounds[:, 1], np.zeros(len(start), dtype=bool)
@@ -298,9 +297,8 @@ def _minimise_free(
         point[is_free] = free
         return point
 
-    own_steps = None if steps is None else steps[is_free]
-    own_start, own_bounds = start[is_free], bounds[is_free]
-    found = minimise(lambda free: f(whole(free)), own_start, own_bounds, own_steps, **options)
+    search = start[is_free], bounds[is_free], None if steps is None else steps[is_free]
+    found = minimise(lambda free: f(whole(free)), *search, *options)
     edges[is_free] = found.on_edge
     trace = tuple(
         Step(step.move, tuple(tuple(whole(vertex)) for vertex in step.simplex), step.values)
