@@ -17,8 +17,10 @@ from polycv.models.formula.search.separable import separate
 GUESSES_PER_PARAMETER = 64
 # It scores no more than this many.
 MAX_GUESSES = 256
-# How many of a round's lowest guesses start a descent.
-FOLLOWED = 10
+# For each searched parameter, this many of a round's lowest guesses start a descent.
+FOLLOWED_PER_PARAMETER = 4
+# At least this many do.
+MIN_FOLLOWED = 10
 # They are taken from this many times as many, of which any aliases are passed over.
 SHORTLIST = 2
 # Such a descent has this many iterations, which show whether its basin is a better one.
@@ -67,15 +69,16 @@ class Sweep:
     def follow(self, guesses: Floats) -> None:
         """Descend from the most promising of `guesses`, and offer the lowest end."""
         best, scores = self.best, self.separable.sse(self.batch, guesses.T.copy())
+        followed = max(FOLLOWED_PER_PARAMETER * guesses.shape[1], MIN_FOLLOWED)
         order = scores.argsort(kind="stable")
         is_new = np.diff(scores[order], prepend=-1.0) > TIED * scores[order]
-        if not len(starts := guesses[order[is_new][: SHORTLIST * FOLLOWED]]):
+        if not len(starts := guesses[order[is_new][: SHORTLIST * followed]]):
             return
         if self.batch.x.ndim == 1:
             with suppress(*SERVES_OWN_ROWS):
                 is_aliased = self.separable.is_aliased(self.batch, starts.T.copy())
                 starts = starts if is_aliased.all() else starts[~is_aliased]
-        ends = self._descend(starts[:FOLLOWED], SHORT_DESCENT)
+        ends = self._descend(starts[:followed], SHORT_DESCENT)
         lowest, others = _first_lowest(ends), np.sort(ends.sse).tolist()
         if others[0] < best.sse * (1 - NEAR_SSE):
             minimum = examine(best.problem, lowest)
