@@ -92,16 +92,14 @@ def similar_sizes(items: Indexes, sizes: Indexes, most_cells: int) -> Iterator[I
 @lru_cache(maxsize=64)
 def leading(columns: int, widths: tuple[int, ...]) -> Floats:
     """Return a row for each of `widths`, with 1 in that many leading columns and then 0."""
-    used = np.greater.outer(widths, range(columns)).astype(np.float64)
-    used.setflags(write=False)
-    return used
+    return read_only(np.greater.outer(widths, range(columns)).astype(np.float64))
 
 
 def read_only(array: Array) -> Array:
     """Make a new array read-only, so that a record can keep it without a copy."""
     if isinstance(base := array.base, np.ndarray):
-        base.flags.writeable = False
-    array.flags.writeable = False
+        base.setflags(write=False)
+    array.setflags(write=False)
     return array
 
 

@@ -55,7 +55,7 @@ class Treated:
     fit: LeastSquares
     data: Dataset
     info: DataInfo
-    allowance: Allowance = attrs.field(factory=Allowance)
+    allowance: Allowance = attrs.field(default=Allowance())
     outliers: Indexes = NO_ROWS
     outlier_weights: Floats | float = 1.0
 

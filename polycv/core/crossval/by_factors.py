@@ -124,7 +124,7 @@ def held_out_errors(
         return by_fold.transpose(1, 3, 2, 0).reshape(-1, len(widths), k)
 
     peak = design.extent.peak / design.extent.unit
-    floor = np.square(ROUNDING * peak)[:, None].repeat(len(widths), axis=1) * k
+    floor = (k * ROUNDING**2 * peak * peak)[:, None].repeat(len(widths), axis=1)
     if np.count_nonzero(np.abs(stack.factors[:count, width, width:]) < NEARLY_EXACT):
         # Rounding in the training y reaches a held-out row v magnified by its leverage, ‖vᵀR⁻¹‖².
         reach = (stack.inverse[:count].mT * ROUNDING) @ test[:, :width]

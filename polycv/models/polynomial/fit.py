@@ -1,6 +1,7 @@
 """A fitted polynomial in the caller's units of y, made from the solver's answer."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 import attrs
@@ -83,13 +84,16 @@ def polynomial_fit(solutions: Solutions, data: Dataset | None) -> Fit:
     basis = design.basis.up_to(solutions.degrees[0])
     basis, (coefficients, root) = in_newton_basis(basis, coefficients, root)
     figures = residual_norm, total_norm, extent.count, extent.low, extent.high
-    rough = Fit(basis, coefficients, np.zeros(len(coefficients)), root, *figures)
+
+    def rough(remainders: Callable[[], Floats] | None = None) -> Fit:
+        return Fit(basis, coefficients, remainders or np.zeros(len(coefficients)), root, *figures)
+
     if residual_norm > NEARLY_EXACT * total_norm:
-        return attrs.evolve(rough, remainders=lambda: _refinement(rough, solutions, data)[0])
-    step, norm = _refinement(rough, solutions, data)
+        return rough(lambda: _refinement(rough(), solutions, data)[0])
+    step, norm = _refinement(rough(), solutions, data)
     refined = coefficients + step
     remainders = step - (refined - coefficients)
-    return attrs.evolve(rough, coefficients=refined, remainders=remainders, residual_norm=norm)
+    return attrs.evolve(rough(), coefficients=refined, remainders=remainders, residual_norm=norm)
 
 
 def _refinement(rough: Fit, solutions: Solutions, data: Dataset | None) -> Refinement:
