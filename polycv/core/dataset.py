@@ -3,12 +3,12 @@
 import math
 import sys
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, Record, read_only
+from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, Record, read_only
 from polycv.errors import NumericalError
 
 
@@ -75,8 +75,10 @@ class Dataset(Record):
     @cached_property
     def extent(self) -> Extent:
         """The range of x and the sizes of y and sigma."""
-        x, sizes = self.x, np.abs(self.y)
-        least: Any = 1.0
+        x, y = self.x, self.y
+        if len(self) > BLOCK and self.sigma is None:  # the extremes will do, and need no copy
+            x, y = np.array([x.min(), x.max()]), np.column_stack((y.min(axis=1), y.max(axis=1)))
+        sizes, least = np.abs(y), cast(Any, 1.0)
         if self.sigma is not None:
             least = self.sigma.min(axis=1) if self.is_padded else float(self.sigma.min())
             sizes *= relative_weights(least, self.sigma)
