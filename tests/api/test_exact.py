@@ -1,6 +1,7 @@
 """cv_degree, fit_poly, poly_mse and make_wave do what they promise."""
 
 import random
+import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -222,3 +223,13 @@ def test_global_random_state_is_left_alone():
     before = random.getstate()
     cv_degree(*make_wave(5000, 0), range(4), 5, 0)
     assert random.getstate() == before
+
+
+def test_long_data_needs_three_floats_for_each_point():
+    x, y = np.random.default_rng(0).normal(size=(2, 1_000_000))
+    cv_degree(x[:99], y[:99], range(10), 10, 0)  # so that imports are not counted
+    tracemalloc.start()
+    cv_degree(x, y, range(10), 10, 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 24.5 * len(x)
