@@ -40,7 +40,8 @@ def main():
         row(f"`fit`, {n:,} points, degree 3", ms(ours), "`numpy.polyfit`", against)
     for n, degree in [(100, 3), (1_000_000, 1), (1_000_000, 3), (1_000_000, 9)]:
         at, case, long = wave(n, 1)[0] * 0.9, f"{n:,} points, degree {degree}", n > 100
-        model, numpy = fit(x, y, degree), np.polynomial.Polynomial.fit(x, y, degree)
+        model = fit(x, y, degree, weighting="even")  # the textbook intervals, as the peer gives
+        numpy = np.polynomial.Polynomial.fit(x, y, degree)
         ols, readings = sm.OLS(y, np.vander(x, degree + 1)).fit(), model(at)
         compare(
             f"predict, {case}",
