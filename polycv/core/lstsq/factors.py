@@ -8,19 +8,16 @@ original rows. Factors merge by stacking and reducing again, which subtracts not
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg.lapack import dgeqrf, dgeqrt, dpocon, dpotrf
+from scipy.linalg.lapack import dgeqrf, dpocon
 
 from polycv.core.arrays import Floats, Indexes, ceil_div, read_only
 
 # Above this many entries OpenBLAS runs the unblocked QR on several threads, and it slows down, so
 # a larger matrix is cut into pieces of this size.
 MAX_UNBLOCKED_ENTRIES = 8192
-# With more columns the pieces would be too short to shrink much, and the blocked QR is faster.
+# With more columns the pieces would be too short to shrink much. Such wide work starts threads, so
+# it all goes to NumPy's LAPACK: SciPy's has threads of its own, and the two sets would compete.
 MAX_UNBLOCKED_COLUMNS = 32
-# The blocked QR is fastest on panels with one column for about this many of the matrix.
-COLUMNS_PER_PANEL_COLUMN = 4
-# Panels wider than this gain nothing.
-MAX_PANEL_WIDTH = 32
 # Up to this condition, y included, a Gram matrix changes no score by more than about 1e-7, even
 # where a far row that is held out magnifies its rounding.
 MAX_GRAM_CONDITION = 2e3
@@ -78,27 +75,24 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
     if columns > width + 1:
         return _reduce_many_curves(stack, width)
     if columns > MAX_UNBLOCKED_COLUMNS and rows * columns > MAX_UNBLOCKED_ENTRIES:
-        panel = min(columns // COLUMNS_PER_PANEL_COLUMN, MAX_PANEL_WIDTH)
-        tops: Floats = np.array([dgeqrt(panel, each, True)[0][:columns] for each in stack])
-    else:
-        # LAPACK overwrites a column-major matrix with R, and with reflectors below it.
-        matrices = np.ascontiguousarray(stack.mT).mT
-        for i in range(count):
-            dgeqrf(matrices[i], columns, True)
-        tops = matrices[:, :columns]
-    return tops * _upper_triangle(columns)
+        return np.asarray(np.linalg.qr(stack, mode="r"))
+    # LAPACK overwrites a column-major matrix with R, and with reflectors below it.
+    matrices = np.ascontiguousarray(stack.mT).mT
+    for i in range(count):
+        dgeqrf(matrices[i], columns, True)
+    return matrices[:, :columns] * _upper_triangle(columns)
 
 
 def _from_gram_matrices(grams: Floats) -> Floats | None:
     """Return Cholesky factors, which are quicker than QR, if squaring the condition is harmless."""
-    squares = grams.diagonal(axis1=1, axis2=2).copy()
-    if not squares.min() > MIN_GRAM_DIAGONAL:
+    squares = grams.diagonal(axis1=1, axis2=2)
+    try:
+        factors = np.asarray(np.linalg.cholesky(grams, upper=True), np.float64)
+    except np.linalg.LinAlgError:
         return None
-    for factor, lengths in zip(grams.mT, np.sqrt(squares), strict=True):
-        factor[:], has_failed = dpotrf(factor, overwrite_a=True)
-        if has_failed or not dpocon(factor / lengths, 1.0)[0] * MAX_GRAM_CONDITION**2 >= 1:
-            return None
-    return grams.mT
+    least = np.min([dpocon(factor, 1.0)[0] for factor in factors / np.sqrt(squares[:, None])])
+    is_harmless = squares.min() > MIN_GRAM_DIAGONAL and least * MAX_GRAM_CONDITION**2 >= 1
+    return factors if is_harmless else None
 
 
 @lru_cache(maxsize=32)

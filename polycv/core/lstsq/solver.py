@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from polycv.core.arrays import Flags, Floats, Indexes, all_finite
+from polycv.core.lstsq.factors import MAX_UNBLOCKED_COLUMNS
 from polycv.errors import SolverError
 from polycv.solver import Solver, StackedSolver
 
@@ -15,6 +16,8 @@ from polycv.solver import Solver, StackedSolver
 MAX_SHARED_CONDITION = 1e6
 # Past this condition even a design made for the rows has failed.
 MAX_CONDITION = 1e12
+# NumPy's general inverse may refuse a triangle with a smaller diagonal than this.
+MIN_PIVOT = 1e-300
 
 
 @attrs.frozen
@@ -86,10 +89,11 @@ class FactorStack:
         width, columns = factors.shape[1] - 1, factors.mT
         lengths = np.sqrt(np.vecdot(columns, columns))
         inverse = columns[:, :width, :width].copy().mT
-        for i in range(len(inverse)):
-            # The arguments ask for an upper triangle to be inverted in place.
-            if dtrtri(inverse[i], False, False, True)[1]:
-                inverse[i] = np.nan
+        for factor in inverse:
+            if width > MAX_UNBLOCKED_COLUMNS and (np.abs(factor.diagonal()) > MIN_PIVOT).all():
+                factor[:] = np.linalg.inv(factor)
+            elif dtrtri(factor, False, False, True)[1]:  # an upper triangle, inverted in place
+                factor[:] = np.nan
         scaled = (inverse.mT * lengths[:, None, :width]).reshape(len(factors), -1)
         condition = np.sqrt(np.vecdot(scaled, scaled))
         # A column so small that its square underflows has lost its digits.

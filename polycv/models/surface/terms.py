@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 import attrs
 import numpy as np
-from scipy.linalg.lapack import dgetrf, dpotrf, dtrtri
+from scipy.linalg.lapack import dgetrf
 
 from polycv.core.arrays import Floats, Indexes, blocks, read_only, thinned
 from polycv.core.dataset import Dataset, Extent
@@ -179,6 +179,8 @@ def _suits(basis: SurfaceBasis, sample: Dataset) -> bool:
     """Whether the columns are well conditioned on the sample."""
     columns = basis.columns(sample.x, np.sqrt(sample.weights))
     gram = columns @ columns.T
-    factor, has_failed = dpotrf(gram)
-    inverse = dtrtri(factor / np.sqrt(gram.diagonal()))[0]
-    return not has_failed and bool(np.linalg.norm(inverse) <= MAX_PLAIN_CONDITION)
+    try:
+        inverse = np.linalg.inv(np.linalg.cholesky(gram, upper=True) / np.sqrt(gram.diagonal()))
+    except np.linalg.LinAlgError:
+        return False
+    return bool(np.linalg.norm(inverse) <= MAX_PLAIN_CONDITION)
