@@ -50,3 +50,16 @@ def test_the_noise_of_a_stored_model(name, expected):
     upper = model.invert(30, replicates=3).upper
     assert [*model.interval(3, "prediction"), model.stderr[1], upper] == pytest.approx(expected)
     assert Polynomial.from_json(model.to_json()) == model
+
+
+def test_a_formula_of_format_3_on_a_scale():
+    model = CurveFit.from_json(stored("format_3_curve"))
+    assert model(10) == pytest.approx(100 * 10 / 14, rel=0.02)
+    assert model.interval(10, "prediction") == pytest.approx((67.5026439, 74.9102885))
+
+
+def test_a_surface_of_format_3_with_slopes_by_category():
+    model = Surface.from_json(stored("format_3_surface"))
+    assert model.terms == ("1", "kind v", "a", "a*kind v")
+    assert model.interval({"a": 1, "kind": "v"}) == pytest.approx((3.98466996, 4.03234307))
+    assert model({"a": 1, "kind": "w"}, unseen="average") == pytest.approx(3, rel=0.02)
