@@ -193,8 +193,7 @@ def assess_unordered(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     # A new row's leverage averages p/(n − p) at least, where that of the fitted rows averages p/n.
     leverage = np.fmax(fits.range_leverage, widths / (levels.rows - widths))
     analytic = np.add(*_analytic_errors(fits, levels, widths, leverage))
-    # A fold is set aside if it holds out all the rows that determine a term of the plane.
-    is_usable = np.isfinite(scores.by_fold[0, : 2 if fits.is_constant[0] else 1]).all(axis=0)
+    is_usable = scores.usable_folds(fits.is_constant[0])
     held_out = scores.mean
     if not is_usable.all():
         held_out = scores.by_fold.mean(axis=2, where=is_usable) if is_usable.any() else analytic

@@ -81,6 +81,10 @@ class Scores:
         """Marks the scores that rounding in y could account for."""
         return (self.mean <= self.rounding_floor) & (self.mean < np.inf)
 
+    def usable_folds(self, has_constant: bool) -> Flags:
+        """Mark one curve's folds that can score the plane, as they train on all its terms."""
+        return np.asarray(np.isfinite(self.by_fold[0, : 2 if has_constant else 1]).all(axis=0))
+
     def lowest(self, values: Floats) -> Flags:
         """Mark the lowest of each curve's `values`, its ties, and any candidate that is exact."""
         least = np.minimum.reduce(values, axis=1, keepdims=True)

@@ -57,8 +57,8 @@ class SurfaceCandidates(DegreeCandidates[Surface]):
     def score(self, sample: Sample) -> ScoredDegrees:
         """A default fold that cannot score even the plane gets the mean of the other folds."""
         scored = DegreeCandidates.score(self, sample)
-        by_fold, has_constant = scored.scores.by_fold, scored.scores.labels[0] == 0
-        is_usable = np.isfinite(by_fold[0, : 2 if has_constant else 1]).all(axis=0)
+        by_fold = scored.scores.by_fold
+        is_usable = scored.scores.usable_folds(has_constant=scored.scores.labels[0] == 0)
         if not sample.split.is_default or is_usable.all() or not is_usable.any():
             return scored
         mean = by_fold.mean(axis=2, where=is_usable)
