@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats
+from polycv.core.crossval.by_refitting import EXACT_RESIDUAL as EXACT_RESIDUAL
 from polycv.models.formula.search.jacobian import Linearisation
 from polycv.models.formula.search.problem import Problem
 
@@ -23,8 +24,6 @@ MAX_GAIN = 1e-7
 NEGLIGIBLE_GAIN = 1e-15
 # The test takes at most this many Newton steps of its own, each with fresh derivatives.
 MAX_NEWTON_STEPS = 8
-# A fit is exact if its residuals are typically below this share of the largest y.
-EXACT_RESIDUAL = 1e-10
 # A step within this many roundings of the parameters cannot move them.
 STEP_ROUNDINGS = 8
 
