@@ -8,7 +8,7 @@ import numpy as np
 from polycv.core.arrays import Floats, Indexes, subdivide, thinned
 from polycv.core.crossval.auto import POOR_FIT
 from polycv.core.crossval.choice import Choice
-from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS, Ordered, parts_neighbours
+from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS, Levels, Ordered, parts_neighbours
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.dependence import LACK_OF_FIT_P, lack_of_fit
 from polycv.core.noise.outliers import far_in_x, far_in_y, may_have_outliers
@@ -78,8 +78,9 @@ def _findings(
         yield from _leaks(choice)
         is_noise = choice.overruled_by != "closer"  # or else the residuals are misfit
         if is_noise and info.loss == "squared":
-            labels, widths = [named[1]] if named else choice.labels, choice.widths
-            yield from _outliers(ordered, choice.fitted, widths, candidates, labels, info, rows)
+            labels, fitted = [named[1]] if named else choice.labels, choice.fitted
+            levels, widths = sample.levels, choice.widths
+            yield from _outliers(ordered, levels, fitted, widths, candidates, labels, info, rows)
         if is_noise and info.noise is None and not info.even:
             # Describing each curve's noise would be too slow for a batch, so a screen stands in.
             for curve, (along_y, along_x) in enumerate(noise_ratios(ordered.data, choice.fitted)):
@@ -192,7 +193,7 @@ def notes_on_given(
         found += _chi_squared(np.square([fit.residual_norm]), np.array([fit.dof]))
     if info.loss == "squared":
         widths = np.array([fit.count - fit.dof])
-        found += _outliers(ordered, fit, widths, candidates, [label], info, rows)
+        found += _outliers(ordered, ordered.levels(), fit, widths, candidates, [label], info, rows)
     notes = [note for _, note in found]
 
     # No combination of the coefficients has its error widened by more than the largest stretch.
@@ -248,6 +249,7 @@ def _chi_squared(sse: Floats, dof: Indexes) -> Found:
 
 def _outliers(
     ordered: Ordered,
+    levels: Levels,
     fitted: Callable[[Floats], Floats],
     widths: Indexes,
     candidates: Candidates[Any],
@@ -256,7 +258,6 @@ def _outliers(
     rows: RowMap,
 ) -> Found:
     """Yield the curves with outlying rows. `labels` and `widths` are those of the `fitted` ones."""
-    levels = ordered.levels()
     is_suspect = may_have_outliers(ordered.data, levels, fitted, widths)
     is_remote = far_in_x(levels)
     for curve in np.flatnonzero(is_suspect | is_remote.any(axis=1)).tolist():
