@@ -1,7 +1,6 @@
 """cv_degree, fit_poly, poly_mse and make_wave do what they promise."""
 
 import random
-import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.testing import assert_allclose
 
 from polycv import NumericalError, PrecisionWarning, cv_degree, fit_poly, make_wave, poly_mse
 from tests import oracle, reference
+from tests.benchmarks.measure import peak_bytes
 from tests.spreads import SPREADS, sample
 
 raw_powers = pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")
@@ -228,8 +228,4 @@ def test_global_random_state_is_left_alone():
 def test_long_data_needs_three_floats_for_each_point():
     x, y = np.random.default_rng(0).normal(size=(2, 1_000_000))
     cv_degree(x[:99], y[:99], range(10), 10, 0)  # so that imports are not counted
-    tracemalloc.start()
-    cv_degree(x, y, range(10), 10, 0)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 24.5 * len(x)
+    assert peak_bytes(lambda: cv_degree(x, y, range(10), 10, 0)) < 24.5 * len(x)
