@@ -242,3 +242,11 @@ def test_a_surface_beyond_float64_prints_and_refuses_its_covariance(size):
     assert "float64 cannot hold" in str(fit_surface(X * size, y, 3))
     with pytest.raises(NumericalError, match="covariance is beyond"):
         _ = fit_surface(X, y * 1e200, 1).covariance
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_gross_row_does_not_hand_the_choice_to_a_wider_surface(seed):
+    X = RANDOM(seed).normal(size=(50, 18))
+    y = X.sum(axis=1) + RANDOM(seed + 99).normal(0, 3, 50)
+    X[0, 0] = 500  # spoils the plane's score, and with a square no other row can predict it at all
+    assert select_surface(X, y).degree == 1

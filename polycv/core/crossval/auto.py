@@ -203,17 +203,20 @@ def assess_unordered(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     charge = np.exp(SHARE_OF_BIC * math.log(levels.units) * charged / levels.units)
     error = np.sqrt(held_out * analytic)
     risk = _settled(error * charge, scores)
-    has_rival = (risk[0, 1:] < np.inf).any()
-    if has_rival and fits.is_constant[risk.argmin()] and _has_effect(fits, widths, levels.rows):
-        risk[0, 0] = np.inf
+    if fits.is_constant[risk.argmin()]:
+        effects = np.flatnonzero(_has_effect(fits, widths, levels.rows) & (risk[0, 1:] < np.inf))
+        if len(effects):
+            # The constant is out, and so is any needlessly wide fit that predicts worse than it.
+            is_wider = np.arange(len(widths)) > effects[0] + 1
+            risk[fits.is_constant | (is_wider & (held_out > held_out[0, 0]))] = np.inf
     trend = np.where(risk < np.inf, 1.0, np.inf)
     return Risks(risk, {"error": error, "complexity": charge[None], "trend": trend})
 
 
-def _has_effect(fits: InSample, widths: Indexes, rows: int) -> bool:
-    """Whether an F test prefers a candidate to the constant. The kth needs a p that is k² lower."""
+def _has_effect(fits: InSample, widths: Indexes, rows: int) -> Flags:
+    """Mark the later candidates that an F test prefers to the constant, the kth at p < 0.05/k²."""
     from scipy.special import fdtrc  # slow to import, and not needed until now
 
     squares, added, dof = fits.squares[0], widths[1:] - widths[0], rows - widths[1:]
     p = fdtrc(added, dof, (squares[0] / squares[1:] - 1) * dof / added)
-    return bool((p * np.arange(1, len(widths)) ** 2 < SIGNIFICANCE).any())
+    return np.asarray(p * np.arange(1, len(widths)) ** 2 < SIGNIFICANCE)
