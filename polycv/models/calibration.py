@@ -252,15 +252,16 @@ class Calibration(FittedModel):
             )
         if info.weighted or (info.noise is not None and info.noise.weighting != "auto"):
             raise InputError(
-                'limits need the noise of a blank; fit with weighting="auto", or with none'
+                'limits need the noise of a blank; fit with weighting="auto", or unweighted'
             )
-        allowance = self._allowance
-        if info.noise is not None:  # only the lowest standards tell the noise of a blank
-            dof = min(allowance.dof or self.dof, info.noise.dof_at(self(0.0)))
-            allowance = attrs.evolve(allowance, dof=dof)
-        of_beta = self._quantile(1 - 2 * beta, allowance) if beta < 0.5 else 0.0
-        quantiles = self._quantile(1 - 2 * alpha, allowance), of_beta, self._quantile(1 - alpha)
-        return find_limits(readback, self._noise, quantiles, read_positive(k, "k", ()).item())
+        errors_in_x = read_positive(k, "k", ()).item() * self._quantile(1 - alpha)
+        return find_limits(readback, self._noise, self._one_sided, (alpha, beta), errors_in_x)
+
+    def _one_sided(self, risk: float, y: float) -> float:
+        """Return the quantile for a reading at `y`, whose noise only standards near it tell."""
+        allowance, noise = self._allowance, self._info.noise
+        dof = min(allowance.dof or self.dof, noise.dof_at(y)) if noise else allowance.dof
+        return self._quantile(1 - 2 * risk, attrs.evolve(allowance, dof=dof)) if risk < 0.5 else 0.0
 
     @property
     def x_scale(self) -> ScaleName:

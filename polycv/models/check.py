@@ -1,6 +1,7 @@
 """How well a calibration gives back its standards, and how little it can detect."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -156,30 +157,34 @@ def _on_scales(data: Dataset, fit: LeastSquares, info: DataInfo) -> Dataset:
 
 
 def find_limits(
-    readback: Readback, noise: float, quantiles: tuple[float, float, float], k: float
+    readback: Readback,
+    noise: float,
+    quantile: Callable[[float, float], float],
+    risks: tuple[float, float],
+    errors_in_x: float,
 ) -> Limits:
-    """Find the limits, from the quantiles of alpha and beta, and alpha's two-sided one."""
+    """Find the limits. `quantile` is for a risk at some y, and x is quantified at `errors_in_x`."""
     curve, x_scale, zero = readback.fit, readback.info.x_scale, np.zeros(1)
     # The limits describe the curve as it stands, however it was chosen.
     scaled = attrs.evolve(readback, context=readback.context.omitting(lambda _: None))
     blank, blank_error = scaled.errors(zero, noise, None)
-    of_alpha, of_beta, two_sided = quantiles
 
-    def net_error(u: Floats) -> Floats:
-        """Return the standard error of a reading at `u` less the fitted blank."""
-        return np.hypot(blank_error, noise * scaled.sigma(u))
+    def margin(risk: float, u: Floats) -> Floats:
+        """Return how far a reading at `u`, less the fitted blank, strays with this `risk`."""
+        y = readback.info.y_scale.back(curve(u)).item()
+        return quantile(risk, y) * np.hypot(blank_error, noise * scaled.sigma(u))
 
-    def signal(of_miss: float) -> Misfit:
-        threshold = of_alpha * net_error(zero)
-        return lambda u, _: np.abs(curve(u) - blank) / (threshold + of_miss * net_error(u))
+    def signal(beta: float) -> Misfit:
+        threshold = margin(risks[0], zero)
+        return lambda u, _: np.abs(curve(u) - blank) / (threshold + margin(beta, u))
 
     def precision(u: Floats, rows: object) -> Floats:
         x = x_scale.back(u)
         slope = np.abs(curve.with_slope(u)[1] * x_scale.slope(x))
-        return x * slope / (k * two_sided * scaled.errors(u, noise, np.ones(1))[1])
+        return x * slope / (errors_in_x * scaled.errors(u, noise, np.ones(1))[1])
 
     start = np.full(1, curve.span[1] * LEAST_LIMIT)
-    misfits = signal(0.0), signal(of_beta), precision
+    misfits = signal(0.5), signal(risks[1]), precision
     found = [scan_to_edge(misfit, start, np.zeros(1, dtype=np.intp)) for misfit in misfits]
     # What cannot be detected cannot be quantified.
     return Limits(*x_scale.back(np.maximum.accumulate(np.concatenate(found))).tolist())

@@ -75,3 +75,10 @@ def test_a_check_where_the_model_has_no_values_is_quiet():
 
 def test_an_estimate_beyond_float64_is_printed():
     assert show_estimate("a", np.inf, np.inf) == ("a", "inf", "inf")
+
+
+def test_loud_noise_with_few_blanks_has_a_detection_limit():
+    x = np.append([0, 0, 0], np.repeat([1, 2, 5, 10, 20.0], 20))
+    y = RANDOM(0).normal(10 * x, np.hypot(0.3, 2.5 * x))
+    limits = fit(x, y, 1, weighting="auto").limits()
+    assert limits.decision < limits.detection < 10 * limits.decision
