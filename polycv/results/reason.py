@@ -13,7 +13,7 @@ FAR_BETTER = 1.5
 FACTORS: dict[Factor, str] = {
     "error": "it is uncertain where the points are sparse, and {chosen} is better over the range",
     "complexity": "it gains too little over {chosen} to earn its extra terms",
-    "swing": "it swings beyond the data between its points, and {chosen} is steadier",
+    "swing": "it swings further beyond the data between its points than {chosen} does",
     "slip": "its extra terms follow one outlying value at an end of x, and {chosen} does not",
     "trend": "y plainly changes with x, and {chosen} follows it best",
 }

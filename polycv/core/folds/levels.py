@@ -141,8 +141,9 @@ class Levels:
 
     @cached_property
     def _range(self) -> tuple[Floats, Floats]:
-        """The range of the means, widened by their replicates' scatter unless they are monotone."""
-        scatter = np.where(self.is_monotone, 0.0, 2 * np.sqrt(self.within / self.rows))
+        """The means' range, widened by two SDs of a row, or if monotone by one SD of a mean."""
+        widths = np.where(self.is_monotone, np.sqrt(self.count / self.rows), 2.0)
+        scatter = widths * np.sqrt(self.within / self.rows)
         low, high = self.means.min(axis=1) / self.unit, self.means.max(axis=1) / self.unit
         return low - scatter, high + scatter
 
