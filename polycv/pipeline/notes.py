@@ -5,12 +5,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes, subdivide, thinned
+from polycv.core.arrays import Floats, Indexes, dots, subdivide, thinned
 from polycv.core.crossval.auto import POOR_FIT
 from polycv.core.crossval.choice import Choice
+from polycv.core.folds.default import MIN_SERIAL_LEVELS
 from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS, Levels, Ordered, parts_neighbours
 from polycv.core.lstsq.uncertainty import Allowance
-from polycv.core.noise.dependence import LACK_OF_FIT_P, lack_of_fit
+from polycv.core.noise.dependence import LACK_OF_FIT_P, MIN_CORRELATION_Z, lack_of_fit
+from polycv.core.noise.loss import rank_scores
 from polycv.core.noise.outliers import far_in_x, far_in_y, may_have_outliers
 from polycv.core.noise.residuals import is_exact
 from polycv.core.noise.weighting import noise_ratios
@@ -128,16 +130,22 @@ def _turns(choice: Choice) -> Found:
 
 
 def _smooth_misfit(choice: Choice) -> Found:
-    if not choice.sample.split.serial or choice.sample.split.forward:
+    """Yield the poor fits whose residuals are smooth, by Bartels's rank von Neumann ratio."""
+    levels, split, squares = choice.sample.levels, choice.sample.split, choice.in_sample.squares
+    is_poor = (choice.at_picks(squares) > POOR_FIT * squares[:, 0]) & choice.in_sample.is_constant[
+        0
+    ]
+    is_short = levels.has_order and levels.count < MIN_SERIAL_LEVELS
+    if split.forward or not (split.serial or is_short) or not is_poor.any():
         return
-    squares, correlation = choice.in_sample.squares, choice.correlation
-    explains_little = choice.at_picks(squares) > POOR_FIT * squares[:, 0]
-    explains_little &= choice.in_sample.is_constant[0]
-    for curve in np.flatnonzero(explains_little & (correlation > SMOOTH_CORRELATION)).tolist():
+    steps = np.diff(rank_scores(levels.residuals(choice.fitted(levels.x))))
+    correlation, standard_error = 1 - dots(steps, steps) / 2, (levels.count + 1.4) ** -0.5
+    least = MIN_CORRELATION_Z * standard_error if is_short else SMOOTH_CORRELATION
+    for curve in np.flatnonzero(is_poor & (correlation > least)).tolist():
         message = (
             "Most of y is left in the residuals, which vary smoothly (neighbours correlate at "
             f"{correlation[curve]:.2f}). If that is a pattern and not drift, try higher degrees, "
-            "or a formula with fit_curve."
+            "another x_scale, or a formula with fit_curve."
         )
         yield curve, Note("correlated-residuals", message)
 

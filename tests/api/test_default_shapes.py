@@ -166,3 +166,25 @@ def test_the_penalty_for_swings_is_needed(monkeypatch):
     with_it = regret()
     monkeypatch.setattr(auto, "swing_factor", lambda fits, *_: np.ones(fits.squares.shape))
     assert 1.05 * with_it < regret()
+
+
+def test_noisy_means_may_be_passed_by_their_standard_error():
+    # The means of R's MASS::Rabbit, whose parabola peaks just above the highest.
+    x, means = np.repeat(6.25 * 2.0 ** np.arange(6), 10), [1.34, 2.02, 3.95, 10.8, 22.5, 26.7]
+    y = np.repeat(means, 10) + np.tile([-5, 5], 30)
+    assert select_degree(x, y).degree == 2
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_short_peak_that_no_degree_follows_is_noted(sign):
+    # Subject 5 of R's Theoph.
+    hours = [0, 0.3, 0.52, 1, 2.02, 3.5, 5.02, 7.02, 9.1, 12, 24.35]
+    level = np.array([0, 2.02, 5.63, 11.4, 9.33, 8.74, 7.56, 7.09, 5.9, 4.37, 1.57])
+    assert "correlated-residuals" in kinds(select_degree(hours, sign * level))
+
+
+@pytest.mark.parametrize("count", [8, 14, 19])
+def test_short_noise_is_seldom_called_smooth(count):
+    noise = np.random.default_rng(0).normal(size=(count, 500))
+    notes = select_each(range(count), noise).table()["notes"]
+    assert np.mean(["correlated-residuals" in kinds for kinds in notes]) <= 0.01
