@@ -8,13 +8,13 @@ from typing import Literal, Protocol, TypeAlias, get_args
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, ROUNDING, Flags, Floats, Indexes, blocks, subdivide
+from polycv.core.arrays import BLOCK, EPSILON, ROUNDING, Flags, Floats, Indexes, blocks, subdivide
 from polycv.core.lstsq.uncertainty import Linearised
 
-# From so narrow a bracket, Newton's method nearly always settles in this many steps.
-NEWTON_STEPS = 3
-# It has settled once a step is this share of the bracket, since the next would square that.
+# A solution has settled once a step is this share of its bracket, as the next would be rounding.
 SETTLED = 1e-8
+# Long arrays of readings get a table with this many even steps of y.
+EVEN_STEPS = 4096
 # This many bisections use up the 53 bits of a float.
 BISECTIONS = 60
 # The slope is a difference over this share of x, or of its range if that is less.
@@ -30,15 +30,15 @@ ZOOMS = 10
 Status: TypeAlias = Literal["ok", "below", "above", "ambiguous", "none", "missing"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 OK, BELOW, ABOVE, AMBIGUOUS, NONE, MISSING = range(len(STATUSES))
-# Maps distances from some solutions, and their positions, to how far out of bounds those x are.
+# A separate function for each row. It takes a value for each of some rows, and their positions.
 Misfit: TypeAlias = Callable[[Floats, Indexes | slice], Floats]
 
-# The secant method gets this many steps to find the end of an interval.
+# The secant method gets this many steps.
 SECANT_STEPS = 12
-# It has found it once a step is below this share of the distance, as the next would be far less.
-SECANT_SETTLED = 1e-6
-# The misfit must then be this close to 1, or the method has only stalled.
-MAX_EDGE_MISFIT = 1e-3
+# It has only stalled unless the function has fallen to this share of its first value.
+MAX_STALLED_SHARE = 1e-3
+# An interval's end is found once a step is below this share of its distance.
+EDGE_SETTLED = 1e-6
 # An end further than this factor from the first guess may not be the nearest one.
 MAX_SECANT_STRAY = 2.0
 # A scan for the nearest end starts at this share of the first guess.
@@ -111,30 +111,75 @@ def branches_through(
 
 
 def solve_branch(curve: Invertible, branch: Branch, readings: Floats) -> Floats:
-    """Return the x in `branch` for each of `readings`, all of which it covers.
+    """Return the x in `branch` for each of `readings`, all of which it covers."""
+    solve = _by_even_table if len(readings) > BLOCK else _by_own_table
+    low, high = sorted((branch.x.item(0), branch.x.item(-1)))
+    return solve(curve, branch, readings.clip(branch.y[0], branch.y[-1])).clip(low, high)
 
-    Interpolate in the table and take Newton steps. Bisect wherever they have not settled.
-    """
-    readings = readings.clip(branch.y[0], branch.y[-1])
-    upper = np.maximum(branch.y.searchsorted(readings), 1)
-    below, above, floor = branch.x.take(upper - 1), branch.x.take(upper), branch.y.take(upper - 1)
-    width = above - below
-    x = below + (readings - floor) / (branch.y.take(upper) - floor) * width
-    tolerance = EPSILON * (np.abs(x) + np.abs(width))
-    for _ in range(NEWTON_STEPS):
-        values, slopes = curve.with_slope(x)
-        x -= (step := (values - readings) / slopes)
-    # Each step squares the error, so after one this short only rounding is left.
-    settled = np.abs(step) <= SETTLED * np.abs(width) + tolerance
-    settled &= np.abs(x - (below + above) / 2) <= np.abs(width) / 2 + tolerance
-    if len(rest := (~settled).nonzero()[0]):
-        readings, below, above = readings[rest], below[rest], above[rest]
+
+def _by_own_table(curve: Invertible, branch: Branch, readings: Floats) -> Floats:
+    """Bracket each reading in the branch's table, and bisect wherever secants do not settle."""
+    lower = np.maximum(branch.y.searchsorted(readings) - 1, 0)
+    x = _refine(curve, (branch.x, branch.y), lower, readings)
+    if len(rest := np.isnan(x).nonzero()[0]):
+        readings, below, above = readings[rest], branch.x[lower[rest]], branch.x[lower[rest] + 1]
         # A table's own point may be the answer, as at a turning point, where bisection is blind.
         above = np.where(curve(below) >= readings, below, above)
         below = np.where(curve(above) <= readings, above, below)
         x[rest] = _bisect(lambda middle: curve(middle) < readings, below, above, BISECTIONS)
-    inside: Floats = x.clip(*sorted(branch.x[[0, -1]]))
-    return inside
+    return x
+
+
+def _by_even_table(curve: Invertible, branch: Branch, readings: Floats) -> Floats:
+    """Solve for evenly spaced y first. Dividing by their step is ten times as quick as a search."""
+    levels, step = np.linspace(readings.min(), readings.max(), EVEN_STEPS + 1, retstep=True)
+    table, x = (solve_branch(curve, branch, levels), levels), np.empty(len(readings))
+    for block in blocks(len(x)):
+        lower = ((readings[block] - levels[0]) / step).astype(np.intp).clip(0, EVEN_STEPS - 1)
+        x[block] = _refine(curve, table, lower, readings[block])
+    if len(rest := np.isnan(x).nonzero()[0]):
+        x[rest] = _by_own_table(curve, branch, readings[rest])
+    return x
+
+
+def _refine(
+    curve: Invertible, table: tuple[Floats, Floats], lower: Indexes, readings: Floats
+) -> Floats:
+    """Solve for `readings` between the entries `lower` and the next of a table (x, y), or NaN."""
+    below, floor = (column.take(lower) for column in table)
+    above, ceiling = (column[1:].take(lower) for column in table)
+    shortfall, width = floor - readings, above - below
+    guess = below + shortfall / (floor - ceiling) * width
+    half, rounding = np.abs(width) / 2, EPSILON * np.abs(below)
+    tolerance = SETTLED * np.minimum(half, curve.span[1] - curve.span[0]) + rounding
+    # Where one end is vastly further in y, steps are tiny however wrong x is. The miss shows that.
+    miss = MAX_STALLED_SHARE * np.minimum(-shortfall, ceiling - readings)
+    points = below, shortfall, guess
+    x = _by_secants(lambda x, rows: curve(x) - readings[rows], points, tolerance, miss)
+    return np.where(np.abs(x - below - width / 2) <= half + rounding, x, np.nan)
+
+
+def _by_secants(f: Misfit, points: Sequence[Floats], tolerance: Floats, miss: Floats) -> Floats:
+    """Return the zeros of `f`, or NaN unless a step is within `tolerance` and `f` within `miss`.
+
+    `points` are a first x, the value of `f` there, and a second x.
+    """
+    (near, near_value, now), zeros = points, np.empty(len(miss))
+    rows: Indexes | slice = slice(None)
+    for steps_left in reversed(range(SECANT_STEPS)):
+        value = f(now, rows)
+        step = value * (now - near) / (near_value - value)
+        step[value == near_value] = 0.0
+        near, near_value, now = now, value, now + step
+        moving = np.count_nonzero(is_moving := np.abs(step) > tolerance[rows])
+        # Picking out the rows that still move pays only once most have settled.
+        if 2 * moving <= len(now) or not steps_left:
+            zeros[rows] = np.where(~is_moving & (np.abs(value) <= miss[rows]), now, np.nan)
+            if not moving:
+                break
+            rows = np.arange(len(zeros))[rows][is_moving]
+            near, near_value, now = near[is_moving], near_value[is_moving], now[is_moving]
+    return zeros
 
 
 def _bisect(holds: Callable[[Floats], Flags], inner: Floats, outer: Floats, steps: int) -> Floats:
@@ -212,9 +257,8 @@ def solve_readings(
     solutions = sum(covered, np.zeros(len(readings), np.int16))
     x, is_single = np.full(len(readings), np.nan), solutions == 1
     for branch, is_covered in zip(branches, covered, strict=True):
-        rows = np.flatnonzero(is_covered & is_single)
-        for block in blocks(len(rows)):
-            x[rows[block]] = solve_branch(curve, branch, readings[rows[block]])
+        if (rows := is_covered & is_single).any():
+            x[rows] = solve_branch(curve, branch, readings[rows])
     status = np.array([NONE, OK, AMBIGUOUS], dtype=np.int8).take(solutions, mode="clip")
     status[np.isnan(readings)] = MISSING
     return x, status
@@ -225,33 +269,13 @@ def distance_to_edge(misfit: Misfit, guess: Floats) -> Floats:
 
     A misfit is 0 at distance 0, and would reach 1 at `guess` if the curve were straight.
     """
-    far = np.full(len(guess), np.nan)
-    for block in blocks(len(guess)):
-        _by_secants(misfit, guess, block, far)
+    zeros = np.zeros(len(guess))
+    accuracy = EDGE_SETTLED * guess, zeros + MAX_STALLED_SHARE
+    far = _by_secants(lambda d, rows: misfit(d, rows) - 1, (zeros, zeros - 1, guess), *accuracy)
     is_found = (far < MAX_SECANT_STRAY * guess) & (guess < MAX_SECANT_STRAY * far)
-    rest = np.flatnonzero(~is_found & (guess > 0))
-    for block in blocks(len(rest)):
-        far[rest[block]] = scan_to_edge(misfit, guess[rest[block]], rest[block])
+    if len(rest := np.flatnonzero(~is_found & (guess > 0))):
+        far[rest] = scan_to_edge(misfit, guess[rest], rest)
     return np.where(guess > 0, far, guess)
-
-
-def _by_secants(misfit: Misfit, guess: Floats, block: slice, out: Floats) -> None:
-    """Write to `out` the distances in `block` for which the secant method converges."""
-    rows, now = np.arange(block.start, block.stop), guess[block]
-    near, near_misfit = np.zeros((2, len(rows)))
-    for steps_left in reversed(range(SECANT_STEPS)):
-        now_misfit = misfit(now, block if len(rows) == block.stop - block.start else rows)
-        step = (1 - now_misfit) * (now - near) / (now_misfit - near_misfit)
-        step[now_misfit == near_misfit] = 0.0
-        near, near_misfit, now = now, now_misfit, now + step
-        is_moving = np.abs(step) > SECANT_SETTLED * now
-        # Picking out the rows that still move pays only once most have settled.
-        if 2 * np.count_nonzero(is_moving) <= len(rows) or not steps_left:
-            is_found = ~is_moving & (np.abs(now_misfit - 1) < MAX_EDGE_MISFIT)
-            out[rows] = np.where(is_found, now, np.nan)
-            if not len(rows := rows[is_moving]):
-                return
-            near, near_misfit, now = near[is_moving], near_misfit[is_moving], now[is_moving]
 
 
 def scan_to_edge(misfit: Misfit, guess: Floats, rows: Indexes) -> Floats:
