@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, cast, get_args, overload
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from polycv.core.arrays import Floats, read_only, subdivide
+from polycv.core.arrays import BLOCK, Floats, Lazy, blocks, read_only, subdivide
 from polycv.core.inverse import STATUSES, Invertible
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
@@ -30,7 +31,7 @@ from polycv.inputs.queries import (
 )
 from polycv.models.base import FittedModel
 from polycv.models.check import Check, Limits, find_limits, measure_lack_of_fit
-from polycv.models.inverse import Inverse, InverseMethod, Outside, Readback
+from polycv.models.inverse import Inverse, InverseMethod, Outside, Readback, Uncertainty
 from polycv.models.view import IntervalKind, ModelView
 
 Within: TypeAlias = Values
@@ -160,19 +161,26 @@ class Calibration(FittedModel):
         check_choice(outside, "outside", get_args(Outside))
         y, shape = read_readings(readings, outside == "flag")
         index = shared_index({"readings": readings, "replicates": replicates, "sigma": sigma})
-        new, readback = self._reading_sigma(y, shape, sigma, replicates), self._readback(within)
+        new = self._reading_sigma(y, shape, sigma, replicates)
+        readback = self._own_readback if within is None else self._readback(within)
         noise, factor = self._noise, self._quantile(level)
         u, status = readback.solve(y, outside)
-        error, down, up = readback.limits(u, noise, factor, new, method)
-
         scale, axis = readback.info.x_scale, self._info.axis
-        x = scale.back(u)
-        lower, upper = scale.ends(u - down, u + up)
-        error /= np.abs(scale.slope(x))
-        parts = axis.answer(x), axis.lengths(error), axis.answer(lower), axis.answer(upper)
-        x, error, lower, upper = (shaped(read_only(part), shape) for part in parts)
+
+        @np.errstate(all="ignore")
+        def uncertainty() -> Uncertainty[Any]:
+            found = np.empty((3, len(u)))
+            for rows in blocks(len(u), BLOCK // 2):
+                own = None if new is None else new[rows]
+                found[:, rows] = readback.limits(u[rows], noise, factor, own, method)
+            error, down, up = found
+            error /= np.abs(scale.slope(scale.back(u)))
+            parts = axis.lengths(error), *map(axis.answer, scale.ends(u - down, u + up))
+            return Uncertainty(*(shaped(read_only(part), shape) for part in parts))
+
+        x = shaped(read_only(axis.answer(scale.back(u))), shape)
         index = index if len(shape) == 1 else None
-        return Inverse(x, error, lower, upper, status.reshape(shape), y.copy(), index)
+        return Inverse(x, Lazy(uncertainty), status.reshape(shape), read_only(y.copy()), index)
 
     @documented
     @np.errstate(all="ignore")
@@ -197,7 +205,7 @@ class Calibration(FittedModel):
         >>> fit([1, 2, 3], [2, 4, 6], 1).check([2], [4.2]).recovery.round().tolist()
         [105.0]
         """
-        readback = self._readback(None)
+        readback = self._own_readback
         axis, x_scale = readback.info.axis, readback.info.x_scale
         values, readings = read_x(x, "x", axis=axis)[0], read_column(y, "y")
         points = assemble(values, readings, axis, (x, y, sigma), "drop", None)
@@ -240,7 +248,7 @@ class Calibration(FittedModel):
         >>> round(fit([1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9], 1).limits().decision, 2)
         0.71
         """
-        info, readback = self._info, self._readback(None)
+        info, readback = self._info, self._own_readback
         alpha = read_fraction(alpha, "alpha")
         beta = alpha if beta is None else read_fraction(beta, "beta")
         if max(alpha, beta) > 0.5 or alpha == 0.5:
@@ -310,6 +318,10 @@ class Calibration(FittedModel):
         points, shape = read_query(x, "x", self._info.axis, gaps=True)
         check_scale(self._info.x_scale, points, "x")
         return points, shape
+
+    @cached_property
+    def _own_readback(self) -> Readback:
+        return self._readback(None)
 
     def _readback(self, within: Within | None) -> Readback:
         scaled = self._scaled

@@ -1,12 +1,13 @@
 """From readings back to x."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, Record
+from polycv.core.arrays import Flags, Floats, Indexes, Lazy, Record
 from polycv.core.inverse import (
     ABOVE,
     BELOW,
@@ -42,22 +43,42 @@ MAIN_BRANCH_SHARE = 0.5
 
 
 @attrs.frozen(eq=False)
+class Uncertainty(Record, Generic[Value]):
+    stderr: Value
+    lower: Value
+    upper: Value
+
+
+@attrs.frozen(eq=False)
 class Inverse(Record, Reported, Generic[Value]):
     """The result of `invert`. For a model of time it holds dates and durations.
 
     Attributes
     ----------
-    x, stderr, lower, upper : scalar or ndarray
-        Each reading's x, its standard error and its interval, in the shape of the readings.
+    x : scalar or ndarray
+        Each reading's x, in the shape of the readings. The rest is worked out on first use.
     """
 
     x: Value
-    stderr: Value
-    lower: Value
-    upper: Value
+    _uncertainty: Lazy[Uncertainty[Value]] = attrs.field(repr=lambda lazy: repr(lazy()))
     _status: Indexes
     _readings: Floats
     _index: Any = attrs.field(default=None, eq=False, repr=False)
+
+    @property
+    def stderr(self) -> Value:
+        """The standard error of each x."""
+        return self._uncertainty().stderr
+
+    @property
+    def lower(self) -> Value:
+        """The lower end of each x's interval."""
+        return self._uncertainty().lower
+
+    @property
+    def upper(self) -> Value:
+        """The upper end of each x's interval."""
+        return self._uncertainty().upper
 
     @property
     def status(self) -> Any:
@@ -95,7 +116,10 @@ class Readback(ScaledFit):
         """Return each reading's x on its scale, and its place in `STATUSES`."""
         y_scale = self.info.y_scale
         y = np.where(y_scale.refuses(readings), np.inf, y_scale.forward(readings))
-        branches = self.fit.branches(*self.ends, y[np.isfinite(y)])
+        is_own = self.ends == self.fit.span
+        branches = (
+            self._own_branches if is_own else self.fit.branches(*self.ends, y[np.isfinite(y)])
+        )
         u, status = solve_readings(self.fit, branches, y)
         if not (unclear := status != OK).any():
             return u, status
@@ -109,6 +133,10 @@ class Readback(ScaledFit):
         if self.info.x_scale.is_reversed:
             status = np.select([status == BELOW, status == ABOVE], [ABOVE, BELOW], status)
         return u, status
+
+    @cached_property
+    def _own_branches(self) -> list[Branch]:
+        return self.fit.branches(*self.ends, np.zeros(0))
 
     def limits(
         self, u: Floats, noise: float, quantile: float, new: Floats | None, method: str

@@ -1,5 +1,6 @@
 """Reading a calibration backwards, checking it, and its limits."""
 
+import pickle
 from functools import partial
 
 import attrs
@@ -112,3 +113,37 @@ def test_an_interval_does_not_depend_on_the_other_readings():
     readings = model(np.linspace(0.8992, 0.901, 40))
     alone = [model.invert(reading).upper for reading in readings]
     assert_allclose(model.invert(readings).upper, alone, rtol=1e-5)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("far", [None, -1e30, 1e30])
+def test_many_readings_are_solved_as_few_are(sign, far):
+    x = 2.0 ** -np.arange(12)
+    model = fit(x, sign * (x + x**3) + np.resize([1e-9, -1e-9], 12), 3)
+    wanted = 2.0 ** np.random.default_rng(0).uniform(-11, 0, 20_000)
+    readings = np.append(model(wanted), far or [])
+    many, few = (model.invert(some, within=(None, None)) for some in (readings, readings[:50]))
+    assert_allclose(many.x[:20_000], wanted, rtol=1e-12)
+    assert_allclose([many.lower[:50], many.upper[:50]], [few.lower, few.upper], rtol=1e-9)
+
+
+def test_many_equal_readings():
+    assert_allclose(fit([0, 1, 2, 3], [0, 1, 4, 9], 2).invert(np.full(10_000, 4.0)).x, 2)
+
+
+def test_intervals_do_not_follow_later_changes_to_the_arguments():
+    model, readings, sigma = fit(X, Y, 1, sigma=1), np.full(3, np.mean(Y)), np.ones(3)
+    early, late = (model.invert(readings, sigma=sigma) for _ in range(2))
+    expected = early.table()
+    readings += 1
+    sigma *= 9
+    assert late.lower.tolist() == expected["lower"].tolist()
+    assert pickle.loads(pickle.dumps(late)) == early
+
+
+@pytest.mark.parametrize("count", [50, 20_000])
+def test_readings_beside_a_pole(count):
+    x = np.array([0, 1, 2, 3, 5, 6, 7, 8.0])
+    curve = fit_curve("a / (x - b)", x, 1 / (x - 4.3), start=[1, 4.3])
+    wanted = 4.3 - np.geomspace(1e-6, 4, count)
+    assert_allclose(curve.invert(curve(wanted)).x, wanted, rtol=1e-12)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 
 import attrs
 import numpy as np
@@ -58,13 +57,8 @@ class Fit(NewtonForm):
         if not self.variation:
             return []
         self.check_slope()
-        if (low, high) == self.span:
-            return self._own_branches
-        return monotone_branches(self, *narrow(self, readings, low, high))
-
-    @cached_property
-    def _own_branches(self) -> list[Branch]:
-        return monotone_branches(self, *self.span)
+        ends = (low, high) if (low, high) == self.span else narrow(self, readings, low, high)
+        return monotone_branches(self, *ends)
 
     @property
     def marks(self) -> Floats:
