@@ -58,7 +58,7 @@ EXCEL_RESERVED = re.compile(r"TRUE|FALSE|R|C|R[0-9]*C|R[0-9]+C[0-9]+", re.IGNORE
 class Dialect:
     """How a language writes numbers and calls. `power` is its operator, unless it has a call.
 
-    `terms` splits a number that is added into parts which it can read without rounding.
+    `terms` splits an origin, which is subtracted, into parts that it reads without rounding.
     """
 
     number: Callable[[float], str]
@@ -87,7 +87,7 @@ class Dialect:
             return f"{self._within(left, ATOM)}{self.power}{self._within(right, ATOM)}", POWER
         text = self._within(left, binding)
         if binding == SUM and isinstance(right, float):
-            for term in self.terms(float(right if node.name == "+" else -right)):
+            for term in [float(right)] if node.name == "+" else self.terms(float(-right)):
                 text += self.space.join(("", "-" if term < 0 else "+", self.number(abs(term))))
             return text, SUM
         return self.space.join((text, node.name, self._within(right, binding + 1))), binding
