@@ -105,7 +105,7 @@ def read_x(
     x: object, name: str, through_origin: bool = False, times: bool = True, axis: Axis | None = None
 ) -> tuple[Floats, Axis]:
     """Return one column of x as floats, and their axis, which is chosen unless `axis` is given."""
-    if axis is None and _is_plain(x):
+    if axis is None and is_plain(x):
         return x.astype(np.float64), PLAIN_AXIS
     remedy = "pass a single column, or use select_surface or fit_surface"
     if len(names := column_names(x)) > 1:
@@ -127,12 +127,12 @@ def encode_x(raw: RawArray, through_origin: bool, times: bool = True) -> tuple[F
 
 def read_column(values: object, name: str) -> Floats:
     """Return one column of numbers, with NaN in the gaps. Refuse integers that floats merge."""
-    if _is_plain(values):
+    if is_plain(values):
         return values.astype(np.float64)
     return encode_x(one_column(read_array(values, name)), through_origin=True, times=False)[0]
 
 
-def _is_plain(values: object) -> TypeGuard[Floats]:
+def is_plain(values: object) -> TypeGuard[Floats]:
     """Whether `values` is already one column of floats, the usual case, which needs only a copy."""
     if type(values) is not np.ndarray:
         return False

@@ -209,7 +209,7 @@ class FittedModel(Record, Reported):
         --------
         >>> from polycv import fit
         >>> print(fit([0, 1], [1, 3], 1).to_source("excel", "B2"))
-        =(B2-1)*0.5*4+3
+        =(B2-1)*2+3
         """
         check_choice(language, "language", get_args(Language))
         check_choice(c_type, "c_type", get_args(CType) if language == "c" else ["double"])

@@ -197,3 +197,8 @@ def test_c_keeps_nanosecond_stamps_apart(tmp_path):
     (tmp_path / "curve.c").write_text(fit(stamps, np.arange(10), 1).to_source("c") + main)
     subprocess.run(["cc", "-Wall", "-Werror", "curve.c"], cwd=tmp_path, check=True)
     assert float(subprocess.check_output(tmp_path / "a.out")) == 3
+
+
+def test_a_plain_line_is_a_plain_excel_formula():
+    line = fit([0.1, 0.3, 0.5, 0.6, 0.7, 0.9], [0.086, 0.269, 0.446, 0.538, 0.626, 0.782], 1)
+    assert line.to_source("excel") == "=(A1-0.6)*0.876285714285714+0.530857142857143"

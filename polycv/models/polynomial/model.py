@@ -10,12 +10,13 @@ import attrs
 import numpy as np
 
 from polycv.core.arithmetic import apply
-from polycv.core.arrays import Floats, read_only
+from polycv.core.arrays import Floats, all_finite, read_only
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
 from polycv.export.source import Assignment
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
+from polycv.inputs.points import is_plain
 from polycv.models.calibration import Calibration, Within
 from polycv.models.info import FitContext
 from polycv.models.inverse import Readback
@@ -168,12 +169,14 @@ class Polynomial(Calibration):
         return cls(read_polynomial(body), context, body["derivatives"])
 
     def _predict(self, x: object) -> Any:
-        """Evaluate a single number in plain floats, which is ten times as fast as in arrays."""
+        """Skip the reading of plain floats. A single one is ten times as fast outside an array."""
         if isinstance(x, float | int) and abs(x) <= EXACT_INTEGERS and self._is_plain:
             number, (value, brackets) = float(x), self._fit.brackets
             for node, scale, coefficient in brackets:
                 value = value * ((number - node) * scale) + coefficient
             return value
+        if self._is_plain and is_plain(x) and x.dtype == float and all_finite(x):
+            return self._fit(x)
         return super()._predict(x)
 
     @cached_property
@@ -218,7 +221,8 @@ class Polynomial(Calibration):
         start = last if brackets else apply("+", apply("*", 0.0, "x"), last)
         steps: list[Assignment] = [("y", start)]
         for node, scale, coefficient in brackets:
-            factor = apply("*", apply("-", "x", node), scale)
+            step = apply("-", "x", node) if node else "x"
+            factor = step if scale == 1 else apply("*", step, scale)
             steps.append(("y", apply("+", apply("*", factor, "y"), coefficient)))
         return f"Degree {self.degree}", "polynomial", steps
 

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal
 from functools import cached_property
-from typing import TypeAlias
+from itertools import accumulate
+from typing import Any, TypeAlias, cast
 
 import attrs
 import numpy as np
@@ -21,6 +22,8 @@ Dyadic: TypeAlias = tuple[int, int]
 GUARD_BITS = 128
 # Evaluating a polynomial rounds its constant term a few times over.
 LEVEL_ROUNDING = 8 * EPSILON
+# Coefficients absorb their scales if they stay within this factor of 1, which a C float holds.
+MAX_FOLDED = 1e25
 
 
 def dyadic(value: float) -> Dyadic:
@@ -142,11 +145,10 @@ class NewtonForm(Record):
             return np.where(np.isnan(x), x, last)
         values = np.empty(len(x))
         for block in blocks(len(x), 2 * BLOCK):
-            points, value = x[block], values[block]
-            value.fill(last)
+            points, out, value = x[block], values[block], cast(Any, last)
             for node, scale, coefficient in steps:
                 step = points - node if node else points
-                value *= step if scale == 1 else step * scale
+                value = np.multiply(step if scale == 1 else step * scale, value, out)
                 value += coefficient
         return values
 
@@ -163,24 +165,23 @@ class NewtonForm(Record):
     def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
         last, steps = self.brackets
         values, slopes = np.full(len(x), last), np.zeros(len(x))
-        for block in blocks(len(x)):
-            value, slope = values[block], slopes[block]
-            for node, scale, coefficient in steps:
-                step = x[block] - node
-                slope *= step
-                slope += value
-                value *= step
-                slope *= scale
-                value *= scale
-                value += coefficient
+        for node, scale, coefficient in steps:
+            slopes = (slopes * (x - node) + values) * scale
+            values = values * (x - node) * scale + coefficient
         return values, slopes
 
     @cached_property
     def brackets(self) -> tuple[float, list[tuple[float, float, float]]]:
-        """The innermost coefficient, and each bracket's node, scale and coefficient."""
-        *outer, last = self.coefficients.tolist()
-        nodes, scales = self.basis.nodes.tolist(), self.basis.scales.tolist()
-        return last, list(zip(nodes, scales, outer, strict=True))[::-1]
+        """The innermost coefficient, and each bracket's node, scale and coefficient.
+
+        The scales are powers of two, so moving them into the coefficients changes no digit.
+        """
+        coefficients, scales = self.coefficients.tolist(), self.basis.scales.tolist()
+        folded = list(map(operator.mul, coefficients, accumulate(scales, operator.mul, initial=1)))
+        if all(1 / MAX_FOLDED < abs(coefficient) < MAX_FOLDED for coefficient in folded):
+            coefficients, scales = folded, [1.0] * len(scales)
+        *outer, last = coefficients
+        return last, list(zip(self.basis.nodes.tolist(), scales, outer, strict=True))[::-1]
 
     def powers(self, origin: float = 0) -> list[Dyadic]:
         """Return the exact coefficients of the powers of `x + origin`, lowest first."""
