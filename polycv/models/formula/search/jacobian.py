@@ -28,6 +28,8 @@ ONE_SIDED_REACH = 1e-7
 FIRST_STEP = 0.03
 # It starts further out if the model changes by less than this share.
 CLEAR_CHANGE = 1e-4
+# It goes this far out, since a parameter near zero gives no hint of its units.
+WIDEST_STEP = 1e20
 # Its step then falls tenfold at most this many times.
 MAX_REDUCTIONS = 14
 # A change below this share of the model is rounding.
@@ -101,11 +103,11 @@ def differentiate_in(
         slope, move, bend = quotient(step := min(QUICK_STEP * here, room))
         if bend <= MAX_QUICK_BEND * move and move > MIN_QUICK_MOVE * size:
             return Derivative(slope, QUICK_ERROR, step, step * move / max(bend, EPSILON * move))
-    widest = min(max(here, 1.0), room)
+    widest = min(max(here, WIDEST_STEP), room)
     slope, move, bend = quotient(step := min(FIRST_STEP * (here or 1.0), widest))
     while move + bend < CLEAR_CHANGE * size and step < widest:
         slope, move, bend = quotient(step := min(step * 30, widest))
-    if bend <= NO_CHANGE * move and move:  # the model is linear in this parameter
+    if bend <= NO_CHANGE * move and 0 < move < math.inf:  # the model is linear in this parameter
         return Derivative(slope, max(bend / move, EPSILON), step, math.inf)
 
     # Shorten the step until two quotients agree, and return the one that agreed best. A long step
