@@ -117,7 +117,15 @@ def descend_all(
         gain = np.where(is_kept, now.sse - tried.sse, np.inf)
         now = Members._make(map(np.where, [is_kept] * len(now), tried, now))
     ends.put(live, now)
+    ends.sse[_hangs_on_rounding(separable, batch, ends)] = np.inf
     return ends
+
+
+def _hangs_on_rounding(separable: Separable, batch: Batch, ends: Members) -> Flags:
+    """Mark the fits that a parameter's last bit would change, as with a phase of 1e16."""
+    nudged = np.where(separable.linear[:, None], ends.points, ends.points * (1 - EPSILON))
+    [moves] = batch.values(batch.problem.clip(nudged.T).T) - batch.values(ends.points)
+    return column_dots(moves, moves) > MAX_ROUNDING * ends.sse + len(batch.y) * SUSPECT_MOVE**2
 
 
 def _next_damping(damping: Floats, ratio: Floats) -> Floats:
