@@ -50,8 +50,8 @@ def search(best: Best, spec: CurveSpec, thorough: bool = True) -> None:
     if thorough and len(problem.data) > 2 * SEARCH_ROWS and _search_sample(best, spec):
         return
     if start is not None:
-        best.offer(descend(problem, start))
-        if best.is_sound or (best.has_converged and not thorough):
+        best.offer(nearest := descend(problem, start))
+        if best.is_sound or (not thorough and (best.has_converged or undetermined(nearest).any())):
             return
     sweep, first = Sweep(best), best.minimum
     if start is not None:
