@@ -24,15 +24,6 @@ def plainest(batch: Batch, point: Floats, linear: Flags, start: Floats | None) -
     With no start, signs are positive where possible, phases are within ±π, and of like terms the
     one with the larger rate or centre comes first.
     """
-    values = batch.problem.values(point)[:, None]
-
-    def are_images(images: Floats) -> Flags:
-        inside = batch.problem.clip(images)
-        is_same: Flags = (inside == images).all(axis=1)
-        for chunk in batch.chunks(len(images)):
-            gaps = np.abs(batch.values(inside[chunk].T.copy())[0] - values)
-            is_same[chunk] &= gaps.max(axis=0) <= SAME_CURVE
-        return is_same
 
     def oddness(point: Floats) -> list[float]:
         if start is None:
@@ -40,21 +31,37 @@ def plainest(batch: Batch, point: Floats, linear: Flags, start: Floats | None) -
         sizes = np.abs(start) + np.abs(point) + sys.float_info.min
         return [np.sum(np.abs(point - start) / sizes)]
 
-    is_phase = are_images(point + math.tau * np.eye(len(point)))
+    # A huge phase has lost digits, so each parameter is tested for a period of 2π near zero.
+    steps = np.eye(len(point))
+    wrapped = np.where(steps, point % math.tau, point)
+    is_phase = _are_same(batch, wrapped - math.tau * steps, wrapped)
+    is_phase &= ~_are_same(batch, wrapped - steps, wrapped)
+    point = np.where(is_phase, point % math.tau, point)
     for _ in point:  # each pass can mend one more term
         images = np.array([point, *_images(point, is_phase, linear)])
         images = np.where(is_phase, images - math.tau * np.round(images / math.tau), images)
-        best = min(images[are_images(images)], key=oddness, default=point)
+        best = min(images[_are_same(batch, images, point)], key=oddness, default=point)
         if (best == point).all():
             break
         point = best
     return point
 
 
-def _images(point: Floats, is_phase: Flags, linear: Flags) -> Iterator[Floats]:
-    """Yield `point` with one or two signs changed, and a phase turned or plateaus swapped to match.
+def _are_same(batch: Batch, images: Floats, others: Floats) -> Flags:
+    """Mark the rows of `images` that are within bounds, and give the curves of `others`."""
+    clip, others = batch.problem.clip, np.broadcast_to(others, images.shape)
+    is_same: Flags = (clip(images) == images).all(axis=1)
+    for chunk in batch.chunks(len(images)):
+        ours, theirs = (batch.values(clip(each[chunk]).T.copy())[0] for each in (images, others))
+        is_same[chunk] &= np.abs(ours - theirs).max(axis=0) <= SAME_CURVE
+    return is_same
 
-    Also yield it with two runs of parameters swapped, which may be those of like terms.
+
+def _images(point: Floats, is_phase: Flags, linear: Flags) -> Iterator[Floats]:
+    """Yield `point` with one or two signs changed, and a phase turned or a pair swapped to match.
+
+    A rate's sign swaps two plateaus, and an amplitude's two rates. Also yield it with two runs
+    of parameters swapped, which may be those of like terms.
     """
     places, count = (~is_phase).nonzero()[0].tolist(), len(point) if len(point) <= MAX_PAIRED else 0
     for flipped in chain(combinations(places, 1), combinations(places[:count], 2)):
@@ -63,8 +70,8 @@ def _images(point: Floats, is_phase: Flags, linear: Flags) -> Iterator[Floats]:
         yield image
         for i, (sign, turn) in product(is_phase.nonzero()[0].tolist(), PHASE_TURNS):
             yield np.where(np.arange(len(point)) == i, sign * image + turn, image)
-        if len(flipped) == 1 and not linear[flipped]:
-            for i, j in combinations(linear[:count].nonzero()[0].tolist(), 2):
+        if len(flipped) == 1:
+            for i, j in combinations(np.flatnonzero(linear[:count] != linear[flipped]).tolist(), 2):
                 yield _swapped(image, i, j, 1)
     for i, j in combinations(range(count), 2):
         for size in range(2, min(j - i, count - j) + 1):
