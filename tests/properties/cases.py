@@ -49,7 +49,7 @@ FORMULAS = [*polycv.FORMULAS, "a*x + b", "a*log(x + 1) + b", "a*(1 - exp(-k*x))"
 
 def seeds(count):
     """Run a test with `count` seeds, or with those of POLYCV_SEEDS."""
-    start, stop = os.environ.get("POLYCV_SEEDS", f"1:{count + 1}").split(":")
+    start, stop = os.environ.get("POLYCV_SEEDS", f"0:{count}").split(":")
     return pytest.mark.parametrize("seed", range(int(start), int(stop)))
 
 

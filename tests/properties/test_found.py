@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import polycv
 from polycv.sklearn import PolynomialCV
-from tests.properties.cases import attempt
+from tests.properties.cases import attempt, draw_valid, generator
 
 pytestmark = pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")
 
@@ -61,3 +61,40 @@ def test_an_export_beyond_the_pole_of_its_scale(sign):
     model = polycv.fit([1, 2, 3], sign / np.array([3, 2, 1]), 1, y_scale="reciprocal")
     exec(model.to_source("python"), names := {})
     assert_allclose(names["polynomial"](np.array([2.0, 9.0])), [sign / 2, sign * np.inf])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_sine_never_fits_noise_by_the_rounding_of_its_phase(seed):
+    random = np.random.default_rng(seed)
+    x, y = 1950.0 + np.arange(21), random.normal(2, 0.4, 21)
+    assert abs(polycv.fit_curve("sine", x * 1e12, y).parameters["phase"]) < 100
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e12])
+def test_a_parameter_at_zero_has_its_error_in_any_units(unit):
+    x, y = np.arange(1.0, 9), np.array([2.3, 2.1, 2.2, 1.9, 2.0, 2.1, 1.8, 1.9])
+    curve = polycv.fit_curve("michaelis-menten", x * unit, y)
+    line = polycv.fit(1 / x, y, 1)  # the formula's tangent at km = 0
+    slope_error = line.stderr[1] / line.residual_sd * curve.residual_sd
+    assert curve.stderr["km"] == pytest.approx(slope_error / y.mean() * unit, rel=1e-4)
+
+
+def test_a_parameter_at_the_edge_of_float64_has_no_error_of_zero():
+    years = 1950.0 + np.arange(12)
+    y = 3.5 - 3.4 * np.exp(-0.4 * np.arange(12)) + np.resize([0.02, -0.02], 12)
+    curve = polycv.fit_curve("bi-exponential", years, y, y_scale="log")
+    assert min(curve.stderr.values()) > 0
+
+
+def test_a_runaway_under_a_robust_loss_is_not_searched_in_every_round():
+    case = draw_valid(generator(0, "fit_curve", "sign of y"), "fit_curve", without=["y_scale"])[0]
+    plain, robust = (case.but(f="5pl", loss=loss).run() for loss in ("squared", "huber"))
+    assert robust.evaluations < 5 * plain.evaluations
+
+
+def test_a_difference_of_decays_has_a_positive_amplitude():
+    hours = np.array([0, 0.25, 0.5, 1, 2, 3.5, 5, 7, 9, 12, 24])
+    level = 11 * (np.exp(-0.08 * hours) - np.exp(-1.6 * hours)) + np.resize([0.05, -0.05], 11)
+    for text in ("A*(exp(-ke*x) - exp(-ka*x))", "A*(-exp(-ka*x) + exp(-ke*x))"):
+        found = polycv.fit_curve(text, hours, level).parameters
+        assert found == pytest.approx({"A": 11, "ke": 0.08, "ka": 1.6}, rel=0.03)
