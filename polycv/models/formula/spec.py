@@ -58,9 +58,8 @@ def read_formula(
     """Return the model, with the parameters that are to be fitted. x has these `columns`."""
     named = list(dict.fromkeys((*keys_of(start), *keys_of(ranges))))
     if isinstance(f, str):
-        is_one_word = re.fullmatch(r"[\w-]{1,40}", f)
-        if is_one_word and not {"x", "X", "t", *columns}.intersection(f.split("-")):
-            check_choice(f, "f, unless it is a formula in x,", FORMULAS)
+        if re.fullmatch(r"[\w-]{1,40}", f) and not {"x", "X", "t", *columns} & set(f.split("-")):
+            check_choice(f := f.lower(), "the name of a ready-made formula", FORMULAS)
         expression = parse(FORMULAS.get(f, f), tuple(named), tuple(columns))
         return Formula(expression, expression.names)
     if not callable(f):

@@ -63,6 +63,7 @@ def parse(text: str, named: tuple[str, ...] = (), columns: tuple[Hashable, ...] 
     variables = _find_variables(parser, left["variable"] or left["argument"], columns)
     tree = parser.read(variables)
     if not variables:
+        _refuse_ambiguous(parser, ("x", "t"))  # as in y = mx + b
         raise InputError(
             f"the formula {reprlib.repr(text)} has no {left['variable'] or 'x'}; call its variable "
             'x, or name it on the left, as in "f(s) = a * s"'

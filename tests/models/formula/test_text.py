@@ -150,3 +150,14 @@ def test_parsing_on_threads_leaves_the_warning_filters_alone():
         found = list(pool.map(parse, [f"a{i} * exp(x)" for i in range(400)]))
     assert [each.names for each in found] == [(f"a{i}",) for i in range(400)]
     assert warnings.filters == before
+
+
+@pytest.mark.parametrize(("text", "meant"), [("y=mx+b", r"m\*x"), ("a*exp(-kt)", r"k\*t")])
+def test_a_variable_that_is_only_in_a_product_without_a_sign(text, meant):
+    with pytest.raises(InputError, match=f"write {meant}"):
+        fit_curve(text, [1, 2, 3], [1, 2, 4])
+
+
+def test_a_ready_made_name_in_any_case():
+    x, y = [1, 2, 4, 8], [10, 15, 20, 24]
+    assert fit_curve("Michaelis-Menten", x, y) == fit_curve("michaelis-menten", x, y)
