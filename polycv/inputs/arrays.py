@@ -279,7 +279,10 @@ def _refuse(present: list[Any], gaps: Flags, name: str) -> NoReturn:
     if kinds[odd]:
         problem = f"but earlier rows hold {kinds[0]}; make them all one kind"
     elif isinstance(item, str | bytes):
-        problem = "which is text; parse it into numbers or dates first"
+        remedy = (
+            "parse it into numbers or dates first" if gaps.ndim else "pass the values themselves"
+        )
+        problem = f"which is text; {remedy}"
     elif isinstance(item, complex | np.complexfloating):
         problem = "which is complex; fit the real and imaginary parts separately"
     elif hasattr(item, "to_timestamp"):

@@ -65,7 +65,8 @@ def _parse(text: str | bytes) -> Body:
     try:
         stored = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
     except (ValueError, RecursionError) as error:
-        raise InputError(DAMAGED.format(f"it is not JSON: {error}")) from None
+        cause = f"it is not JSON: {error}; for a file, pass Path(name).read_text()"
+        raise InputError(DAMAGED.format(cause)) from None
     if not isinstance(stored, dict) or type(stored.get("format")) not in (int, float):
         raise InputError("this JSON is damaged or not a polycv model: it has no format version")
     if stored["format"] > FORMAT:
