@@ -56,7 +56,7 @@ class Curve:
     >>> decay = Curve("a * exp(-k * x)", ranges={"k": (0, None)})
     """
 
-    _options: tuple[Any, ...] = attrs.field(hash=False)
+    _options: tuple[Any, ...] = attrs.field(eq=repr)  # == would fail on arrays
 
     def __init__(
         self,

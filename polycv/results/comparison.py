@@ -152,17 +152,19 @@ class Comparison(Record, Reported):
 
     def _report(self) -> Report:
         table, close = [("model", "score", "standard error", "above the lowest")], []
+        least_error = self.standard_errors[min(self.names, key=self.scores.__getitem__)]
         for name, score, error, excess, paired in zip(self.names, *self._figures, strict=True):
             if name in self.failures:
                 table.append((name, "failed", "", ""))
                 continue
             gap = f"{excess:.3g} +/- {paired:.2g}" if excess and paired >= 0 else f"{excess:.3g}"
             table.append((name, f"{score:.5g}", show_error(error), gap))
-            if name != self.best and excess <= max(paired, SEARCH_NOISE * score) < math.inf:
+            margin = max(min(paired, least_error), SEARCH_NOISE * score)  # as the rule "paired" has
+            if name != self.best and 0 < excess <= margin < math.inf:
                 close.append(name)
         doubt = f" The scores cannot rule out {', '.join(close)}." if close else ""
         remarks = [f"{name} failed: {reason}." for name, reason in self._failures]
         for name, model in self._models:
             remarks += [f"{name}: {note}" for note in model.notes if isinstance(model, CurveFit)]
-        title = f"Models compared on {self._source}"
+        title = f"{self.best}, chosen from {self._source}"
         return Report(title, table, [self.reason + doubt, *remarks, *map(str, self.notes)])

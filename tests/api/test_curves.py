@@ -375,3 +375,16 @@ def test_a_covariance_beyond_float64_is_refused():
     curve = fit_curve("a + b*x", T, np.sin(T) * 1e200)
     with pytest.raises(NumericalError, match="covariance"):
         _ = curve.covariance
+
+
+def test_curves_with_array_starts_compare_by_value():
+    one, same, other = (Curve(power, start=np.array(start)) for start in ([1, 2], [1, 2], [1, 3]))
+    assert one == same != other
+
+
+def test_the_report_names_the_winner_and_only_close_rivals():
+    x = np.repeat(2.0 ** np.arange(7), 3)
+    y = x / (8 + x) + np.random.default_rng(0).normal(0, 0.03, 21)
+    report = str(compare(x, y, {"mm": "michaelis-menten", "wild": 5}))
+    assert report.startswith("mm, chosen from 21 points")
+    assert "rule out" not in report
