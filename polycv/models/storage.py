@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.lstsq.uncertainty import Allowance
+from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.weighting import NoiseModel, Spread
 from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError, InputTypeError, PolycvError
@@ -104,6 +104,17 @@ def _checksum(body: Body) -> str:
 def floats(stored: Any) -> Floats:
     """Read an array, in which "inf" stands for infinity."""
     return np.array(stored, dtype=np.float64)
+
+
+def write_statistics(fit: LeastSquares) -> Body:
+    """Store what every least-squares fit has."""
+    norms = {"residual_norm": fit.residual_norm, "total_norm": fit.total_norm}
+    return {"covariance_root": fit.root, **norms, "points": fit.count}
+
+
+def read_statistics(body: Body) -> tuple[Floats, float, float, int]:
+    norms = float(body["residual_norm"]), float(body["total_norm"])
+    return floats(body["covariance_root"]), *norms, int(body["points"])
 
 
 def write_axis(axis: Axis) -> Body:

@@ -52,9 +52,9 @@ class Estimate(Record, Sampled):
     formula: Formula
     point: Floats
     ranges: Floats
-    root: Floats
     errors: Floats
     steps: Floats
+    root: Floats
     residual_norm: float
     total_norm: float
     count: int
@@ -164,9 +164,9 @@ def _in_callers_units(problem: Problem, minimum: LocalMinimum, findings: Finding
         problem.formula,
         problem.whole(minimum.point),
         problem.ranges,
-        _among_all(problem, root / problem.unit),
         _among_all(problem, errors / problem.unit),
         _among_all(problem, steps),
+        _among_all(problem, root / problem.unit),
         math.sqrt(minimum.sse) * problem.unit,
         math.sqrt(problem.sse_of_mean) * problem.unit,
         len(data),

@@ -11,7 +11,7 @@ from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.formula import Formula, Layout
 from polycv.models.formula.spec import own_names, read_formula
 from polycv.models.formula.text import parse_stored
-from polycv.models.storage import Body, floats
+from polycv.models.storage import Body, floats, read_statistics, write_statistics
 
 
 def write_estimate(estimate: Estimate) -> Body:
@@ -27,12 +27,9 @@ def write_estimate(estimate: Estimate) -> Body:
         "layout": layout,
         "values": estimate.point,
         "ranges": estimate.ranges,
-        "covariance_root": estimate.root,
         "errors": estimate.errors,
         "steps": estimate.steps,
-        "residual_norm": estimate.residual_norm,
-        "total_norm": estimate.total_norm,
-        "points": estimate.count,
+        **write_statistics(estimate),
         "x_marks": estimate.marks,
     }
 
@@ -47,12 +44,9 @@ def read_estimate(body: Body, f: Callable[..., Any] | None, y_scale: Scale) -> E
         attrs.evolve(_read_formula(body, f), layout=layout, scale=scale),
         floats(body["values"]),
         floats(body["ranges"]),
-        floats(body["covariance_root"]),
         floats(body["errors"]),
         floats(body["steps"]),
-        float(body["residual_norm"]),
-        float(body["total_norm"]),
-        body["points"],
+        *read_statistics(body),
         floats(body["x_marks"]),
     )
 

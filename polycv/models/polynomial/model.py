@@ -17,6 +17,7 @@ from polycv.export.source import Assignment
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import is_plain
+from polycv.models import storage
 from polycv.models.calibration import Calibration, Within
 from polycv.models.info import FitContext
 from polycv.models.inverse import Readback
@@ -234,16 +235,11 @@ def write_polynomial(fit: Fit) -> Body:
         "scales": fit.basis.scales,
         "newton_coefficients": fit.coefficients,
         "remainders": fit.remainders,
-        "covariance_root": fit.root,
-        "residual_norm": fit.residual_norm,
-        "total_norm": fit.total_norm,
-        "points": fit.count,
+        **storage.write_statistics(fit),
     }
 
 
 def read_polynomial(body: Body) -> Fit:
     basis = NewtonBasis(floats(body["nodes"]), floats(body["scales"]))
     form = basis, floats(body["newton_coefficients"]), floats(body["remainders"])
-    norms = float(body["residual_norm"]), float(body["total_norm"])
-    low, high = body["x_range"]
-    return Fit(*form, floats(body["covariance_root"]), *norms, int(body["points"]), low, high)
+    return Fit(*form, *storage.read_statistics(body), *body["x_range"])

@@ -10,8 +10,9 @@ import numpy as np
 from polycv.core.arrays import Floats, Record, blocks, product_rows
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.uncertainty import unit_errors
+from polycv.models import storage
 from polycv.models.info import FitContext
-from polycv.models.storage import Body, floats, read_axis, read_context, write_axis, write_context
+from polycv.models.storage import Body, floats
 from polycv.models.surface.basis import Step, SurfaceBasis, Variables
 from polycv.models.surface.features import Feature, Features
 
@@ -95,10 +96,10 @@ def write_surface(fit: SurfaceFit, context: FitContext, features: Features) -> B
     omitted = context.allowance.omitted
     terms = _write_fit(omitted.terms) if isinstance(omitted, NextDegree) else None
     columns = [
-        attrs.asdict(column, filter=attrs.filters.exclude("axis")) | write_axis(column.axis)
+        attrs.asdict(column, filter=attrs.filters.exclude("axis")) | storage.write_axis(column.axis)
         for column in features.columns
     ]
-    body = write_context(context, terms) | _write_fit(fit)
+    body = storage.write_context(context, terms) | _write_fit(fit)
     form = {"interactions": features.interactions, "sloped": features.sloped}
     return body | {"features": columns, "named": features.are_named} | form
 
@@ -108,7 +109,7 @@ def read_stored_surface(body: Body) -> tuple[SurfaceFit, FitContext, Features]:
     columns = tuple(
         Feature(
             column["name"],
-            read_axis(column),
+            storage.read_axis(column),
             column["categories"] and tuple(column["categories"]),
             column["is_linear"],
             column["low"],
@@ -118,7 +119,7 @@ def read_stored_surface(body: Body) -> tuple[SurfaceFit, FitContext, Features]:
         for column in body["features"]
     )
     sloped = tuple(map(int, body.get("sloped", ())))
-    context = read_context(body, lambda terms: NextDegree(_read_fit(terms)))
+    context = storage.read_context(body, lambda terms: NextDegree(_read_fit(terms)))
     return _read_fit(body), context, Features(columns, body["named"], body["interactions"], sloped)
 
 
@@ -126,10 +127,7 @@ def _write_fit(fit: SurfaceFit) -> Body:
     return {
         "basis": attrs.asdict(fit.basis),
         "values": fit.coefficients,
-        "covariance_root": fit.root,
-        "residual_norm": fit.residual_norm,
-        "total_norm": fit.total_norm,
-        "points": fit.count,
+        **storage.write_statistics(fit),
     }
 
 
@@ -147,9 +145,7 @@ def _read_fit(body: Body) -> SurfaceFit:
         tuple(tuple(map(int, term)) for term in stored["terms"]),
         tuple(map(int, stored["widths"])),
     )
-    values, root = floats(body["values"]), floats(body["covariance_root"])
-    norms = float(body["residual_norm"]), float(body["total_norm"])
-    return SurfaceFit(basis, values, root, *norms, int(body["points"]))
+    return SurfaceFit(basis, floats(body["values"]), *storage.read_statistics(body))
 
 
 def _read_step(step: Body) -> Step:
