@@ -17,6 +17,8 @@ Flags: TypeAlias = NDArray[np.bool_]
 EPSILON = sys.float_info.epsilon
 # Residuals within this share of |y|, times their amplification by the fit, are only rounding.
 ROUNDING = 32 * EPSILON
+# A fit is exact, if only to the tolerance of a search, when its residuals are this share of |y|.
+EXACT_RESIDUAL = 1e-10
 # Higher degrees have no use on measured data, and their exact coefficients take long to find.
 MAX_DEGREE = 100
 # Rows handled at once. A dozen columns of this length stay in a core's own cache.

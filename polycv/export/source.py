@@ -29,6 +29,8 @@ CType: TypeAlias = Literal["double", "float"]
 
 # Excel's limit on nested brackets.
 MAX_EXCEL_NESTING = 64
+# Rounding is measured at this many points to a stretch. A prime puts few on exact float32 values.
+FLOAT_PROBES = 4099
 
 
 @attrs.frozen(eq=False)

@@ -14,7 +14,7 @@ from polycv.core.arrays import BLOCK, Floats, Lazy, blocks, read_only, subdivide
 from polycv.core.inverse import STATUSES, Invertible
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
-from polycv.export.source import Assignment, Program
+from polycv.export.source import FLOAT_PROBES, Assignment, Program
 from polycv.inputs.arrays import Scalar, Sigma, Table, Time, Values
 from polycv.inputs.help import documented
 from polycv.inputs.metadata import shared_index
@@ -35,10 +35,6 @@ from polycv.models.inverse import Inverse, InverseMethod, Outside, Readback, Unc
 from polycv.models.view import IntervalKind, ModelView
 
 Within: TypeAlias = Values
-
-# The rounding of exported code is measured at this many points between marks. It is a prime, so
-# that the points between round marks are not themselves exact in float32.
-FLOAT_PROBES = 4099
 
 
 @attrs.frozen(eq=False, repr=False)

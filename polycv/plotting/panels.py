@@ -33,11 +33,9 @@ OFF_SCALE = 100
 CURVE_STEPS = 400
 # The opacity of each band. They overlap, so the inner one looks darker.
 BANDS: dict[IntervalKind, float] = {"prediction": 0.12, "confidence": 0.25}
-# At most this many rows are marked.
-SHOWN_ROWS = 1000
 # Of many curves, this many are drawn.
 SHOWN_CURVES = 6
-# At most this many points of each such curve are drawn.
+# At most this many points are drawn of each such curve, or on contours.
 SHOWN_POINTS = 800
 # A surface is evaluated at this many values along each axis.
 SURFACE_STEPS = 61
@@ -172,7 +170,7 @@ def _contours(view: SurfaceView, axes: Axes) -> None:
     axes.figure.colorbar(filled, ax=axes)
     if view.data is not None:
         x = view.data.x[places]
-        some, aside = x[:, thinned(x.shape[1], SHOWN_ROWS)], x[:, view.outliers]
+        some, aside = x[:, thinned(x.shape[1], SHOWN_POINTS)], x[:, view.outliers]
         axes.plot(across(some[0]), up(some[1]), "o", ms=3, mfc="w", mec="k", mew=0.4, clip_on=False)
         axes.plot(across(aside[0]), up(aside[1]), "o", ms=8, mfc="none", mec=CHOSEN)
     held = [

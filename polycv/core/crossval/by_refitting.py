@@ -5,16 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, all_finite
+from polycv.core.arrays import EXACT_RESIDUAL, Floats, all_finite
 from polycv.core.crossval.scores import InSample, Scores
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.uncertainty import LeastSquares, unit_errors
 from polycv.errors import NumericalError
-
-# An iterative fit is exact if its residuals are below this share of the largest |y|.
-EXACT_RESIDUAL = 1e-10
 
 
 @attrs.frozen(eq=False)

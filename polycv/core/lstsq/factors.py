@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dpocon
 
-from polycv.core.arrays import Floats, Indexes, ceil_div, read_only
+from polycv.core.arrays import EXACT_RESIDUAL, Floats, Indexes, ceil_div, read_only
 
 # Above this many entries OpenBLAS runs the unblocked QR on several threads, and it slows down, so
 # a larger matrix is cut into pieces of this size.
@@ -26,9 +26,7 @@ MIN_GRAM_COLUMNS = 20
 # Squares that sum to less than this may have underflowed.
 MIN_GRAM_DIAGONAL = 1e-200
 # Equal rows round the same way, so their errors add up over a long QR. That matters only for an
-# exact fit: one whose residual norm is below this share of the largest |y|.
-MAX_EXACT_RESIDUAL = 1e-10
-# An exact fit is reduced in pieces of this many rows, which keeps its error to a few roundings.
+# exact fit, which is reduced in pieces of this many rows.
 EXACT_PIECE_ROWS = 128
 # Up to this many factors, stacking them all for each fold costs less than a tree.
 MAX_STACKED_FACTORS = 16
@@ -55,7 +53,7 @@ def reduce(stack: Floats, width: int) -> Floats:
 
 def _fits_exactly(stack: Floats, width: int) -> bool:
     residual_norms = _reduce_whole(stack.copy(), width)[0, -1, width:]
-    return bool(min(map(abs, residual_norms.tolist())) < MAX_EXACT_RESIDUAL)
+    return bool(min(map(abs, residual_norms.tolist())) < EXACT_RESIDUAL)
 
 
 def _reduce_pieces(stack: Floats, width: int, height: int) -> Floats:

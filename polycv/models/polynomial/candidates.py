@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import BLOCK, Floats, Indexes, alike, blocks
+from polycv.core.crossval.auto import ORDINARY_WIDTH
 from polycv.core.crossval.choice import Choice, Choices
 from polycv.core.crossval.criterion import highest_degree, raise_degrees
 from polycv.core.crossval.nested import ScoredDegrees
@@ -22,8 +23,7 @@ from polycv.models.polynomial.derived import OMITTED_SHARES, NextTerms, next_ter
 from polycv.models.polynomial.fit import Fit, polynomial_fit
 from polycv.models.polynomial.model import Polynomial
 
-# A default degree above this one must leave `MIN_RESIDUAL_DOF` residual degrees of freedom.
-ORDINARY_DEGREE = 4
+# With fewer residual degrees of freedom than this, a close fit of many terms is often luck.
 MIN_RESIDUAL_DOF = 3
 
 
@@ -117,7 +117,7 @@ class PolynomialCandidates(DegreeCandidates[Polynomial]):
 
     def score(self, sample: Sample) -> ScoredDegrees:
         rows = int(sample.levels.row_counts.min())
-        most = max(ORDINARY_DEGREE + 1 - self.terms.lowest_degree, rows - MIN_RESIDUAL_DOF)
+        most = max(ORDINARY_WIDTH - self.terms.lowest_degree, rows - MIN_RESIDUAL_DOF)
         limited = self.limited(most) if most <= DEFAULT_TOP_DEGREE else self
         return DegreeCandidates.score(limited, sample)
 

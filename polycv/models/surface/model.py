@@ -15,7 +15,7 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, all_finite, read_only
 from polycv.errors import InputError, NumericalError, PrecisionWarning
-from polycv.export.source import Program
+from polycv.export.source import FLOAT_PROBES, Program
 from polycv.inputs.arrays import Sigma
 from polycv.inputs.columns import Unseen
 from polycv.inputs.help import documented
@@ -41,8 +41,6 @@ from polycv.models.view import IntervalKind, ModelView
 
 # A report spells out the equation of a surface with up to this many terms.
 MAX_SPELLED_TERMS = 36
-# The rounding of exported code is measured at this many points within the columns' ranges.
-FLOAT_PROBES = 4096
 
 
 @attrs.frozen(eq=False)

@@ -12,7 +12,7 @@ from polycv.core.dataset import Dataset, Extent
 from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Design, TooFewDistinctX
 from polycv.core.lstsq.rows import BLOCK_ENTRIES, SAMPLE_SIZE
 from polycv.errors import InputError, NumericalError
-from polycv.models.polynomial.candidates import Powers
+from polycv.models.polynomial.candidates import MIN_RESIDUAL_DOF, Powers
 from polycv.models.surface.basis import (
     Layout,
     Step,
@@ -25,8 +25,6 @@ from polycv.models.surface.basis import (
 
 # By default, degrees stop before there are more terms than this.
 DEFAULT_MOST_TERMS = 500
-# With fewer residual degrees of freedom than this, a close fit is often luck.
-MIN_DOF = 3
 # This many terms are tried however few distinct x there are, given two rows for each term.
 FEW_TERMS = 6
 # This stands for any count of a column's values that is too high to limit its default powers.
@@ -49,7 +47,7 @@ class TotalDegree:
     layout: Layout
     rows: int
     distinct: tuple[int, ...]
-    min_dof: int = MIN_DOF
+    min_dof: int = MIN_RESIDUAL_DOF
     top: int = DEFAULT_TOP_DEGREE
     lowest_degree: ClassVar[int] = 0
 

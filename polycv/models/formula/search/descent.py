@@ -8,9 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Flags, Floats, Indexes
+from polycv.core.arrays import EPSILON, EXACT_RESIDUAL, Flags, Floats, Indexes
 from polycv.models.formula.search.batch import Batch, column_dots
-from polycv.models.formula.search.local import EXACT_RESIDUAL
 from polycv.models.formula.search.separable import Separable
 
 # A forward difference aims to move the model by this share of y, near the root of the rounding.

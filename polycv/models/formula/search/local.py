@@ -6,8 +6,7 @@ from functools import lru_cache
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Floats
-from polycv.core.crossval.by_refitting import EXACT_RESIDUAL as EXACT_RESIDUAL
+from polycv.core.arrays import EPSILON, EXACT_RESIDUAL, Floats
 from polycv.models.formula.search.jacobian import Linearisation
 from polycv.models.formula.search.problem import Problem
 
