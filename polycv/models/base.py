@@ -363,10 +363,6 @@ class FittedModel(Record, Reported):
         return f"residual SD {sd:.4g}{times}{where}"
 
     @property
-    def _knows_noise(self) -> bool:
-        return self.dof > 0 or self._info.absolute_sigma
-
-    @property
     def _noise(self) -> float:
         """The standard deviation of a residual over its sigma."""
         return 1.0 if self._info.absolute_sigma else self.residual_sd
@@ -374,11 +370,6 @@ class FittedModel(Record, Reported):
     @property
     def _stderr_allowance(self) -> Allowance:
         return self._context.stderr_allowance or self._allowance
-
-    @property
-    def _coefficient_noise(self) -> float:
-        """What a textbook standard error for unit noise is multiplied by."""
-        return self._noise * math.sqrt(self._stderr_allowance.inflation)
 
     def _covariance_root(self, root: Floats) -> Floats:
         """Return the root of `covariance` for quantities whose root under unit noise is `root`."""

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks, dots
 from polycv.core.crossval.auto import Risks, assess, assess_unordered
-from polycv.core.crossval.scores import InSample, Sample, Scored, ScoredBatch, Scores
+from polycv.core.crossval.nested import ScoredDegrees
+from polycv.core.crossval.scores import InSample, Sample, Scored, Scores
 from polycv.core.folds.levels import Levels
 from polycv.core.noise.dependence import lag_correlation, run_length
 from polycv.errors import ConvergenceError, InputError, NumericalError
@@ -62,7 +63,7 @@ class Choice:
         if len(curves) == len(self.picks):
             return self
         sample = self.sample.only(curves)
-        scored = cast(ScoredBatch, self.scored).only(curves, sample.dataset)
+        scored = cast(ScoredDegrees, self.scored).only(curves, sample.dataset)
         picks = {rule: own[curves] for rule, own in self._picks.items()}
         return Choice(sample, scored, self.rule, picks, self.overruled_by)
 

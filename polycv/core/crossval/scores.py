@@ -145,13 +145,6 @@ class Scored(Protocol):
         """Fit each curve's entry of `labels` to all the rows. The result gives (curves, points)."""
 
 
-class ScoredBatch(Scored, Protocol):
-    """Scored candidates for many curves."""
-
-    def only(self, curves: Indexes, data: Dataset) -> Scored:
-        """Return them for some of the curves, whose rows are `data`."""
-
-
 @np.errstate(all="ignore")
 def disagreements(runs: Sequence[Scores]) -> Floats:
     """Return each run's largest relative difference in a score from any other run."""

@@ -57,7 +57,7 @@ class CurveFit(Calibration):
     @property
     def stderr(self) -> dict[str, float]:
         """The parameters' standard errors. One that the data cannot determine is infinite."""
-        noise = self._coefficient_noise
+        noise = self._noise * math.sqrt(self._stderr_allowance.inflation)
         errors = [e * noise if e < math.inf else e for e in self._fit.errors.tolist()]
         return dict(zip(self._fit.formula.names, errors, strict=True))
 
@@ -65,7 +65,7 @@ class CurveFit(Calibration):
     @np.errstate(all="ignore")
     def covariance(self) -> Floats:
         """The covariance matrix of `parameters`. An undetermined one has infinite entries."""
-        root, is_lost = self._fit.root * self._coefficient_noise, np.isinf(self._fit.errors)
+        root, is_lost = self._covariance_root(self._fit.root), np.isinf(self._fit.errors)
         products, is_unknown = root @ root.T, is_lost | is_lost[:, None]
         if self._has_values and not np.isfinite(products[~is_unknown]).all():
             raise NumericalError("a covariance is beyond the range of float64; rescale x or y")
@@ -134,7 +134,7 @@ class CurveFit(Calibration):
 
     def _report(self) -> Report:
         fit, points = self._fit, self._info.count_points(self._fit.count)
-        errors = self.stderr if self._knows_noise and self._has_values else {}
+        errors = self.stderr if (self.dof or self._info.absolute_sigma) and self._has_values else {}
         rows = [
             show_estimate(name, value, errors.get(name)) for name, value in self.parameters.items()
         ]
