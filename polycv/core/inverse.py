@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Literal, Protocol, TypeAlias, get_args
+from typing import Protocol, TypeAlias
 
 import attrs
 import numpy as np
@@ -27,8 +27,7 @@ DOUBLINGS = 60
 ZOOM_STEPS = 32
 # This many refinements locate a turning point to the rounding of x.
 ZOOMS = 10
-Status: TypeAlias = Literal["ok", "below", "above", "ambiguous", "none", "missing"]
-STATUSES: tuple[Status, ...] = get_args(Status)
+STATUSES = "ok", "below", "above", "ambiguous", "none", "missing"
 OK, BELOW, ABOVE, AMBIGUOUS, NONE, MISSING = range(len(STATUSES))
 # A separate function for each row. It takes a value for each of some rows, and their positions.
 Misfit: TypeAlias = Callable[[Floats, Indexes | slice], Floats]
@@ -58,8 +57,8 @@ class Invertible(Linearised, Protocol):
     def span(self) -> tuple[float, float]:
         """The fitted range of x."""
 
-    def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
-        """Return the values and the derivatives at the 1-D `x`."""
+    def slope(self, x: Floats) -> Floats:
+        """Return the derivatives at the 1-D `x`."""
 
     def branches(self, low: float, high: float, readings: Floats) -> list["Branch"]:
         """Cut `low..high`, whose ends may be infinite, into branches in order of x."""
@@ -205,15 +204,15 @@ class Sampled:
         return self.marks.item(0), self.marks.item(-1)
 
     @np.errstate(all="ignore")
-    def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
+    def slope(self, x: Floats) -> Floats:
         gaps = np.diff(self.marks)
         sizes = np.abs(x).clip(gaps.min(initial=1.0), gaps.sum() or 1.0)
         step = np.maximum(SLOPE_STEP * sizes, 4 * np.spacing(np.abs(x)))
         values, left, right = self(x), x - step, x + step
         before, after = (values - self(left)) / (x - left), (self(right) - values) / (right - x)
         # At the edge of the model's domain, one side must do.
-        one_sided = np.where(np.isfinite(before), before, after)
-        return values, np.where(np.isfinite(before + after), (before + after) / 2, one_sided)
+        one_sided: Floats = np.where(np.isfinite(before), before, after)
+        return np.where(np.isfinite(before + after), (before + after) / 2, one_sided)
 
     @np.errstate(all="ignore")
     def branches(self, low: float, high: float, readings: Floats) -> list[Branch]:

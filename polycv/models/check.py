@@ -180,7 +180,7 @@ def find_limits(
 
     def precision(u: Floats, rows: object) -> Floats:
         x = x_scale.back(u)
-        slope = np.abs(curve.with_slope(u)[1] * x_scale.slope(x))
+        slope = np.abs(curve.slope(u) * x_scale.slope(x))
         return x * slope / (errors_in_x * scaled.errors(u, noise, np.ones(1))[1])
 
     start = np.full(1, curve.span[1] * LEAST_LIMIT)

@@ -143,7 +143,7 @@ class Readback(ScaledFit):
     ) -> tuple[Floats, Floats, Floats]:
         """Return the standard errors of the solutions `u`, and how far down and up they may be."""
         y, errors = self.errors(u, noise, new)
-        errors /= np.abs(self.fit.with_slope(u)[1])
+        errors /= np.abs(self.fit.slope(u))
         # An exact fit's zero error over a zero slope: at a turning point, x is not pinned down.
         errors[np.isnan(errors) & ~np.isnan(u)] = np.inf
         if method == "wald":

@@ -99,7 +99,7 @@ class ScaledSlope(Sampled):
     def linearise(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the slopes and their gradient in the coefficients, by the chain rule."""
         u, basis = self.x_scale.forward(x), self.fit.basis
-        fitted, slope = self.fit.with_slope(u)
+        fitted, slope = self.fit(u), self.fit.slope(u)
         y, stretch = self.y_scale.back(fitted), self._stretch(x, fitted)
         # A change in the fitted value also changes how much y's scale stretches the slope.
         restretch = self.y_scale.bend / (y * self.y_scale.slope(y)) if self.y_scale.bend else 0.0

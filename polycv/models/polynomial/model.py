@@ -241,6 +241,5 @@ def write_polynomial(fit: Fit) -> Body:
 
 def read_polynomial(body: Body) -> Fit:
     basis = NewtonBasis(floats(body["nodes"]), floats(body["scales"]))
-    form = basis, floats(body["newton_coefficients"]), floats(body["remainders"])
-    low, high = body["x_range"]
-    return Fit(*form, *storage.read_statistics(body), low, high)
+    coefficients, remainders = floats(body["newton_coefficients"]), floats(body["remainders"])
+    return Fit(basis, coefficients, remainders, *storage.read_statistics(body), *body["x_range"])

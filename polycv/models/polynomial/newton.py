@@ -162,13 +162,8 @@ class NewtonForm(Record):
         return float(share * self.variation + LEVEL_ROUNDING * abs(self.coefficients.item(0)))
 
     @np.errstate(all="ignore")
-    def with_slope(self, x: Floats) -> tuple[Floats, Floats]:
-        last, steps = self.brackets
-        values, slopes = np.full(len(x), last), np.zeros(len(x))
-        for node, scale, coefficient in steps:
-            slopes = (slopes * (x - node) + values) * scale
-            values = values * (x - node) * scale + coefficient
-        return values, slopes
+    def slope(self, x: Floats) -> Floats:
+        return self.coefficients @ self.basis.slopes(x)
 
     @cached_property
     def brackets(self) -> tuple[float, list[tuple[float, float, float]]]:
