@@ -47,8 +47,6 @@ def select_surface(
 
     Parameters
     ----------
-    linear : column names or numbers
-        Columns that enter once, with no powers or products.
     interactions : bool or "auto", default "auto"
         Whether columns are multiplied together. "auto" tries each default degree with and without
         products, and with slopes by category. For given `degrees` it means True.
@@ -101,8 +99,6 @@ def fit_surface(
 
     Parameters
     ----------
-    linear : column names or numbers
-        Columns that enter once, with no powers or products, as categories do.
     interactions : bool, default True
         Whether columns are multiplied together, or have only their own powers.
 

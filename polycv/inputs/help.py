@@ -14,6 +14,8 @@ y : array_like, shape (n,)
     The measured values.
 X : array_like, frame or mapping of columns, shape (n, columns)
     A row for each point. Columns of text are categories.
+linear : column names or numbers
+    Columns that enter once, with no powers or products, as categories do.
 Y : array_like or frame
     A value for each point of each curve, in any number of dimensions.
 axis : int or str, optional

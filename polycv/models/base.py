@@ -164,6 +164,8 @@ class FittedModel(Record, Reported):
         ----------
         times : str, default "*"
             The sign for a product.
+        in_full : bool, default False
+            Only for a `Surface`: whether to spell out more than 36 terms, and not count them.
 
         Returns
         -------
@@ -242,16 +244,18 @@ class FittedModel(Record, Reported):
         ----------
         text : str or bytes
             What `to_json` gave, in this version or an earlier one.
+        f : callable, optional
+            Only for a `CurveFit` of a Python function: that function.
 
         Returns
         -------
-        Polynomial or Surface
+        Polynomial, CurveFit or Surface
             A model equal to the one that was stored.
 
         Raises
         ------
         InputError
-            If the text is damaged, from a newer version, or of another kind of model.
+            If the text is damaged, newer or of another kind of model, or `f` does not match it.
 
         Examples
         --------

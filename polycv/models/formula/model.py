@@ -78,25 +78,6 @@ class CurveFit(Calibration):
 
     @classmethod
     def from_json(cls, text: str | bytes, f: Callable[..., Any] | None = None) -> Self:
-        """Rebuild a stored model.
-
-        Parameters
-        ----------
-        text : str or bytes
-            What `to_json` returned.
-        f : callable, optional
-            The formula, if it was a Python function.
-
-        Returns
-        -------
-        CurveFit
-            A model with the same values and intervals.
-
-        Raises
-        ------
-        InputError
-            If the text is damaged, or `f` is missing or has other parameters.
-        """
         return storage.load(text, "CurveFit", partial(cls._restored, f=f))
 
     def view(self, x: object = None, y: object = None) -> ModelView:

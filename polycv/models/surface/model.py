@@ -203,19 +203,6 @@ class Surface(FittedModel):
         return self.equation("·", in_full=True)
 
     def equation(self, times: str = "*", in_full: bool = False) -> str:
-        """Write the surface as one line of text.
-
-        Parameters
-        ----------
-        times : str, default "*"
-            The sign for a product.
-        in_full : bool, default False
-            Whether to spell out more than 36 terms, which are otherwise only counted.
-
-        Returns
-        -------
-        str
-        """
         y, count = self._info.y_scale.spell(self._info.names[1]), len(self._fit.coefficients)
         if count > MAX_SPELLED_TERMS and not in_full:
             return f"{y} = a polynomial of {count:,} terms"
