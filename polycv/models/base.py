@@ -290,7 +290,7 @@ class FittedModel(Record, Reported):
     @property
     def _marks(self) -> Floats | None:
         """Points over the range of x, or None if there are several x."""
-        raise NotImplementedError
+        return None
 
     def _read_x(self, x: object) -> tuple[Floats, Shape]:
         """Return the x of a question as a dataset would hold it, and the shape of the answer."""

@@ -61,11 +61,6 @@ class Candidates(Scoring, Generic[Model]):
         """The labels in the caller's order, if the caller listed them."""
         return None
 
-    @property
-    def through_origin(self) -> bool:
-        """Whether every candidate is forced through the origin."""
-        return False
-
     def labels(self, levels: int) -> Sequence[int]:
         """Return the labels to try on a number of distinct x, from simple to complex."""
         return (0,)
@@ -110,6 +105,7 @@ class DegreeCandidates(Candidates[Model]):
 
     @property
     def through_origin(self) -> bool:
+        """Whether every candidate is forced through the origin."""
         return self.terms.lowest_degree > 0
 
     def labels(self, levels: int) -> tuple[int, ...]:

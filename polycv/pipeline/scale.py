@@ -12,7 +12,7 @@ from polycv.core.crossval.scores import Sample
 from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.axis import Axis
-from polycv.models.candidates import Candidates
+from polycv.models.candidates import DegreeCandidates
 from polycv.pipeline.options import SCALES
 
 # A scale must have a risk this many times lower than the expected scale's.
@@ -26,7 +26,7 @@ DILUTION_EVENNESS = 2.0
 
 
 @np.errstate(all="ignore")
-def best_scales(choice: Choice, candidates: Candidates[Any], axis: Axis) -> list[ScaleName]:
+def best_scales(choice: Choice, candidates: DegreeCandidates[Any], axis: Axis) -> list[ScaleName]:
     """Return each curve's best scale of x, given its `choice` on the linear one."""
     sample, count = choice.sample, len(choice.picks)
     risks, widths = np.full((2, len(SCALES), count), np.inf)

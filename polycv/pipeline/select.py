@@ -8,7 +8,7 @@ import attrs
 from polycv.core.crossval.choice import Choice, Joined, Rivals
 from polycv.core.dataset import Dataset
 from polycv.inputs.points import Points
-from polycv.models.candidates import Candidates, Model
+from polycv.models.candidates import Candidates, DegreeCandidates, Model
 from polycv.models.info import DataInfo
 from polycv.pipeline.describe import Pooler, describe_chosen, describe_given
 from polycv.pipeline.notes import find_notes
@@ -26,7 +26,7 @@ def select(
     """Choose among `candidates` for one curve, and fit the winner."""
     choice, info, treated = _decide(points, candidates, options)
     if options.fit.x_scale == "auto":
-        [scale] = best_scales(choice, candidates, points.axis)
+        [scale] = best_scales(choice, cast(DegreeCandidates[Any], candidates), points.axis)
         if scale != "linear":
             options = attrs.evolve(options, fit=attrs.evolve(options.fit, x_scale=scale))
             choice, info, treated = _decide(points, candidates, options)

@@ -256,10 +256,6 @@ class Surface(FittedModel):
     def _raw(self) -> Expansion:
         return Expansion.of(self._fit, self._features)
 
-    @property
-    def _marks(self) -> None:
-        return None
-
     def _read_x(self, x: object) -> tuple[Floats, Shape]:
         return self._features.read(x)
 
