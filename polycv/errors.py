@@ -1,5 +1,6 @@
 """Everything that polycv raises or warns of."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -34,6 +35,12 @@ class MissingExtraError(PolycvError, ImportError):
 
 class PrecisionWarning(UserWarning):
     """Coefficients in powers of x, rounded to float64, no longer reproduce the fit."""
+
+
+def warn_of_cancelling(miss: str, remedy: str, stacklevel: int = 2) -> None:
+    """Say that some coefficients `miss` their fit. `stacklevel` counts from the caller."""
+    message = f"in float64, {miss}, as their terms cancel; {remedy}, or subtract an origin from x"
+    warnings.warn(message, PrecisionWarning, stacklevel=stacklevel + 1)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """A degree for each of many curves."""
 
 import datetime
-import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, Indexes, Record, read_only
 from polycv.core.crossval.choice import Rule
-from polycv.errors import InputError, InputTypeError, PrecisionWarning
+from polycv.errors import InputError, InputTypeError, warn_of_cancelling
 from polycv.inputs.help import documented
 from polycv.inputs.options import read_integer
 from polycv.inputs.points import Points
@@ -161,12 +160,8 @@ class Selections(Record, Reported):
             coefficients[curve] = 0.0
             coefficients[curve, : len(exact)] = list(map(rounded, exact))
         if lost := np.count_nonzero(may_cancel):
-            warnings.warn(
-                f"in float64, the coefficients of {lost:,} curves can miss their fits, as their "
-                "terms cancel; use fitted or each curve's model, or subtract an origin from x",
-                PrecisionWarning,
-                stacklevel=2,
-            )
+            finding = f"the coefficients of {lost:,} curves can miss their fits"
+            warn_of_cancelling(finding, "use fitted or each curve's model")
         return coefficients.reshape(*self.degree.shape, -1)
 
     def table(self) -> Columns:

@@ -1,7 +1,6 @@
 """Handing out powers of x, as numbers or as text, with a check that they can stand for the fit."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, cast
@@ -10,7 +9,7 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, subdivide
 from polycv.core.lstsq.fit import Solutions
-from polycv.errors import NumericalError, PrecisionWarning
+from polycv.errors import NumericalError, warn_of_cancelling
 from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.fit import Fit
 from polycv.models.polynomial.newton import LEVEL_ROUNDING, dyadic, rounded, to_floats
@@ -126,13 +125,8 @@ def raw_coefficients(fit: Fit, shift: int) -> list[float]:
     # The first test is a quick bound on the second, which allows more far from the bulk of x.
     may_miss = miss > fit.tolerance(MAX_COEFFICIENT_MISS)
     if may_miss and EPSILON / 2 * _cancellation_ratio(fit, shift, sizes, MAX_COEFFICIENT_MISS) > 1:
-        warnings.warn(
-            f"in float64, these coefficients of powers of x can miss the fit by {miss:.1g}, "
-            "because their terms cancel; predict with the model from polycv.fit(x, y, degree), "
-            "or subtract an origin from x",
-            PrecisionWarning,
-            stacklevel=3,
-        )
+        finding = f"these coefficients of powers of x can miss the fit by {miss:.1g}"
+        warn_of_cancelling(finding, "predict with the model from polycv.fit", stacklevel=3)
     return coefficients
 
 

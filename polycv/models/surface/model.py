@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import textwrap
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,7 +13,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats, all_finite, read_only
-from polycv.errors import InputError, NumericalError, PrecisionWarning
+from polycv.errors import InputError, NumericalError, warn_of_cancelling
 from polycv.export.source import FLOAT_PROBES, Program
 from polycv.inputs.arrays import Sigma
 from polycv.inputs.columns import Unseen
@@ -175,12 +174,8 @@ class Surface(FittedModel):
         raw = self._raw
         miss = EPSILON / 2 * _in_range(raw.sizes, "coefficient")[1:].sum()
         if miss > MAX_COEFFICIENT_MISS * raw.variation + EPSILON * abs(raw.level):
-            warnings.warn(
-                f"in float64, these coefficients can miss the fit by {miss:.1g}, because their "
-                "terms cancel; predict with the surface itself, or subtract an origin from X",
-                PrecisionWarning,
-                stacklevel=2,
-            )
+            finding = f"these coefficients can miss the fit by {miss:.1g}"
+            warn_of_cancelling(finding, "predict with the surface itself")
         return read_only(raw.coefficients.copy())
 
     @property
