@@ -19,8 +19,8 @@ EVEN_STEPS = 4096
 BISECTIONS = 60
 # The slope is a difference over this share of x, or of its range if that is less.
 SLOPE_STEP = 1e-5
-# Each stretch between marks is sampled in this many steps.
-STEPS = 64
+# Each stretch between marks is tabulated in this many steps, to bracket a reading narrowly.
+TABLE_STEPS = 64
 # An open end is followed out to this many doublings of the fitted range.
 DOUBLINGS = 60
 # Each closer look at a turning point cuts the stretch around it into this many steps.
@@ -219,7 +219,7 @@ class Sampled:
         first, last = self.span
         reaches = (last - first or 1.0) * 2.0 ** np.arange(-4, DOUBLINGS)
         marks = np.concatenate((self.marks, first - reaches, last + reaches, [low, high, 0.0]))
-        x = subdivide(np.unique(marks[np.isfinite(marks)].clip(low, high)), STEPS)
+        x = subdivide(np.unique(marks[np.isfinite(marks)].clip(low, high)), TABLE_STEPS)
         x = x[np.isfinite(self(x))]
         if len(x) < 2:
             return []

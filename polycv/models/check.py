@@ -1,8 +1,8 @@
 """How well a calibration gives back its standards, and how little it can detect."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -24,6 +24,8 @@ from polycv.models.report import Columns, Report, Reported, show_columns
 LEAST_LIMIT = 1e-9
 # Standards are the fit's own if they have its count, and its residual norm to within this share.
 SAME_NORM = 0.01
+# Gives the one-sided quantile for a risk, at some y.
+Quantile: TypeAlias = Callable[[float, float], float]
 
 
 @attrs.frozen
@@ -157,13 +159,9 @@ def _on_scales(data: Dataset, fit: LeastSquares, info: DataInfo) -> Dataset:
 
 
 def find_limits(
-    readback: Readback,
-    noise: float,
-    quantile: Callable[[float, float], float],
-    risks: tuple[float, float],
-    errors_in_x: float,
+    readback: Readback, noise: float, quantile: Quantile, risks: Sequence[float], errors_in_x: float
 ) -> Limits:
-    """Find the limits. `quantile` is for a risk at some y, and x is quantified at `errors_in_x`."""
+    """Find the limits at the `risks` alpha and beta. A quantified x is `errors_in_x` from zero."""
     curve, x_scale, zero = readback.fit, readback.info.x_scale, np.zeros(1)
     # The limits describe the curve as it stands, however it was chosen.
     scaled = attrs.evolve(readback, context=readback.context.omitting(lambda _: None))

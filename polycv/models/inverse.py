@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
@@ -27,12 +27,10 @@ from polycv.models.report import Columns, Report, Reported, show_columns
 from polycv.models.view import ScaledFit
 
 if TYPE_CHECKING:
-    from typing_extensions import TypeVar
+    import typing_extensions
 
-    Value = TypeVar("Value", default=Any, covariant=True)
+    Value = typing_extensions.TypeVar("Value", default=Any, covariant=True)
 else:
-    from typing import TypeVar
-
     Value = TypeVar("Value", covariant=True)
 
 InverseMethod: TypeAlias = Literal["inversion", "wald"]

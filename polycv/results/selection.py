@@ -1,7 +1,7 @@
 """The chosen degree, and the evidence for it."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Generic, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import attrs
 import numpy as np
@@ -22,12 +22,12 @@ from polycv.models.view import ModelView
 from polycv.results.reason import explain_choice
 
 if TYPE_CHECKING:
-    from typing_extensions import TypeVar
+    import typing_extensions
 
-    Chosen = TypeVar("Chosen", bound=FittedModel, default=Polynomial, covariant=True)
+    Chosen = typing_extensions.TypeVar(
+        "Chosen", bound=FittedModel, default=Polynomial, covariant=True
+    )
 else:
-    from typing import TypeVar
-
     Chosen = TypeVar("Chosen", covariant=True)
 
 

@@ -6,13 +6,11 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from polycv.core.arrays import EPSILON, Floats
-from polycv.core.inverse import Branch, branches_through
+from polycv.core.inverse import TABLE_STEPS, Branch, branches_through
 from polycv.models.polynomial.newton import NewtonForm
 
 # One Chebyshev series resolves a slope whose size varies by up to this factor.
 DYNAMIC_RANGE = 1e4
-# A branch is tabulated in this many steps between landmarks, to bracket each reading narrowly.
-TABLE_STEPS = 64
 # Even a refined coefficient that should be zero can be this share of the curve's variation.
 REFINED_ROUNDING = EPSILON**1.5
 # Stands in for infinity, with room to subtract.
