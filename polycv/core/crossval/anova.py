@@ -7,6 +7,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats, Record
 from polycv.core.crossval.choice import penalty
+from polycv.core.lstsq.uncertainty import f_test
 
 
 @attrs.frozen(eq=False)
@@ -28,17 +29,15 @@ class Anova(Record):
 
         The criteria are those of statsmodels. F takes the noise from the widest fit, as R does.
         """
-        from scipy.special import fdtrc  # slow to import, and not needed until now
-
         widths, mean_square = np.array(self.widths), self.squares / self.rows
         log_variance = np.log(2 * math.pi * mean_square) + 2 * math.log(self.unit)
         deviance = self.rows * (log_variance + 1) + 2 * self.log_sigma
-        added, residual_dof = np.diff(widths, prepend=np.nan), self.rows - widths[-1]
-        f = -np.diff(self.squares, prepend=np.nan) / added / (self.squares[-1] / residual_dof)
+        gain, added = -np.diff(self.squares, prepend=np.nan), np.diff(widths, prepend=np.nan)
+        f, p = f_test(gain, added, self.squares[-1], self.rows - widths[-1])
         return {
             "training_error": mean_square * self.unit * self.unit,
             "aic": deviance + penalty("aic", self.rows) * widths,
             "bic": deviance + penalty("bic", self.rows) * widths,
             "f": f,
-            "p": fdtrc(added, residual_dof, f),
+            "p": p,
         }

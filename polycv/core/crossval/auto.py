@@ -12,6 +12,7 @@ from polycv.core.crossval.scores import InSample, Sample, Scores
 from polycv.core.folds.default import DEFAULT_FOLDS
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import MIN_LEVELS, Levels
+from polycv.core.lstsq.uncertainty import f_test
 from polycv.core.noise.loss import rank_scores
 
 # The share of the error, in logarithms, that comes from theory and not from the noisier folds.
@@ -215,8 +216,6 @@ def assess_unordered(scores: Scores, fits: InSample, sample: Sample) -> Risks:
 
 def _has_effect(fits: InSample, widths: Indexes, rows: int) -> Flags:
     """Mark the later candidates that an F test prefers to the constant, the kth at p < 0.05/k²."""
-    from scipy.special import fdtrc  # slow to import, and not needed until now
-
-    squares, added, dof = fits.squares[0], widths[1:] - widths[0], rows - widths[1:]
-    p = fdtrc(added, dof, (squares[0] / squares[1:] - 1) * dof / added)
+    constant, left = fits.squares[0, 0], fits.squares[0, 1:]
+    _, p = f_test(constant - left, widths[1:] - widths[0], left, rows - widths[1:])
     return np.asarray(p * np.arange(1, len(widths)) ** 2 < SIGNIFICANCE)

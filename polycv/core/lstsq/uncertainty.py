@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import attrs
 import numpy as np
@@ -75,6 +75,14 @@ def quantile(level: float, dof: float | None) -> float:
 
     tail = (1 - level) / 2
     return -float(ndtri(tail) if dof is None else stdtrit(dof, tail))
+
+
+def f_test(gain: Any, added: Any, left: Any, dof: Any) -> tuple[Any, Any]:
+    """Return F and its p-value, for `added` terms that `gain` squares and leave `left` on `dof`."""
+    from scipy.special import fdtrc  # slow to import, and not needed until now
+
+    f = np.divide(gain, added) / np.divide(left, dof)
+    return f, fdtrc(added, dof, f)
 
 
 @np.errstate(all="ignore")

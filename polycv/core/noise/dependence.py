@@ -9,7 +9,7 @@ from numpy.polynomial.legendre import legvander
 
 from polycv.core.arrays import Floats, Indexes, ceil_div, dot, dots
 from polycv.core.folds.levels import Levels
-from polycv.core.lstsq.uncertainty import Allowance
+from polycv.core.lstsq.uncertainty import Allowance, f_test
 
 # This order spans two years of months. A longer cycle needs only a few terms, as it is smooth.
 MAX_ORDER = 24
@@ -102,11 +102,7 @@ def allow_for_dependence(levels: Levels, misfit: Floats, width: int) -> Allowanc
 
 def lack_of_fit(levels: Levels, between: Any, dof: Any) -> tuple[Any, Any]:
     """Return F and its p-value, for the level means' squares against the replicates' own."""
-    from scipy.special import fdtrc  # slow to import, and only replicates need it
-
-    within_dof = levels.rows - levels.count
-    f = np.divide(between, dof) / np.divide(levels.within, within_dof)
-    return f, fdtrc(dof, within_dof, f)
+    return f_test(between, dof, levels.within, levels.rows - levels.count)
 
 
 def lag_correlation(levels: Levels, residuals: Floats, widths: Indexes) -> Floats:

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, Flags, Floats, dot, subdivide
+from polycv.core.lstsq.uncertainty import f_test
 from polycv.models.formula.formula import SERVES_OWN_ROWS
 from polycv.models.formula.search.local import LocalMinimum
 from polycv.models.formula.search.problem import Problem
@@ -53,10 +54,8 @@ def is_flat(norm: float, total_norm: float, dof: int, width: int) -> bool:
     """Whether a fit is no better than the mean of y, by the F test of its residuals' `norm`."""
     if not norm > math.sqrt(MIN_FLAT_SHARE) * total_norm > 0:
         return False
-    from scipy.special import betainc  # slow to import
-
     share = min(norm / total_norm, 1.0) ** 2
-    return bool(betainc(max(dof, 1) / 2, max(width - 1, 1) / 2, share) > FLAT_LEVEL)
+    return bool(f_test(1 - share, max(width - 1, 1), share, max(dof, 1))[1] > FLAT_LEVEL)
 
 
 def _is_determined(minimum: LocalMinimum) -> bool:
