@@ -100,6 +100,10 @@ class Axis:
         zone = " UTC" if self.kind == "zoned dates" else ""
         return f"{self.unit} since {self.start}{zone}"
 
+    def span(self, low: float, high: float) -> str:
+        """Write a range of fitted x, in words that hold none of the caller's."""
+        return f"from {low + self.shift:.15g} to {high + self.shift:.15g} {self}".rstrip()
+
     def encode(self, raw: RawArray, borrow: bool = False) -> Floats:
         """Return `raw` as fitted x, with NaN in the gaps. `borrow` is as for `RawArray.floats`."""
         if raw.kind != self.kind:

@@ -303,8 +303,7 @@ class Calibration(FittedModel):
         if not (info.y_scale.is_linear or self._states_y):
             steps = [*steps, ("y", info.y_scale.back_of("y"))]
         program = Program({"x": info.axis}, steps, subdivide(marks, FLOAT_PROBES)[None])
-        ends = " to ".join(f"{end + info.axis.shift:.15g}" for end in marks[[0, -1]].tolist())
-        return program, name, f"{title}, fitted for x from {ends} {info.axis}".rstrip() + "."
+        return program, name, f"{title}, fitted for x {info.axis.span(marks[0], marks[-1])}."
 
     def _arithmetic(self) -> tuple[str, str, list[Assignment]]:
         """Return what the model is, a name for its function, and its steps on the scales."""

@@ -70,12 +70,6 @@ class Feature:
     high: float = 0.0
     counts: tuple[int, ...] = ()
 
-    @property
-    def span(self) -> str:
-        """The range in words, none of which are the caller's."""
-        shift = self.axis.shift
-        return f"from {self.low + shift:.15g} to {self.high + shift:.15g} {self.axis}".rstrip()
-
     def read(self, column: Column, unseen: Unseen) -> Floats:
         """Return later values of this column as the fit holds them, with NaN in the gaps."""
         name = f"column {self.name!r} of X"

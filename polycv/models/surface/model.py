@@ -224,7 +224,7 @@ class Surface(FittedModel):
             probes.append(values.round() if column.categories else values)
         inputs = {x: column.axis for x, column in columns.items()}
         program = Program(inputs, surface_steps(self._fit, self._info.y_scale), np.array(probes))
-        ranges = ", ".join(f"{x} {column.span}" for x, column in columns.items())
+        ranges = ", ".join(f"{x} {c.axis.span(c.low, c.high)}" for x, c in columns.items())
         return program, "surface", f"Degree {self.degree}, fitted for {ranges}."
 
     def _stored(self) -> Body:
