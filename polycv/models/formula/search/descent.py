@@ -116,15 +116,7 @@ def descend_all(
         gain = np.where(is_kept, now.sse - tried.sse, np.inf)
         now = Members._make(map(np.where, [is_kept] * len(now), tried, now))
     ends.put(live, now)
-    ends.sse[_hangs_on_rounding(separable, batch, ends)] = np.inf
     return ends
-
-
-def _hangs_on_rounding(separable: Separable, batch: Batch, ends: Members) -> Flags:
-    """Mark the fits that a parameter's last bit would change, as with a phase of 1e16."""
-    nudged = np.where(separable.linear[:, None], ends.points, ends.points * (1 - EPSILON))
-    [moves] = batch.values(batch.problem.clip(nudged.T).T) - batch.values(ends.points)
-    return column_dots(moves, moves) > MAX_ROUNDING * ends.sse + len(batch.y) * SUSPECT_MOVE**2
 
 
 def _next_damping(damping: Floats, ratio: Floats) -> Floats:
@@ -152,8 +144,9 @@ def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floa
             slopes -= batch.y - residuals
             moves[:, chunk] = column_dots(slopes, slopes)
             if (moves[:, chunk] > (SUSPECT_MOVE * size) ** 2).any():
-                # A column of rounding, such as `1 - 1 / (1 + 1e-15 * x)`, can seem to fit noise.
-                [values] = batch.values(separable.join(searched[:, chunk], solved[:, chunk]))
+                # Rounding can fit noise, as in `1 - 1 / (1 + 1e-15 * x)` or `sin(x + 1e16)`.
+                nudged = np.nextafter(searched, moved)[:, chunk]
+                [values] = batch.values(separable.join(nudged, solved[:, chunk]))
                 gaps = values + residuals - batch.y
                 allowed = MAX_ROUNDING**2 * gram[-1, -1, chunk] + (EXACT_RESIDUAL * size) ** 2
                 gram[-1, -1, chunk][~(column_dots(gaps, gaps) <= allowed)] = np.inf
