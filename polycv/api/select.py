@@ -114,12 +114,11 @@ def fit(
     >>> fit([10, 11, 12], [27, 29, 31], 1)
     <Polynomial y = 7 + 2·x>
     """
-    through_origin = read_flag(through_origin, "through_origin")
-    number, solve = read_degree(degree, through_origin), find_solver(solver)
+    number = read_degree(degree)
+    candidates = read_polynomials([number], through_origin, solver)
     options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
     options.refuse_auto_scale()
     points = read_points(x, y, sigma, missing, options.needs_zero)
-    candidates = PolynomialCandidates(Powers(through_origin), (number,), solve)
     return fit_one(points, candidates, number, options)
 
 

@@ -38,12 +38,6 @@ class Batch:
     weights: Floats
     broadcasts: bool = False
 
-    @classmethod
-    def of(cls, problem: Problem) -> Self:
-        """Return the batch of a problem, which calls its function once for each member."""
-        weights = np.reshape(problem.weights, (-1, 1))
-        return cls(problem, problem.data.x, problem.y[:, None], weights)
-
     def chunks(self, members: int) -> Iterator[slice]:
         """Cut a number of members into chunks that fit the cache."""
         return blocks(members, CHUNK_CELLS // len(self.y) + 1)

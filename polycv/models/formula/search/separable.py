@@ -172,7 +172,8 @@ def separate(problem: Problem) -> tuple[Separable, Batch]:
         if len(points) == TEST_POINTS:
             break
     usable = np.reshape(points, (len(points), len(problem.bounds))).T.copy()
-    batch = Batch.of(problem).tested(usable, np.array(norms))
+    columns = problem.y[:, None], np.reshape(problem.weights, (-1, 1))
+    batch = Batch(problem, problem.data.x, *columns).tested(usable, np.array(norms))
     return Separable.of(batch, usable), batch
 
 
