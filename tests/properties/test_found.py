@@ -98,3 +98,9 @@ def test_a_difference_of_decays_has_a_positive_amplitude():
     for text in ("A*(exp(-ke*x) - exp(-ka*x))", "A*(-exp(-ka*x) + exp(-ke*x))"):
         found = polycv.fit_curve(text, hours, level).parameters
         assert found == pytest.approx({"A": 11, "ke": 0.08, "ka": 1.6}, rel=0.03)
+
+
+def test_a_robust_scale_that_swings_still_settles():
+    x, y = [1, 1, 1, 2, 2, 2, 3, 3], [3.387, 3.122, 3.56, 0.776, 0.716, 0.735, 0.338, 0.34]
+    fits = [polycv.fit(x, y, 2, loss="bisquare", solver=s) for s in polycv.available_solvers()]
+    assert_allclose([model(1) for model in fits], fits[0](1), rtol=1e-6)

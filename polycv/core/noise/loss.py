@@ -23,6 +23,8 @@ SETTLED = 1e-5
 ROUGHLY_SETTLED = 0.1
 # Reweighting usually settles in a dozen rounds, but crawls where nearly half the rows are outliers.
 MAX_ROUNDS = 200
+# On few rows the scale can swing for ever, so after this many rounds it moves by a share only.
+UNDAMPED_ROUNDS, DAMPING = 20, 0.2
 # Residuals count as at most this many cutoffs, so that no weight underflows.
 MAX_SIZE = 1e100
 # A row that is set aside keeps at most this weight, so that no x is lost to the fit altogether.
@@ -79,10 +81,11 @@ def reweight(
     residuals, scale = attempt(data)
     stages: list[tuple[Loss, float]] = [("huber", ROUGHLY_SETTLED)] if loss == "bisquare" else []
     for stage, tolerance in (*stages, (loss, settled)):
-        for _ in range(MAX_ROUNDS):
+        for rounds in range(MAX_ROUNDS):
             before, weights = residuals, weights_of(residuals / scale, stage)
             weighted = Dataset(data.x, data.y, read_only(sigma / np.sqrt(weights)))
-            residuals, scale = attempt(weighted)
+            residuals, wanted = attempt(weighted)
+            scale = wanted if rounds < UNDAMPED_ROUNDS else scale + DAMPING * (wanted - scale)
             if (np.abs(residuals - before) * weights).max() <= tolerance * scale:
                 break
     return weighted, residuals, scale
