@@ -19,6 +19,7 @@ from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.loss import weighted_values
+from polycv.core.noise.weighting import MAX_NOISE_ROWS
 from polycv.models.base import FittedModel
 from polycv.models.info import FitContext, Note
 
@@ -177,7 +178,7 @@ class DegreeFitter:
         if self._columns is not None:
             return weighted_values(self._columns, data)
         solutions = self._solve(data)
-        if len(data) * solutions.full.design.width <= MAX_KEPT_ENTRIES:
+        if len(data) <= max(MAX_KEPT_ENTRIES // solutions.full.design.width, MAX_NOISE_ROWS):
             self._columns = solutions.full.design.basis.columns(data.x)
         values: Floats = solutions(data.x)[0]
         return values
