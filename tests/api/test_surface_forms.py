@@ -250,3 +250,10 @@ def test_a_gross_row_does_not_hand_the_choice_to_a_wider_surface(seed):
     y = X.sum(axis=1) + RANDOM(seed + 99).normal(0, 3, 50)
     X[0, 0] = 500  # spoils the plane's score, and with a square no other row can predict it at all
     assert select_surface(X, y).degree == 1
+
+
+@pytest.mark.parametrize("design", [composite(), RANDOM(0).normal(size=(40, 3))])
+def test_scores_of_given_degrees_ignore_signs_units_and_order(design):
+    y = design[:, 0] + design[:, 1] * design[:, 2] + RANDOM(1).normal(0, 0.5, len(design))
+    changed = select_surface(design[::-1, ::-1] * [-0.3, 7, 1] + 5, -y[::-1], range(3))
+    assert_allclose(changed.scores, select_surface(design, y, range(3)).scores)

@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, ceil_div
-from polycv.core.folds.assign import hashed_labels, labelled_folds, single_folds
+from polycv.core.folds.assign import labelled_folds, single_folds, x_order
 from polycv.core.folds.folds import Folds, Split
-from polycv.core.folds.levels import MAX_PROBES, Levels
+from polycv.core.folds.levels import Levels
 
 DEFAULT_FOLDS = 10
 # With fewer levels than this, a stretch would be too short to differ from a single level.
@@ -21,6 +21,8 @@ OUTER_SHARE = 0.01
 MAX_OVERSHOOT = 0.02
 # A value of a column is rare if it has at most this many levels: one fold might hold them all out.
 MAX_RARE_LEVELS = 4
+# y has this weight in a distance from the centre, only to break the ties of a symmetric design.
+TIE_BREAK = 1e-4
 SINGLY = "each replicate held out in turn, as x has few values"
 STRETCHES = f"{DEFAULT_FOLDS} stretches of x, because neighbouring residuals are correlated"
 
@@ -57,43 +59,41 @@ def _of_levels(labels: Indexes, sizes: Indexes, k: int) -> Folds:
 
 def _deal_inner(levels: Levels) -> tuple[Indexes, int]:
     """Deal all but the outer levels into `k` folds. The outer ones get the label `k`."""
-    ends = [0, levels.count - 1] if levels.has_order else _outer_levels(levels)
-    k = min(DEFAULT_FOLDS, count := levels.count - len(ends))
+    inner: Indexes | slice = slice(1, -1)
+    if not levels.has_order:
+        order = _from_the_centre(levels)
+        inner = np.delete(order, _outer_levels(levels.x, order))
+    k = min(DEFAULT_FOLDS, count := len(levels.sizes[inner]))
     labels = np.full(levels.count, k, dtype=np.uint8)
-    if levels.has_order:  # interleaved, as "venetian blinds"
-        labels[1:-1] = np.arange(count, dtype=np.int32) % k
-    else:  # interleaving could put a whole slice of a grid in one fold
-        labels[np.delete(np.arange(levels.count), ends)] = hashed_labels(0, count, k, seed=0)
+    labels[inner] = np.arange(count, dtype=np.int32) % k  # interleaved, as "venetian blinds"
     return labels, k
 
 
-def _outer_levels(levels: Levels) -> list[int]:
-    """Return the levels of several x that stay in training, if that leaves enough to hold out."""
-    rare, centre = _rare_values(levels.x), _centre(levels.x)
-    ends = {*levels.x.argmin(axis=1).tolist(), *levels.x.argmax(axis=1).tolist()}
-    for kept in (ends | rare | centre, ends | centre, rare | centre, centre):
-        if levels.count - len(kept) >= max(2, len(kept) / 2):
+def _from_the_centre(levels: Levels) -> Indexes:
+    """Order levels by their distance from the centre, which ignores signs, units and order."""
+
+    def squares(values: Floats) -> Floats:
+        shares = (values - values[0]) / (np.ptp(values) or 1.0)
+        return np.asarray(np.square(shares - shares.mean()))
+
+    return x_order(sum(map(squares, levels.x), TIE_BREAK * squares(levels.means[0] / levels.unit)))
+
+
+def _outer_levels(x: Floats, order: Indexes) -> list[int]:
+    """Return the places in `order` that stay in training, if that leaves enough to hold out.
+
+    They are the centre, each column's ends, and a level of each rare value, such as a category.
+    """
+    ends, rare = {0}, {0}
+    for column in x:
+        firsts, counts = np.unique(column[order], return_index=True, return_counts=True)[1:]
+        ends.update(firsts[[0, -1]].tolist())
+        if len(counts) <= len(column) / 2:
+            rare.update(firsts[counts <= MAX_RARE_LEVELS].tolist())
+    for kept in (ends | rare, ends, rare, {0}):
+        if len(order) - len(kept) >= max(2, len(kept) / 2):
             return sorted(kept)
     return []
-
-
-def _rare_values(x: Floats) -> set[int]:
-    """Return a level for each rare value of a column that repeats, such as a small category."""
-    found: set[int] = set()
-    for column in x:
-        _, firsts, counts = np.unique(column, return_index=True, return_counts=True)
-        if len(counts) <= len(column) / 2:
-            found.update(firsts[counts <= MAX_RARE_LEVELS].tolist())
-    return found
-
-
-def _centre(x: Floats) -> set[int]:
-    """Return the middle level of a small design, which alone may determine its curvature."""
-    if x.shape[1] > MAX_PROBES:
-        return set()
-    low, ranges = x.min(axis=1, keepdims=True), np.ptp(x, axis=1, keepdims=True)
-    shares = (x - low) / np.where(ranges, ranges, 1.0)
-    return {int(np.square(shares - shares.mean(axis=1, keepdims=True)).sum(axis=0).argmin())}
 
 
 def stretch_edges(count: int) -> Indexes:
