@@ -152,7 +152,7 @@ class DegreeCandidates(Candidates[Model]):
             )
         elif is_cut_short:
             remedy = (
-                "The data supports no higher degree; measure at more distinct x values, or use "
+                "The folds cannot test a higher degree; measure at more distinct x values, or use "
                 "folds that train on more of the data."
             )
         finding = f"Degree {tried[-1]} is the highest tried, so a higher one may do better."
