@@ -1,6 +1,6 @@
 """Held-out errors of any model that can be fitted, by fitting it again on every fold."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
@@ -42,21 +42,16 @@ class Refitted:
 
 @np.errstate(all="ignore")
 def score_by_refitting(
-    whole: LeastSquares,
-    refit: Callable[[Iterable[Dataset]], Iterable[Callable[[Floats], Floats]]],
-    data: Dataset,
-    split: Split,
+    whole: LeastSquares, refit: Callable[[Dataset], LeastSquares], data: Dataset, split: Split
 ) -> Refitted:
     """Score the model whose fit to all of `data` is `whole`. `refit` fits it to training sets."""
     width, unit = whole.count - whole.dof, data.extent.unit / data.extent.least_sigma
-    for fold, (train, _) in enumerate(split.pairs()):
+    errors = []
+    for fold, (train, test) in enumerate(split.pairs()):
         if len(train) < width:
             raise NumericalError(f"on fold {fold}, there are fewer points than parameters")
-    fits = refit(data.take(np.sort(train)) for train, _ in split.pairs())
-    errors = []
-    for fold, (fit, (_, test)) in enumerate(zip(fits, split.pairs(), strict=True)):
         x, y, sigma = data.at(test)
-        if not all_finite(values := fit(x)):
+        if not all_finite(values := refit(data.take(np.sort(train)))(x)):
             raise NumericalError(
                 f"on fold {fold}, it predicts NaN or infinity for a held-out point"
             )

@@ -1,6 +1,6 @@
 """A formula as a candidate. It is fitted again on every fold."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import attrs
@@ -35,11 +35,9 @@ class FormulaCandidate(Candidates[CurveFit]):
         if not (findings := _findings(whole)).converged:
             raise ConvergenceError(f"on all the rows, {findings.reason}")
 
-        def refit(training_sets: Iterable[Dataset]) -> Iterator[Estimate]:
-            # Each search starts afresh, and also descends from the fit to all the rows. The
-            # training rows alone decide between the two, so nothing leaks from the test rows.
-            return (fit_formula(self.spec, data, hint=whole.point) for data in training_sets)
-
+        # Each search starts afresh, and also descends from the fit to all the rows. The training
+        # rows alone decide between the two, so nothing leaks from the test rows.
+        refit = partial(fit_formula, self.spec, hint=whole.point)
         return score_by_refitting(whole, refit, sample.dataset, sample.split)
 
     def fitter(self, label: int) -> "FormulaFitter":
