@@ -24,7 +24,7 @@ from polycv.models.formula.spec import held_defaults, read_laid_out
 from polycv.models.formula.storage import read_estimate, write_estimate
 from polycv.models.info import FitContext
 from polycv.models.inverse import Readback
-from polycv.models.report import Report, show_estimate
+from polycv.models.report import Columns, Report, show_estimate
 from polycv.models.storage import Body, read_context, write_context
 from polycv.models.view import ModelView
 
@@ -79,6 +79,10 @@ class CurveFit(Calibration):
     @classmethod
     def from_json(cls, text: str | bytes, f: Callable[..., Any] | None = None) -> Self:
         return storage.load(text, "CurveFit", partial(cls._restored, f=f))
+
+    def table(self) -> Columns:
+        columns, ranges = super().table(), self._fit.ranges.T
+        return columns | {end: columns[end].clip(*ranges) for end in ("lower", "upper")}
 
     def view(self, x: object = None, y: object = None) -> ModelView:
         view = super().view(x, y)

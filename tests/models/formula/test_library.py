@@ -108,3 +108,10 @@ def test_the_ec50_of_a_5pl_is_half_way():
 def test_peaks_growth_and_decays_need_no_start(name, truth):
     x = np.linspace(0, 10, 40)
     assert_allclose(fit_curve(name, x, truth(x))(x + 0.1), truth(x + 0.1), rtol=1e-6, atol=1e-8)
+
+
+def test_limits_stay_within_a_parameters_range():
+    curve = fit_curve("michaelis-menten", [1, 2, 3, 4, 5], [1.1, 1.8, 3.2, 3.7, 4.6])
+    km = {name: column[1] for name, column in curve.table().items()}
+    assert km["value"] < 2 * km["standard_error"]
+    assert km["lower"] == 0 < km["value"] < km["upper"]
