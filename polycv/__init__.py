@@ -51,7 +51,7 @@ from polycv.results.selections import Selections
 from polycv.search.minimum import Minimum, Move, Objective, Step
 from polycv.solver import Floats, Solver, StackedSolver
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 __all__ = [
     "FORMULAS",
