@@ -15,6 +15,7 @@ PARTS = [
     "plans",
     "model",
     "calibration",
+    "calls",
     "surfaces",
     "search",
     "curves",

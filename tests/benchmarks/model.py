@@ -6,6 +6,7 @@ import numpy as np
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.optimize import newton
+from scipy.stats import t
 
 from polycv import fit
 from tests.benchmarks.measure import heading, ms, race, ratio, row, wave
@@ -21,8 +22,26 @@ def band(ols, degree, at):
     return ols.get_prediction(np.vander(at, degree + 1)).conf_int(obs=True).T
 
 
-def inverse(model, readings, method):
-    return model.invert(readings, method=method).x
+def by_newton(numpy, readings):
+    return newton(lambda x: numpy(x) - readings, 0 * readings, numpy.deriv())
+
+
+def ends_by_newton(numpy, ols, readings):
+    """Solve for where the upper and the lower edge of the prediction band meet each reading."""
+    covariance, quantile = ols.cov_params()[::-1, ::-1], t.ppf(0.975, ols.df_resid)
+    # The band's variance is itself a polynomial, which is the quickest way to evaluate it.
+    rows = (np.polynomial.Polynomial(np.pad(row, (i, 0))) for i, row in enumerate(covariance))
+    variance, x = sum(rows) + ols.scale, by_newton(numpy, readings)
+
+    def end(side):
+        return newton(lambda x: numpy(x) + side * quantile * np.sqrt(variance(x)) - readings, x)
+
+    return end(1), end(-1)
+
+
+def ends(model, readings):
+    found = model.invert(readings)
+    return found.lower, found.upper
 
 
 def main():
@@ -48,7 +67,7 @@ def main():
             partial(model, at),
             partial(numpy, at),
             "`numpy.polynomial`",
-            1 if long else None,
+            1,
         )
         interval = partial(model.interval, at, "prediction")
         compare(
@@ -59,9 +78,14 @@ def main():
             2 if long else None,
         )
         if degree == 3:
-            solve = partial(newton, lambda x, f=numpy, r=readings: f(x) - r, 0 * at, numpy.deriv())
-            for method in ("inversion", "wald"):
-                ours = partial(inverse, model, readings, method)
-                compare(
-                    f"`invert`, {case}, {method}", ours, solve, "SciPy's `newton`, x only", None
-                )
+            ours, theirs = (
+                lambda m=model, r=readings: m.invert(r).x,
+                partial(by_newton, numpy, readings),
+            )
+            compare(f"`invert`, {case}, x only", ours, theirs, "SciPy's `newton`", 1)
+            readings = model(at * 2 / 3)  # nearer the ends, the band never leaves some readings
+            ours, theirs = (
+                partial(ends, model, readings),
+                partial(ends_by_newton, numpy, ols, readings),
+            )
+            compare(f"`invert`, {case}, with intervals", ours, theirs, "SciPy's `newton`", 1)
