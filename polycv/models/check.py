@@ -181,8 +181,8 @@ def find_limits(
         slope = np.abs(curve.slope(u) * x_scale.slope(x))
         return x * slope / (errors_in_x * scaled.errors(u, noise, np.ones(1))[1])
 
-    start = np.full(1, curve.span[1] * LEAST_LIMIT)
-    misfits = signal(0.5), signal(risks[1]), precision
-    found = [scan_to_edge(misfit, start, np.zeros(1, dtype=np.intp)) for misfit in misfits]
-    # What cannot be detected cannot be quantified.
-    return Limits(*x_scale.back(np.maximum.accumulate(np.concatenate(found))).tolist())
+    # Each search starts from the limit before it. What cannot be detected cannot be quantified.
+    found = [np.full(1, curve.span[1] * LEAST_LIMIT)]
+    for misfit in signal(0.5), signal(risks[1]), precision:
+        found.append(scan_to_edge(misfit, found[-1], np.zeros(1, dtype=np.intp)))
+    return Limits(*x_scale.back(np.maximum.accumulate(np.concatenate(found[1:]))).tolist())
