@@ -83,7 +83,7 @@ def main():
                 partial(by_newton, numpy, readings),
             )
             compare(f"`invert`, {case}, x only", ours, theirs, "SciPy's `newton`", 1)
-            readings = model(at * 2 / 3)  # nearer the ends, the band never leaves some readings
+            readings = model(at * 2 / 3)  # nearer the ends, the peer does not converge
             ours, theirs = (
                 partial(ends, model, readings),
                 partial(ends_by_newton, numpy, ols, readings),
