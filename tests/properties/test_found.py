@@ -104,3 +104,11 @@ def test_a_robust_scale_that_swings_still_settles():
     x, y = [1, 1, 1, 2, 2, 2, 3, 3], [3.387, 3.122, 3.56, 0.776, 0.716, 0.735, 0.338, 0.34]
     fits = [polycv.fit(x, y, 2, loss="bisquare", solver=s) for s in polycv.available_solvers()]
     assert_allclose([model(1) for model in fits], fits[0](1), rtol=1e-6)
+
+
+@pytest.mark.parametrize("base", [1e5, 1e7])
+def test_a_small_peak_on_a_large_baseline_keeps_its_errors(base):
+    x = np.linspace(0, 10, 60)
+    y = np.exp(-((x - 5) ** 2) / 2) + np.random.default_rng(0).normal(0, 0.02, 60)
+    plain, raised = (polycv.fit_curve("gaussian", x, y + shift) for shift in (0, base))
+    assert raised.stderr == pytest.approx(plain.stderr, rel=1e-2)

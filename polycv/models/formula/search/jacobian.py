@@ -28,7 +28,7 @@ ONE_SIDED_REACH = 1e-7
 FIRST_STEP = 0.03
 # It starts further out if the model changes by less than this share.
 CLEAR_CHANGE = 1e-4
-# It goes this far out, since a parameter near zero gives no hint of its units.
+# It goes at most this far while the model is straight, as a value near zero has no known units.
 WIDEST_STEP = 1e20
 # Its step then falls tenfold at most this many times.
 MAX_REDUCTIONS = 14
@@ -105,7 +105,7 @@ def differentiate_in(
             return Derivative(slope, QUICK_ERROR, step, step * move / max(bend, EPSILON * move))
     widest = min(max(here, WIDEST_STEP), room)
     slope, move, bend = quotient(step := min(FIRST_STEP * (here or 1.0), widest))
-    while move + bend < CLEAR_CHANGE * size and step < widest:
+    while move < CLEAR_CHANGE * size and bend <= NO_CHANGE * size and step < widest:
         slope, move, bend = quotient(step := min(step * 30, widest))
     if bend <= NO_CHANGE * move and 0 < move < math.inf:  # the model is linear in this parameter
         return Derivative(slope, max(bend / move, EPSILON), step, math.inf)
