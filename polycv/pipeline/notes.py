@@ -130,17 +130,17 @@ def _turns(choice: Choice) -> Found:
 
 
 def _smooth_misfit(choice: Choice) -> Found:
-    """Yield the poor fits whose residuals are smooth, by Bartels's rank von Neumann ratio."""
-    levels, split, squares = choice.sample.levels, choice.sample.split, choice.in_sample.squares
-    is_poor = (choice.at_picks(squares) > POOR_FIT * squares[:, 0]) & choice.in_sample.is_constant[
-        0
-    ]
-    is_short = levels.has_order and levels.count < MIN_SERIAL_LEVELS
+    """Yield poor fits with smooth residuals. Few levels get Bartels's rank von Neumann test."""
+    levels, split, fits = choice.sample.levels, choice.sample.split, choice.in_sample
+    is_poor = (choice.at_picks(fits.squares) > POOR_FIT * fits.squares[:, 0]) & fits.is_constant[0]
+    is_short = split.is_default and levels.has_order and levels.count < MIN_SERIAL_LEVELS
     if split.forward or not (split.serial or is_short) or not is_poor.any():
         return
-    steps = np.diff(rank_scores(levels.residuals(choice.fitted(levels.x))))
-    correlation, standard_error = 1 - dots(steps, steps) / 2, (levels.count + 1.4) ** -0.5
-    least = MIN_CORRELATION_Z * standard_error if is_short else SMOOTH_CORRELATION
+    correlation, least = choice.correlation, SMOOTH_CORRELATION
+    if is_short:
+        steps = np.diff(rank_scores(levels.residuals(choice.fitted(levels.x))))
+        standard_error = (levels.count + 1.4) ** -0.5
+        correlation, least = 1 - dots(steps, steps) / 2, MIN_CORRELATION_Z * standard_error
     for curve in np.flatnonzero(is_poor & (correlation > least)).tolist():
         message = (
             "Most of y is left in the residuals, which vary smoothly (neighbours correlate at "

@@ -188,3 +188,9 @@ def test_short_noise_is_seldom_called_smooth(count):
     noise = np.random.default_rng(0).normal(size=(count, 500))
     notes = select_each(range(count), noise).table()["notes"]
     assert np.mean(["correlated-residuals" in kinds for kinds in notes]) <= 0.01
+
+
+def test_narrow_peaks_on_a_long_flat_baseline_are_noted():
+    x = np.linspace(0, 10, 1000)
+    peaks = np.exp(-(((x % 1 - 0.5) / 0.05) ** 2))
+    assert "correlated-residuals" in kinds(select_degree(x, noisy(peaks, 0.03, 0)))
