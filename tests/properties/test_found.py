@@ -112,3 +112,10 @@ def test_a_small_peak_on_a_large_baseline_keeps_its_errors(base):
     y = np.exp(-((x - 5) ** 2) / 2) + np.random.default_rng(0).normal(0, 0.02, 60)
     plain, raised = (polycv.fit_curve("gaussian", x, y + shift) for shift in (0, base))
     assert raised.stderr == pytest.approx(plain.stderr, rel=1e-2)
+
+
+@pytest.mark.parametrize("ends", [(-20, 4), (None, 0)])
+def test_a_phase_with_a_range_is_wrapped(ends):
+    x = np.linspace(0, 10, 60)
+    found = polycv.fit_curve("a*sin(w*x + c)", x, np.sin(1.3 * x + 5), ranges={"c": ends})
+    assert found.parameters == pytest.approx({"a": 1, "w": 1.3, "c": 5 - 2 * np.pi})

@@ -33,10 +33,11 @@ def plainest(batch: Batch, point: Floats, linear: Flags, start: Floats | None) -
 
     # A huge phase has lost digits, so each parameter is tested for a period of 2π near zero.
     steps = np.eye(len(point))
-    wrapped = np.where(steps, point % math.tau, point)
+    wrapped = np.where(steps, np.fmod(point, math.tau), point)
     is_phase = _are_same(batch, wrapped - math.tau * steps, wrapped)
+    is_phase |= _are_same(batch, wrapped + math.tau * steps, wrapped)  # a range may bar one side
     is_phase &= ~_are_same(batch, wrapped - steps, wrapped)
-    point = np.where(is_phase, point % math.tau, point)
+    point = np.where(is_phase, np.fmod(point, math.tau), point)
     for _ in point:  # each pass can mend one more term
         images = np.array([point, *_images(point, is_phase, linear)])
         images = np.where(is_phase, images - math.tau * np.round(images / math.tau), images)
