@@ -167,7 +167,7 @@ def _by_secants(f: Misfit, points: Sequence[Floats], tolerance: Floats, miss: Fl
     rows: Indexes | slice = slice(None)
     for steps_left in reversed(range(SECANT_STEPS)):
         value = f(now, rows)
-        step = value * (now - near) / (near_value - value)
+        step = value / (near_value - value) * (now - near)
         step[value == near_value] = 0.0
         near, near_value, now = now, value, now + step
         moving = np.count_nonzero(is_moving := np.abs(step) > tolerance[rows])

@@ -147,3 +147,8 @@ def test_readings_beside_a_pole(count):
     curve = fit_curve("a / (x - b)", x, 1 / (x - 4.3), start=[1, 4.3])
     wanted = 4.3 - np.geomspace(1e-6, 4, count)
     assert_allclose(curve.invert(curve(wanted)).x, wanted, rtol=1e-12)
+
+
+def test_many_readings_at_tiny_magnitudes():
+    model, wanted = fit(X * 1e-200, Y * 1e-200, 2), np.linspace(1.1, 7.9, 9000) * 1e-200
+    assert_allclose(model.invert(model(wanted)).x, wanted, rtol=1e-13)
