@@ -56,7 +56,7 @@ class Curve:
     >>> decay = Curve("a * exp(-k * x)", ranges={"k": (0, None)})
     """
 
-    _options: tuple[Any, ...] = attrs.field(eq=repr)  # == would fail on arrays
+    _options: tuple[Any, ...] = attrs.field(hash=False)
 
     def __init__(
         self,
@@ -67,7 +67,8 @@ class Curve:
         precision: Precision | None = None,
         max_evaluations: SupportsIndex | None = None,
     ) -> None:
-        self.__attrs_init__((f, *deepcopy((start, ranges, precision)), max_evaluations))
+        plain = [v.tolist() if type(v) is np.ndarray else v for v in (start, ranges, precision)]
+        self.__attrs_init__((f, *deepcopy(plain), max_evaluations))
         if not isinstance(f, str):
             read_spec(None, *self._options)
 

@@ -380,6 +380,7 @@ def test_a_covariance_beyond_float64_is_refused():
 def test_curves_with_array_starts_compare_by_value():
     one, same, other = (Curve(power, start=np.array(start)) for start in ([1, 2], [1, 2], [1, 3]))
     assert one == same != other
+    assert one == Curve(power, start=[1.0, 2.0])
 
 
 def test_the_report_names_the_winner_and_only_close_rivals():
