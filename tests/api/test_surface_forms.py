@@ -252,8 +252,10 @@ def test_a_gross_row_does_not_hand_the_choice_to_a_wider_surface(seed):
     assert select_surface(X, y).degree == 1
 
 
+@pytest.mark.parametrize("digits", [0, 9])
 @pytest.mark.parametrize("design", [composite(), RANDOM(0).normal(size=(40, 3))])
-def test_scores_of_given_degrees_ignore_signs_units_and_order(design):
+def test_scores_of_given_degrees_ignore_signs_units_and_order(design, digits):
     y = design[:, 0] + design[:, 1] * design[:, 2] + RANDOM(1).normal(0, 0.5, len(design))
+    y = y.round(digits)
     changed = select_surface(design[::-1, ::-1] * [-0.3, 7, 1] + 5, -y[::-1], range(3))
     assert_allclose(changed.scores, select_surface(design, y, range(3)).scores)

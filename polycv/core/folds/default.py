@@ -72,11 +72,13 @@ def _deal_inner(levels: Levels) -> tuple[Indexes, int]:
 def _from_the_centre(levels: Levels) -> Indexes:
     """Order levels by their distance from the centre, which ignores signs, units and order."""
 
-    def squares(values: Floats) -> Floats:
+    def centred(values: Floats) -> Floats:
         shares = (values - values[0]) / (np.ptp(values) or 1.0)
-        return np.asarray(np.square(shares - shares.mean()))
+        return np.asarray(shares - shares.mean())
 
-    return x_order(sum(map(squares, levels.x), TIE_BREAK * squares(levels.means[0] / levels.unit)))
+    y = centred(levels.means[0] / levels.unit)
+    y += sum(x * np.mean(x * y) for x in map(centred, levels.x))  # a plane tells equal y apart
+    return x_order(sum((x * x for x in map(centred, levels.x)), TIE_BREAK * y * y))
 
 
 def _outer_levels(x: Floats, order: Indexes) -> list[int]:
