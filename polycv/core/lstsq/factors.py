@@ -133,7 +133,7 @@ def merge_outside(factors: Floats, start: Indexes, stop: Indexes) -> Floats:
                 return merged
         stack = factors * kept[:, :, None, None]
         return reduce(stack.reshape(len(start), -1, columns), rows - 1)
-    factors = _even(factors)
+    factors = np.concatenate((factors, np.zeros((count % 2, rows, columns))))  # to pair them all
     # Each window of whole pairs is coded as one number, so that equal windows are merged once.
     windows, which = np.unique(start // 2 * count + (stop + 1) // 2, return_inverse=True)
     pairs = merge_outside(_merge_pairs(factors), *np.divmod(windows, count))
@@ -141,10 +141,6 @@ def merge_outside(factors: Floats, start: Indexes, stop: Indexes) -> Floats:
     before = np.where((start % 2 == 1)[:, None, None], factors[start - 1], 0.0)
     after = np.where((stop % 2 == 1)[:, None, None], factors[stop % len(factors)], 0.0)
     return reduce(np.concatenate((pairs[which], before, after), axis=1), rows - 1)
-
-
-def _even(factors: Floats) -> Floats:
-    return np.concatenate((factors, np.zeros((len(factors) % 2, *factors.shape[1:]))))
 
 
 def _merge_pairs(factors: Floats) -> Floats:
