@@ -119,3 +119,10 @@ def test_a_phase_with_a_range_is_wrapped(ends):
     x = np.linspace(0, 10, 60)
     found = polycv.fit_curve("a*sin(w*x + c)", x, np.sin(1.3 * x + 5), ranges={"c": ends})
     assert found.parameters == pytest.approx({"a": 1, "w": 1.3, "c": 5 - 2 * np.pi})
+
+
+@pytest.mark.parametrize("middle", np.arange(70, 80.0))
+def test_a_parameter_without_effect_near_zero_is_no_phase(middle):
+    x = np.linspace(50, 105, 18)
+    y = 340 - 200 / (1 + (middle / x) ** 24) + np.resize([3, -3], 18)
+    assert polycv.fit_curve("4pl", x, y).parameters["ec50"] == pytest.approx(middle, rel=0.01)

@@ -9,6 +9,7 @@ import numpy as np
 
 from polycv.core.arrays import Flags, Floats
 from polycv.models.formula.search.batch import Batch
+from polycv.models.formula.search.doubts import NEAR_SSE
 
 # Two points give the same curve if their values differ by less than this share of the largest y.
 SAME_CURVE = 1e-9
@@ -36,7 +37,8 @@ def plainest(batch: Batch, point: Floats, linear: Flags, start: Floats | None) -
     wrapped = np.where(steps, np.fmod(point, math.tau), point)
     is_phase = _are_same(batch, wrapped - math.tau * steps, wrapped)
     is_phase |= _are_same(batch, wrapped + math.tau * steps, wrapped)  # a range may bar one side
-    is_phase &= ~_are_same(batch, wrapped - steps, wrapped)
+    as_close = batch.problem.sse(point) * (1 + NEAR_SSE) + len(batch.y) * SAME_CURVE**2
+    is_phase &= np.array(list(map(batch.problem.sse, batch.problem.clip(wrapped)))) <= as_close
     point = np.where(is_phase, np.fmod(point, math.tau), point)
     for _ in point:  # each pass can mend one more term
         images = np.array([point, *_images(point, is_phase, linear)])
