@@ -197,7 +197,7 @@ def _scores(
         axes.set_yscale("log")
         readable_ticks(axes, "y")
     errors = np.nan_to_num(errors)
-    bars = np.minimum(errors[shown], 0.9 * values), errors[shown]
+    bars = np.array([np.minimum(errors[shown], 0.9 * values), errors[shown]])
     axes.errorbar(places[shown], values, bars, fmt="o-" if joined else "o", ms=4, capsize=2)
     if shown[chosen]:
         axes.plot(places[chosen], scores[chosen], "o", ms=12, mfc="none", mec=CHOSEN, mew=1.5)
