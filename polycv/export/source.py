@@ -89,6 +89,7 @@ def _c_argument(variable: str, shift: int, c_type: str) -> tuple[str, list[str]]
     return f"{whole} {stamp}", [f"{c_type} {variable} = {stamp} < {origin} ? {below} : {above}"]
 
 
+@np.errstate(all="ignore")
 def _float_error(program: Program) -> float:
     single, double = program.run(np.float32), program.run(np.float64)
     error = np.abs(single - double).max(where=np.isfinite(double), initial=0.0)

@@ -126,3 +126,9 @@ def test_a_parameter_without_effect_near_zero_is_no_phase(middle):
     x = np.linspace(50, 105, 18)
     y = 340 - 200 / (1 + (middle / x) ** 24) + np.resize([3, -3], 18)
     assert polycv.fit_curve("4pl", x, y).parameters["ec50"] == pytest.approx(middle, rel=0.01)
+
+
+def test_a_float_export_with_a_pole_in_its_range():
+    model = polycv.fit(range(5), [9, 1, 0.4, 0.3, 0.1], 1, y_scale="reciprocal")
+    assert np.isinf(model(0))
+    assert "float rounding adds" in model.to_source("c", c_type="float")
