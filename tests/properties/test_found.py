@@ -132,3 +132,12 @@ def test_a_float_export_with_a_pole_in_its_range():
     model = polycv.fit(range(5), [9, 1, 0.4, 0.3, 0.1], 1, y_scale="reciprocal")
     assert np.isinf(model(0))
     assert "float rounding adds" in model.to_source("c", c_type="float")
+
+
+def test_a_stored_curve_knows_its_jump():
+    x = [-1.476, 0.432, -1.088, -0.748, 1.538, 0.107, -0.249, 0.712]
+    curve = polycv.fit_curve("logistic", x, [2.375, 0.792, 2.498, 0.326, 0.679, 0.44, 0.136, 0.178])
+    stored = polycv.CurveFit.from_json(curve.to_json())
+    assert [each.invert(1.0, outside="flag").status for each in (curve, stored)] == [
+        "ambiguous"
+    ] * 2
