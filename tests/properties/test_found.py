@@ -141,3 +141,9 @@ def test_a_stored_curve_knows_its_jump():
     assert [each.invert(1.0, outside="flag").status for each in (curve, stored)] == [
         "ambiguous"
     ] * 2
+
+
+def test_auto_weights_for_a_fit_that_passes_its_pole():
+    y = [30, 9, 5, 1, 0.4, 0.3, 0.1, 0.06, 0.04, 0.02]
+    assert np.isinf(polycv.fit(range(10), y, 1, y_scale="reciprocal")(0))
+    assert polycv.fit(range(10), y, 1, y_scale="reciprocal", weighting="auto")(9) > 0

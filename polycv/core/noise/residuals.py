@@ -166,7 +166,7 @@ def estimate_noise(fit: LeastSquares, data: Dataset, y: Floats) -> NoiseModel | 
     rows = rows[thinned(len(rows), MAX_NOISE_ROWS)]
     fitted, gradient = fit.linearise(data.x[..., rows])
     gradient, residuals, size = fit.root.T @ gradient, data.y[0, rows] - fitted, np.abs(y[rows])
-    if len(rows) - len(gradient) < 2 or not (size.any() and residuals.any()):
+    if len(rows) - len(gradient) < 2 or not (size.any() and residuals.any() and all_finite(y)):
         return None
     least = max(size.min(), LEAST_SHARE_OF_Y * size.max())
     ratios = np.append(0.0, np.geomspace(LEAST_GROWTH / size.max(), MOST_GROWTH / least, RATIOS))
