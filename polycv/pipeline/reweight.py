@@ -14,7 +14,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.assign import x_order
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.loss import CUTOFFS, SETTLED, reweight, variance_factor, weights_of
-from polycv.core.noise.residuals import estimate_noise
+from polycv.core.noise.residuals import estimate_noise, is_exact
 from polycv.core.noise.weighting import MAX_NOISE_ROWS, NoiseModel
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import RowMap
@@ -130,7 +130,8 @@ def _minimise_loss(
     weighted, residuals, scale = reweight(fitter.values, data, info.loss, width, settled)
     fit: Any = fitter.fit(weighted)
     fit = attrs.evolve(fit, residual_norm=scale * math.sqrt(fit.dof))
-    inflation = variance_factor(residuals / scale, info.loss, fit.dof)
+    is_rounding = is_exact(fit, weighted.extent.peak.item() / weighted.extent.least_sigma)
+    inflation = 1.0 if is_rounding else variance_factor(residuals / scale, info.loss, fit.dof)
     allowance = Allowance(inflation=inflation, dof=max(MEDIAN_DOF_SHARE * fit.dof, 1.0))
     far = np.flatnonzero(np.abs(residuals / scale) > CUTOFFS["bisquare"])
     return Treated(fit, data, info, allowance, far, weights_of(residuals[far] / scale, "bisquare"))

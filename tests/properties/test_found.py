@@ -144,6 +144,15 @@ def test_a_stored_curve_knows_its_jump():
 
 
 def test_auto_weights_for_a_fit_that_passes_its_pole():
-    y = [30, 9, 5, 1, 0.4, 0.3, 0.1, 0.06, 0.04, 0.02]
-    assert np.isinf(polycv.fit(range(10), y, 1, y_scale="reciprocal")(0))
-    assert polycv.fit(range(10), y, 1, y_scale="reciprocal", weighting="auto")(9) > 0
+    random = generator(215, "estimator", "columns")
+    case, regressor = draw_valid(random, "estimator")
+    assert (case.options["y_scale"], case.options["weighting"]) == ("reciprocal", "auto")
+    assert np.isfinite(regressor.predict(case.x)).any()
+
+
+@pytest.mark.parametrize("count", [3, 12])
+@pytest.mark.parametrize("loss", ["huber", "bisquare"])
+def test_an_exact_robust_fit_has_the_band_of_its_sigma(loss, count):
+    known = {"x": X[:count], "y": X[:count] ** 2, "degree": 2, "sigma": 0.1, "absolute_sigma": True}
+    robust, plain = (polycv.fit(**known, loss=each).interval(X) for each in (loss, "squared"))
+    assert_allclose(np.subtract(*robust), np.subtract(*plain), rtol=1e-3)  # weights are nearly 1
