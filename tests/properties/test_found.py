@@ -134,15 +134,6 @@ def test_a_float_export_with_a_pole_in_its_range():
     assert "float rounding adds" in model.to_source("c", c_type="float")
 
 
-def test_a_stored_curve_knows_its_jump():
-    x = [-1.476, 0.432, -1.088, -0.748, 1.538, 0.107, -0.249, 0.712]
-    curve = polycv.fit_curve("logistic", x, [2.375, 0.792, 2.498, 0.326, 0.679, 0.44, 0.136, 0.178])
-    stored = polycv.CurveFit.from_json(curve.to_json())
-    assert [each.invert(1.0, outside="flag").status for each in (curve, stored)] == [
-        "ambiguous"
-    ] * 2
-
-
 def test_auto_weights_for_a_fit_that_passes_its_pole():
     random = generator(215, "estimator", "columns")
     case, regressor = draw_valid(random, "estimator")

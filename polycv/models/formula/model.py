@@ -186,8 +186,7 @@ class JumpReadback(Readback):
 
     def solve(self, readings: Floats, outside: str) -> tuple[Floats, Indexes]:
         (u, status), fit = super().solve(readings, outside), cast(Estimate, self.fit)
-        kinds = () if fit.findings else [note.kind for note in self.context.notes]  # if stored
-        if not ("undetermined" in kinds or (fit.findings and fit.findings.undetermined.any())):
+        if not (fit.findings.undetermined if fit.findings else np.isinf(fit.errors)).any():
             return u, status
         x = fit.marks if fit.data is None else np.unique(fit.data.x)
         eighths = fit(np.linspace(x[:-1], x[1:], 9).ravel()).reshape(9, -1)
