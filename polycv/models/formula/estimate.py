@@ -149,7 +149,7 @@ def _find_obstacle(problem: Problem, point: Floats) -> str:
 def _among_all(problem: Problem, values: NDArray[Any]) -> NDArray[Any]:
     """Return a row of `values` for every parameter, given those of the free ones."""
     if len(values) == len(problem.ranges):
-        return read_only(values)
+        return read_only(np.ascontiguousarray(values))  # as JSON restores it, to round alike
     whole = np.zeros((len(problem.ranges), *values.shape[1:]), dtype=values.dtype)
     whole[problem.is_free] = values
     return read_only(whole)
