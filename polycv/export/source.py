@@ -9,8 +9,7 @@ from typing import Any, Literal, TypeAlias, cast
 import attrs
 import numpy as np
 
-from polycv.core.arithmetic import Assignment as Assignment
-from polycv.core.arithmetic import Node, apply, map_leaves, run, substitute
+from polycv.core.arithmetic import Assignment, Node, apply, map_leaves, run, substitute
 from polycv.core.arrays import Floats
 from polycv.errors import InputError, NumericalError
 from polycv.export.dialects import (

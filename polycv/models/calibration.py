@@ -10,11 +10,12 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from polycv.core.arithmetic import Assignment
 from polycv.core.arrays import BLOCK, Floats, Lazy, blocks, read_only, subdivide
 from polycv.core.inverse import STATUSES, Invertible
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
-from polycv.export.source import FLOAT_PROBES, Assignment, Program
+from polycv.export.source import FLOAT_PROBES, Program
 from polycv.inputs.arrays import Scalar, Sigma, Table, Time, Values
 from polycv.inputs.help import documented
 from polycv.inputs.metadata import shared_index

@@ -9,11 +9,10 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from polycv.core.arithmetic import apply
+from polycv.core.arithmetic import Assignment, apply
 from polycv.core.arrays import Floats, all_finite, read_only
 from polycv.core.scales import LINEAR
 from polycv.errors import InputError
-from polycv.export.source import Assignment
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import is_plain

@@ -8,10 +8,9 @@ from typing import Self
 import attrs
 import numpy as np
 
-from polycv.core.arithmetic import Node, apply
+from polycv.core.arithmetic import Assignment, Node, apply
 from polycv.core.arrays import Floats, all_finite
 from polycv.core.scales import Scale
-from polycv.export.source import Assignment
 from polycv.models.polynomial.coefficients import (
     MAX_PLAIN_DIGITS,
     MAX_PRINTED_MISS,
