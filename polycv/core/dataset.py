@@ -33,6 +33,11 @@ class Extent:
         unit: Floats = np.ldexp(0.5, np.frexp(self.peak)[1])
         return unit
 
+    @property
+    def residual_unit(self) -> Floats:
+        """What a weighted residual of one `unit` comes to, as a residual over its sigma."""
+        return cast(Floats, self.unit / self.least_sigma)
+
     def __attrs_post_init__(self) -> None:
         if self.high - self.low == math.inf:
             raise NumericalError(

@@ -73,7 +73,7 @@ def _findings(
     yield from _dominant_folds(choice, names)
     yield from _smooth_misfit(choice)
     if info.absolute_sigma:
-        unit = sample.data.extent.unit / sample.data.extent.least_sigma
+        unit = sample.data.extent.residual_unit
         sse = choice.at_picks(choice.in_sample.squares) * unit * unit
         yield from _chi_squared(sse, sample.levels.rows - choice.widths)
     if rows is not None and ordered is not None:

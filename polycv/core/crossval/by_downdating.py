@@ -100,7 +100,7 @@ def score_by_leverages(
     count = counts.sum(axis=1)
     mean = np.fmin(squares.sum(axis=1) / count, np.inf)[None]
     by_fold = np.where(counts, squares / counts, mean.T)[None]
-    widths, unit = tuple(design.widths(degrees)), data.extent.unit / data.extent.least_sigma
+    widths, unit = tuple(design.widths(degrees)), data.extent.residual_unit
     scores = Scores(degrees, widths, mean, fit.rounding * squared_growth / count, by_fold, unit)
     return scores, growth / count - 1
 

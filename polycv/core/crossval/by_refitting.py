@@ -45,7 +45,7 @@ def score_by_refitting(
     whole: LeastSquares, refit: Callable[[Dataset], LeastSquares], data: Dataset, split: Split
 ) -> Refitted:
     """Score the model whose fit to all of `data` is `whole`. `refit` fits it to training sets."""
-    width, unit = whole.count - whole.dof, data.extent.unit / data.extent.least_sigma
+    width, unit = whole.count - whole.dof, data.extent.residual_unit
     errors = []
     for fold, (train, test) in enumerate(split.pairs()):
         if len(train) < width:

@@ -139,7 +139,7 @@ def _score_supported(
         fold = None if shortage.fold is None else count + shortage.fold
         raise attrs.evolve(shortage, fold=fold) from None
     kept = by_part[0] if len(by_part) == 1 else np.concatenate(by_part, axis=2)
-    widths, unit = tuple(design.widths(degrees)), extent.unit / extent.least_sigma
+    widths, unit = tuple(design.widths(degrees)), extent.residual_unit
     scores = Scores(degrees, widths, total / count, floor / count, kept, unit)
     if full is None or solved is None:
         full = factor_all(source, degrees[-1], full)
