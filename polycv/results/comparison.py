@@ -145,7 +145,7 @@ class Comparison(Record, Reported):
         return dict(self._failures)
 
     def _by_name(self, figure: str) -> dict[str, float]:
-        return dict(zip(self.names, self.table()[figure].tolist(), strict=True))
+        return dict(zip(self.names, self._figures[FIGURES.index(figure)].tolist(), strict=True))
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.names)} models, won by {self.best!r}>"
