@@ -99,11 +99,12 @@ class ScaledSlope(Sampled):
     def linearise(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the slopes and their gradient in the coefficients, by the chain rule."""
         u, basis = self.x_scale.forward(x), self.fit.basis
-        fitted, slope = self.fit(u), self.fit.slope(u)
+        fitted, slopes = self.fit(u), basis.slopes(u)
+        slope = self.fit.coefficients @ slopes
         y, stretch = self.y_scale.back(fitted), self._stretch(x, fitted)
         # A change in the fitted value also changes how much y's scale stretches the slope.
         restretch = self.y_scale.bend / (y * self.y_scale.slope(y)) if self.y_scale.bend else 0.0
-        return slope * stretch, (basis.slopes(u) + basis.columns(u) * slope * restretch) * stretch
+        return slope * stretch, (slopes + basis.columns(u) * slope * restretch) * stretch
 
     def omitted(self, slopes: NextTerms, x: Floats) -> Floats:
         """Return the size in the caller's units of the `slopes` of omitted terms."""
