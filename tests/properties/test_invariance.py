@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-import polycv
 from tests.properties.cases import (
     ENTRIES,
     SURFACES,
@@ -157,8 +156,6 @@ def test_groups_in_one_call(seed):
     for label in result.names:
         rows = case.options["by"] == label
         options = {k: v[rows] for k, v in case.options.items() if isinstance(v, np.ndarray)}
-        if isinstance(plan := case.options.get("folds"), polycv.Grouped):
-            options["folds"] = polycv.Grouped(np.asarray(plan.labels)[rows])
         group = case.but("select_degree", case.x[rows], case.y[rows], **options)
         alone.append(group.without("by").run())
     assert_same_choices(case, result, alone)
