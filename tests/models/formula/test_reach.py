@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from polycv import fit_curve
+from polycv import fit, fit_curve
 
 X = np.linspace(0, 10, 40)
 NOISE = np.random.default_rng(0).normal(0, 0.02, 40)
@@ -84,6 +84,16 @@ def test_many_collinear_parameters():
     found = fit_curve("+".join(f"a{i}*x^{i}" for i in range(60)), x, y)
     assert found.sse < np.sum((y - np.sin(5 * x)) ** 2)
     assert found.evaluations < 10_000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ranges", [None, {"a0": (-5, 5), "a1": (None, 1e3)}])
+@pytest.mark.parametrize(("seed", "count", "terms"), [(1, 200, 60), (2, 150, 40), (4, 300, 50)])
+def test_a_linear_formula_is_as_close_as_any_that_it_holds(seed, count, terms, ranges):
+    x = np.linspace(0, 1, count)
+    y = np.sin(5 * x) + np.random.default_rng(seed).normal(0, 0.1, count)
+    found = fit_curve("+".join(f"a{i}*x^{i}" for i in range(terms)), x, y, ranges=ranges)
+    assert found.sse < fit(x, y, 15).sse
 
 
 def test_like_terms_and_plateaus_come_in_one_order():

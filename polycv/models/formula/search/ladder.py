@@ -72,7 +72,7 @@ def search(best: Best, spec: CurveSpec, thorough: bool = True) -> None:
 def _search_globally(sweep: Sweep, start: Floats | None, grid: Grid | None) -> None:
     best = sweep.best
     if not sweep.is_searched.any():
-        best.offer(sweep.settle(np.zeros(len(sweep.is_searched))))
+        _solve_linear(sweep)
     elif not best.is_sound:
         if grid is not None:
             grid = Grid([grid.spans[i] for i in sweep.is_searched.nonzero()[0].tolist()])
@@ -81,6 +81,16 @@ def _search_globally(sweep: Sweep, start: Floats | None, grid: Grid | None) -> N
         sweep.run(start)
     if not best.is_sound and best.problem.data.x.ndim == 1:
         _search_from_origin(sweep)
+
+
+def _solve_linear(sweep: Sweep) -> None:
+    """Offer the least squares of a formula that is linear in all its parameters."""
+    best = sweep.best
+    best.offer(sweep.settle(np.zeros(len(sweep.is_searched))))
+    if best.sse < np.inf and not best.is_plausible:
+        # The problem is convex, so its solution needs no test of a minimum.
+        solved = examine(best.problem, sweep.separable.solve_stably(sweep.batch))
+        best.offer(attrs.evolve(solved, is_minimum=True))
 
 
 def _search_from_origin(sweep: Sweep) -> None:

@@ -139,6 +139,26 @@ class Separable:
                 return solved, rest, basis
             is_held |= is_clipped
 
+    def solve_stably(self, batch: Batch) -> Floats:
+        """Return the least squares of a model that has only linear parameters, within its bounds.
+
+        Gram-Schmidt cannot reveal the rank of many nearly parallel columns, and its multiples then
+        cancel to rounding error. A ridge of n·ε on unit columns damps just those directions.
+        """
+        from scipy.optimize import lsq_linear  # slow to import, and not needed until now
+
+        offset, columns = (term[..., 0] for term in self.terms(batch, np.zeros((0, 1))))
+        lengths = np.hypot.reduce(columns, axis=1)
+        lengths[lengths == 0] = 1.0
+        origin = self.origin[:, 0]
+        steps = self.steps[:, 0] / lengths
+        ridge = len(offset) * EPSILON * np.eye(len(columns))
+        matrix = np.vstack((columns.T / lengths, ridge))
+        target = np.append(batch.y[:, 0] - offset, np.zeros(len(columns)))
+        low, high = np.sort((self.linear_bounds.T - origin) / steps, axis=0)
+        multiples = lsq_linear(matrix, target, (low, high), method="bvls").x
+        return batch.problem.clip(origin + multiples * steps)
+
     def sse(self, batch: Batch, searched: Floats) -> Floats:
         """Return the least sum of squares at each member, or else infinity."""
         sse = np.empty(searched.shape[1])
