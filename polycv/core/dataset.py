@@ -8,7 +8,8 @@ from typing import Any, Self, cast
 import attrs
 import numpy as np
 
-from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, Record, read_only
+from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, read_only
+from polycv.core.record import Record
 from polycv.errors import NumericalError
 
 

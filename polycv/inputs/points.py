@@ -7,8 +7,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Flags, Floats, Indexes, Record, read_only
+from polycv.core.arrays import Flags, Floats, Indexes, read_only
 from polycv.core.dataset import Dataset
+from polycv.core.record import Record
 from polycv.errors import InputError
 from polycv.inputs.arrays import MAX_ROWS, RawArray, one_column, read_array
 from polycv.inputs.axis import PLAIN_AXIS, Axis

@@ -8,8 +8,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, Record, alike, read_only, similar_sizes
+from polycv.core.arrays import Flags, Floats, Indexes, alike, read_only, similar_sizes
 from polycv.core.dataset import Dataset
+from polycv.core.record import Record
 from polycv.errors import InputError
 from polycv.inputs.arrays import EXACT_INTEGERS, RawArray, read_array
 from polycv.inputs.axis import PLAIN_AXIS

@@ -11,9 +11,10 @@ from typing import Any, Self, get_args
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes, Record
+from polycv.core.arrays import Floats, Indexes
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares, quantile
 from polycv.core.noise.weighting import Weighting
+from polycv.core.record import Record
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError, NumericalError
 from polycv.export.dialects import first_row_cells

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arithmetic import Assignment
-from polycv.core.arrays import BLOCK, Floats, Lazy, blocks, read_only, subdivide
+from polycv.core.arrays import BLOCK, Floats, blocks, read_only, subdivide
 from polycv.core.inverse import STATUSES, Invertible
+from polycv.core.record import Lazy
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.export.source import FLOAT_PROBES, Program

@@ -8,12 +8,13 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Floats, Record, all_finite, dot
+from polycv.core.arrays import Floats, all_finite, dot
 from polycv.core.dataset import Dataset
 from polycv.core.inverse import Misfit, scan_to_edge
 from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.dependence import lack_of_fit
 from polycv.core.noise.residuals import Residuals
+from polycv.core.record import Record
 from polycv.inputs.metadata import index_columns
 from polycv.inputs.queries import check_scale
 from polycv.models.info import DataInfo, FitContext

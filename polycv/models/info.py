@@ -6,10 +6,11 @@ from typing import Any, Literal, TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import NO_ROWS, Floats, Indexes, Lazy, Record, lazy
+from polycv.core.arrays import NO_ROWS, Floats, Indexes
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import NoiseModel
+from polycv.core.record import Lazy, Record, lazy
 from polycv.core.scales import LINEAR, Scale
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import Points

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, Lazy, Record
+from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.inverse import (
     ABOVE,
     BELOW,
@@ -20,6 +20,7 @@ from polycv.core.inverse import (
     solve_branch,
     solve_readings,
 )
+from polycv.core.record import Lazy, Record
 from polycv.errors import InputError
 from polycv.inputs.metadata import index_columns
 from polycv.models.info import FitContext

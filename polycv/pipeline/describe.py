@@ -5,10 +5,11 @@ from typing import Any, TypeAlias
 
 import attrs
 
-from polycv.core.arrays import NO_ROWS, Lazy
+from polycv.core.arrays import NO_ROWS
 from polycv.core.crossval.choice import Choice
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.residuals import Residuals, describe_noise
+from polycv.core.record import Lazy
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import Candidates
 from polycv.models.info import FitContext

@@ -3,7 +3,8 @@
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Record
+from polycv.core.arrays import Floats
+from polycv.core.record import Record
 from polycv.models.report import Report, Reported
 
 

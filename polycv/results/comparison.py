@@ -7,8 +7,9 @@ from typing import Self
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Record
+from polycv.core.arrays import Floats
 from polycv.core.crossval.choice import Choice
+from polycv.core.record import Record
 from polycv.inputs.points import Points
 from polycv.models.formula.model import CurveFit
 from polycv.models.info import DataInfo, Note

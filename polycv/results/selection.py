@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Lazy, Record, read_only
+from polycv.core.arrays import Floats, read_only
 from polycv.core.crossval.anova import Anova
 from polycv.core.crossval.choice import RULES, Choice, Rule
+from polycv.core.record import Lazy, Record
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.inputs.points import Points

@@ -10,8 +10,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Floats, Indexes, Record, read_only
+from polycv.core.arrays import Floats, Indexes, read_only
 from polycv.core.crossval.choice import Rule
+from polycv.core.record import Record
 from polycv.errors import InputError, InputTypeError, warn_of_cancelling
 from polycv.inputs.help import documented
 from polycv.inputs.options import read_integer

@@ -8,7 +8,8 @@ from typing import Any, Literal, SupportsFloat, TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Record
+from polycv.core.arrays import Floats
+from polycv.core.record import Record
 from polycv.errors import InputTypeError
 
 Objective: TypeAlias = Callable[[Floats], SupportsFloat]

@@ -5,9 +5,10 @@ import math
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Record
+from polycv.core.arrays import Floats
 from polycv.core.crossval.choice import penalty
 from polycv.core.lstsq.uncertainty import f_test
+from polycv.core.record import Record
 
 
 @attrs.frozen(eq=False)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, Record
+from polycv.core.arrays import Flags, Floats, Indexes
+from polycv.core.record import Record
 
 
 @attrs.frozen(eq=False)

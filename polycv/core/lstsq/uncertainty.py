@@ -7,8 +7,9 @@ from typing import Any, Protocol
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Record, all_finite, blocks, product_rows
+from polycv.core.arrays import Floats, all_finite, blocks, product_rows
 from polycv.core.noise.weighting import Spread
+from polycv.core.record import Record
 
 
 class Linearised(Protocol):

@@ -8,9 +8,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Flags, Floats, Record, read_only
+from polycv.core.arrays import Flags, Floats, read_only
 from polycv.core.dataset import Dataset
 from polycv.core.inverse import Sampled
+from polycv.core.record import Record
 from polycv.models.formula.formula import Formula
 from polycv.models.formula.search.doubts import Best, undetermined
 from polycv.models.formula.search.jacobian import difference

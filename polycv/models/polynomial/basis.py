@@ -12,8 +12,9 @@ import attrs
 import numpy as np
 from scipy.linalg.blas import dscal, idamax
 
-from polycv.core.arrays import Floats, Indexes, Record, read_only
+from polycv.core.arrays import Floats, Indexes, read_only
 from polycv.core.lstsq.design import TOO_UNEVEN, Basis
+from polycv.core.record import Record
 from polycv.errors import NumericalError
 
 # `accumulate` is not vectorised, so on more points than this a loop over the columns is faster.

@@ -4,11 +4,12 @@ import attrs
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from polycv.core.arrays import Floats, Record, all_finite, read_only
+from polycv.core.arrays import Floats, all_finite, read_only
 from polycv.core.inverse import Sampled
 from polycv.core.lstsq.design import TOO_UNEVEN
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.uncertainty import unit_errors
+from polycv.core.record import Record
 from polycv.core.scales import Scale
 from polycv.errors import NumericalError
 from polycv.models.polynomial.basis import in_newton_basis, leja

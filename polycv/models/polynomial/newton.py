@@ -12,7 +12,8 @@ from typing import Any, TypeAlias, cast
 import attrs
 import numpy as np
 
-from polycv.core.arrays import BLOCK, EPSILON, Floats, Lazy, Record, blocks, lazy
+from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks
+from polycv.core.record import Lazy, Record, lazy
 from polycv.errors import NumericalError
 from polycv.models.polynomial.basis import NewtonBasis
 

@@ -12,7 +12,8 @@ from typing import ClassVar, TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Floats, Indexes, Record, read_only
+from polycv.core.arrays import EPSILON, Floats, Indexes, read_only
+from polycv.core.record import Record
 from polycv.inputs.columns import UNSEEN
 from polycv.models.polynomial.basis import MAX_EXPONENT
 

@@ -7,9 +7,10 @@ from typing import cast
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Record, blocks, product_rows
+from polycv.core.arrays import Floats, blocks, product_rows
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.uncertainty import unit_errors
+from polycv.core.record import Record
 from polycv.models import storage
 from polycv.models.info import FitContext
 from polycv.models.storage import Body, floats

@@ -6,7 +6,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Floats, Record
+from polycv.core.arrays import Floats
+from polycv.core.record import Record
 from polycv.core.scales import Scale
 from polycv.errors import InputError
 from polycv.models.surface.features import Features

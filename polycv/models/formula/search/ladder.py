@@ -6,8 +6,9 @@ from functools import partial
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Record
+from polycv.core.arrays import Floats
 from polycv.core.dataset import Dataset
+from polycv.core.record import Record
 from polycv.models.formula.formula import SERVES_OWN_ROWS, Formula
 from polycv.models.formula.search.doubts import NEAR_SSE, SAME_SSE, Best, undetermined
 from polycv.models.formula.search.guesses import of_any_size
