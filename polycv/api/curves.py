@@ -18,7 +18,6 @@ from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.arrays import Sigma, Table, Values
-from polycv.inputs.help import documented
 from polycv.inputs.options import read_degree, read_flag
 from polycv.inputs.points import Missing
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
@@ -44,12 +43,24 @@ from polycv.results.comparison import Comparison
 ModelLike: TypeAlias = Callable[..., Any] | str
 
 
-@documented
 @attrs.frozen(init=False)
 class Curve:
     """A formula for `compare`, with `fit_curve`'s options for finding it.
 
     Text is checked only by `compare`, as its variable may be a column's name.
+
+    Parameters
+    ----------
+    f : str or callable
+        Text such as "a * exp(-x / tau)", a name in `FORMULAS`, or a function ``f(x, a, b, ...)``.
+    start : sequence or mapping of float, optional
+        Where to descend from first, in the order of the parameters or by name.
+    ranges : sequence or mapping of (low, high), optional
+        Bounds, with None for an open end. Equal ends hold a parameter at that value.
+    precision : int or sequence of int, optional
+        How many values of each finite range a grid tries. By default, about 4,096 points in all.
+    max_evaluations : int, optional
+        A hard limit on the evaluations of `f`.
 
     Examples
     --------
@@ -73,7 +84,6 @@ class Curve:
             read_spec(None, *self._options)
 
 
-@documented
 def fit_curve(
     f: ModelLike,
     x: Values | Table | ArrayLike,
@@ -98,12 +108,35 @@ def fit_curve(
 
     Parameters
     ----------
+    f : str or callable
+        Text such as "a * exp(-x / tau)", a name in `FORMULAS`, or a function ``f(x, a, b, ...)``.
     x : array_like or frame, shape (n,), (n, columns) or (columns, n)
         Numbers, or one column of dates or durations. Text uses a frame's columns by name.
+    y : array_like, shape (n,)
+        The measured values.
+    start : sequence or mapping of float, optional
+        Where to descend from first, in the order of the parameters or by name.
+    ranges : sequence or mapping of (low, high), optional
+        Bounds, with None for an open end. Equal ends hold a parameter at that value.
+    precision : int or sequence of int, optional
+        How many values of each finite range a grid tries. By default, about 4,096 points in all.
+    sigma : float or array_like, optional
+        The standard uncertainty of each y, or one for all.
+    absolute_sigma : bool, default False
+        Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     x_scale : {"linear"}
         Any other is refused, as a formula states y in terms of x itself.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale on which y and `f` are compared. The parameters keep their meaning.
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+        A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
+        is even and independent, which gives textbook intervals.
+    loss : {"squared", "huber", "bisquare"}, default "squared"
+        What is minimised. "huber" and "bisquare" resist outliers.
+    missing : {"raise", "drop"}, default "raise"
+        Whether an incomplete row is an error, or is left out and counted.
+    max_evaluations : int, optional
+        A hard limit on the evaluations of `f`.
     require_convergence : bool, default True
         If False, a failed search returns its best point, with a note.
 
@@ -142,7 +175,6 @@ def fit_curve(
     return curve
 
 
-@documented
 def compare(
     x: Values | Table | ArrayLike,
     y: Values | ArrayLike,
@@ -163,10 +195,35 @@ def compare(
 
     Parameters
     ----------
+    x : array_like, shape (n,)
+        Numbers, dates or durations, as a list, an array or a column of a frame.
+    y : array_like, shape (n,)
+        The measured values.
     models : mapping of str to int, str, callable or Curve
         Each model by name: a polynomial's degree, or a formula as `fit_curve` takes it.
+    folds : int, FoldPlan, splitter or (train, test) pairs, optional
+        By default, ten folds that keep replicates together and never hold out an end of x. They
+        become stretches of x if neighbouring errors are correlated. A number means `KFold`.
+    rule : {"auto", "min", "one-se", "paired", "aic", "bic"}, default "auto"
+        How the winner is picked. "auto" seeks the lowest error over the whole range of x.
+    sigma : float or array_like, optional
+        The standard uncertainty of each y, or one for all.
+    absolute_sigma : bool, default False
+        Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale of x for the polynomials. A formula states y in terms of x itself.
+    y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+        A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
+        is even and independent, which gives textbook intervals.
+    loss : {"squared", "huber", "bisquare"}, default "squared"
+        What is minimised. "huber" and "bisquare" resist outliers.
+    missing : {"raise", "drop"}, default "raise"
+        Whether an incomplete row is an error, or is left out and counted.
+    solver : str, Solver or StackedSolver, default "scipy-qr"
+        The least-squares step: a name from `available_solvers`, or a solver of your own.
 
     Returns
     -------

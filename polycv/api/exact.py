@@ -19,7 +19,6 @@ from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.errors import InputError, InputTypeError, SolverError
 from polycv.inputs.arrays import MAX_ROWS, Numbers, one_column, read_array
-from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, read_degree, read_degrees, read_integer, read_seed
 from polycv.inputs.plans import KFold, LeaveOneOut
 from polycv.inputs.points import read_pairs
@@ -30,7 +29,6 @@ from polycv.models.polynomial.mse import mean_squared_error
 from polycv.results.agreement import SolverComparison
 
 
-@documented
 def cv_degree(
     xs: Numbers | ArrayLike,
     ys: Numbers | ArrayLike,
@@ -46,8 +44,18 @@ def cv_degree(
 
     Parameters
     ----------
+    xs : array_like, shape (n,)
+        The points, as finite numbers.
+    ys : array_like, shape (n,)
+        The points, as finite numbers.
     degrees : iterable of int
         The degrees to compare.
+    k : int
+        The number of folds, at least 2 and no more than there are points.
+    seed : int
+        The seed of `random.Random`.
+    solver : str, Solver or StackedSolver, default "scipy-qr"
+        The least-squares step: a name from `available_solvers`, or a solver of your own.
 
     Returns
     -------
@@ -79,7 +87,6 @@ def cv_degree(
     return _in_order(scores, listed), best, weights
 
 
-@documented
 def fit_poly(
     xs: Numbers | ArrayLike,
     ys: Numbers | ArrayLike,
@@ -88,6 +95,17 @@ def fit_poly(
     solver: SolverLike = DEFAULT_SOLVER,
 ) -> list[float]:
     """Return the least-squares weights of 1, x, ..., x**degree.
+
+    Parameters
+    ----------
+    xs : array_like, shape (n,)
+        The points, as finite numbers.
+    ys : array_like, shape (n,)
+        The points, as finite numbers.
+    degree : int
+        The degree to fit, from 0 to 100.
+    solver : str, Solver or StackedSolver, default "scipy-qr"
+        The least-squares step: a name from `available_solvers`, or a solver of your own.
 
     Returns
     -------
@@ -115,7 +133,6 @@ def fit_poly(
     return raw_coefficients(polynomial_fit(solutions, data), origin)
 
 
-@documented
 def poly_mse(w: Numbers | ArrayLike, xs: Numbers | ArrayLike, ys: Numbers | ArrayLike) -> float:
     """Return the mean squared error of the polynomial with weights `w`.
 
@@ -123,6 +140,10 @@ def poly_mse(w: Numbers | ArrayLike, xs: Numbers | ArrayLike, ys: Numbers | Arra
     ----------
     w : array_like
         The weights of 1, x, x² and so on.
+    xs : array_like, shape (n,)
+        The points, as finite numbers.
+    ys : array_like, shape (n,)
+        The points, as finite numbers.
 
     Returns
     -------
@@ -151,7 +172,6 @@ def poly_mse(w: Numbers | ArrayLike, xs: Numbers | ArrayLike, ys: Numbers | Arra
     return mean_squared_error(weights, *read_pairs(xs, ys))
 
 
-@documented
 def make_wave(n: SupportsIndex, seed: SupportsIndex) -> tuple[list[float], list[float]]:
     """Return `n` points near sin(3x), with x in [-1, 1] and noise of 0.3, rounded to two places.
 
@@ -159,6 +179,8 @@ def make_wave(n: SupportsIndex, seed: SupportsIndex) -> tuple[list[float], list[
     ----------
     n : int
         The number of points.
+    seed : int
+        The seed of `random.Random`.
 
     Returns
     -------
@@ -179,7 +201,6 @@ def make_wave(n: SupportsIndex, seed: SupportsIndex) -> tuple[list[float], list[
     return xs, [round(math.sin(3 * x) + source.gauss(0, 0.3), 2) for x in xs]
 
 
-@documented
 def compare_solvers(
     xs: Numbers | ArrayLike,
     ys: Numbers | ArrayLike,
@@ -191,8 +212,16 @@ def compare_solvers(
 
     Parameters
     ----------
+    xs : array_like, shape (n,)
+        The points, as finite numbers.
+    ys : array_like, shape (n,)
+        The points, as finite numbers.
     degrees : iterable of int
         The degrees to compare.
+    k : int
+        The number of folds, at least 2 and no more than there are points.
+    seed : int
+        The seed of `random.Random`.
 
     Returns
     -------

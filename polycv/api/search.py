@@ -12,7 +12,6 @@ from polycv.api.progress import progress_bar
 from polycv.core.arrays import EPSILON, Floats
 from polycv.errors import InputError
 from polycv.inputs.arrays import Numbers, Scalar
-from polycv.inputs.help import documented
 from polycv.inputs.options import read_flag, read_fraction, read_integer
 from polycv.inputs.ranges import (
     GRID_LIMIT,
@@ -31,7 +30,6 @@ from polycv.search.minimum import Minimum, Objective
 from polycv.search.nelder_mead import TOLERANCE, minimise
 
 
-@documented
 def grid_search(
     f: Callable[[Floats], Any],
     ranges: NamedRanges,
@@ -56,6 +54,8 @@ def grid_search(
         Whether the values are evenly spaced in their logarithms.
     vectorized : bool, default False
         Whether `f` takes an array (parameters, points), and returns a value for each point.
+    progress : bool, default False
+        Whether to show a progress bar. It needs the extra `progress`.
     limit : int, default 100_000_000
         The largest grid that is accepted.
 

@@ -15,7 +15,6 @@ from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.inputs.arrays import Sigma, Table, Values
-from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, read_degree, read_degrees, read_flag
 from polycv.inputs.plans import Grouped
 from polycv.inputs.points import Missing, read_points
@@ -31,7 +30,6 @@ from polycv.results.selection import Selection
 from polycv.results.selections import Selections
 
 
-@documented
 def select_degree(
     x: Values | ArrayLike,
     y: Values | ArrayLike,
@@ -52,6 +50,42 @@ def select_degree(
     """Choose a polynomial's degree by cross-validation, and fit it.
 
     Each degree is scored by its mean squared error on held-out points, and `rule` picks the winner.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,)
+        Numbers, dates or durations, as a list, an array or a column of a frame.
+    y : array_like, shape (n,)
+        The measured values.
+    degrees : iterable of int, optional
+        The degrees to compare. By default, those up to 10 that the data can support, and for a
+        polynomial in one x, up to 40 where they earn it.
+    folds : int, FoldPlan, splitter or (train, test) pairs, optional
+        By default, ten folds that keep replicates together and never hold out an end of x. They
+        become stretches of x if neighbouring errors are correlated. A number means `KFold`.
+    rule : {"auto", "min", "one-se", "paired", "aic", "bic"}, default "auto"
+        How the winner is picked. "auto" seeks the lowest error over the whole range of x.
+    sigma : float or array_like, optional
+        The standard uncertainty of each y, or one for all.
+    absolute_sigma : bool, default False
+        Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
+    through_origin : bool, default False
+        Whether to force y = 0 at x = 0.
+    x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+        A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
+        is even and independent, which gives textbook intervals.
+    loss : {"squared", "huber", "bisquare"}, default "squared"
+        What is minimised. "huber" and "bisquare" resist outliers.
+    missing : {"raise", "drop"}, default "raise"
+        Whether an incomplete row is an error, or is left out and counted.
+    solver : str, Solver or StackedSolver, default "scipy-qr"
+        The least-squares step: a name from `available_solvers`, or a solver of your own.
 
     Returns
     -------
@@ -77,7 +111,6 @@ def select_degree(
     return select(points, candidates, ChoiceOptions(options, plan, rule))
 
 
-@documented
 def fit(
     x: Values | ArrayLike,
     y: Values | ArrayLike,
@@ -96,6 +129,36 @@ def fit(
     """Fit a polynomial of a given degree by least squares.
 
     The coefficients minimise ``sum(((y - p(x)) / sigma)**2)``, with x and y on their scales.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,)
+        Numbers, dates or durations, as a list, an array or a column of a frame.
+    y : array_like, shape (n,)
+        The measured values.
+    degree : int
+        The degree to fit, from 0 to 100.
+    sigma : float or array_like, optional
+        The standard uncertainty of each y, or one for all.
+    absolute_sigma : bool, default False
+        Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
+    through_origin : bool, default False
+        Whether to force y = 0 at x = 0.
+    x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+        A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
+        is even and independent, which gives textbook intervals.
+    loss : {"squared", "huber", "bisquare"}, default "squared"
+        What is minimised. "huber" and "bisquare" resist outliers.
+    missing : {"raise", "drop"}, default "raise"
+        Whether an incomplete row is an error, or is left out and counted.
+    solver : str, Solver or StackedSolver, default "scipy-qr"
+        The least-squares step: a name from `available_solvers`, or a solver of your own.
 
     Returns
     -------
@@ -131,7 +194,6 @@ def read_polynomials(
     return PolynomialCandidates(Powers(through_origin), listed, find_solver(solver))
 
 
-@documented
 def select_each(
     x: Values | ArrayLike,
     Y: Table | ArrayLike,
@@ -152,6 +214,46 @@ def select_each(
     progress: bool = False,
 ) -> Selections:
     """Do `select_degree` for each curve of `Y`, sharing the work that depends only on `x`.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,)
+        Numbers, dates or durations, as a list, an array or a column of a frame.
+    Y : array_like or frame
+        A value for each point of each curve, in any number of dimensions.
+    degrees : iterable of int, optional
+        The degrees to compare. By default, those up to 10 that the data can support, and for a
+        polynomial in one x, up to 40 where they earn it.
+    axis : int or str, optional
+        The axis of `Y` along which the points run. By default it is 0, or for xarray that of `x`.
+    folds : int, FoldPlan, splitter or (train, test) pairs, optional
+        By default, ten folds that keep replicates together and never hold out an end of x. They
+        become stretches of x if neighbouring errors are correlated. A number means `KFold`.
+    rule : {"auto", "min", "one-se", "paired", "aic", "bic"}, default "auto"
+        How the winner is picked. "auto" seeks the lowest error over the whole range of x.
+    sigma : float or array_like, optional
+        The standard uncertainty of each y, or one for all.
+    absolute_sigma : bool, default False
+        Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
+    through_origin : bool, default False
+        Whether to force y = 0 at x = 0.
+    x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+        A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
+        is even and independent, which gives textbook intervals.
+    loss : {"squared", "huber", "bisquare"}, default "squared"
+        What is minimised. "huber" and "bisquare" resist outliers.
+    missing : {"raise", "drop"}, default "raise"
+        Whether an incomplete row is an error, or is left out and counted.
+    solver : str, Solver or StackedSolver, default "scipy-qr"
+        The least-squares step: a name from `available_solvers`, or a solver of your own.
+    progress : bool, default False
+        Whether to show a progress bar. It needs the extra `progress`.
 
     Returns
     -------
@@ -176,7 +278,6 @@ def select_each(
     return _select(curves, candidates, ChoiceOptions(options, plan, rule), missing, progress)
 
 
-@documented
 def select_groups(
     x: Values | ArrayLike,
     y: Values | ArrayLike,
@@ -199,6 +300,46 @@ def select_groups(
     """Do `select_degree` for each group of a long table's rows, in the sorted order of the labels.
 
     `folds` divides each group's own rows.
+
+    Parameters
+    ----------
+    x : array_like, shape (n,)
+        Numbers, dates or durations, as a list, an array or a column of a frame.
+    y : array_like, shape (n,)
+        The measured values.
+    by : array_like or frame, shape (n,)
+        The group of each row. Several columns make the labels together.
+    degrees : iterable of int, optional
+        The degrees to compare. By default, those up to 10 that the data can support, and for a
+        polynomial in one x, up to 40 where they earn it.
+    folds : int, FoldPlan, splitter or (train, test) pairs, optional
+        By default, ten folds that keep replicates together and never hold out an end of x. They
+        become stretches of x if neighbouring errors are correlated. A number means `KFold`.
+    rule : {"auto", "min", "one-se", "paired", "aic", "bic"}, default "auto"
+        How the winner is picked. "auto" seeks the lowest error over the whole range of x.
+    sigma : float or array_like, optional
+        The standard uncertainty of each y, or one for all.
+    absolute_sigma : bool, default False
+        Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
+    through_origin : bool, default False
+        Whether to force y = 0 at x = 0.
+    x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+        A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
+        is even and independent, which gives textbook intervals.
+    loss : {"squared", "huber", "bisquare"}, default "squared"
+        What is minimised. "huber" and "bisquare" resist outliers.
+    missing : {"raise", "drop"}, default "raise"
+        Whether an incomplete row is an error, or is left out and counted.
+    solver : str, Solver or StackedSolver, default "scipy-qr"
+        The least-squares step: a name from `available_solvers`, or a solver of your own.
+    progress : bool, default False
+        Whether to show a progress bar. It needs the extra `progress`.
 
     Returns
     -------

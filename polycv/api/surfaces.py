@@ -13,7 +13,6 @@ from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.inputs.arrays import Sigma, Values
-from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, read_degree
 from polycv.inputs.points import Missing
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
@@ -25,7 +24,6 @@ from polycv.pipeline.select import fit_one, select
 from polycv.results.selection import Selection
 
 
-@documented
 def select_surface(
     X: Columnar,
     y: Values | ArrayLike,
@@ -47,11 +45,38 @@ def select_surface(
 
     Parameters
     ----------
+    X : array_like, frame or mapping of columns, shape (n, columns)
+        A row for each point. Columns of text are categories.
+    y : array_like, shape (n,)
+        The measured values.
+    degrees : iterable of int, optional
+        The degrees to compare. By default, those up to 10 that the data can support, and for a
+        polynomial in one x, up to 40 where they earn it.
+    linear : column names or numbers
+        Columns that enter once, with no powers or products, as categories do.
     interactions : bool or "auto", default "auto"
         Whether columns are multiplied together. "auto" tries each default degree with and without
         products, and with slopes by category. For given `degrees` it means True.
     folds : int, FoldPlan, splitter or (train, test) pairs, optional
         By default, leave-one-out, or ten folds for given `degrees`. Both keep replicates together.
+    rule : {"auto", "min", "one-se", "paired", "aic", "bic"}, default "auto"
+        How the winner is picked. "auto" seeks the lowest error over the whole range of x.
+    sigma : float or array_like, optional
+        The standard uncertainty of each y, or one for all.
+    absolute_sigma : bool, default False
+        Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
+    y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+        A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
+        is even and independent, which gives textbook intervals.
+    loss : {"squared", "huber", "bisquare"}, default "squared"
+        What is minimised. "huber" and "bisquare" resist outliers.
+    missing : {"raise", "drop"}, default "raise"
+        Whether an incomplete row is an error, or is left out and counted.
+    solver : str, Solver or StackedSolver, default "scipy-qr"
+        The least-squares step: a name from `available_solvers`, or a solver of your own.
 
     Returns
     -------
@@ -77,7 +102,6 @@ def select_surface(
     return select(points, candidates, ChoiceOptions(options, plan, rule))
 
 
-@documented
 def fit_surface(
     X: Columnar,
     y: Values | ArrayLike,
@@ -99,8 +123,32 @@ def fit_surface(
 
     Parameters
     ----------
+    X : array_like, frame or mapping of columns, shape (n, columns)
+        A row for each point. Columns of text are categories.
+    y : array_like, shape (n,)
+        The measured values.
+    degree : int
+        The degree to fit, from 0 to 100.
+    linear : column names or numbers
+        Columns that enter once, with no powers or products, as categories do.
     interactions : bool, default True
         Whether columns are multiplied together, or have only their own powers.
+    sigma : float or array_like, optional
+        The standard uncertainty of each y, or one for all.
+    absolute_sigma : bool, default False
+        Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
+    y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+        A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
+        is even and independent, which gives textbook intervals.
+    loss : {"squared", "huber", "bisquare"}, default "squared"
+        What is minimised. "huber" and "bisquare" resist outliers.
+    missing : {"raise", "drop"}, default "raise"
+        Whether an incomplete row is an error, or is left out and counted.
+    solver : str, Solver or StackedSolver, default "scipy-qr"
+        The least-squares step: a name from `available_solvers`, or a solver of your own.
 
     Returns
     -------

@@ -30,7 +30,6 @@ from polycv.dask.source import Partitioned, condense, survey
 from polycv.dask.totals import Tasks
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar
-from polycv.inputs.help import documented
 from polycv.inputs.options import Degrees, check_choice
 from polycv.inputs.plans import Hashed, check_enough
 from polycv.inputs.points import Missing, names_of, read_points
@@ -57,7 +56,6 @@ class Column(Protocol):
     def to_delayed(self, optimize_graph: bool = ...) -> Any: ...
 
 
-@documented
 def select_degree(
     x: Column,
     y: Column,
@@ -82,11 +80,39 @@ def select_degree(
 
     Parameters
     ----------
-    x, y : Dask array or column of a Dask DataFrame
+    x : Dask array or column of a Dask DataFrame
         The points. Both must be of the same kind.
+    y : Dask array or column of a Dask DataFrame
+        The points. Both must be of the same kind.
+    degrees : iterable of int, optional
+        The degrees to compare. By default, those up to 10 that the data can support, and for a
+        polynomial in one x, up to 40 where they earn it.
     folds : Hashed or int, optional
         By default a row's fold depends on its x alone, so neither the partitions nor the order of
         the rows matter. A number means `Hashed`.
+    rule : {"auto", "min", "one-se", "paired", "aic", "bic"}, default "auto"
+        How the winner is picked. "auto" seeks the lowest error over the whole range of x.
+    sigma : float or array_like, optional
+        The standard uncertainty of each y, or one for all.
+    absolute_sigma : bool, default False
+        Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
+    through_origin : bool, default False
+        Whether to force y = 0 at x = 0.
+    x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
+        The scale to fit on. The model still answers in your own units. A call that chooses a degree
+        in memory also takes ``x_scale="auto"``.
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+        A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
+        is even and independent, which gives textbook intervals.
+    loss : {"squared", "huber", "bisquare"}, default "squared"
+        What is minimised. "huber" and "bisquare" resist outliers.
+    missing : {"raise", "drop"}, default "raise"
+        Whether an incomplete row is an error, or is left out and counted.
+    solver : str, Solver or StackedSolver, default "scipy-qr"
+        The least-squares step: a name from `available_solvers`, or a solver of your own.
 
     Returns
     -------

@@ -13,7 +13,6 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds import assign
 from polycv.core.folds.folds import Folds, Split
 from polycv.errors import InputError
-from polycv.inputs.help import documented
 from polycv.inputs.labels import read_labels
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import read_integer, read_seed
@@ -71,13 +70,14 @@ def check_enough(k: int, count: int, reserved: int = 0, things: str = "points") 
         )
 
 
-@documented
 @attrs.frozen
 class KFold(FoldPlan):
     """Shuffle the rows and deal them into `k` folds, as `cv_degree` does.
 
     Parameters
     ----------
+    k : int
+        The number of folds, at least 2 and no more than there are points.
     seed : int, default 0
         Repeat `r` shuffles with `seed + r`, or with `r` where `seed < 0 < seed + r`.
     repeats : int, default 1
@@ -117,7 +117,6 @@ class LeaveOneOut(FoldPlan):
         return [assign.single_folds(len(data))]
 
 
-@documented
 @attrs.frozen
 class Hashed(FoldPlan):
     """Give each run of `k` consecutive rows one row in each fold, in an order fixed by `seed`.
@@ -126,6 +125,8 @@ class Hashed(FoldPlan):
 
     Parameters
     ----------
+    k : int
+        The number of folds, at least 2 and no more than there are points.
     seed : int, default 0
         The seed of the hash.
 
@@ -151,10 +152,16 @@ class Hashed(FoldPlan):
         return labels if rows.kept is None else labels[rows.kept]
 
 
-@documented
 @attrs.frozen
 class Blocked(FoldPlan):
     """Hold out `k` stretches of x in turn, for data whose neighbouring errors are correlated.
+
+    Parameters
+    ----------
+    k : int
+        The number of folds, at least 2 and no more than there are points.
+    gap : int, default 0
+        The number of rows beside a held-out stretch that are left out of training.
 
     Examples
     --------
@@ -174,10 +181,16 @@ class Blocked(FoldPlan):
         return [Folds(assign.x_order(data.x), edges, self.gap)]
 
 
-@documented
 @attrs.frozen
 class Forward(FoldPlan):
     """Predict `k` stretches of x, each from the rows before it, as in forecasting.
+
+    Parameters
+    ----------
+    k : int
+        The number of folds, at least 2 and no more than there are points.
+    gap : int, default 0
+        The number of rows beside a held-out stretch that are left out of training.
 
     Examples
     --------

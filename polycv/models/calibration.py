@@ -18,7 +18,6 @@ from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.export.source import FLOAT_PROBES, Program
 from polycv.inputs.arrays import Scalar, Sigma, Table, Time, Values
-from polycv.inputs.help import documented
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.points import assemble, read_column, read_x
@@ -108,7 +107,6 @@ class Calibration(FittedModel):
         method: InverseMethod = ...,
         outside: Outside = ...,
     ) -> Inverse[NDArray[Any]]: ...
-    @documented
     @np.errstate(all="ignore")
     def invert(
         self,
@@ -131,6 +129,8 @@ class Calibration(FittedModel):
             The number of measurements of which each reading is the mean.
         within : (low, high), optional
             Where to look for x, with None for an open end. By default, the fitted range.
+        level : float, default 0.95
+            The probability that the interval holds the true value.
         sigma : float or array_like, optional
             The uncertainty of one measurement, which is needed if the fit had `sigma`.
         method : {"inversion", "wald"}, default "inversion"
@@ -180,12 +180,20 @@ class Calibration(FittedModel):
         index = index if len(shape) == 1 else None
         return Inverse(x, Lazy(uncertainty), status.reshape(shape), read_only(y.copy()), index)
 
-    @documented
     @np.errstate(all="ignore")
     def check(
         self, x: Values | ArrayLike, y: Values | ArrayLike, *, sigma: Sigma | None = None
     ) -> Check:
         """Compare the model with standards, which may be its own or new ones.
+
+        Parameters
+        ----------
+        x : array_like, shape (n,)
+            Numbers, dates or durations, as a list, an array or a column of a frame.
+        y : array_like, shape (n,)
+            The measured values.
+        sigma : float or array_like, optional
+            The standard uncertainty of each y, or one for all.
 
         Returns
         -------

@@ -14,7 +14,6 @@ from polycv.core.arrays import Floats, Indexes, read_only
 from polycv.core.crossval.choice import Rule
 from polycv.core.record import Record
 from polycv.errors import InputError, InputTypeError, warn_of_cancelling
-from polycv.inputs.help import documented
 from polycv.inputs.options import read_integer
 from polycv.inputs.points import Points
 from polycv.inputs.tables import Curves
@@ -222,7 +221,6 @@ class Selections(Record, Reported):
             )
         return self._select(position % len(self))
 
-    @documented
     def named(self, name: Hashable) -> Selection:
         """Return the result of the curve with this name, which may be a number.
 

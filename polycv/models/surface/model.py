@@ -17,7 +17,6 @@ from polycv.errors import InputError, NumericalError, warn_of_cancelling
 from polycv.export.source import FLOAT_PROBES, Program
 from polycv.inputs.arrays import Sigma
 from polycv.inputs.columns import Unseen
-from polycv.inputs.help import documented
 from polycv.inputs.options import check_choice
 from polycv.inputs.queries import Shape, shaped
 from polycv.models.base import FittedModel
@@ -70,12 +69,13 @@ class Surface(FittedModel):
     _context: FitContext
     _features: Features
 
-    @documented
     def __call__(self, X: Columnar, unseen: Unseen = "raise") -> Any:
         """Predict y. If the fit's columns had names, those of `X` are matched to them.
 
         Parameters
         ----------
+        X : array_like, frame or mapping of columns, shape (n, columns)
+            A row for each point. Columns of text are categories.
         unseen : {"raise", "average", "warn"}, default "raise"
             A new category is an error, or gets the mean effect, perhaps with a warning.
 
@@ -104,9 +104,13 @@ class Surface(FittedModel):
         return super().interval(X, kind, level, sigma)
 
     @np.errstate(all="ignore")
-    @documented
     def gradient(self, X: Columnar) -> Floats:
         """Return the partial derivatives of y.
+
+        Parameters
+        ----------
+        X : array_like, frame or mapping of columns, shape (n, columns)
+            A row for each point. Columns of text are categories.
 
         Returns
         -------
