@@ -17,8 +17,8 @@ from polycv.models.base import FittedModel
 from polycv.models.info import DataInfo, Note
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
-from polycv.models.surface.basis import Layout
 from polycv.models.surface.candidates import ScoredForms
+from polycv.models.surface.layout import Layout
 from polycv.models.view import ModelView
 from polycv.results.reason import explain_choice
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats
 from polycv.models.surface.basis import (
-    Layout,
     Step,
     SurfaceBasis,
     Term,
@@ -17,6 +16,7 @@ from polycv.models.surface.basis import (
     subtract,
     without,
 )
+from polycv.models.surface.layout import Layout
 
 # A term is aliased if orthogonalising against the earlier terms leaves this share of its norm.
 ALIASED = 1e-11

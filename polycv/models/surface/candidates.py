@@ -18,9 +18,10 @@ from polycv.core.lstsq.fit import Solutions, factor_all, solve_all, widen
 from polycv.core.lstsq.rows import Rows
 from polycv.models.candidates import Candidates, DegreeCandidates, Fitter
 from polycv.models.info import FitContext, Note
-from polycv.models.surface.basis import Layout, SurfaceBasis
+from polycv.models.surface.basis import SurfaceBasis
 from polycv.models.surface.features import Features
 from polycv.models.surface.fit import NextDegree, SurfaceFit, next_degree
+from polycv.models.surface.layout import Layout
 from polycv.models.surface.model import Surface
 from polycv.models.surface.terms import TotalDegree
 

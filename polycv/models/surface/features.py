@@ -37,7 +37,8 @@ from polycv.inputs.points import (
     read_sigma,
 )
 from polycv.inputs.queries import Shape
-from polycv.models.surface.basis import NUMERIC, Layout
+from polycv.models.surface.basis import NUMERIC
+from polycv.models.surface.layout import Layout
 
 # Categories get slopes of their own only if each has this many more rows than slopes.
 MIN_SPARE_ROWS = 3

@@ -14,7 +14,8 @@ from polycv.core.lstsq.rows import BLOCK_ENTRIES, SAMPLE_SIZE
 from polycv.errors import InputError, NumericalError
 from polycv.models.polynomial.candidates import MIN_RESIDUAL_DOF, Powers
 from polycv.models.surface.arnoldi import exact_degree, orthogonal_basis
-from polycv.models.surface.basis import Layout, Step, SurfaceBasis, Term, Variables
+from polycv.models.surface.basis import Step, SurfaceBasis, Term, Variables
+from polycv.models.surface.layout import Layout
 
 # By default, degrees stop before there are more terms than this.
 DEFAULT_MOST_TERMS = 500

@@ -1,0 +1,79 @@
+"""Which monomials a surface has at each degree."""
+
+import math
+from itertools import combinations_with_replacement
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Floats, read_only
+from polycv.models.polynomial.basis import MAX_EXPONENT
+from polycv.models.surface.basis import (
+    NUMERIC,
+    Term,
+    Variables,
+)
+
+
+@attrs.frozen
+class Layout:
+    """The columns of x that are `curved` have powers, and perhaps `interactions`.
+
+    Each of `flat` is a column and one of its categories, or `NUMERIC`, and enters once, at every
+    degree. The variables are the curved ones, and then the flat ones. From degree 1, each category
+    of a `sloped` column has its own slope along each curved one.
+    """
+
+    curved: tuple[int, ...]
+    flat: tuple[tuple[int, int], ...]
+    interactions: bool
+    sloped: tuple[int, ...] = ()
+
+    @property
+    def slope_terms(self) -> list[Term]:
+        """The products of a curved variable and a category."""
+        k = len(self.curved)
+        marks = [k + place for place, (column, _) in enumerate(self.flat) if column in self.sloped]
+        return [(variable, mark) for variable in range(k) for mark in marks]
+
+    def count(self, degree: int) -> int:
+        """Return the number of terms up to `degree`."""
+        k = len(self.curved)
+        powers = math.comb(k + degree, degree) if self.interactions else 1 + k * degree
+        return powers + len(self.flat) + (len(self.slope_terms) if degree else 0)
+
+    def terms_at(self, degree: int) -> list[Term]:
+        """Return the terms that `degree` adds."""
+        curved = range(len(self.curved))
+        if not degree:
+            return [(), *((len(curved) + place,) for place in range(len(self.flat)))]
+        if degree == 1:
+            return [*((variable,) for variable in curved), *self.slope_terms]
+        if self.interactions:
+            return list(combinations_with_replacement(curved, degree))
+        return [(variable,) * degree for variable in curved]
+
+    def terms(self, degree: int) -> list[Term]:
+        """Return all the terms up to `degree`."""
+        return [term for each in range(degree + 1) for term in self.terms_at(each)]
+
+    def describe(self, degree: int) -> str:
+        """Name the form at `degree`."""
+        is_whole = self.interactions or degree < 2 or len(self.curved) < 2
+        powers = "all terms" if is_whole else "own powers"
+        return f"{powers} + slopes by category" if self.sloped else powers
+
+    def family(self, variable: int) -> int:
+        """Return a number that a variable shares with all those that it may multiply."""
+        return 0 if self.interactions and variable < len(self.curved) else variable
+
+    def variables(self, x: Floats) -> Variables:
+        """Return the variables, centred on their medians in `x` and scaled by powers of two."""
+        pairs = [*((column, NUMERIC) for column in self.curved), *self.flat]
+        columns, categories = read_only(np.array(pairs, dtype=np.intp).T)
+        values = Variables(columns, categories, np.zeros(len(pairs)), np.ones(len(pairs)))(x)
+        middle = values.shape[1] // 2
+        centres = np.partition(values, middle, axis=1)[:, middle]
+        reach = np.abs(values - centres[:, None]).max(axis=1)
+        scales = np.ldexp(1.0, np.minimum(-np.frexp(reach)[1], MAX_EXPONENT))
+        return Variables(columns, categories, centres, scales)
