@@ -18,7 +18,7 @@ from polycv.inputs.options import read_integer
 from polycv.inputs.points import Points
 from polycv.inputs.tables import Curves
 from polycv.models.polynomial.batch import Polynomials
-from polycv.models.polynomial.newton import rounded
+from polycv.models.polynomial.powers import rounded
 from polycv.models.report import Columns, Report, Reported
 from polycv.results.selection import Selection
 

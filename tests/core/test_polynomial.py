@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from polycv import Dataset
 from polycv.models.polynomial.basis import NewtonBasis, leja
 from polycv.models.polynomial.candidates import Powers
-from polycv.models.polynomial.newton import NewtonForm, rounded
+from polycv.models.polynomial.newton import NewtonForm
+from polycv.models.polynomial.powers import rounded
 from polycv.models.polynomial.roots import monotone_branches
 
 

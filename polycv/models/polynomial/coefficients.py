@@ -12,7 +12,8 @@ from polycv.core.lstsq.fit import Solutions
 from polycv.errors import NumericalError, warn_of_cancelling
 from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.fit import Fit
-from polycv.models.polynomial.newton import LEVEL_ROUNDING, dyadic, rounded, to_floats
+from polycv.models.polynomial.newton import LEVEL_ROUNDING
+from polycv.models.polynomial.powers import dyadic, rounded, to_floats
 
 # Coefficients may miss the fit by this share of the curve's own variation, as judged by a bound.
 MAX_COEFFICIENT_MISS = 1e-6

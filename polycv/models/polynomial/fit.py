@@ -12,7 +12,8 @@ from polycv.core.inverse import Branch
 from polycv.core.lstsq.fit import Solutions
 from polycv.models.polynomial.basis import in_newton_basis
 from polycv.models.polynomial.extended import Refinement, refine
-from polycv.models.polynomial.newton import NewtonForm, aligned, power_errors
+from polycv.models.polynomial.newton import NewtonForm
+from polycv.models.polynomial.powers import aligned, power_errors
 from polycv.models.polynomial.roots import monotone_branches, narrow
 
 # A fit whose residuals are below this share of y's variation is refined at once, as rounding would

@@ -9,7 +9,8 @@ from polycv.core.arrays import BLOCK, EPSILON, Floats, blocks, dot
 from polycv.core.dataset import Dataset
 from polycv.models.polynomial import extended
 from polycv.models.polynomial.basis import NewtonBasis
-from polycv.models.polynomial.newton import NewtonForm, rounded
+from polycv.models.polynomial.newton import NewtonForm
+from polycv.models.polynomial.powers import rounded
 
 # Plain evaluation stands if its rounding is below this share of the typical residual.
 MAX_PLAIN_ROUNDING = 1e-10
