@@ -19,9 +19,9 @@ from polycv.errors import InputError
 from polycv.models.candidates import DegreeCandidates
 from polycv.models.info import FitContext
 from polycv.models.polynomial.basis import NewtonBasis, leja
-from polycv.models.polynomial.derived import OMITTED_SHARES, NextTerms, next_terms
 from polycv.models.polynomial.fit import Fit, polynomial_fit
 from polycv.models.polynomial.model import Polynomial
+from polycv.models.polynomial.omitted import OMITTED_SHARES, NextTerms, next_terms
 
 # With fewer residual degrees of freedom than this, a close fit of many terms is often luck.
 MIN_RESIDUAL_DOF = 3

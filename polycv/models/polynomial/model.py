@@ -27,9 +27,10 @@ from polycv.models.polynomial.coefficients import (
     numpy_polynomial,
     raw_coefficients,
 )
-from polycv.models.polynomial.derived import NextTerms, ScaledSlope, differentiate, next_slopes
 from polycv.models.polynomial.fit import Fit
+from polycv.models.polynomial.omitted import NextTerms
 from polycv.models.polynomial.powers import power_covariance, power_errors, to_floats
+from polycv.models.polynomial.slopes import ScaledSlope, differentiate, next_slopes
 from polycv.models.report import Report
 from polycv.models.storage import Body, floats, read_context, write_context
 from polycv.models.view import ScaledFit
