@@ -23,17 +23,11 @@ from polycv.inputs.points import Missing
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.candidates import Candidates
 from polycv.models.formula.candidates import FormulaCandidate
+from polycv.models.formula.data import for_data, read_curve_data
 from polycv.models.formula.formula import Formula
 from polycv.models.formula.model import CurveFit, check_converged
 from polycv.models.formula.search.ladder import CurveSpec
-from polycv.models.formula.spec import (
-    NamedRanges,
-    Precision,
-    Start,
-    for_data,
-    read_curve_data,
-    read_spec,
-)
+from polycv.models.formula.spec import NamedRanges, Precision, Start, read_spec
 from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
 from polycv.pipeline.options import ChoiceOptions, fit_options

@@ -19,8 +19,9 @@ from polycv.errors import ConvergenceError, InputError, NumericalError
 from polycv.inputs.queries import Shape, check_scale, shaped
 from polycv.models import storage
 from polycv.models.calibration import Calibration, Within
+from polycv.models.formula.data import read_laid_out
 from polycv.models.formula.estimate import Estimate
-from polycv.models.formula.spec import held_defaults, read_laid_out
+from polycv.models.formula.spec import held_defaults
 from polycv.models.formula.storage import read_estimate, write_estimate
 from polycv.models.info import FitContext
 from polycv.models.inverse import Readback

@@ -1,0 +1,98 @@
+"""Reading the data of a formula, and new x for it, in the layout that the caller uses."""
+
+from collections.abc import Iterable
+
+import attrs
+import numpy as np
+
+from polycv.core.arrays import Flags, Floats
+from polycv.core.dataset import Dataset
+from polycv.core.scales import Scale, ScaleName
+from polycv.errors import InputError
+from polycv.inputs.arrays import one_column, read_array
+from polycv.inputs.axis import Axis
+from polycv.inputs.dataframes import column_names, take_columns
+from polycv.inputs.metadata import shared_index
+from polycv.inputs.points import Missing, Points, assemble, encode_x, read_column
+from polycv.inputs.queries import Shape, read_query
+from polycv.models.formula.estimate import fit_formula
+from polycv.models.formula.formula import Formula, Layout
+from polycv.models.formula.search.ladder import CurveSpec
+from polycv.models.formula.text import DOSE_RESPONSES
+
+
+def read_curve_data(
+    x: object,
+    y: object,
+    sigma: object,
+    missing: Missing,
+    formulas: Iterable[Formula],
+    needs_zero: bool,
+    blank: Flags | None = None,
+) -> tuple[Points, Layout]:
+    """Read the data of some formulas, and note how the caller laid out x."""
+    expressions = [formula.expression for formula in formulas]
+    used = {name for found in expressions if found for name in found.variables}
+    if used and all(expressions) and used.issubset(column_names(x)):
+        x = take_columns(x, sorted(used))  # a frame's other columns may hold anything
+    raw, targets = read_array(x, "x"), read_column(y, "y")
+    shape = raw.values.shape
+    axis = 1 if len(shape) == 2 and shape[0] != len(targets) and shape[1] == len(targets) else 0
+    if len(shape) == 2 and shape[1 - axis] and (axis or shape[1] > 1):
+        values, scale = np.ascontiguousarray(np.moveaxis(raw.floats(), axis, 1)), Axis()
+        values = values[0] if len(values) == 1 else values
+    else:
+        # An origin would change what the parameters mean, so numbers get none.
+        values, scale = encode_x(one_column(raw), needs_zero or raw.kind == "numbers")
+    if axis and isinstance(x, list | tuple):
+        shared_index({**{f"x[{i}]": column for i, column in enumerate(x)}, "y": y, "sigma": sigma})
+    points = assemble(values, targets, scale, (None if axis else x, y, sigma), missing, blank)
+    return points, Layout(len(shape), axis, len(np.atleast_2d(values)), column_names(x))
+
+
+def for_data(spec: CurveSpec, layout: Layout, data: Dataset, y_scale: ScaleName) -> CurveSpec:
+    """Return `spec` for the caller's `data`, whose x has this `layout`, to be fitted on a scale."""
+    formula = spec.formula
+    if formula.expression and layout.columns > 1 and not layout.names:
+        raise InputError(
+            f"x has {layout.columns} columns without names; pass a frame or a function"
+        )
+    if formula.text in DOSE_RESPONSES and data.x.min() < 0:
+        raise InputError(
+            "x has negative values, but this formula takes doses; pass the doses themselves, and "
+            "not their logarithms"
+        )
+    if layout.columns > 1 or not formula.expression:
+        formula = attrs.evolve(formula, layout=layout)
+    spec, scale = attrs.evolve(spec, formula=formula), Scale.for_values(y_scale, data.y)
+    if scale.is_linear:
+        return spec
+    if spec.start is None and spec.limit is None and (sizes := np.abs(data.y[0])).any():
+        # On a scale, no parameter is linear and many guesses have no value. The search is surer
+        # on plain y, with the weights that the scale implies, and that gives the start.
+        implied = (sizes.clip(sizes[sizes > 0].min()) / sizes.max()) ** scale.bend
+        plain = Dataset(data.x, data.y, implied if data.sigma is None else data.sigma)
+        spec = attrs.evolve(spec, start=fit_formula(spec, plain).point)
+    return attrs.evolve(spec, formula=attrs.evolve(formula, scale=scale))
+
+
+def read_laid_out(x: object, formula: Formula, axis: Axis) -> tuple[Floats, Shape]:
+    """Read new x for a formula. Return it as a dataset holds it, and the shape of the answer."""
+    layout, given = formula.layout, column_names(x)
+    if len(given) > 1 and (expression := formula.expression):
+        wanted = tuple(map(str, layout.names)) or expression.variables
+        if set(wanted) <= set(given):
+            x, given, layout = take_columns(x, wanted), wanted, attrs.evolve(layout, ndim=2)
+    points, shape = read_query(x, "x", axis, gaps=True)
+    if layout.columns == 1:
+        return points, (len(points),) if layout.ndim == len(shape) == 2 else shape
+    if given and layout.names not in ((), given):
+        raise InputError(f"x has the columns {given}; pass {layout.names}, in that order")
+    across = 1 - layout.axis if len(shape) == 2 else 0
+    if len(shape) not in (1, 2) or shape[across] != layout.columns:
+        raise InputError(
+            f"x has shape {shape}, but the curve was fitted to {layout.columns} columns"
+        )
+    if len(shape) == 1:
+        return points[:, None], ()
+    return np.moveaxis(points.reshape(shape), layout.axis, 1), (shape[layout.axis],)
