@@ -12,7 +12,6 @@ from polycv.core.crossval.scores import InSample, Sample, Scores
 from polycv.core.folds.default import DEFAULT_FOLDS
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import MIN_LEVELS, Levels
-from polycv.core.lstsq.uncertainty import f_test
 from polycv.core.noise.loss import rank_scores
 
 # The share of the error, in logarithms, that comes from theory and not from the noisier folds.
@@ -47,12 +46,6 @@ TREND_T = 3.3
 MAX_RANKED_LEVELS = 2000
 
 Factor: TypeAlias = Literal["error", "complexity", "swing", "slip", "trend"]
-# The charge for a term, as a share of BIC's. The held-out and analytic errors charge for it too.
-SHARE_OF_BIC = 0.6
-# Beyond this many terms the charge grows as their square root, as does their gain by chance.
-FULLY_CHARGED = 4
-# A constant is ruled out if the plane's F test has a p-value below this.
-SIGNIFICANCE = 0.05
 
 
 @attrs.frozen(eq=False)
@@ -76,16 +69,16 @@ def assess(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     complexity = _complexity_factor(widths, levels)
     factors: dict[Factor, Floats] = {"error": scores.mean, "complexity": complexity}
     if not split.forward:
-        between, within = _analytic_errors(fits, levels, widths, fits.range_leverage)
+        between, within = analytic_errors(fits, levels, widths, fits.range_leverage)
         factors["error"] = _expected_error(scores, split, analytic=between + within)
         # No candidate can change the scatter of replicates, so only the rest pays for complexity.
         factors["complexity"] = 1 + (complexity - 1) * between / (between + within)
         factors["swing"] = swing_factor(fits, levels, widths)
         factors["slip"] = _slip_factor(fits, levels, widths)
-    risk = _settled(math.prod(factors.values()), scores)
+    risk = settled_risk(math.prod(factors.values()), scores)
     if not split.forward:
         factors["trend"] = _trend_factor(risk, fits, levels)
-        risk = _settled(risk * factors["trend"], scores)
+        risk = settled_risk(risk * factors["trend"], scores)
     return Risks(risk, factors)
 
 
@@ -101,7 +94,7 @@ def _expected_error(scores: Scores, split: Split, analytic: Floats) -> Floats:
     return measured ** (1 - ANALYTIC_SHARE) * analytic**ANALYTIC_SHARE
 
 
-def _settled(risk: Any, scores: Scores) -> Floats:
+def settled_risk(risk: Any, scores: Scores) -> Floats:
     """An exact fit has no risk. NaN comes from an infinite score, or from no degrees of freedom."""
     return np.where(scores.exact, 0.0, np.fmin(risk, np.inf))
 
@@ -116,7 +109,7 @@ def swing_factor(fits: InSample, levels: Levels, widths: Indexes) -> Floats:
     return 1 + np.square(np.where(is_strict[:, None], strict, loose))
 
 
-def _analytic_errors(
+def analytic_errors(
     fits: InSample, levels: Levels, widths: Indexes, leverage: Floats
 ) -> tuple[Floats, Floats]:
     """The expected squared error of a new level's mean, and that of its rows about their mean.
@@ -185,37 +178,3 @@ def _has_trend(levels: Levels) -> Flags:
     correlation = rank_scores(means) @ rank_scores(np.arange(float(count)))
     significant = TREND_T / math.sqrt(count - 2 + TREND_T**2)
     return levels.is_monotone | (np.abs(correlation) > max(MIN_TREND, significant))
-
-
-@np.errstate(all="ignore")
-def assess_unordered(scores: Scores, fits: InSample, sample: Sample) -> Risks:
-    """Return one curve's risks: the geometric mean of its held-out and analytic errors, charged."""
-    levels, widths = sample.levels, np.array(scores.widths)
-    # A new row's leverage averages p/(n − p) at least, where that of the fitted rows averages p/n.
-    leverage = np.fmax(fits.range_leverage, widths / (levels.rows - widths))
-    analytic = np.add(*_analytic_errors(fits, levels, widths, leverage))
-    is_usable = scores.usable_folds(fits.is_constant[0])
-    held_out = scores.mean
-    if not is_usable.all():
-        held_out = scores.by_fold.mean(axis=2, where=is_usable) if is_usable.any() else analytic
-    # The terms that every degree has, such as categories, must not make the others cheap.
-    own = widths - widths[0] + 1 if fits.is_constant[0] else widths
-    charged = np.minimum(own, np.sqrt(FULLY_CHARGED * own))
-    charge = np.exp(SHARE_OF_BIC * math.log(levels.units) * charged / levels.units)
-    error = np.sqrt(held_out * analytic)
-    risk = _settled(error * charge, scores)
-    if fits.is_constant[risk.argmin()]:
-        effects = np.flatnonzero(_has_effect(fits, widths, levels.rows) & (risk[0, 1:] < np.inf))
-        if len(effects):
-            # The constant is out, and so is any needlessly wide fit that predicts worse than it.
-            is_wider = np.arange(len(widths)) > effects[0] + 1
-            risk[fits.is_constant | (is_wider & (held_out > held_out[0, 0]))] = np.inf
-    trend = np.where(risk < np.inf, 1.0, np.inf)
-    return Risks(risk, {"error": error, "complexity": charge[None], "trend": trend})
-
-
-def _has_effect(fits: InSample, widths: Indexes, rows: int) -> Flags:
-    """Mark the later candidates that an F test prefers to the constant, the kth at p < 0.05/k²."""
-    constant, left = fits.squares[0, 0], fits.squares[0, 1:]
-    _, p = f_test(constant - left, widths[1:] - widths[0], left, rows - widths[1:])
-    return np.asarray(p * np.arange(1, len(widths)) ** 2 < SIGNIFICANCE)

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks, dots
-from polycv.core.crossval.auto import Risks, assess, assess_unordered
+from polycv.core.crossval.auto import Risks, assess
+from polycv.core.crossval.auto_surface import assess_unordered
 from polycv.core.crossval.nested import ScoredDegrees
 from polycv.core.crossval.scores import InSample, Sample, Scored, Scores
 from polycv.core.folds.levels import Levels

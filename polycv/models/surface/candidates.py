@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.crossval.auto import assess_unordered
+from polycv.core.crossval.auto_surface import assess_unordered
 from polycv.core.crossval.by_downdating import score_by_leverages
 from polycv.core.crossval.choice import Choice
 from polycv.core.crossval.nested import ScoredDegrees
