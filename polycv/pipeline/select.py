@@ -5,7 +5,8 @@ from typing import Any, cast
 
 import attrs
 
-from polycv.core.crossval.choice import Choice, Joined, Rivals
+from polycv.core.crossval.choice import Choice
+from polycv.core.crossval.rivals import Joined, Rivals
 from polycv.core.dataset import Dataset
 from polycv.inputs.points import Points
 from polycv.models.candidates import Candidates, DegreeCandidates, Model

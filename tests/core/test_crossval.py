@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from polycv import Dataset, NumericalError
-from polycv.core.crossval.choice import Choice, Rivals
+from polycv.core.crossval.choice import Choice
+from polycv.core.crossval.rivals import Rivals
 from polycv.core.crossval.scores import Sample, Scores
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Ordered
