@@ -22,7 +22,8 @@ from polycv.models.candidates import Candidates
 from polycv.models.info import DataInfo, Note
 from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.report import name_rows
-from polycv.pipeline.reweight import Treated, best_robust_fit
+from polycv.pipeline.pilot import best_robust_fit
+from polycv.pipeline.reweight import Treated
 from polycv.pipeline.scale import best_scales
 
 # Notes, each with the number of its curve.

@@ -1,27 +1,20 @@
-"""Fitting and choosing under weights that come from the fit: a noise model, or a robust loss."""
+"""Fitting under weights that come from the fit: a noise model, or a robust loss."""
 
 import math
-from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import NO_ROWS, Floats, Indexes, dot, thinned
-from polycv.core.crossval.choice import Choice
+from polycv.core.arrays import NO_ROWS, Floats, Indexes, dot
 from polycv.core.dataset import Dataset
-from polycv.core.folds.assign import x_order
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.loss import CUTOFFS, SETTLED, reweight, variance_factor, weights_of
 from polycv.core.noise.residuals import estimate_noise, is_exact
-from polycv.core.noise.weighting import MAX_NOISE_ROWS, NoiseModel
-from polycv.errors import InputError, NumericalError
-from polycv.inputs.points import RowMap
-from polycv.models.candidates import Candidates, Fitter
+from polycv.core.noise.weighting import NoiseModel
+from polycv.models.candidates import Fitter
 from polycv.models.info import DataInfo
-from polycv.pipeline.options import ChoiceOptions, FitOptions
-from polycv.pipeline.prepare import choose_one
+from polycv.pipeline.options import FitOptions
 
 # The model of the noise and the fit are found in turn, at most this many times.
 MAX_NOISE_ROUNDS = 6
@@ -37,12 +30,6 @@ LEAST_FITTED_SHARE = 0.5
 NOISE_DOF_SHARE = 0.35
 # A scale from the median residual is as uncertain as one from this share of the squares.
 MEDIAN_DOF_SHARE = 0.45
-# A fit that rejects rows needs this many for each term, or it may pass through the rest by chance.
-ROWS_PER_ROBUST_TERM = 3
-# Robust fits that only have to identify outliers settle to this share of their scale.
-ROUGH_FIT = 0.01
-# A robust fit has broken down if it has this many times the scale of a simpler one.
-BREAKDOWN = 2.0
 
 
 @attrs.frozen(eq=False)
@@ -72,13 +59,13 @@ def treat(fitter: Fitter, data: Dataset, info: DataInfo, options: FitOptions) ->
     width = 0 if info.loss == "squared" else len(data) - fitter.fit(data).dof
     if options.weighs_by_y:
         data = _weighted_by_fit(fitter, data, info, width)
-    treated = _minimise_loss(fitter, data, info, width)
+    treated = minimise_loss(fitter, data, info, width)
     if options.weighting != "auto":
         return treated
 
     def under(noise: NoiseModel | None, y: Floats) -> Treated:
         weighted = Dataset(data.x, data.y, noise.sigma(data.x, y) if noise else None)
-        return _minimise_loss(fitter, weighted, attrs.evolve(info, noise=noise), width)
+        return minimise_loss(fitter, weighted, attrs.evolve(info, noise=noise), width)
 
     # An unweighted fit can be far off where y is small, so at first y stands in for it.
     y, sigma = info.y_scale.back(data.y[0]), np.ones(len(data))
@@ -121,7 +108,7 @@ def _weighted_by_fit(fitter: Fitter, data: Dataset, info: DataInfo, width: int) 
     return data
 
 
-def _minimise_loss(
+def minimise_loss(
     fitter: Fitter, data: Dataset, info: DataInfo, width: int, settled: float = SETTLED
 ) -> Treated:
     """Fit `width` coefficients under fixed weights. A robust scale replaces the residuals' own."""
@@ -135,65 +122,3 @@ def _minimise_loss(
     allowance = Allowance(inflation=inflation, dof=max(MEDIAN_DOF_SHARE * fit.dof, 1.0))
     far = np.flatnonzero(np.abs(residuals / scale) > CUTOFFS["bisquare"])
     return Treated(fit, data, info, allowance, far, weights_of(residuals[far] / scale, "bisquare"))
-
-
-def choose_reweighted(
-    data: Dataset, info: DataInfo, rows: RowMap, candidates: Candidates[Any], options: ChoiceOptions
-) -> tuple[Choice, Treated]:
-    """Score all candidates under one pilot fit's weights. Return the choice and its fit."""
-    choice = choose_one(candidates, data, rows, options)
-    first, count = choice.labels[0], min(len(data), MAX_NOISE_ROWS)
-    limited = candidates.limited(max(count // ROWS_PER_ROBUST_TERM, min(count // 2, 3), 2))
-    if info.loss != "squared":
-        best = best_robust_fit(candidates, sorted({*limited.labels(count), first}), data, info)
-        if best is not None and len(best[1].outliers):
-            first = best[0]
-    pilot = treat(candidates.fitter(first), data, info, options.fit)
-    if len(pilot.outliers):
-        # Outliers keep a trace of weight, so that their x is not lost to the folds.
-        sigma = np.ones(len(data)) if pilot.data.sigma is None else pilot.data.sigma.copy()
-        sigma[pilot.outliers] /= np.sqrt(pilot.outlier_weights)
-        choice = choose_one(limited, Dataset(data.x, data.y, sigma), rows, options)
-    elif pilot.info.noise is not None:
-        choice = choose_one(candidates, pilot.data, rows, options)
-    if (label := choice.labels[0]) == first:
-        return choice, pilot
-    winner = treat(candidates.fitter(label), data, info, options.fit)
-    follows_outliers = len(pilot.outliers) and _scale(winner) > BREAKDOWN * _scale(pilot)
-    if follows_outliers and label > first and first in choice.scores.labels:
-        picks = {choice.rule: np.array([choice.scores.labels.index(first)])}
-        return attrs.evolve(choice, picks=picks, overruled_by="robust"), pilot
-    return choice, winner
-
-
-@np.errstate(all="ignore")
-def best_robust_fit(
-    candidates: Candidates[Any], labels: Iterable[int], data: Dataset, info: DataInfo
-) -> tuple[int, Treated] | None:
-    """Return the label whose rough bisquare fit to a sample has the lowest BIC, and that fit."""
-    sample = data.take(x_order(data.x)[thinned(len(data), MAX_NOISE_ROWS)])
-    fits, info = {}, attrs.evolve(info, loss="bisquare")
-    for label in labels:
-        with suppress(InputError, NumericalError):
-            fitter = candidates.fitter(label)
-            width = len(sample) - fitter.fit(sample).dof
-            fits[label] = _minimise_loss(fitter, sample, info, width, ROUGH_FIT)
-    return min(fits.items(), key=lambda pair: _bic(pair[1]), default=None)
-
-
-def _bic(robust: Treated) -> float:
-    """BIC for a mixture, in which inliers are normal and outliers are uniform over y's range."""
-    data, count, rejected = robust.data, len(robust.data), len(robust.outliers)
-    kept, width, weights = count - rejected, count - robust.fit.dof, np.sqrt(data.weights)
-    # In units of that range an outlier's density is 1, so it costs only its share of the rows.
-    residuals = (data.y[0] - robust.fit(data.x)) * weights / np.ptp(data.y * weights)
-    inliers = np.delete(residuals, robust.outliers)
-    variance = dot(inliers, inliers) / (kept - width) if kept > width else math.inf
-    shares = sum(part * math.log(part / count) for part in (kept, rejected) if part)
-    deviance = kept * (np.log(2 * math.pi * variance) + 1) - 2 * shares
-    return float(deviance + math.log(count) * (width + rejected))
-
-
-def _scale(robust: Treated) -> float:
-    """Return a size of the residuals that compares across models of the noise."""
-    return robust.fit.residual_norm * math.exp(robust.data.log_sigma / len(robust.data))

@@ -14,8 +14,9 @@ from polycv.models.info import DataInfo
 from polycv.pipeline.describe import Pooler, describe_chosen, describe_given
 from polycv.pipeline.notes import find_notes
 from polycv.pipeline.options import ChoiceOptions, FitOptions
+from polycv.pipeline.pilot import choose_reweighted
 from polycv.pipeline.prepare import choose_one, prepare
-from polycv.pipeline.reweight import Treated, choose_reweighted, treat
+from polycv.pipeline.reweight import Treated, treat
 from polycv.pipeline.scale import best_scales
 from polycv.results.comparison import Comparison
 from polycv.results.selection import Selection
