@@ -28,7 +28,7 @@ from polycv.pipeline.options import ChoiceOptions
 from polycv.pipeline.prepare import arrange, planned_split, prepare
 from polycv.pipeline.select import conclude, select
 from polycv.results.selection import Selection
-from polycv.results.selections import Batch, Selections
+from polycv.results.selections import ChosenTogether, Selections
 
 # A curve needs about 4,000 numbers while it is scored. A batch has one curve for this many values
 # of Y, which keeps that working memory to half the size of Y.
@@ -76,7 +76,7 @@ class BatchChooser:
         listed, rule = self.candidates.degrees, self.options.rule
         return Selections.of(self.curves, listed, rule, batches, failures)
 
-    def _together(self) -> Iterator[Batch]:
+    def _together(self) -> Iterator[ChosenTogether]:
         curves, counts, to_pad = self.curves, self.curves.counts, []
         size = min(max(curves.y.size // VALUES_PER_CURVE, MIN_BATCH_CURVES), MAX_BATCH_CURVES)
         # On a scale of y, each curve's sigma depends on its own y.
@@ -92,22 +92,24 @@ class BatchChooser:
         for members in similar_sizes(short, counts[short], MAX_SORTED_CELLS):
             yield from _by_halving(self._padded, members)
 
-    def _alone(self, curve: int) -> Batch:
+    def _alone(self, curve: int) -> ChosenTogether:
         if not self.curves.counts[curve]:
             raise InputError("every row has a missing value")
         members = np.array([curve])
         result = select(self.curves.points(members), self.candidates, self.options)
         polynomials = Polynomials.of_fit(result.model._fit, result.model._info)
         figures, details = (result.scores[None], result.standard_errors[None]), _Finished(result)
-        return Batch(members, [result.degree], result.candidates, figures, polynomials, details)
+        return ChosenTogether(
+            members, [result.degree], result.candidates, figures, polynomials, details
+        )
 
-    def _sharing_x(self, members: Indexes) -> Iterator[Batch]:
+    def _sharing_x(self, members: Indexes) -> Iterator[ChosenTogether]:
         points = self.curves.points(members)
         data, info = prepare(points, self.options.fit)
         sample = arrange(data, points.rows, self.options.plan)
         return self._chosen(members, sample, info, np.arange(len(members)))
 
-    def _padded(self, members: Indexes) -> Iterator[Batch]:
+    def _padded(self, members: Indexes) -> Iterator[ChosenTogether]:
         data, info = self._prepared(self.curves.padded(members))
         for same_levels, ordered in order_batch(data):
             levels, own = ordered.levels(), members[same_levels]
@@ -162,7 +164,7 @@ class BatchChooser:
 
     def _chosen(
         self, members: Indexes, sample: Sample, info: DataInfo, part: Indexes
-    ) -> Iterator[Batch]:
+    ) -> Iterator[ChosenTogether]:
         for places, choice in choose(self.candidates, sample.only(part), self.options.rule):
             scores, ordered = choice.scores, cast(Ordered, choice.sample.ordered)
             ends = ordered.data.x[..., [0, -1]].T
@@ -171,7 +173,7 @@ class BatchChooser:
             # A fresh copy of the choice lets go of the figures that it has worked out.
             details = _Unfinished(attrs.evolve(choice), self.candidates, info)
             own = members[part[places]]
-            yield Batch(own, choice.labels, scores.labels, figures, polynomials, details)
+            yield ChosenTogether(own, choice.labels, scores.labels, figures, polynomials, details)
 
 
 def _shape_of(split: Split) -> Hashable:
@@ -179,7 +181,9 @@ def _shape_of(split: Split) -> Hashable:
     return split.training_levels, *((len(part), part.complete) for part in split.parts)
 
 
-def _by_halving(attempt: Callable[[Indexes], Iterable[Batch]], members: Indexes) -> list[Batch]:
+def _by_halving(
+    attempt: Callable[[Indexes], Iterable[ChosenTogether]], members: Indexes
+) -> list[ChosenTogether]:
     """Return the batches of `members`, less the curves at fault, which are left to go alone."""
     if len(members) < 2:
         return []

@@ -52,7 +52,7 @@ class Details(Protocol):
 
 
 @attrs.frozen(eq=False)
-class Batch:
+class ChosenTogether:
     """Curves that were chosen together. `figures` are their scores and standard errors, by row."""
 
     members: Indexes
@@ -101,7 +101,7 @@ class Selections(Record, Reported):
         curves: Curves,
         listed: tuple[int, ...] | None,
         rule: Rule,
-        batches: Sequence[Batch],
+        batches: Sequence[ChosenTogether],
         failures: Mapping[int, str],
     ) -> Self:
         """Gather the `batches` into flat arrays. No curve is in two of them."""

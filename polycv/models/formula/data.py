@@ -16,7 +16,7 @@ from polycv.inputs.metadata import shared_index
 from polycv.inputs.points import Missing, Points, assemble, encode_x, read_column
 from polycv.inputs.queries import Shape, read_query
 from polycv.models.formula.estimate import fit_formula
-from polycv.models.formula.formula import Formula, Layout
+from polycv.models.formula.formula import Formula, XLayout
 from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.formula.text import DOSE_RESPONSES
 
@@ -29,7 +29,7 @@ def read_curve_data(
     formulas: Iterable[Formula],
     needs_zero: bool,
     blank: Flags | None = None,
-) -> tuple[Points, Layout]:
+) -> tuple[Points, XLayout]:
     """Read the data of some formulas, and note how the caller laid out x."""
     expressions = [formula.expression for formula in formulas]
     used = {name for found in expressions if found for name in found.variables}
@@ -47,10 +47,10 @@ def read_curve_data(
     if axis and isinstance(x, list | tuple):
         shared_index({**{f"x[{i}]": column for i, column in enumerate(x)}, "y": y, "sigma": sigma})
     points = assemble(values, targets, scale, (None if axis else x, y, sigma), missing, blank)
-    return points, Layout(len(shape), axis, len(np.atleast_2d(values)), column_names(x))
+    return points, XLayout(len(shape), axis, len(np.atleast_2d(values)), column_names(x))
 
 
-def for_data(spec: CurveSpec, layout: Layout, data: Dataset, y_scale: ScaleName) -> CurveSpec:
+def for_data(spec: CurveSpec, layout: XLayout, data: Dataset, y_scale: ScaleName) -> CurveSpec:
     """Return `spec` for the caller's `data`, whose x has this `layout`, to be fitted on a scale."""
     formula = spec.formula
     if formula.expression and layout.columns > 1 and not layout.names:

@@ -37,7 +37,7 @@ class NamedColumns(np.ndarray[Any, Any]):
 
 
 @attrs.frozen
-class Layout:
+class XLayout:
     """How the caller's x was laid out: its dimensions, the axis of its points, and its names."""
 
     ndim: int = 1
@@ -91,7 +91,7 @@ class Formula:
     function: Callable[..., Any]
     names: tuple[str, ...]
     keywords: int = 0
-    layout: Layout = Layout()
+    layout: XLayout = XLayout()
     scale: Scale = LINEAR
 
     @property

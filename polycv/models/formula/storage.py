@@ -8,7 +8,7 @@ import attrs
 from polycv.core.scales import LINEAR, Scale
 from polycv.errors import InputError
 from polycv.models.formula.estimate import Estimate
-from polycv.models.formula.formula import Formula, Layout
+from polycv.models.formula.formula import Formula, XLayout
 from polycv.models.formula.spec import own_names, read_formula
 from polycv.models.formula.text import parse_stored
 from polycv.models.storage import Body, floats, read_statistics, write_statistics
@@ -39,7 +39,7 @@ def read_estimate(body: Body, f: Callable[..., Any] | None, y_scale: Scale) -> E
     scale = y_scale if body.get("states_y") else LINEAR
     shape = body["layout"]
     sizes = int(shape["ndim"]), int(shape["axis"]), int(shape["columns"])
-    layout = Layout(*sizes, tuple(shape["names"]))
+    layout = XLayout(*sizes, tuple(shape["names"]))
     return Estimate(
         attrs.evolve(_read_formula(body, f), layout=layout, scale=scale),
         floats(body["values"]),

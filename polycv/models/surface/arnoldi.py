@@ -8,7 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import EPSILON, Floats
 from polycv.models.surface.basis import (
-    Step,
+    BasisStep,
     SurfaceBasis,
     Term,
     Variables,
@@ -34,7 +34,7 @@ class _Slots:
     weights: Floats
     tolerance: float
     columns: Floats
-    steps: list[Step] = attrs.Factory(list)
+    steps: list[BasisStep] = attrs.Factory(list)
 
     def add(self, candidates: list[tuple[int | None, int]], against: Collection[int]) -> int | None:
         """Orthogonalise a product against the slots `against`. Return its slot, or None if aliased.
@@ -51,11 +51,11 @@ class _Slots:
             return along
 
         def share_left(candidate: tuple[int | None, int]) -> float:
-            Step(*candidate).apply(self.columns, place, times)
+            BasisStep(*candidate).apply(self.columns, place, times)
             return self._norm(column - shares() @ earlier) / (self._norm(column) or 1.0)
 
         best = max(candidates, key=share_left) if len(candidates) > 1 else candidates[0]
-        Step(*best).apply(self.columns, place, times)
+        BasisStep(*best).apply(self.columns, place, times)
         size, less = self._norm(column), np.empty((2, place))
         for row in less:  # Gram-Schmidt twice, since one pass leaves rounding where much cancels
             row[:] = shares()
@@ -63,7 +63,7 @@ class _Slots:
         if not (left := self._norm(column)) > self.tolerance * size:
             return None
         column *= 1 / left
-        self.steps.append(Step(*best, less, 1 / left))
+        self.steps.append(BasisStep(*best, less, 1 / left))
         return place
 
     def _norm(self, column: Floats) -> float:

@@ -50,7 +50,7 @@ class Variables(Record):
 
 
 @attrs.frozen(eq=False)
-class Step(Record):
+class BasisStep(Record):
     """How a slot is made: `(variable * slots[parent] - less.sum(0) @ earlier slots) * scale`.
 
     The rows of `less` are subtracted in turn. With no `variable`, the parent is only copied.
@@ -95,7 +95,7 @@ class SurfaceBasis(Record):
     """
 
     variables: Variables
-    steps: tuple[Step, ...]
+    steps: tuple[BasisStep, ...]
     outputs: Indexes
     terms: tuple[Term, ...]
     widths: tuple[int, ...]

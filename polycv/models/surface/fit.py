@@ -14,7 +14,7 @@ from polycv.core.record import Record
 from polycv.models import storage
 from polycv.models.info import FitContext
 from polycv.models.storage import Body, floats
-from polycv.models.surface.basis import Step, SurfaceBasis, Variables
+from polycv.models.surface.basis import BasisStep, SurfaceBasis, Variables
 from polycv.models.surface.features import Feature, Features
 
 
@@ -149,7 +149,7 @@ def _read_fit(body: Body) -> SurfaceFit:
     return SurfaceFit(basis, floats(body["values"]), *storage.read_statistics(body))
 
 
-def _read_step(step: Body) -> Step:
+def _read_step(step: Body) -> BasisStep:
     variable, less = step["variable"], step["less"]
     variable = None if variable is None else int(variable)
-    return Step(variable, int(step["parent"]), less and floats(less), step["scale"])
+    return BasisStep(variable, int(step["parent"]), less and floats(less), step["scale"])

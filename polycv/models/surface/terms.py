@@ -14,7 +14,7 @@ from polycv.core.lstsq.rows import BLOCK_ENTRIES, SAMPLE_SIZE
 from polycv.errors import InputError, NumericalError
 from polycv.models.polynomial.candidates import MIN_RESIDUAL_DOF, Powers
 from polycv.models.surface.arnoldi import exact_degree, orthogonal_basis
-from polycv.models.surface.basis import Step, SurfaceBasis, Term, Variables
+from polycv.models.surface.basis import BasisStep, SurfaceBasis, Term, Variables
 from polycv.models.surface.layout import Layout
 
 # By default, degrees stop before there are more terms than this.
@@ -151,7 +151,7 @@ class TotalDegree:
 @lru_cache(maxsize=32)
 def _plain_steps(
     layout: Layout, distinct: tuple[int, ...], degree: int, kept: frozenset[Term] | None
-) -> tuple[tuple[Step, ...], Indexes, tuple[Term, ...], tuple[int, ...]]:
+) -> tuple[tuple[BasisStep, ...], Indexes, tuple[Term, ...], tuple[int, ...]]:
     slots: dict[Term, int] = {}
     widths = []
     # A column of m values has powers only below m. Counts above the top degree are not exact.
@@ -162,7 +162,7 @@ def _plain_steps(
             if not is_aliased and (kept is None or term in kept):
                 slots[term] = len(slots)
         widths.append(len(slots))
-    steps = tuple(Step(term[-1], slots[term[:-1]]) for term in slots if term)
+    steps = tuple(BasisStep(term[-1], slots[term[:-1]]) for term in slots if term)
     return steps, read_only(np.arange(len(slots))), tuple(slots), tuple(widths)
 
 

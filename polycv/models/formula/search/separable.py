@@ -32,7 +32,7 @@ NUDGE = 0.01
 EXTREME_SIZE = 1e100
 
 
-class Basis(NamedTuple):
+class Orthogonalised(NamedTuple):
     """Each member's columns, made orthogonal: `given = columns @ triangle`, with a unit diagonal.
 
     `inverse_squares` are one over their squared lengths, or 0 for a dependent column.
@@ -113,7 +113,7 @@ class Separable:
         values = batch.values(self.join(searched, corners[:, :, None, None]))
         return values[-1], values[:-1] - values[-1]
 
-    def solve(self, batch: Batch, searched: Floats) -> tuple[Floats, Floats, Basis]:
+    def solve(self, batch: Batch, searched: Floats) -> tuple[Floats, Floats, Orthogonalised]:
         """Return the best linear parameters, y less the model, and the basis of the columns.
 
         A parameter that would pass a bound is held on it, and the others are solved for again.
@@ -126,13 +126,15 @@ class Separable:
             columns, steps = columns / sizes[:, None], steps / sizes
             squares = column_dots(columns, columns)
         if not np.isfinite(self.linear_bounds).any():
-            basis = Basis.of(columns, DEPENDENT**2 * squares)
+            basis = Orthogonalised.of(columns, DEPENDENT**2 * squares)
             return self.origin + basis.solve(residuals) * steps, residuals, basis
         solved, is_held = np.zeros(squares.shape), np.zeros(squares.shape, dtype=bool)
         while True:
             held = np.where(is_held, (solved - self.origin) / steps, 0.0)
             rest = residuals - np.einsum("km,knm->nm", held, columns)
-            basis = Basis.of(columns.copy(), np.where(is_held, np.inf, DEPENDENT**2 * squares))
+            basis = Orthogonalised.of(
+                columns.copy(), np.where(is_held, np.inf, DEPENDENT**2 * squares)
+            )
             free = self.origin + basis.solve(rest) * steps
             solved = np.where(is_held, solved, free.clip(*self.linear_bounds.T[..., None]))
             if not (is_clipped := ~is_held & (np.abs(solved - free) > 0)).any():
