@@ -18,7 +18,7 @@ MAX_FILES = 15
 PURE = {
     *("__future__", "abc", "bisect", "collections", "contextlib", "enum", "fractions", "functools"),
     *("hashlib", "heapq", "itertools", "math", "operator", "random", "reprlib", "sys", "typing"),
-    *("attrs", "numpy", "scipy", "polycv"),
+    *("typing_extensions", "attrs", "numpy", "scipy", "polycv"),
 }
 
 

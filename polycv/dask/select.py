@@ -209,7 +209,7 @@ def _on_cells(choice: Choice, candidates: Scoring, cells: Levels) -> Choice:
     """Allow for errors that the rows within a cell of x share, or choose again on stretches."""
     sample = attrs.evolve(choice.sample, levels=cells)
     if sample.split.stretches is None:
-        return Choice(sample, choice.scored, choice.rule, {choice.rule: choice.picks})
+        return Choice(sample, choice.scored, choice.rule, known_picks=choice.picks)
     stretched = sample.on_stretches(cells.run_length)
     return Choice(stretched, candidates.score(stretched), choice.rule)
 

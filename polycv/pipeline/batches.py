@@ -170,8 +170,7 @@ class BatchChooser:
             ends = ordered.data.x[..., [0, -1]].T
             polynomials = Polynomials.of_solutions(cast(Solutions, choice.fitted), ends, info)
             figures = scores.unscaled(scores.mean), scores.unscaled(choice.errors)
-            # A fresh copy of the choice lets go of the figures that it has worked out.
-            details = _Unfinished(attrs.evolve(choice), self.candidates, info)
+            details = _Unfinished(choice.without_figures(), self.candidates, info)
             own = members[part[places]]
             yield ChosenTogether(own, choice.labels, scores.labels, figures, polynomials, details)
 

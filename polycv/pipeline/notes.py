@@ -79,7 +79,9 @@ def _findings(
         yield from _chi_squared(sse, sample.levels.rows - choice.widths)
     if rows is not None and ordered is not None:
         yield from _leaks(choice)
-        is_noise = choice.overruled_by != "closer"  # or else the residuals are misfit
+        is_noise = not (
+            choice.override and choice.override.cause == "closer"
+        )  # or else it is misfit
         if is_noise and info.loss == "squared":
             labels, fitted = [named[1]] if named else choice.labels, choice.fitted
             levels, widths = sample.levels, choice.widths

@@ -57,8 +57,7 @@ def choose_reweighted(
     winner = treat(candidates.fitter(label), data, info, options.fit)
     follows_outliers = len(pilot.outliers) and _scale(winner) > BREAKDOWN * _scale(pilot)
     if follows_outliers and label > first and first in choice.scores.labels:
-        picks = {choice.rule: np.array([choice.scores.labels.index(first)])}
-        return attrs.evolve(choice, picks=picks, overruled_by="robust"), pilot
+        return choice.overruled(choice.rule, [first], "robust"), pilot
     return choice, winner
 
 

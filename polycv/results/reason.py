@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from polycv.core.crossval.auto import Factor
-from polycv.core.crossval.choice import Choice, Override, Rule
+from polycv.core.crossval.choice import Cause, Choice, Rule
 
 # A score is far better if it is this many times lower.
 FAR_BETTER = 1.5
@@ -17,7 +17,7 @@ FACTORS: dict[Factor, str] = {
     "slip": "its extra terms follow one outlying value at an end of x, and {chosen} does not",
     "trend": "y plainly changes with x, and {chosen} follows it best",
 }
-OVERRIDES: dict[Override, str] = {
+OVERRIDES: dict[Cause, str] = {
     "white": "is the simplest that leaves no pattern in the residuals",
     "correlated": "is the best once the correlation of the errors, such as a cycle, is modelled",
     "closer": "fits far more closely than correlated noise would let it",
@@ -36,8 +36,8 @@ def explain_choice(choice: Choice, names: Sequence[str]) -> str:
         reason = f"{chosen} is the simplest that predicts held-out points exactly, to rounding."
     elif rule in ("aic", "bic"):
         reason = f"{chosen} has the lowest {rule.upper()} on all the points."
-    elif choice.overruled_by and (rule == "auto" or choice.overruled_by == "robust"):
-        reason = f"{chosen} {OVERRIDES[choice.overruled_by]}."
+    elif choice.override is not None and choice.override.rule == rule:
+        reason = f"{chosen} {OVERRIDES[choice.override.cause]}."
     elif rule == "auto" and pick != lowest:
         why = _auto_departure(choice, pick, lowest).format(chosen=chosen)
         reason = f"{names[lowest]} has the lowest score, but {why}."

@@ -1,9 +1,9 @@
 """The one driver: score the candidates, and let a rule pick."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, cast, get_args
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar, get_args
 
 import attrs
 import numpy as np
@@ -12,64 +12,87 @@ from numpy.typing import NDArray
 from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks, dots
 from polycv.core.crossval.auto import Risks, assess
 from polycv.core.crossval.auto_surface import assess_unordered
-from polycv.core.crossval.nested import ScoredDegrees
-from polycv.core.crossval.scores import InSample, Sample, Scored, Scores
+from polycv.core.crossval.scores import InSample, Sample, Scored, ScoredBatch, Scores
 from polycv.core.noise.dependence import lag_correlation, run_length
+
+if TYPE_CHECKING:  # a plain `Choice` is then one among any kind of candidates
+    import typing_extensions
+
+    ScoredT = typing_extensions.TypeVar("ScoredT", bound=Scored, default=Any)
+else:
+    ScoredT = TypeVar("ScoredT")
 
 Rule: TypeAlias = Literal["auto", "paired", "one-se", "min", "aic", "bic"]
 RULES: tuple[Rule, ...] = get_args(Rule)
 # What overruled the scores: white residuals, a model of correlated ones, a far closer fit, or the
 # breakdown of a robust fit.
-Override: TypeAlias = Literal["white", "correlated", "closer", "robust"]
+Cause: TypeAlias = Literal["white", "correlated", "closer", "robust"]
 
 
 @attrs.frozen(eq=False)
-class Choice:
+class Override:
+    """The `picks` that replace those of one `rule`, and the `cause` of that."""
+
+    rule: Rule
+    picks: Indexes
+    cause: Cause
+
+
+@attrs.frozen(eq=False)
+class Choice(Generic[ScoredT]):
     """Candidates `scored` on a `sample`, and what `rule` makes of them.
 
-    Each figure has a row for each curve, and is worked out when it is first needed. If something
-    other than the scores gave the picks, `overruled_by` says what.
+    Each figure has a row for each curve, and is worked out when it is first needed. A choice that
+    is cut from another takes its winners from there, as `known_picks`.
     """
 
     sample: Sample
-    scored: Scored
+    scored: ScoredT
     rule: Rule
-    _picks: dict[Rule, Indexes] = attrs.Factory(dict)
-    overruled_by: Override | None = None
+    override: Override | None = attrs.field(default=None, kw_only=True)
+    known_picks: Indexes | None = attrs.field(default=None, kw_only=True)
 
     @property
     def scores(self) -> Scores:
         """The candidates' held-out errors."""
         return self.scored.scores
 
-    @property
+    @cached_property
     def picks(self) -> Indexes:
         """Each curve's winner, as a position among the candidates."""
-        return self.picks_by(self.rule)
+        return self._pick(self.rule) if self.known_picks is None else self.known_picks
 
     def picks_by(self, rule: Rule) -> Indexes:
-        """Return each curve's winner under any `rule`: the simplest that is acceptable to it."""
-        if rule not in self._picks:
-            self._picks[rule] = self._acceptable(rule).argmax(axis=1)
-        return self._picks[rule]
+        """Return each curve's winner under any `rule`."""
+        return self.picks if rule == self.rule else self._pick(rule)
 
     def at_picks(self, values: NDArray[Any], rule: Rule | None = None) -> NDArray[Any]:
         """Return each curve's entry of `values`, which are (curves, candidates), at its winner."""
         return values[np.arange(len(values)), self.picks_by(rule or self.rule)]
 
-    def only(self, curves: Indexes) -> "Choice":
+    def only(self, curves: Indexes) -> Self:
         """Return the choice for some of the curves."""
         if len(curves) == len(self.picks):
             return self
+        assert isinstance(self.scored, ScoredBatch)
         sample = self.sample.only(curves)
-        scored = cast(ScoredDegrees, self.scored).only(curves, sample.dataset)
-        picks = {rule: own[curves] for rule, own in self._picks.items()}
-        return Choice(sample, scored, self.rule, picks, self.overruled_by)
+        override = self.override and attrs.evolve(self.override, picks=self.override.picks[curves])
+        return attrs.evolve(
+            self,
+            sample=sample,
+            scored=self.scored.only(curves, sample.dataset),
+            override=override,
+            known_picks=self.picks[curves],
+        )
 
-    def raised(self, labels: Indexes, cause: Override) -> "Choice":
-        """Return the choice in which "auto" picks these `labels`."""
-        picks: dict[Rule, Indexes] = {"auto": np.searchsorted(self.scores.labels, labels)}
-        return Choice(self.sample, self.scored, self.rule, picks, cause)
+    def overruled(self, rule: Rule, labels: Iterable[int], cause: Cause) -> Self:
+        """Return the choice in which `rule` picks these `labels`, one for each curve."""
+        picks = np.array([self.scores.labels.index(label) for label in labels])
+        return attrs.evolve(self, override=Override(rule, picks, cause), known_picks=None)
+
+    def without_figures(self) -> Self:
+        """Return a copy that keeps the winners, and lets go of what was worked out to find them."""
+        return attrs.evolve(self, known_picks=self.picks)
 
     @cached_property
     def labels(self) -> list[int]:
@@ -130,6 +153,13 @@ class Choice:
         sizes = np.maximum(mean, self.at_picks(mean, "min")[:, None])
         return _standard_errors(by_fold, self.at_picks(by_fold, "min"), sizes, repeats)
 
+    def _pick(self, rule: Rule) -> Indexes:
+        """Return the simplest candidate that is acceptable to `rule`, unless that is overruled."""
+        if self.override is not None and self.override.rule == rule:
+            return self.override.picks
+        picks: Indexes = self._acceptable(rule).argmax(axis=1)
+        return picks
+
     @np.errstate(all="ignore")
     def _acceptable(self, rule: Rule) -> Flags:
         scores = self.scores
@@ -150,24 +180,24 @@ class Choice:
 
 
 # Sets of curves, each with their choice. Every curve is in exactly one set.
-Choices: TypeAlias = list[tuple[Indexes, Choice]]
+Choices: TypeAlias = list[tuple[Indexes, Choice[ScoredT]]]
 
 
-class Scoring(ABC):
+class Scoring(ABC, Generic[ScoredT]):
     """Candidates, as far as the driver needs to know them."""
 
     __slots__ = ()
 
     @abstractmethod
-    def score(self, sample: Sample) -> Scored:
+    def score(self, sample: Sample) -> ScoredT:
         """Cross-validate every candidate."""
 
-    def reconsider(self, choice: Choice, sample: Sample) -> Choices:
+    def reconsider(self, choice: Choice[ScoredT], sample: Sample) -> Choices[ScoredT]:
         """Revise what the folds chose. `sample` has the same curves in the folds first tried."""
         return [(np.arange(len(choice.picks)), choice)]
 
 
-def choose(candidates: Scoring, sample: Sample, rule: Rule) -> Choices:
+def choose(candidates: Scoring[ScoredT], sample: Sample, rule: Rule) -> Choices[ScoredT]:
     """Choose for every curve of `sample`."""
     first = Choice(sample, candidates.score(sample), rule)
     return [
@@ -177,7 +207,9 @@ def choose(candidates: Scoring, sample: Sample, rule: Rule) -> Choices:
     ]
 
 
-def _rechoose_if_correlated(choice: Choice, candidates: Scoring) -> Choices:
+def _rechoose_if_correlated(
+    choice: Choice[ScoredT], candidates: Scoring[ScoredT]
+) -> Choices[ScoredT]:
     """Choose again on stretches of x, for the curves whose neighbouring errors are correlated."""
     sample, curves = choice.sample, np.arange(len(choice.picks))
     if sample.split.stretches is None or not (is_serial := choice.correlation > 0).any():
@@ -185,7 +217,9 @@ def _rechoose_if_correlated(choice: Choice, candidates: Scoring) -> Choices:
     serial, others = curves[is_serial], curves[~is_serial]
     runs = run_length(sample.levels, choice.correlation[serial], choice.widths[serial])
     stretched = sample.only(serial).on_stretches(runs)
-    choices: Choices = [(serial, Choice(stretched, candidates.score(stretched), choice.rule))]
+    choices: Choices[ScoredT] = [
+        (serial, Choice(stretched, candidates.score(stretched), choice.rule))
+    ]
     return [*choices, (others, choice.only(others))] if len(others) else choices
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, Self, runtime_checkable
 
 import attrs
 import numpy as np
@@ -143,6 +143,14 @@ class Scored(Protocol):
 
     def fitted(self, labels: Sequence[int]) -> Callable[[Floats], Floats]:
         """Fit each curve's entry of `labels` to all the rows. The result gives (curves, points)."""
+
+
+@runtime_checkable
+class ScoredBatch(Scored, Protocol):
+    """Candidates that have been cross-validated on many curves at once."""
+
+    def only(self, curves: Indexes, data: Dataset) -> Self:
+        """Return the scores and fits of some of the curves, whose rows are `data`."""
 
 
 @np.errstate(all="ignore")

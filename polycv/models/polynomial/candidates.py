@@ -149,7 +149,7 @@ class PolynomialCandidates(DegreeCandidates[Polynomial]):
                 rows = sample.only(curves)
                 wider = attrs.evolve(self, degrees=tuple(d for d in degrees if d <= top))
                 own = Choice(rows, wider.score(rows), choice.rule)
-            choices.append((curves, own.raised(earned[same], cause)))
+            choices.append((curves, own.overruled("auto", earned[same].tolist(), cause)))
         return choices
 
     def to_fit(self, solutions: Solutions, data: Dataset | None) -> Fit:
