@@ -28,7 +28,7 @@ from polycv.inputs.plans import FoldPlan, Grouped
 from polycv.inputs.points import RowMap, read_points, unequal
 from polycv.inputs.queries import read_query
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
-from polycv.models.candidates import Candidates
+from polycv.models.candidates import AnyCandidates
 from polycv.models.info import Note
 from polycv.models.report import name_rows
 from polycv.models.surface.candidates import surface_candidates
@@ -134,7 +134,7 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         options = fit_options(sigma, False, self.x_scale, self.y_scale, self.weighting, self.loss)
         plan = read_folds(folds, len(y))
         names = getattr(self, "feature_names_in_", None)
-        candidates: Candidates[Any] = polynomials
+        candidates: AnyCandidates = polynomials
         has_linear = not isinstance(self.linear, Sized) or len(self.linear) > 0
         if not is_mixed and X.shape[1] == 1 and not has_linear:
             points = read_points(X[:, 0], y, sigma, "drop")

@@ -250,7 +250,7 @@ def compare(
         raise InputError(
             f"x has {layout.columns} columns, but polynomials, Blocked and Forward need just one"
         )
-    candidates: dict[str, Candidates[Polynomial | CurveFit]] = {
+    candidates: dict[str, Candidates[Polynomial | CurveFit, Any, Any]] = {
         name: PolynomialCandidates(Powers(), (entry,), solve)
         if isinstance(entry, int)
         else FormulaCandidate(for_data(entry, layout, points.data, y_scale), points)

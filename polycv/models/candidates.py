@@ -3,13 +3,14 @@
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import MAX_DEGREE, Floats
-from polycv.core.crossval.choice import Choice, Scoring
+from polycv.core.crossval.by_refitting import FitT
+from polycv.core.crossval.choice import Choice, ScoredT, Scoring
 from polycv.core.crossval.nested import ScoredDegrees, score_degrees
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
@@ -40,8 +41,11 @@ class Fitter(Protocol):
         """Return only the fit's values at the rows, as quickly as may be."""
 
 
-class Candidates(Scoring, Generic[Model]):
-    """Models of one kind, each known by a label such as its degree."""
+class Candidates(Scoring[ScoredT], Generic[Model, FitT, ScoredT]):
+    """Models of one kind, each known by a label such as its degree.
+
+    The type parameters are the public model, the fit inside it, and what `score` gives.
+    """
 
     __slots__ = ()
 
@@ -50,11 +54,11 @@ class Candidates(Scoring, Generic[Model]):
         """Return what fits one candidate to given rows."""
 
     @abstractmethod
-    def fit(self, scored: Any, label: int) -> LeastSquares:
+    def fit(self, scored: ScoredT, label: int) -> FitT:
         """Return one candidate's fit to all the rows of one curve, from what `score` gave."""
 
     @abstractmethod
-    def model(self, fit: Any, context: FitContext) -> Model:
+    def model(self, fit: FitT, context: FitContext) -> Model:
         """Return the public model of a fit."""
 
     @property
@@ -74,17 +78,20 @@ class Candidates(Scoring, Generic[Model]):
         """Return `label`, and simpler candidates that outliers could not have bent."""
         return (label,)
 
-    def omitted(self, choice: Choice, fit: Any) -> Callable[[Floats], Floats] | None:
+    def omitted(self, choice: Choice[ScoredT], fit: FitT) -> Callable[[Floats], Floats] | None:
         """Return the size at any x of the terms that one curve's `choice` passed over."""
         return None
 
-    def notes(self, choice: Choice) -> Iterator[tuple[int, Note]]:
+    def notes(self, choice: Choice[ScoredT]) -> Iterator[tuple[int, Note]]:
         """Yield the curves for which other candidates should be tried, each with its note."""
         return iter(())
 
 
+AnyCandidates: TypeAlias = Candidates[Any, Any, Any]
+
+
 @attrs.frozen
-class DegreeCandidates(Candidates[Model]):
+class DegreeCandidates(Candidates[Model, FitT, ScoredDegrees]):
     """`degrees` of `terms`, in the caller's order, or by default as many as the rows support.
 
     With `pooled_weights`, folds are scored as scikit-learn does.
@@ -97,7 +104,7 @@ class DegreeCandidates(Candidates[Model]):
     most_terms: int = attrs.field(default=sys.maxsize, kw_only=True)
 
     @abstractmethod
-    def to_fit(self, solutions: Solutions, data: Dataset | None) -> LeastSquares:
+    def to_fit(self, solutions: Solutions, data: Dataset | None) -> FitT:
         """Turn the solver's answer for one curve into a fit. `data` is absent if partitioned."""
 
     @property
@@ -131,11 +138,11 @@ class DegreeCandidates(Candidates[Model]):
     def fitter(self, label: int) -> "DegreeFitter":
         return DegreeFitter(self.terms, label, self.solver, self.to_fit)
 
-    def fit(self, scored: ScoredDegrees, label: int) -> LeastSquares:
+    def fit(self, scored: ScoredDegrees, label: int) -> FitT:
         data = scored.source.data if isinstance(scored.source, Rows) else None
         return self.to_fit(scored.fitted([label]), data)
 
-    def notes(self, choice: Choice) -> Iterator[tuple[int, Note]]:
+    def notes(self, choice: Choice[ScoredDegrees]) -> Iterator[tuple[int, Note]]:
         tried = choice.scores.labels
         is_cut_short = self.degrees is None and tried[-1] < DEFAULT_TOP_DEGREE
         if len(tried) == 1 and not is_cut_short:

@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
-from typing import cast
 
 import attrs
 import numpy as np
 
 from polycv.core.arrays import Indexes, alike, blocks, ceil_div, similar_sizes
 from polycv.core.crossval.choice import Choice, choose
+from polycv.core.crossval.nested import ScoredDegrees
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.folds.default import default_split
 from polycv.core.folds.folds import Split
-from polycv.core.folds.levels import MAX_PROBES, Levels, Ordered, order_batch
+from polycv.core.folds.levels import MAX_PROBES, Levels, order_batch
 from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE
-from polycv.core.lstsq.fit import Solutions
 from polycv.core.lstsq.padded import MAX_PADDED_FOLDS
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import Points, RowMap
@@ -166,9 +165,9 @@ class BatchChooser:
         self, members: Indexes, sample: Sample, info: DataInfo, part: Indexes
     ) -> Iterator[ChosenTogether]:
         for places, choice in choose(self.candidates, sample.only(part), self.options.rule):
-            scores, ordered = choice.scores, cast(Ordered, choice.sample.ordered)
-            ends = ordered.data.x[..., [0, -1]].T
-            polynomials = Polynomials.of_solutions(cast(Solutions, choice.fitted), ends, info)
+            scores = choice.scores
+            ends = np.array([end(choice.sample.dataset.x, axis=-1) for end in (np.min, np.max)])
+            polynomials = Polynomials.of_solutions(choice.scored.fitted(choice.labels), ends, info)
             figures = scores.unscaled(scores.mean), scores.unscaled(choice.errors)
             details = _Unfinished(choice.without_figures(), self.candidates, info)
             own = members[part[places]]
@@ -197,7 +196,7 @@ def _by_halving(
 class _Unfinished:
     """A batch's choice, from which results and notes are made when they are asked for."""
 
-    choice: Choice
+    choice: Choice[ScoredDegrees]
     candidates: PolynomialCandidates
     info: DataInfo
 

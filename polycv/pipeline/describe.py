@@ -1,7 +1,7 @@
 """What a model knows besides its fit. Its noise and its notes are worked out on first use."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import attrs
 
@@ -11,7 +11,7 @@ from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.residuals import Residuals, describe_noise
 from polycv.core.record import Lazy
 from polycv.inputs.points import RowMap
-from polycv.models.candidates import Candidates
+from polycv.models.candidates import AnyCandidates
 from polycv.models.info import FitContext
 from polycv.pipeline.notes import find_notes, notes_on_given
 from polycv.pipeline.reweight import Treated
@@ -21,7 +21,7 @@ Pooler: TypeAlias = Callable[[LeastSquares], Residuals] | None
 
 
 def describe_given(
-    treated: Treated, rows: RowMap, candidates: Candidates[Any], label: int
+    treated: Treated, rows: RowMap, candidates: AnyCandidates, label: int
 ) -> FitContext:
     """Describe the fit of a candidate that the caller named. Its standard errors stay textbook."""
     noise, own = Lazy[Allowance](lambda: _noise(treated, None)), treated.allowance
@@ -35,7 +35,7 @@ def describe_given(
 
 
 def describe_chosen(
-    treated: Treated, rows: RowMap | None, candidates: Candidates[Any], choice: Choice, pool: Pooler
+    treated: Treated, rows: RowMap | None, candidates: AnyCandidates, choice: Choice, pool: Pooler
 ) -> FitContext:
     """Describe the winner of one curve's `choice`, whose uncertainties all allow for its noise."""
     fit, info = treated.fit, treated.info

@@ -1,7 +1,7 @@
 """The notes on a choice, on its folds, on the noise, and on rows that are far from the rest."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from polycv.core.noise.residuals import is_exact
 from polycv.core.noise.weighting import noise_ratios
 from polycv.core.scales import Scale
 from polycv.inputs.points import RowMap
-from polycv.models.candidates import Candidates
+from polycv.models.candidates import AnyCandidates
 from polycv.models.info import DataInfo, Note
 from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.report import name_rows
@@ -50,7 +50,7 @@ MIN_TURN = 1e-4
 @np.errstate(all="ignore")
 def find_notes(
     choice: Choice,
-    candidates: Candidates[Any],
+    candidates: AnyCandidates,
     info: DataInfo,
     rows: RowMap | None,
     named: Named = None,
@@ -65,7 +65,7 @@ def find_notes(
 
 
 def _findings(
-    choice: Choice, candidates: Candidates[Any], info: DataInfo, rows: RowMap | None, named: Named
+    choice: Choice, candidates: AnyCandidates, info: DataInfo, rows: RowMap | None, named: Named
 ) -> Found:
     sample, ordered = choice.sample, choice.sample.ordered
     names = named[0] if named else [f"Degree {label}" for label in choice.scores.labels]
@@ -192,7 +192,7 @@ def _leaks(choice: Choice) -> Found:
 
 @np.errstate(all="ignore")
 def notes_on_given(
-    treated: Treated, noise: Allowance, candidates: Candidates[Any], label: int, rows: RowMap
+    treated: Treated, noise: Allowance, candidates: AnyCandidates, label: int, rows: RowMap
 ) -> tuple[Note, ...]:
     """Return the notes on a candidate that the caller named, and on its described `noise`."""
     fit, info, ordered = treated.fit, treated.info, Ordered.of(treated.data)
@@ -263,7 +263,7 @@ def _outliers(
     levels: Levels,
     fitted: Callable[[Floats], Floats],
     widths: Indexes,
-    candidates: Candidates[Any],
+    candidates: AnyCandidates,
     labels: Sequence[int],
     info: DataInfo,
     rows: RowMap,

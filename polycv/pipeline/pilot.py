@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 import attrs
 import numpy as np
@@ -15,7 +14,7 @@ from polycv.core.folds.assign import x_order
 from polycv.core.noise.weighting import MAX_NOISE_ROWS
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import RowMap
-from polycv.models.candidates import Candidates
+from polycv.models.candidates import AnyCandidates
 from polycv.models.info import DataInfo
 from polycv.pipeline.options import ChoiceOptions
 from polycv.pipeline.prepare import choose_one
@@ -34,7 +33,7 @@ BREAKDOWN = 2.0
 
 
 def choose_reweighted(
-    data: Dataset, info: DataInfo, rows: RowMap, candidates: Candidates[Any], options: ChoiceOptions
+    data: Dataset, info: DataInfo, rows: RowMap, candidates: AnyCandidates, options: ChoiceOptions
 ) -> tuple[Choice, Treated]:
     """Score all candidates under one pilot fit's weights. Return the choice and its fit."""
     choice = choose_one(candidates, data, rows, options)
@@ -63,7 +62,7 @@ def choose_reweighted(
 
 @np.errstate(all="ignore")
 def best_robust_fit(
-    candidates: Candidates[Any], labels: Iterable[int], data: Dataset, info: DataInfo
+    candidates: AnyCandidates, labels: Iterable[int], data: Dataset, info: DataInfo
 ) -> tuple[int, Treated] | None:
     """Return the label whose rough bisquare fit to a sample has the lowest BIC, and that fit."""
     sample = data.take(x_order(data.x)[thinned(len(data), MAX_NOISE_ROWS)])

@@ -26,7 +26,9 @@ DILUTION_EVENNESS = 2.0
 
 
 @np.errstate(all="ignore")
-def best_scales(choice: Choice, candidates: DegreeCandidates[Any], axis: Axis) -> list[ScaleName]:
+def best_scales(
+    choice: Choice, candidates: DegreeCandidates[Any, Any], axis: Axis
+) -> list[ScaleName]:
     """Return each curve's best scale of x, given its `choice` on the linear one."""
     sample, count = choice.sample, len(choice.picks)
     risks, widths = np.full((2, len(SCALES), count), np.inf)

@@ -9,7 +9,7 @@ from polycv.core.crossval.choice import Choice
 from polycv.core.crossval.rivals import Joined, Rivals
 from polycv.core.dataset import Dataset
 from polycv.inputs.points import Points
-from polycv.models.candidates import Candidates, DegreeCandidates, Model
+from polycv.models.candidates import AnyCandidates, Candidates, DegreeCandidates, Model
 from polycv.models.info import DataInfo
 from polycv.pipeline.describe import Pooler, describe_chosen, describe_given
 from polycv.pipeline.notes import find_notes
@@ -23,12 +23,12 @@ from polycv.results.selection import Selection
 
 
 def select(
-    points: Points, candidates: Candidates[Model], options: ChoiceOptions
+    points: Points, candidates: Candidates[Model, Any, Any], options: ChoiceOptions
 ) -> Selection[Model]:
     """Choose among `candidates` for one curve, and fit the winner."""
     choice, info, treated = _decide(points, candidates, options)
     if options.fit.x_scale == "auto":
-        [scale] = best_scales(choice, cast(DegreeCandidates[Any], candidates), points.axis)
+        [scale] = best_scales(choice, cast(DegreeCandidates[Any, Any], candidates), points.axis)
         if scale != "linear":
             options = attrs.evolve(options, fit=attrs.evolve(options.fit, x_scale=scale))
             choice, info, treated = _decide(points, candidates, options)
@@ -36,7 +36,7 @@ def select(
 
 
 def _decide(
-    points: Points, candidates: Candidates[Any], options: ChoiceOptions
+    points: Points, candidates: AnyCandidates, options: ChoiceOptions
 ) -> tuple[Choice, DataInfo, Treated | None]:
     """Choose on named scales. Also return the winner's fit, if it has weights of its own."""
     data, info = prepare(points, options.fit)
@@ -48,7 +48,7 @@ def _decide(
 
 def conclude(
     choice: Choice,
-    candidates: Candidates[Model],
+    candidates: Candidates[Model, Any, Any],
     info: DataInfo,
     points: Points | None,
     treated: Treated | None = None,
@@ -64,7 +64,7 @@ def conclude(
 
 
 def select_among(
-    points: Points, named: Mapping[str, Candidates[Any]], options: ChoiceOptions
+    points: Points, named: Mapping[str, AnyCandidates], options: ChoiceOptions
 ) -> Comparison:
     """Choose among unlike models, each of which is a single candidate, and fit them all."""
     data, info = prepare(points, options.fit)
@@ -87,7 +87,7 @@ def select_among(
 
 
 def fit_one(
-    points: Points, candidates: Candidates[Model], label: int, options: FitOptions
+    points: Points, candidates: Candidates[Model, Any, Any], label: int, options: FitOptions
 ) -> Model:
     """Fit the candidate that the caller named."""
     treated = treat(candidates.fitter(label), *prepare(points, options), options)

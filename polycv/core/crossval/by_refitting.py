@@ -1,6 +1,7 @@
 """Held-out errors of any model that can be fitted, by fitting it again on every fold."""
 
 from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 import attrs
 import numpy as np
@@ -13,13 +14,15 @@ from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.uncertainty import LeastSquares, unit_errors
 from polycv.errors import NumericalError
 
+FitT = TypeVar("FitT", bound=LeastSquares)
+
 
 @attrs.frozen(eq=False)
-class Refitted:
+class Refitted(Generic[FitT]):
     """One candidate, with its `scores` and its `fit` to all of `data`."""
 
     scores: Scores
-    fit: LeastSquares
+    fit: FitT
     data: Dataset
 
     @np.errstate(all="ignore")
@@ -42,8 +45,8 @@ class Refitted:
 
 @np.errstate(all="ignore")
 def score_by_refitting(
-    whole: LeastSquares, refit: Callable[[Dataset], LeastSquares], data: Dataset, split: Split
-) -> Refitted:
+    whole: FitT, refit: Callable[[Dataset], FitT], data: Dataset, split: Split
+) -> Refitted[FitT]:
     """Score the model whose fit to all of `data` is `whole`. `refit` fits it to training sets."""
     width, unit = whole.count - whole.dof, data.extent.residual_unit
     errors = []

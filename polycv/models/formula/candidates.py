@@ -10,7 +10,6 @@ from polycv.core.arrays import Floats
 from polycv.core.crossval.by_refitting import Refitted, score_by_refitting
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
-from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.scales import Scale
 from polycv.errors import ConvergenceError
 from polycv.inputs.points import Points
@@ -24,13 +23,13 @@ from polycv.models.info import FitContext, Note
 
 
 @attrs.frozen
-class FormulaCandidate(Candidates[CurveFit]):
+class FormulaCandidate(Candidates[CurveFit, Estimate, Refitted[Estimate]]):
     """The one candidate that is the formula of `spec`. Its model keeps the `points`."""
 
     spec: CurveSpec
     points: Points
 
-    def score(self, sample: Sample) -> Refitted:
+    def score(self, sample: Sample) -> Refitted[Estimate]:
         whole = fit_formula(self.spec, sample.dataset)
         if not (findings := _findings(whole)).converged:
             raise ConvergenceError(f"on all the rows, {findings.reason}")
@@ -43,7 +42,7 @@ class FormulaCandidate(Candidates[CurveFit]):
     def fitter(self, label: int) -> "FormulaFitter":
         return FormulaFitter(self.spec, Budget(self.spec.limit))
 
-    def fit(self, scored: Refitted, label: int) -> LeastSquares:
+    def fit(self, scored: Refitted[Estimate], label: int) -> Estimate:
         return scored.fit
 
     def model(self, fit: Estimate, context: FitContext) -> CurveFit:

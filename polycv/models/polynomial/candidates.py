@@ -1,7 +1,5 @@
 """The powers of one x, as the terms of a fit and as candidates."""
 
-from typing import cast
-
 import attrs
 import numpy as np
 
@@ -112,7 +110,7 @@ class Powers:
 
 
 @attrs.frozen
-class PolynomialCandidates(DegreeCandidates[Polynomial]):
+class PolynomialCandidates(DegreeCandidates[Polynomial, Fit]):
     """Degrees of the powers of one x."""
 
     def score(self, sample: Sample) -> ScoredDegrees:
@@ -121,7 +119,7 @@ class PolynomialCandidates(DegreeCandidates[Polynomial]):
         limited = self.limited(most) if most <= DEFAULT_TOP_DEGREE else self
         return DegreeCandidates.score(limited, sample)
 
-    def reconsider(self, choice: Choice, sample: Sample) -> Choices:
+    def reconsider(self, choice: Choice[ScoredDegrees], sample: Sample) -> Choices[ScoredDegrees]:
         """Where errors are correlated or the highest degree won, raise the degree if earned."""
         if sample.split.stretches is None:
             return super().reconsider(choice, sample)
@@ -139,7 +137,7 @@ class PolynomialCandidates(DegreeCandidates[Polynomial]):
         is_raised = earned > degree[doubtful]
         raised, earned, causes = doubtful[is_raised], earned[is_raised], causes[is_raised]
         kept = np.delete(np.arange(len(picks)), raised)
-        choices: Choices = [(kept, choice.only(kept))] if len(kept) else []
+        choices: Choices[ScoredDegrees] = [(kept, choice.only(kept))] if len(kept) else []
         # A degree that was not scored yet is, with the further ones that its intervals allow for.
         tops = np.where(earned > labels[-1], earned + len(OMITTED_SHARES), labels[-1]).tolist()
         for same in alike(zip(causes.tolist(), tops, strict=True)):
@@ -158,7 +156,8 @@ class PolynomialCandidates(DegreeCandidates[Polynomial]):
     def model(self, fit: Fit, context: FitContext) -> Polynomial:
         return Polynomial(fit, context)
 
-    def omitted(self, choice: Choice, fit: Fit) -> NextTerms | None:
-        scored, [degree] = cast(ScoredDegrees, choice.scored), choice.labels
+    def omitted(self, choice: Choice[ScoredDegrees], fit: Fit) -> NextTerms | None:
+        scored = choice.scored
+        [degree] = choice.labels
         ahead = min(degree + len(OMITTED_SHARES), choice.sample.levels.count)
         return next_terms(widen(scored.source, scored.full, ahead), degree, fit)

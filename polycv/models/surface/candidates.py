@@ -18,6 +18,7 @@ from polycv.core.lstsq.fit import Solutions, factor_all, solve_all, widen
 from polycv.core.lstsq.rows import Rows
 from polycv.models.candidates import Candidates, DegreeCandidates, Fitter
 from polycv.models.info import FitContext, Note
+from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.surface.basis import SurfaceBasis
 from polycv.models.surface.features import Features
 from polycv.models.surface.fit import NextDegree, SurfaceFit, next_degree
@@ -32,12 +33,14 @@ LOOK_AHEAD = 2
 
 
 def surface_candidates(
-    polynomials: DegreeCandidates[Any], features: Features, data: Dataset, every_form: bool = False
-) -> Candidates[Surface]:
+    polynomials: PolynomialCandidates, features: Features, data: Dataset, every_form: bool = False
+) -> Candidates[Surface, SurfaceFit, Any]:
     """Return surfaces with the options of `polynomials`. Default degrees may try `every_form`."""
     degrees, solver, pooled = polynomials.degrees, polynomials.solver, polynomials.pooled_weights
     terms = TotalDegree.of(features.layout, data.x, max(degrees or [0]))
-    base = SurfaceCandidates(terms, degrees, solver, features, pooled_weights=pooled)
+    base = SurfaceCandidates(
+        terms=terms, degrees=degrees, solver=solver, features=features, pooled_weights=pooled
+    )
     if degrees or features.is_single:
         return base
     forms = features.forms() if every_form else [features]
@@ -46,14 +49,15 @@ def surface_candidates(
 
 
 @attrs.frozen
-class SurfaceCandidates(DegreeCandidates[Surface]):
+class SurfaceCandidates(DegreeCandidates[Surface, SurfaceFit]):
     """Total degrees of the monomials of `features`, in one form."""
 
+    terms: TotalDegree
     features: Features
 
     def with_terms(self, **changes: Any) -> Self:
         """Return these candidates with some fields of their `TotalDegree` changed."""
-        return attrs.evolve(self, terms=attrs.evolve(cast(TotalDegree, self.terms), **changes))
+        return attrs.evolve(self, terms=attrs.evolve(self.terms, **changes))
 
     def score(self, sample: Sample) -> ScoredDegrees:
         """A default fold that cannot score even the plane gets the mean of the other folds."""
@@ -81,8 +85,8 @@ class SurfaceCandidates(DegreeCandidates[Surface]):
     def model(self, fit: SurfaceFit, context: FitContext) -> Surface:
         return Surface(fit, context, self.features)
 
-    def omitted(self, choice: Choice, fit: SurfaceFit) -> NextDegree | None:
-        return next_degree(cast(ScoredDegrees, choice.scored).full, fit)
+    def omitted(self, choice: Choice[ScoredDegrees], fit: SurfaceFit) -> NextDegree | None:
+        return next_degree(choice.scored.full, fit)
 
     def score_while_gaining(self, sample: Sample) -> tuple[ScoredDegrees, InSample, Floats]:
         """Score the degrees from 0 until they stop gaining. Return their fits and risks too."""
@@ -128,7 +132,7 @@ class ScoredForms:
 
 
 @attrs.frozen
-class FormCandidates(Candidates[Surface]):
+class FormCandidates(Candidates[Surface, SurfaceFit, ScoredForms]):
     """The default degrees in `forms`, from simple to complex.
 
     A label is `degree * len(forms) + form`.
@@ -167,7 +171,7 @@ class FormCandidates(Candidates[Surface]):
 
     def limited(self, most_terms: int) -> Self:
         # Half the rows, for the quadratic too, still leaves a robust fit a majority to go by.
-        rows = cast(TotalDegree, self.forms[0].terms).rows
+        rows = self.forms[0].terms.rows
         return attrs.evolve(self, forms=[form.with_terms(min_dof=rows // 2) for form in self.forms])
 
     def simpler(self, label: int) -> list[int]:
@@ -187,15 +191,15 @@ class FormCandidates(Candidates[Surface]):
         form = next(form for form in self.forms if used <= set(form.features.layout.terms(degree)))
         return form.model(fit, context)
 
-    def omitted(self, choice: Choice, fit: SurfaceFit) -> NextDegree | None:
+    def omitted(self, choice: Choice[ScoredForms], fit: SurfaceFit) -> NextDegree | None:
         """The next degree comes from the fullest form that extends the fit."""
-        factors = [member.full for member in cast(ScoredForms, choice.scored).members]
+        factors = [member.full for member in choice.scored.members]
         return next(filter(None, (next_degree(full, fit) for full in factors[::-1])), None)
 
-    def notes(self, choice: Choice) -> Iterator[tuple[int, Note]]:
+    def notes(self, choice: Choice[ScoredForms]) -> Iterator[tuple[int, Note]]:
         whole = max(self.forms, key=lambda form: form.features.interactions)
         # A column of m distinct values has no power above m - 1, however many rows there are.
-        top, distinct = len(choice.scores.labels) - 1, cast(TotalDegree, whole.terms).distinct
+        top, distinct = len(choice.scores.labels) - 1, whole.terms.distinct
         if len(distinct) > 1 and max(whole.labels(choice.sample.levels.count)) < 2:
             finding = "There are too few rows for all the squares and products of the curvature."
         elif choice.picks[0] == top < sum(values - 1 for values in distinct):
