@@ -14,6 +14,7 @@ from polycv.core.crossval.choice import Choice, ScoredT, Scoring
 from polycv.core.crossval.nested import ScoredDegrees, score_degrees
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
+from polycv.core.folds.folds import Split
 from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Terms
 from polycv.core.lstsq.fit import Solutions, solve_all
 from polycv.core.lstsq.rows import Rows
@@ -41,6 +42,20 @@ class Fitter(Protocol):
         """Return only the fit's values at the rows, as quickly as may be."""
 
 
+@attrs.frozen
+class Description:
+    """One scored candidate, as a report shows it.
+
+    `form` tells apart candidates that share a degree. An F test against the candidate before is
+    valid only if this one `extends_previous`, by having all its terms.
+    """
+
+    name: str
+    degree: int = 0
+    form: str = ""
+    extends_previous: bool = True
+
+
 class Candidates(Scoring[ScoredT], Generic[Model, FitT, ScoredT]):
     """Models of one kind, each known by a label such as its degree.
 
@@ -60,6 +75,14 @@ class Candidates(Scoring[ScoredT], Generic[Model, FitT, ScoredT]):
     @abstractmethod
     def model(self, fit: FitT, context: FitContext) -> Model:
         """Return the public model of a fit."""
+
+    def describe(self, scored: ScoredT) -> list[Description]:
+        """Describe each label of `scored`, in the order of its scores."""
+        return [Description(f"degree {label}", label) for label in scored.scores.labels]
+
+    def describe_folds(self, split: Split) -> str:
+        """Name the folds on which `score` tests these candidates, when it is given `split`."""
+        return split.description
 
     @property
     def listed(self) -> tuple[int, ...] | None:

@@ -68,7 +68,11 @@ def _findings(
     choice: Choice, candidates: AnyCandidates, info: DataInfo, rows: RowMap | None, named: Named
 ) -> Found:
     sample, ordered = choice.sample, choice.sample.ordered
-    names = named[0] if named else [f"Degree {label}" for label in choice.scores.labels]
+    names = (
+        named[0]
+        if named
+        else [each.name.capitalize() for each in candidates.describe(choice.scored)]
+    )
     if named is None:
         yield from candidates.notes(choice)
     yield from _dominant_folds(choice, names)

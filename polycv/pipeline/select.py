@@ -60,7 +60,7 @@ def conclude(
         treated = Treated(candidates.fit(choice.scored, choice.labels[0]), data, info)
     context = describe_chosen(treated, points.rows if points else None, candidates, choice, pool)
     model = candidates.model(treated.fit, context)
-    return Selection.of(choice, candidates.listed, model, info, points)
+    return Selection.of(choice, candidates, model, points)
 
 
 def select_among(

@@ -1,6 +1,5 @@
 """The chosen degree, and the evidence for it."""
 
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import attrs
@@ -14,11 +13,10 @@ from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.inputs.points import Points
 from polycv.models.base import FittedModel
+from polycv.models.candidates import AnyCandidates, Description
 from polycv.models.info import DataInfo, Note
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
-from polycv.models.surface.candidates import ScoredForms
-from polycv.models.surface.layout import Layout
 from polycv.models.view import ModelView
 from polycv.results.reason import explain_choice
 
@@ -63,7 +61,8 @@ class Selection(Record, Reported, Generic[Chosen]):
     rule: Rule
     reason: str
     x_scale: ScaleName
-    _layouts: tuple[Layout, ...]
+    # The candidates from simple to complex, which is also the order of `_anova`.
+    _descriptions: tuple[Description, ...]
     _picks: Lazy[tuple[int, ...]]
     _anova: Anova
     _source: str
@@ -71,44 +70,40 @@ class Selection(Record, Reported, Generic[Chosen]):
 
     @classmethod
     def of(
-        cls,
-        choice: Choice,
-        listed: tuple[int, ...] | None,
-        model: Any,
-        info: DataInfo,
-        points: Points | None,
+        cls, choice: Choice, candidates: AnyCandidates, model: Any, points: Points | None
     ) -> Self:
-        """Put one curve's choice in the caller's units, in the order of the `listed` degrees."""
-        scores, sample = choice.scores, choice.sample
-        degrees, folds = scores.labels, sample.split.description
-        layouts = choice.scored.layouts if isinstance(choice.scored, ScoredForms) else ()
-        if layouts:
-            degrees = tuple(range(len(layouts)))
-            folds = "leave-one-out cross-validation" if sample.split.is_default else folds
-        candidates = listed or degrees
-        order = [degrees.index(degree) for degree in candidates]
+        """Put one curve's choice in the caller's units, and in the caller's order of degrees."""
+        scores = choice.scores
+        sample = choice.sample
+        descriptions = tuple(candidates.describe(choice.scored))
+        degrees = tuple(description.degree for description in descriptions)
+        listed = candidates.listed or degrees
+        order = [degrees.index(degree) for degree in listed]
 
         def arranged(values: Floats) -> Floats:
             unscaled: Floats = scores.unscaled(values)[0]
-            return read_only((unscaled if candidates == degrees else unscaled[order]).T)
+            return read_only((unscaled if listed == degrees else unscaled[order]).T)
 
-        extent, squares = sample.data.extent, read_only(choice.in_sample.squares[0])
+        info: DataInfo = model._info
+        extent = sample.data.extent
+        squares = read_only(choice.in_sample.squares[0])
         unit = extent.unit.item() / extent.least_sigma
+        folds = candidates.describe_folds(sample.split)
         return cls(
-            model,
-            degrees[choice.picks.item()],
-            candidates,
-            arranged(scores.mean),
-            arranged(choice.errors),
-            arranged(scores.by_fold),
-            choice.rule,
-            explain_choice(choice, [f"degree {degree}" for degree in degrees]),
-            info.x_scale.name,
-            layouts,
-            Lazy(lambda: tuple(degrees[choice.picks_by(rule).item()] for rule in RULES)),
-            Anova(scores.widths, squares, unit, extent.count, sample.log_sigma),
-            f"{info.count_points(extent.count)} with {folds}",
-            points,
+            model=model,
+            degree=degrees[choice.picks.item()],
+            candidates=listed,
+            scores=arranged(scores.mean),
+            standard_errors=arranged(choice.errors),
+            fold_scores=arranged(scores.by_fold),
+            rule=choice.rule,
+            reason=explain_choice(choice, [description.name for description in descriptions]),
+            x_scale=info.x_scale.name,
+            descriptions=descriptions,
+            picks=Lazy(lambda: tuple(degrees[choice.picks_by(rule).item()] for rule in RULES)),
+            anova=Anova(scores.widths, squares, unit, extent.count, sample.log_sigma),
+            source=f"{info.count_points(extent.count)} with {folds}",
+            points=points,
         )
 
     @property
@@ -143,22 +138,21 @@ class Selection(Record, Reported, Generic[Chosen]):
         >>> list(select_degree(range(6), [0, 1, 4, 9, 16, 26]).table())
         ['degree', 'score', 'standard_error', 'training_error', 'aic', 'bic', 'f', 'p']
         """
+        anova = self._anova.columns()
+        is_nested = [description.extends_previous for description in self._descriptions]
+        anova |= {name: np.where(is_nested, anova[name], np.nan) for name in ("f", "p")}
         places = np.argsort(self.candidates).argsort()
-        columns = {
+        return {
             "degree": np.array(self.candidates),
-            **({"form": np.array(self._forms)} if self._layouts else {}),
+            **({"form": np.array(self._forms)} if self._forms else {}),
             "score": self.scores.copy(),
             "standard_error": self.standard_errors.copy(),
-            **{name: column[places] for name, column in self._anova.columns().items()},
+            **{name: column[places] for name, column in anova.items()},
         }
-        for degree, (before, after) in enumerate(pairwise(self._layouts)):
-            if not set(before.terms(degree)) <= set(after.terms(degree)):  # F needs nested fits
-                columns["f"][degree + 1] = columns["p"][degree + 1] = np.nan
-        return columns
 
     @property
     def _forms(self) -> list[str]:
-        return [layout.describe(degree) for degree, layout in enumerate(self._layouts)]
+        return [description.form for description in self._descriptions if description.form]
 
     def view(self) -> ModelView:
         """Return what a plot needs of the chosen model and its points."""

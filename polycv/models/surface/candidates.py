@@ -13,16 +13,16 @@ from polycv.core.crossval.choice import Choice
 from polycv.core.crossval.nested import ScoredDegrees
 from polycv.core.crossval.scores import InSample, Sample, Scores
 from polycv.core.dataset import Dataset
+from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.fit import Solutions, factor_all, solve_all, widen
 from polycv.core.lstsq.rows import Rows
-from polycv.models.candidates import Candidates, DegreeCandidates, Fitter
+from polycv.models.candidates import Candidates, DegreeCandidates, Description, Fitter
 from polycv.models.info import FitContext, Note
 from polycv.models.polynomial.candidates import PolynomialCandidates
-from polycv.models.surface.basis import SurfaceBasis
+from polycv.models.surface.basis import SurfaceBasis, Term
 from polycv.models.surface.features import Features
 from polycv.models.surface.fit import NextDegree, SurfaceFit, next_degree
-from polycv.models.surface.layout import Layout
 from polycv.models.surface.model import Surface
 from polycv.models.surface.terms import TotalDegree
 
@@ -30,6 +30,8 @@ from polycv.models.surface.terms import TotalDegree
 ALWAYS_TRIED = 4
 # It is then tried this far beyond its best degree, as a symmetric shape gains at every other one.
 LOOK_AHEAD = 2
+# A surface has at most this many forms: with or without products, and slopes by category.
+MAX_FORMS = 4
 
 
 def surface_candidates(
@@ -114,60 +116,82 @@ class SurfaceCandidates(DegreeCandidates[Surface, SurfaceFit]):
         return scored, attrs.evolve(scored.in_sample(sample.levels), range_leverage=leverage[None])
 
 
+def _label(degree: int, form: int) -> int:
+    """Number a degree in one of its forms. Labels rise with the degree, and then with the form."""
+    return degree * MAX_FORMS + form
+
+
+def _degree_and_form(label: int) -> tuple[int, int]:
+    return divmod(label, MAX_FORMS)
+
+
 @attrs.frozen(eq=False)
 class ScoredForms:
-    """Each degree from 0 in its best form, which `layouts` gives. `members` has every form."""
+    """Each degree from 0 in its best form. `members` has all the degrees of every form."""
 
     scores: Scores
     fits: InSample
-    layouts: tuple[Layout, ...]
     members: Sequence[ScoredDegrees]
 
     def in_sample(self, levels: Levels) -> InSample:
         return self.fits
 
     def fitted(self, labels: Sequence[int]) -> Solutions:
-        degree, form = divmod(labels[0], len(self.members))
+        degree, form = _degree_and_form(labels[0])
         return self.members[form].fitted([degree])
 
 
 @attrs.frozen
 class FormCandidates(Candidates[Surface, SurfaceFit, ScoredForms]):
-    """The default degrees in `forms`, from simple to complex.
-
-    A label is `degree * len(forms) + form`.
-    """
+    """The default degrees in `forms`, from simple to complex."""
 
     forms: Sequence[SurfaceCandidates]
 
     def score(self, sample: Sample) -> ScoredForms:
         scored = [form.score_while_gaining(sample) for form in self.forms]
         members, fits, risks = zip(*scored, strict=True)
-        best = []
-        for degree in range(max(map(len, risks))):
-            # Forms with the same terms differ only by rounding, so the simplest stands for them.
-            distinct: dict[object, int] = {}
-            for form in (form for form, own in enumerate(risks) if degree < len(own)):
-                distinct.setdefault(members[form].full.design.basis.up_to(degree).terms, form)
-            best.append((degree, min(distinct.values(), key=lambda form: risks[form][degree])))
+        best = list(enumerate(_best_forms(members, risks)))
 
-        def gathered(records: Sequence[Any], *names: str) -> dict[str, Any]:
-            return {n: np.stack([getattr(records[f], n)[:, d] for d, f in best], 1) for n in names}
+        def gathered(by_form: Sequence[Floats]) -> Floats:
+            return np.stack([by_form[form][:, degree] for degree, form in best], axis=1)
 
-        parts, longest = [member.scores for member in members], best[-1][1]
+        parts = [member.scores for member in members]
         scores = Scores(
-            tuple(degree * len(members) + form for degree, form in best),
-            tuple(parts[form].widths[degree] for degree, form in best),
+            labels=tuple(_label(degree, form) for degree, form in best),
+            widths=tuple(parts[form].widths[degree] for degree, form in best),
+            mean=gathered([part.mean for part in parts]),
+            rounding_floor=gathered([part.rounding_floor for part in parts]),
+            by_fold=gathered([part.by_fold for part in parts]),
             unit=parts[0].unit,
-            **gathered(parts, "mean", "rounding_floor", "by_fold"),
         )
-        in_sample = attrs.evolve(fits[longest], **gathered(fits, "squares", "range_leverage"))
-        layouts = tuple(self.forms[form].features.layout for _, form in best)
-        return ScoredForms(scores, in_sample, layouts, members)
+        _, form_of_highest = best[-1]
+        in_sample = attrs.evolve(
+            fits[form_of_highest],
+            squares=gathered([fit.squares for fit in fits]),
+            range_leverage=gathered([fit.range_leverage for fit in fits]),
+        )
+        return ScoredForms(scores, in_sample, members)
+
+    def describe(self, scored: ScoredForms) -> list[Description]:
+        descriptions = []
+        previous_terms: set[Term] = set()
+        for degree, form in map(_degree_and_form, scored.scores.labels):
+            layout = self.forms[form].features.layout
+            terms = set(layout.terms(degree))
+            descriptions.append(
+                Description(
+                    f"degree {degree}", degree, layout.describe(degree), previous_terms <= terms
+                )
+            )
+            previous_terms = terms
+        return descriptions
+
+    def describe_folds(self, split: Split) -> str:
+        return "leave-one-out cross-validation" if split.is_default else split.description
 
     def labels(self, levels: int) -> list[int]:
         degrees = (form.labels(levels)[: ALWAYS_TRIED + 1] for form in self.forms)
-        return sorted(d * len(self.forms) + form for form, own in enumerate(degrees) for d in own)
+        return sorted(_label(degree, form) for form, own in enumerate(degrees) for degree in own)
 
     def limited(self, most_terms: int) -> Self:
         # Half the rows, for the quadratic too, still leaves a robust fit a majority to go by.
@@ -175,19 +199,22 @@ class FormCandidates(Candidates[Surface, SurfaceFit, ScoredForms]):
         return attrs.evolve(self, forms=[form.with_terms(min_dof=rows // 2) for form in self.forms])
 
     def simpler(self, label: int) -> list[int]:
-        return sorted({min(label, len(self.forms)), min(label, 3 * len(self.forms) - 1), label})
+        simplest_plane = _label(1, 0)
+        fullest_quadratic = _label(2, len(self.forms) - 1)
+        return sorted({min(label, simplest_plane), min(label, fullest_quadratic), label})
 
     def fitter(self, label: int) -> Fitter:
-        degree, form = divmod(label, len(self.forms))
+        degree, form = _degree_and_form(label)
         return self.forms[form].fitter(degree)
 
     def fit(self, scored: ScoredForms, label: int) -> SurfaceFit:
-        degree, form = divmod(label, len(self.forms))
+        degree, form = _degree_and_form(label)
         return self.forms[form].fit(scored.members[form], degree)
 
     def model(self, fit: SurfaceFit, context: FitContext) -> Surface:
         """The fit's form is the simplest that has all its terms."""
-        used, degree = set(fit.basis.terms), fit.basis.degree
+        used = set(fit.basis.terms)
+        degree = fit.basis.degree
         form = next(form for form in self.forms if used <= set(form.features.layout.terms(degree)))
         return form.model(fit, context)
 
@@ -209,3 +236,16 @@ class FormCandidates(Candidates[Surface, SurfaceFit, ScoredForms]):
         if not choice.is_exact[0] and choice.widths[0] < choice.sample.levels.count:
             remedy = "Add rows, name some columns in linear, or pass degrees."
             yield 0, Note("highest-degree", f"{finding} {remedy}")
+
+
+def _best_forms(members: Sequence[ScoredDegrees], risks: Sequence[Floats]) -> Iterator[int]:
+    """Yield, for each degree from 0, the form in which that degree has the lowest risk."""
+    for degree in range(max(map(len, risks))):
+        # Forms with the same terms differ only by rounding, so the simplest stands for them.
+        distinct: dict[object, int] = {}
+        for form, member in enumerate(members):
+            if degree < len(risks[form]):
+                distinct.setdefault(
+                    cast(SurfaceBasis, member.full.design.basis).up_to(degree).terms, form
+                )
+        yield min(distinct.values(), key=lambda form: risks[form][degree])
