@@ -22,21 +22,23 @@ from polycv.pipeline.options import ChoiceOptions, FitOptions
 @np.errstate(all="ignore")
 def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     """Return the data to fit, and what a model must remember of it. "auto" is left for later."""
-    data, rows, weighting = points.data, points.rows, options.weighting
+    data = points.data
+    rows = points.rows
+    weighting = options.weighting
     x_scale = Scale.for_values(options.named_x_scale, data.x)
     y_scale = Scale.for_values(options.y_scale, data.y)
     noise = None if weighting in (None, "auto", "even") else NoiseModel(weighting)
     info = DataInfo(
-        points.axis,
-        points.names,
-        data.sigma is not None,
-        options.absolute_sigma,
-        rows.dropped,
-        x_scale,
-        y_scale,
-        noise,
-        options.loss,
-        weighting == "even",
+        axis=points.axis,
+        names=points.names,
+        weighted=data.sigma is not None,
+        absolute_sigma=options.absolute_sigma,
+        dropped=rows.dropped,
+        x_scale=x_scale,
+        y_scale=y_scale,
+        noise=noise,
+        loss=options.loss,
+        even=weighting == "even",
     )
     if x_scale.is_linear and y_scale.is_linear and noise is None:
         return data, info
