@@ -177,8 +177,7 @@ class Selection(Record, Reported, Generic[Chosen]):
         return self.model.dropped
 
     def __repr__(self) -> str:
-        kinds = [note.kind for note in self.notes]
-        return f"<Selection of degree {self.degree}{f', with notes {kinds}' if kinds else ''}>"
+        return f"<Selection of degree {self.degree}>"
 
     def _report(self) -> Report:
         table: list[tuple[str, ...]] = [("degree", "score", "standard error", "picked by")]

@@ -208,3 +208,19 @@ def test_a_weighted_line_over_many_decades_is_plain_and_raises_no_warning():
 def test_labels_of_pandas_own_types_group_as_a_list_does(dtype):
     labels = pd.Series(["2024-03-02", "2024-01-05", None, "2024-03-02", "2023-12-31"], dtype=dtype)
     assert Grouped(labels).codes.tolist() == [2, 1, -1, 2, 0]
+
+
+def test_repr_computes_nothing():
+    calls = []
+
+    def counting(a, b):
+        calls.append(a.shape)
+        return np.linalg.lstsq(a, b)[0]
+
+    x = np.geomspace(1, 100, 30)
+    result = select_degree(
+        x, np.log(x) + np.random.default_rng(0).normal(0, 0.1, 30), solver=counting
+    )
+    calls.clear()
+    assert repr(result) == f"<Selection of degree {result.degree}>"
+    assert not calls
