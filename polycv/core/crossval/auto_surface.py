@@ -28,10 +28,7 @@ def assess_unordered(scores: Scores, fits: InSample, sample: Sample) -> Risks:
     # A new row's leverage averages p/(n − p) at least, where that of the fitted rows averages p/n.
     leverage = np.fmax(fits.range_leverage, widths / (levels.rows - widths))
     analytic = np.add(*analytic_errors(fits, levels, widths, leverage))
-    is_usable = scores.usable_folds(fits.is_constant[0])
-    held_out = scores.mean
-    if not is_usable.all():
-        held_out = scores.by_fold.mean(axis=2, where=is_usable) if is_usable.any() else analytic
+    held_out = np.where(np.isnan(scores.held_out), analytic, scores.held_out)
     # The terms that every degree has, such as categories, must not make the others cheap.
     own = widths - widths[0] + 1 if fits.is_constant[0] else widths
     charged = np.minimum(own, np.sqrt(FULLY_CHARGED * own))

@@ -66,7 +66,8 @@ class Scores:
     The candidates run from simple to complex. `labels` are their numbers, such as degrees, and
     `widths` count their coefficients. `rounding_floor` is the score that rounding alone could give.
     `by_fold` has a last axis of folds. A curve's scores times the square of its
-    `unit` are in the caller's units.
+    `unit` are in the caller's units. If the scorer set folds aside, `usable_mean` is the mean over
+    the others, or NaN if none is left.
     """
 
     labels: tuple[int, ...]
@@ -75,15 +76,17 @@ class Scores:
     rounding_floor: Floats
     by_fold: Floats
     unit: Floats
+    usable_mean: Floats | None = None
 
     @cached_property
     def exact(self) -> Flags:
         """Marks the scores that rounding in y could account for."""
         return (self.mean <= self.rounding_floor) & (self.mean < np.inf)
 
-    def usable_folds(self, has_constant: bool) -> Flags:
-        """Mark one curve's folds that can score the plane, as they train on all its terms."""
-        return np.asarray(np.isfinite(self.by_fold[0, : 2 if has_constant else 1]).all(axis=0))
+    @property
+    def held_out(self) -> Floats:
+        """The mean error on the folds that were not set aside."""
+        return self.mean if self.usable_mean is None else self.usable_mean
 
     def lowest(self, values: Floats) -> Flags:
         """Mark the lowest of each curve's `values`, its ties, and any candidate that is exact."""

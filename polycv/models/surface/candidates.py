@@ -62,15 +62,8 @@ class SurfaceCandidates(DegreeCandidates[Surface, SurfaceFit]):
         return attrs.evolve(self, terms=attrs.evolve(self.terms, **changes))
 
     def score(self, sample: Sample) -> ScoredDegrees:
-        """A default fold that cannot score even the plane gets the mean of the other folds."""
         scored = DegreeCandidates.score(self, sample)
-        by_fold = scored.scores.by_fold
-        is_usable = scored.scores.usable_folds(has_constant=scored.scores.labels[0] == 0)
-        if not sample.split.is_default or is_usable.all() or not is_usable.any():
-            return scored
-        mean = by_fold.mean(axis=2, where=is_usable)
-        by_fold = np.where(is_usable, by_fold, mean[..., None])
-        return attrs.evolve(scored, scores=attrs.evolve(scored.scores, mean=mean, by_fold=by_fold))
+        return attrs.evolve(scored, scores=_without_planeless_folds(scored.scores, sample.split))
 
     @np.errstate(all="ignore")
     def to_fit(self, solutions: Solutions, data: Dataset | None = None) -> SurfaceFit:
@@ -114,6 +107,24 @@ class SurfaceCandidates(DegreeCandidates[Surface, SurfaceFit]):
             scores = attrs.evolve(scores, unit=data.extent.unit / np.sqrt(data.weights.mean()))
         scored = ScoredDegrees(rows, self.solver, scores, full)
         return scored, attrs.evolve(scored.in_sample(sample.levels), range_leverage=leverage[None])
+
+
+def _without_planeless_folds(scores: Scores, split: Split) -> Scores:
+    """Set aside the folds whose training rows cannot determine even the plane.
+
+    The caller's folds still report their infinite scores. A default fold gets the others' mean.
+    """
+    up_to_plane = 2 if scores.labels[0] == 0 else 1
+    is_usable = np.isfinite(scores.by_fold[0, :up_to_plane]).all(axis=0)
+    if is_usable.all():
+        return scores
+    if not is_usable.any():
+        return attrs.evolve(scores, usable_mean=np.full(scores.mean.shape, np.nan))
+    mean = scores.by_fold.mean(axis=2, where=is_usable)
+    if not split.is_default:
+        return attrs.evolve(scores, usable_mean=mean)
+    by_fold = np.where(is_usable, scores.by_fold, mean[..., None])
+    return attrs.evolve(scores, mean=mean, by_fold=by_fold)
 
 
 def _label(degree: int, form: int) -> int:
@@ -163,6 +174,7 @@ class FormCandidates(Candidates[Surface, SurfaceFit, ScoredForms]):
             rounding_floor=gathered([part.rounding_floor for part in parts]),
             by_fold=gathered([part.by_fold for part in parts]),
             unit=parts[0].unit,
+            usable_mean=gathered([part.held_out for part in parts]),
         )
         _, form_of_highest = best[-1]
         in_sample = attrs.evolve(
