@@ -3,7 +3,7 @@
 import math
 import sys
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -37,7 +37,8 @@ class Extent:
     @property
     def residual_unit(self) -> Floats:
         """What a weighted residual of one `unit` comes to, as a residual over its sigma."""
-        return cast(Floats, self.unit / self.least_sigma)
+        unit: Floats = self.unit / self.least_sigma
+        return unit
 
     def __attrs_post_init__(self) -> None:
         if self.high - self.low == math.inf:
@@ -84,7 +85,8 @@ class Dataset(Record):
         x, y = self.x, self.y
         if len(self) > BLOCK and self.sigma is None:  # the extremes will do, and need no copy
             x, y = np.array([x.min(), x.max()]), np.column_stack((y.min(axis=1), y.max(axis=1)))
-        sizes, least = np.abs(y), cast(Any, 1.0)
+        sizes = np.abs(y)
+        least: Floats | float = 1.0
         if self.sigma is not None:
             least = self.sigma.min(axis=1) if self.is_padded else float(self.sigma.min())
             sizes *= relative_weights(least, self.sigma)
@@ -108,7 +110,7 @@ class Dataset(Record):
         weights = self.weights_beside(self.extent.least_sigma)
         return np.where(self.is_real, weights, 0.0) if self.is_padded else weights
 
-    def weights_beside(self, least_sigma: Any) -> Floats:
+    def weights_beside(self, least_sigma: Floats | float) -> Floats:
         """Return the weights where a row with `least_sigma` has 1. None underflows to 0."""
         if self.sigma is None:
             return np.ones(len(self))
@@ -144,7 +146,7 @@ class Dataset(Record):
         return self.x.take(rows, axis), self.y.take(rows, axis), sigma
 
 
-def relative_weights(least_sigma: Any, sigma: Floats) -> Floats:
+def relative_weights(least_sigma: Floats | float, sigma: Floats) -> Floats:
     """Return `least_sigma / sigma`, for one curve's sigma or for a row of each curve's."""
     weights: Floats = (least_sigma / sigma.T).T
     return weights

@@ -48,6 +48,7 @@ class Program:
         """Return the values at the probes, with every number rounded to `kind`."""
 
         def rounded(leaf: float | str) -> Node:
+            # A NumPy scalar stands in for the float, so that the arithmetic rounds as `kind` does.
             return leaf if isinstance(leaf, str) else cast(float, kind(leaf))
 
         steps = [(name, map_leaves(node, rounded)) for name, node in self.steps]

@@ -1,10 +1,11 @@
 """What is fitted, the coordinates that condition it well, and what is asked of its rows."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, TypeVar
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.dataset import Dataset, Extent, relative_weights
@@ -43,12 +44,11 @@ class Basis(Protocol):
     ) -> Floats:
         """Return the weighted columns at `x`, as an array (columns, points)."""
 
+    def only(self, curves: Indexes) -> "Basis":
+        """Return the basis for some of the curves, which is this one if they all share it."""
 
-class BatchBasis(Basis, Protocol):
-    """A basis for many curves, which may have columns of its own for each."""
 
-    def only(self, curves: Indexes) -> Basis:
-        """Return the basis for some of the curves."""
+SomeBasis = TypeVar("SomeBasis", bound=Basis)
 
 
 @attrs.frozen(eq=False)
@@ -64,6 +64,11 @@ class Design:
     def _count_columns(self) -> int:
         return self.basis.width(self.basis.degree)
 
+    def basis_as(self, kind: type[SomeBasis]) -> SomeBasis:
+        """Return the basis as its own class, for the model whose terms made this design."""
+        assert isinstance(self.basis, kind)
+        return self.basis
+
     def widths(self, degrees: Sequence[int]) -> list[int]:
         """Return how many columns each of `degrees` uses."""
         return list(map(self.basis.width, degrees))
@@ -74,7 +79,7 @@ class Design:
 
     def only(self, curves: Indexes, data: Dataset) -> "Design":
         """Return the design for some of the curves, whose rows are `data`."""
-        return Design(cast(BatchBasis, self.basis).only(curves), self.centre[curves], data.extent)
+        return Design(self.basis.only(curves), self.centre[curves], data.extent)
 
     def matrix(self, data: Dataset, rows: Indexes | slice, is_real: Flags | None = None) -> Floats:
         """Return the weighted columns [basis | y] at `rows`, as an array (columns, rows).
@@ -82,7 +87,7 @@ class Design:
         For a padded batch it is (columns, curves, rows). A row that is not real is all zeros.
         """
         x, y, sigma = data.at(rows)
-        weights: Any = is_real
+        weights: NDArray[Any] | None = is_real
         if sigma is not None:
             weights = relative_weights(self.extent.least_sigma, sigma)
             weights = weights if is_real is None else np.where(is_real, weights, 0.0)

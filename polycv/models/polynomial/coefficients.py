@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -83,10 +83,14 @@ def may_cancel(powers: Sequence[Any], reach: Any, variation: Any, level: Any) ->
 
 def quick_coefficients(solutions: Solutions, shift: int) -> list[float] | None:
     """Return one curve's powers from float arithmetic, or None if that is not good enough."""
-    design, [degree] = solutions.full.design, solutions.degrees
-    basis, extent, unit = cast(NewtonBasis, design.basis), design.extent, design.extent.unit.item()
+    design = solutions.full.design
+    [degree] = solutions.degrees
+    basis = design.basis_as(NewtonBasis)
+    extent = design.extent
+    unit = extent.unit.item()
     terms = [term * unit for term in solutions.coefficients[0, : degree + 1].tolist()]
-    variation, level = max(map(abs, terms[1:]), default=0.0), terms[0]
+    variation = max(map(abs, terms[1:]), default=0.0)
+    level = terms[0]
     errors = solutions.full.rounding_errors()[0, : degree + 1].tolist()
     nodes, scales = basis.nodes.tolist()[:degree], basis.scales.tolist()
     powers, is_precise = estimate_powers(nodes, scales, terms, errors, shift)

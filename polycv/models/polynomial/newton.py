@@ -4,7 +4,6 @@ import operator
 import sys
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -42,7 +41,9 @@ class NewtonForm(Record):
             return np.where(np.isnan(x), x, last)
         values = np.empty(len(x))
         for block in blocks(len(x), 2 * BLOCK):
-            points, out, value = x[block], values[block], cast(Any, last)
+            points = x[block]
+            out = values[block]
+            value: Floats | float = last
             for node, scale, coefficient in steps:
                 step = points - node if node else points
                 value = np.multiply(step if scale == 1 else step * scale, value, out)

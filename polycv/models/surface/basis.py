@@ -113,6 +113,9 @@ class SurfaceBasis(Record):
     def width(self, degree: int) -> int:
         return self.widths[degree]
 
+    def only(self, curves: Indexes) -> "SurfaceBasis":
+        return self
+
     def up_to(self, degree: int) -> "SurfaceBasis":
         outputs, terms = self.outputs[: self.width(degree)], self.terms[: self.width(degree)]
         steps, widths = self.steps[: outputs[-1]], self.widths[: degree + 1]

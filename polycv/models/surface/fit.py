@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import cast
 
 import attrs
 import numpy as np
@@ -78,7 +77,8 @@ def next_degree(wider: FullFactor, fit: SurfaceFit) -> NextDegree | None:
     Each gets an equal share of their sum of squares. Their own shares would depend on the order in
     which they were orthogonalised, and so on the order of the columns.
     """
-    basis, degree = cast(SurfaceBasis, wider.design.basis), fit.basis.degree
+    basis = wider.design.basis_as(SurfaceBasis)
+    degree = fit.basis.degree
     if basis.degree <= degree or basis.up_to(degree).terms != fit.basis.terms:
         return None
     start, stop = basis.width(degree), basis.width(degree + 1)
