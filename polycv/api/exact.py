@@ -45,9 +45,9 @@ def cv_degree(
     Parameters
     ----------
     xs : array_like, shape (n,)
-        The points, as finite numbers.
+        The x of each point, as finite numbers.
     ys : array_like, shape (n,)
-        The points, as finite numbers.
+        The y of each point, as finite numbers.
     degrees : iterable of int
         The degrees to compare.
     k : int
@@ -99,9 +99,9 @@ def fit_poly(
     Parameters
     ----------
     xs : array_like, shape (n,)
-        The points, as finite numbers.
+        The x of each point, as finite numbers.
     ys : array_like, shape (n,)
-        The points, as finite numbers.
+        The y of each point, as finite numbers.
     degree : int
         The degree to fit, from 0 to 100.
     solver : str, Solver or StackedSolver, default "scipy-qr"
@@ -141,9 +141,9 @@ def poly_mse(w: Numbers | ArrayLike, xs: Numbers | ArrayLike, ys: Numbers | Arra
     w : array_like
         The weights of 1, x, x² and so on.
     xs : array_like, shape (n,)
-        The points, as finite numbers.
+        The x of each point, as finite numbers.
     ys : array_like, shape (n,)
-        The points, as finite numbers.
+        The y of each point, as finite numbers.
 
     Returns
     -------
@@ -185,6 +185,7 @@ def make_wave(n: SupportsIndex, seed: SupportsIndex) -> tuple[list[float], list[
     Returns
     -------
     xs, ys : list of float
+        The x and the y of each point.
 
     Raises
     ------
@@ -213,9 +214,9 @@ def compare_solvers(
     Parameters
     ----------
     xs : array_like, shape (n,)
-        The points, as finite numbers.
+        The x of each point, as finite numbers.
     ys : array_like, shape (n,)
-        The points, as finite numbers.
+        The y of each point, as finite numbers.
     degrees : iterable of int
         The degrees to compare.
     k : int

@@ -50,6 +50,7 @@ def plot(
     Returns
     -------
     matplotlib.figure.Figure
+        A new figure, or the one that holds `ax`.
 
     Raises
     ------

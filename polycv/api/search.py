@@ -62,6 +62,7 @@ def grid_search(
     Returns
     -------
     Minimum
+        The lowest `point` of the grid, and its `value`.
 
     Raises
     ------

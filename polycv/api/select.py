@@ -58,8 +58,8 @@ def select_degree(
     y : array_like, shape (n,)
         The measured values.
     degrees : iterable of int, optional
-        The degrees to compare. By default, those up to 10 that the data can support, and for a
-        polynomial in one x, up to 40 where they earn it.
+        The degrees to compare. By default, those up to 10 that the data can support.
+        Degrees up to 40 are added where they earn it.
     folds : int, FoldPlan, splitter or (train, test) pairs, optional
         By default, ten folds that keep replicates together and never hold out an end of x. They
         become stretches of x if neighbouring errors are correlated. A number means `KFold`.
@@ -71,12 +71,11 @@ def select_degree(
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
-    x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
+    x_scale : {"linear", "log", "sqrt", "reciprocal", "auto"}, default "linear"
+        The scale to fit on. The model still answers in your own units.
+        "auto" chooses the scale together with the degree.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
+        The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
         A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
         is even and independent, which gives textbook intervals.
@@ -145,11 +144,9 @@ def fit(
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
     x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
+        The scale to fit on. The model still answers in your own units.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
+        The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
         A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
         is even and independent, which gives textbook intervals.
@@ -222,8 +219,8 @@ def select_each(
     Y : array_like or frame
         A value for each point of each curve, in any number of dimensions.
     degrees : iterable of int, optional
-        The degrees to compare. By default, those up to 10 that the data can support, and for a
-        polynomial in one x, up to 40 where they earn it.
+        The degrees to compare. By default, those up to 10 that the data can support.
+        Degrees up to 40 are added where they earn it.
     axis : int or str, optional
         The axis of `Y` along which the points run. By default it is 0, or for xarray that of `x`.
     folds : int, FoldPlan, splitter or (train, test) pairs, optional
@@ -237,12 +234,11 @@ def select_each(
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
-    x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
+    x_scale : {"linear", "log", "sqrt", "reciprocal", "auto"}, default "linear"
+        The scale to fit on. The model still answers in your own units.
+        "auto" chooses the scale together with the degree.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
+        The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
         A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
         is even and independent, which gives textbook intervals.
@@ -299,8 +295,6 @@ def select_groups(
 ) -> Selections:
     """Do `select_degree` for each group of a long table's rows, in the sorted order of the labels.
 
-    `folds` divides each group's own rows.
-
     Parameters
     ----------
     x : array_like, shape (n,)
@@ -310,11 +304,12 @@ def select_groups(
     by : array_like or frame, shape (n,)
         The group of each row. Several columns make the labels together.
     degrees : iterable of int, optional
-        The degrees to compare. By default, those up to 10 that the data can support, and for a
-        polynomial in one x, up to 40 where they earn it.
-    folds : int, FoldPlan, splitter or (train, test) pairs, optional
+        The degrees to compare. By default, those up to 10 that the data can support.
+        Degrees up to 40 are added where they earn it.
+    folds : int, FoldPlan or splitter, optional
         By default, ten folds that keep replicates together and never hold out an end of x. They
         become stretches of x if neighbouring errors are correlated. A number means `KFold`.
+        They divide each group's own rows, so `Grouped` is refused.
     rule : {"auto", "min", "one-se", "paired", "aic", "bic"}, default "auto"
         How the winner is picked. "auto" seeks the lowest error over the whole range of x.
     sigma : float or array_like, optional
@@ -323,12 +318,11 @@ def select_groups(
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
-    x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
+    x_scale : {"linear", "log", "sqrt", "reciprocal", "auto"}, default "linear"
+        The scale to fit on. The model still answers in your own units.
+        "auto" chooses the scale together with the degree.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
+        The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
         A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
         is even and independent, which gives textbook intervals.
@@ -344,12 +338,12 @@ def select_groups(
     Returns
     -------
     Selections
-        Arrays with an entry for each curve. Index it for one curve's full `Selection`.
+        Arrays with an entry for each group. Index it for one group's full `Selection`.
 
     Raises
     ------
     InputError
-        If the data or an option is unusable. Under ``missing="drop"``, a curve that cannot be
+        If the data or an option is unusable. Under ``missing="drop"``, a group that cannot be
         fitted is listed in `failures`, and the others go on.
 
     Examples

@@ -50,9 +50,8 @@ def select_surface(
     y : array_like, shape (n,)
         The measured values.
     degrees : iterable of int, optional
-        The degrees to compare. By default, those up to 10 that the data can support, and for a
-        polynomial in one x, up to 40 where they earn it.
-    linear : column names or numbers
+        The total degrees to compare. By default, those up to 10 that the data can support.
+    linear : column names or numbers, optional
         Columns that enter once, with no powers or products, as categories do.
     interactions : bool or "auto", default "auto"
         Whether columns are multiplied together. "auto" tries each default degree with and without
@@ -66,11 +65,11 @@ def select_surface(
     absolute_sigma : bool, default False
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
+        The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
         A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
         is even and independent, which gives textbook intervals.
+        "1/x" and "1/x^2" need `X` to have a single column.
     loss : {"squared", "huber", "bisquare"}, default "squared"
         What is minimised. "huber" and "bisquare" resist outliers.
     missing : {"raise", "drop"}, default "raise"
@@ -128,8 +127,8 @@ def fit_surface(
     y : array_like, shape (n,)
         The measured values.
     degree : int
-        The degree to fit, from 0 to 100.
-    linear : column names or numbers
+        The total degree to fit, from 0 to 100.
+    linear : column names or numbers, optional
         Columns that enter once, with no powers or products, as categories do.
     interactions : bool, default True
         Whether columns are multiplied together, or have only their own powers.
@@ -138,11 +137,11 @@ def fit_surface(
     absolute_sigma : bool, default False
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
+        The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
         A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
         is even and independent, which gives textbook intervals.
+        "1/x" and "1/x^2" need `X` to have a single column.
     loss : {"squared", "huber", "bisquare"}, default "squared"
         What is minimised. "huber" and "bisquare" resist outliers.
     missing : {"raise", "drop"}, default "raise"

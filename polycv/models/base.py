@@ -102,36 +102,7 @@ class FittedModel(Record, Reported):
         level: float = 0.95,
         sigma: Sigma | None = None,
     ) -> tuple[Any, Any]:
-        """Give an interval for the model itself, or for a new measurement.
-
-        Parameters
-        ----------
-        x, X : scalar or array_like
-            Where the interval is wanted, as for a call of the model. A surface calls it `X`.
-        kind : {"confidence", "prediction"}, default "confidence"
-            Whether it is for the model, or for a new measurement.
-        level : float, default 0.95
-            The probability that the interval holds the true value.
-        sigma : float or array_like, optional
-            The new measurement's uncertainty, which a prediction needs if the fit had `sigma`.
-
-        Returns
-        -------
-        lower, upper : float or ndarray
-            The ends, each in the shape of the model's values.
-
-        Raises
-        ------
-        InputError
-            If the noise is unknown, as with no residual degrees of freedom.
-
-        Examples
-        --------
-        >>> from polycv import fit
-        >>> line = fit([1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9], 1)
-        >>> [round(end, 2) for end in line.interval(2.5)]
-        [4.73, 5.27]
-        """
+        """Give an interval for the model itself, or for a new measurement."""
         check_choice(kind, "kind", get_args(IntervalKind))
         points, shape = self._read_x(x)
         shared_index({"x": x, "sigma": sigma})
@@ -159,20 +130,7 @@ class FittedModel(Record, Reported):
         }
 
     def equation(self, times: str = "*") -> str:
-        """Write the model as one line of text.
-
-        Parameters
-        ----------
-        times : str, default "*"
-            The sign for a product.
-        in_full : bool, default False
-            Only for a `Surface`: whether to spell out more than 36 terms, and not count them.
-
-        Returns
-        -------
-        str
-            The equation, which says what x stands for if it is a time.
-        """
+        """Write the model as one line of text."""
         raise NotImplementedError
 
     def to_source(
@@ -245,18 +203,16 @@ class FittedModel(Record, Reported):
         ----------
         text : str or bytes
             What `to_json` gave, in this version or an earlier one.
-        f : callable, optional
-            Only for a `CurveFit` of a Python function: that function.
 
         Returns
         -------
-        Polynomial, CurveFit or Surface
+        Self
             A model equal to the one that was stored.
 
         Raises
         ------
         InputError
-            If the text is damaged, newer or of another kind of model, or `f` does not match it.
+            If the text is damaged, newer, or of another kind of model.
 
         Examples
         --------

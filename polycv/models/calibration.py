@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias, cast, get_args, overload
+from typing import Any, TypeAlias, cast, get_args, overload
 
 import attrs
 import numpy as np
@@ -63,49 +63,84 @@ class Calibration(FittedModel):
         """
         return self._predict(x)
 
-    if TYPE_CHECKING:  # with one x, the type of the ends follows that of x
+    @overload
+    def interval(
+        self,
+        x: Scalar | Time,
+        kind: IntervalKind = "confidence",
+        level: float = 0.95,
+        sigma: Scalar | None = None,
+    ) -> tuple[float, float]: ...
+    @overload
+    def interval(
+        self,
+        x: Values | Table | ArrayLike,
+        kind: IntervalKind = "confidence",
+        level: float = 0.95,
+        sigma: Sigma | None = None,
+    ) -> tuple[Floats, Floats]: ...
+    def interval(
+        self,
+        x: object,
+        kind: IntervalKind = "confidence",
+        level: float = 0.95,
+        sigma: Sigma | None = None,
+    ) -> tuple[Any, Any]:
+        """Give an interval for the model itself, or for a new measurement.
 
-        @overload
-        def interval(
-            self,
-            x: Scalar | Time,
-            kind: IntervalKind = ...,
-            level: float = ...,
-            sigma: Scalar | None = ...,
-        ) -> tuple[float, float]: ...
-        @overload
-        def interval(
-            self,
-            x: Values | Table | ArrayLike,
-            kind: IntervalKind = ...,
-            level: float = ...,
-            sigma: Sigma | None = ...,
-        ) -> tuple[Floats, Floats]: ...
-        def interval(self, *args: Any, **options: Any) -> tuple[Any, Any]: ...
+        Parameters
+        ----------
+        x : scalar or array_like
+            Numbers, dates or durations, like the fit's. A missing x gives NaN.
+        kind : {"confidence", "prediction"}, default "confidence"
+            Whether it is for the model, or for a new measurement.
+        level : float, default 0.95
+            The probability that the interval holds the true value.
+        sigma : float or array_like, optional
+            The new measurement's uncertainty, which a prediction needs if the fit had `sigma`.
+
+        Returns
+        -------
+        lower, upper : float or ndarray
+            The ends, each in the shape of `x`.
+
+        Raises
+        ------
+        InputError
+            If the noise is unknown, as with no residual degrees of freedom.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> line = fit([1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9], 1)
+        >>> [round(end, 2) for end in line.interval(2.5)]
+        [4.73, 5.27]
+        """
+        return super().interval(x, kind, level, sigma)
 
     @overload
     def invert(
         self,
         readings: Scalar | None,
         *,
-        replicates: Scalar = ...,
-        within: Within | None = ...,
-        level: float = ...,
-        sigma: Scalar | None = ...,
-        method: InverseMethod = ...,
-        outside: Outside = ...,
+        replicates: Scalar = 1,
+        within: Within | None = None,
+        level: float = 0.95,
+        sigma: Scalar | None = None,
+        method: InverseMethod = "inversion",
+        outside: Outside = "raise",
     ) -> Inverse[float]: ...
     @overload
     def invert(
         self,
         readings: Values | ArrayLike,
         *,
-        replicates: Sigma = ...,
-        within: Within | None = ...,
-        level: float = ...,
-        sigma: Sigma | None = ...,
-        method: InverseMethod = ...,
-        outside: Outside = ...,
+        replicates: Sigma = 1,
+        within: Within | None = None,
+        level: float = 0.95,
+        sigma: Sigma | None = None,
+        method: InverseMethod = "inversion",
+        outside: Outside = "raise",
     ) -> Inverse[NDArray[Any]]: ...
     @np.errstate(all="ignore")
     def invert(

@@ -79,10 +79,44 @@ class CurveFit(Calibration):
 
     @classmethod
     def from_json(cls, text: str | bytes, f: Callable[..., Any] | None = None) -> Self:
+        """Rebuild a stored model.
+
+        Parameters
+        ----------
+        text : str or bytes
+            What `to_json` gave, in this version or an earlier one.
+        f : callable, optional
+            The Python function that was fitted. A formula given as text needs none.
+
+        Returns
+        -------
+        CurveFit
+            A model equal to the one that was stored.
+
+        Raises
+        ------
+        InputError
+            If the text is damaged, newer or of another kind of model, or `f` does not match it.
+
+        Examples
+        --------
+        >>> from polycv import fit_curve
+        >>> CurveFit.from_json(fit_curve("a*x", [1, 2, 3], [2, 4, 6]).to_json())
+        <CurveFit a=2>
+        """
         return storage.load(text, "CurveFit", partial(cls._restored, f=f))
 
     def table(self) -> Columns:
-        columns, ranges = super().table(), self._fit.ranges.T
+        """List the parameters, with their standard errors and 95% intervals.
+
+        Returns
+        -------
+        dict of ndarray
+            The columns "term", "value", "standard_error", "lower" and "upper". An interval stops
+            at the ends of its parameter's range.
+        """
+        columns = super().table()
+        ranges = self._fit.ranges.T
         return columns | {end: columns[end].clip(*ranges) for end in ("lower", "upper")}
 
     def view(self, x: object = None, y: object = None) -> ModelView:
@@ -93,6 +127,18 @@ class CurveFit(Calibration):
         return f"<CurveFit {', '.join(f'{n}={v:.6g}' for n, v in self.parameters.items())}>"
 
     def equation(self, times: str = "*") -> str:
+        """Write the model as one line of text.
+
+        Parameters
+        ----------
+        times : str, default "*"
+            The sign for a product.
+
+        Returns
+        -------
+        str
+            The equation in the parameters' names, which says what x stands for if it is a time.
+        """
         info, expression = self._info, self._fit.formula.expression
         x = ", ".join(expression.variables) if expression else "x"
         right = expression.right_side if expression else f"f(x, {', '.join(self.parameters)})"

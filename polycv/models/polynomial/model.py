@@ -132,6 +132,18 @@ class Polynomial(Calibration):
         return self.equation("·")
 
     def equation(self, times: str = "*") -> str:
+        """Write the model as one line of text.
+
+        Parameters
+        ----------
+        times : str, default "*"
+            The sign for a product.
+
+        Returns
+        -------
+        str
+            The equation, which says what x stands for if it is a time.
+        """
         info, (x, y) = self._info, self._info.names
         variable = x if x.isidentifier() else f"[{x}]"
         if info.axis.unit:

@@ -101,6 +101,36 @@ class Surface(FittedModel):
         level: float = 0.95,
         sigma: Sigma | None = None,
     ) -> tuple[Any, Any]:
+        """Give an interval for the model itself, or for a new measurement.
+
+        Parameters
+        ----------
+        X : array_like, frame or mapping of columns, shape (n, columns)
+            A row for each point. Columns of text are categories.
+        kind : {"confidence", "prediction"}, default "confidence"
+            Whether it is for the model, or for a new measurement.
+        level : float, default 0.95
+            The probability that the interval holds the true value.
+        sigma : float or array_like, optional
+            The new measurement's uncertainty, which a prediction needs if the fit had `sigma`.
+
+        Returns
+        -------
+        lower, upper : float or ndarray
+            The ends at each row, or floats for a single row.
+
+        Raises
+        ------
+        InputError
+            If the noise is unknown, as with no residual degrees of freedom.
+
+        Examples
+        --------
+        >>> from polycv import fit_surface
+        >>> plane = fit_surface([(0, 0), (1, 0), (0, 1), (1, 1)], [1.0, 3.1, 4.1, 6.0], 1)
+        >>> [round(end, 2) for end in plane.interval([0.5, 0.5])]
+        [2.91, 4.19]
+        """
         return super().interval(X, kind, level, sigma)
 
     @np.errstate(all="ignore")
@@ -131,6 +161,7 @@ class Surface(FittedModel):
         Returns
         -------
         StationaryPoint
+            Where it lies, its kind, and the value there.
 
         Raises
         ------
@@ -202,6 +233,20 @@ class Surface(FittedModel):
         return self.equation("·", in_full=True)
 
     def equation(self, times: str = "*", in_full: bool = False) -> str:
+        """Write the model as one line of text.
+
+        Parameters
+        ----------
+        times : str, default "*"
+            The sign for a product.
+        in_full : bool, default False
+            Whether to spell out more than 36 terms, and not count them.
+
+        Returns
+        -------
+        str
+            The equation, which says what a column stands for if it is a time.
+        """
         y, count = self._info.y_scale.spell(self._info.names[1]), len(self._fit.coefficients)
         if count > MAX_SPELLED_TERMS and not in_full:
             return f"{y} = a polynomial of {count:,} terms"
