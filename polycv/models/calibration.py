@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeAlias, cast, get_args, overload
+from typing import Any, TypeAlias, get_args, overload
 
 import attrs
 import numpy as np
@@ -359,17 +359,23 @@ class Calibration(FittedModel):
         check_scale(self._info.x_scale, points, "x")
         return points, shape
 
+    @property
+    def _curve(self) -> Invertible:
+        """The curve that `_scaled` evaluates."""
+        raise NotImplementedError
+
     @cached_property
     def _own_readback(self) -> Readback:
         return self._readback(None)
 
     def _readback(self, within: Within | None) -> Readback:
-        scaled = self._scaled
-        curve, info = cast(Invertible, scaled.fit), scaled.info
+        curve = self._curve
+        context = self._scaled.context
         if within is None:
-            return Readback(curve, scaled.context, curve.span)
-        low, high = np.sort(info.x_scale.forward(np.array(read_within(within, info.axis))))
-        return Readback(curve, scaled.context, (low, high))
+            return Readback(curve, context, curve.span)
+        ends = np.array(read_within(within, context.info.axis))
+        low, high = np.sort(context.info.x_scale.forward(ends))
+        return Readback(curve, context, (low, high))
 
     def _new_sigma(self, sigma: object, shape: Shape, y: Callable[[], Floats]) -> Floats:
         if self._derivatives:

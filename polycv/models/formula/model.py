@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -205,10 +205,15 @@ class CurveFit(Calibration):
         is_single = self._fit.formula.layout.columns == 1
         return np.sort(self._info.x_scale.back(self._fit.marks)) if is_single else None
 
+    @property
+    def _curve(self) -> Estimate:
+        return self._fit
+
     def _readback(self, within: Within | None) -> Readback:
         if self._marks is None:
             raise InputError("a model of several x cannot be read backwards")
-        return JumpReadback(*attrs.astuple(super()._readback(within), recurse=False))
+        plain = super()._readback(within)
+        return JumpReadback(self._fit, plain.context, plain.ends)
 
     def _read_x(self, x: object) -> tuple[Floats, Shape]:
         points, shape = read_laid_out(x, self._fit.formula, self._info.axis)
@@ -226,13 +231,17 @@ class CurveFit(Calibration):
         return "A formula", "curve", steps
 
 
+@attrs.frozen(eq=False)
 class JumpReadback(Readback):
     """A reading at a jump is ambiguous, as the data does not say where the jump lies."""
 
-    __slots__ = ()
+    fit: Estimate
+    context: FitContext
+    ends: tuple[float, float]
 
     def solve(self, readings: Floats, outside: str) -> tuple[Floats, Indexes]:
-        (u, status), fit = super().solve(readings, outside), cast(Estimate, self.fit)
+        u, status = super().solve(readings, outside)
+        fit = self.fit
         if not (fit.findings.undetermined if fit.findings else np.isinf(fit.errors)).any():
             return u, status
         x = fit.marks if fit.data is None else np.unique(fit.data.x)

@@ -210,13 +210,18 @@ class Polynomial(Calibration):
         return self._fit
 
     @cached_property
+    def _curve(self) -> Fit | ScaledSlope:
+        if self._is_scaled and self._derivatives:
+            return ScaledSlope(self._fit, self._info.x_scale, self._info.y_scale, self._marks)
+        return self._fit
+
+    @cached_property
     def _scaled(self) -> ScaledFit:
-        info, context = self._info, self._context
-        if not (self._is_scaled and self._derivatives):
+        context = self._context
+        if not isinstance(slope := self._curve, ScaledSlope):
             return ScaledFit(self._fit, context)
-        slope = ScaledSlope(self._fit, info.x_scale, info.y_scale, self._marks)
         context = context.omitting(lambda omitted: partial(slope.omitted, next_slopes(omitted)))
-        linear = attrs.evolve(info, x_scale=LINEAR, y_scale=LINEAR)
+        linear = attrs.evolve(self._info, x_scale=LINEAR, y_scale=LINEAR)
         return ScaledFit(slope, attrs.evolve(context, info=linear))
 
     @property
@@ -224,7 +229,7 @@ class Polynomial(Calibration):
         return np.sort(self._info.x_scale.back(self._fit.marks))
 
     def _readback(self, within: Within | None) -> Readback:
-        if self._scaled.fit is self._fit and not self._fit.variation:
+        if self._curve is self._fit and not self._fit.variation:
             raise InputError("the curve is constant, so a reading says nothing about x")
         return super()._readback(within)
 
