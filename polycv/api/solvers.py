@@ -64,17 +64,29 @@ def _load(name: str) -> CheckedSolver:
     if name not in entries:
         known = ", ".join(map(repr, sorted(entries))) or NONE_INSTALLED
         raise InputError(f"solver {name!r} is not installed; the installed ones are {known}")
+    source = entries[name].value
     try:
-        return _adapt(name, entries[name].load())
+        solver = entries[name].load()
     except (Exception, SystemExit) as error:
         raise SolverError(
-            f"solver {name!r} could not be loaded from {entries[name].value}: {error!r}; "
+            f"solver {name!r} could not be loaded from {source}: {error!r}; "
             f"repair or remove its package, use another solver or, {BUNDLING}"
+        ) from error
+    try:
+        return _adapt(name, solver)
+    except InputTypeError as error:
+        raise SolverError(
+            f"solver {name!r} could not be loaded from {source}: {error}; "
+            "correct the entry point in its package, or use another solver"
         ) from error
 
 
 def _adapt(name: str, solver: Any) -> CheckedSolver:
-    if isinstance(solver, type) or not (callable(solver) or hasattr(solver, "solve_stacked")):
+    if isinstance(solver, type):
+        raise InputTypeError(
+            f"solver must be an instance, such as {solver.__name__}(), and not the class itself"
+        )
+    if not (callable(solver) or hasattr(solver, "solve_stacked")):
         raise InputTypeError(
             "solver must be a name, a function solve(a, b) or an instance of a StackedSolver, "
             f"not {reprlib.repr(solver)}"
