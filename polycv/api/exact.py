@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 import random
+from collections.abc import Iterable
 from typing import SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, available_solvers, find_solver
+from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver, name_solvers
 from polycv.core.crossval.nested import ScoredDegrees, score_degrees
-from polycv.core.crossval.scores import Scores, disagreements
+from polycv.core.crossval.scores import Scores
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Split
 from polycv.core.lstsq.fit import solve_all
@@ -26,7 +27,7 @@ from polycv.models.polynomial.candidates import Powers
 from polycv.models.polynomial.coefficients import quick_coefficients, raw_coefficients
 from polycv.models.polynomial.fit import polynomial_fit
 from polycv.models.polynomial.mse import mean_squared_error
-from polycv.results.agreement import SolverComparison
+from polycv.results.agreement import SolverComparison, measure_agreement
 
 
 def cv_degree(
@@ -208,8 +209,10 @@ def compare_solvers(
     degrees: Degrees,
     k: SupportsIndex,
     seed: SupportsIndex,
+    *,
+    solvers: Iterable[SolverLike] | None = None,
 ) -> SolverComparison:
-    """Run `cv_degree`'s cross-validation with every installed solver, and compare the scores.
+    """Run `cv_degree`'s cross-validation with each of several solvers, and compare the scores.
 
     Parameters
     ----------
@@ -223,14 +226,18 @@ def compare_solvers(
         The number of folds, at least 2 and no more than there are points.
     seed : int
         The seed of `random.Random`.
+    solvers : iterable of str, Solver or StackedSolver, optional
+        Names from `available_solvers`, or solvers of your own. By default, all those installed.
 
     Returns
     -------
     SolverComparison
-        Each solver's scores, and how far they differ.
+        Each solver's scores, how far they differ, and which solvers are `odd`.
 
     Raises
     ------
+    InputError
+        If the data is unusable, or `solvers` is empty or names one that is not installed.
     SolverError
         If every solver fails.
 
@@ -242,20 +249,24 @@ def compare_solvers(
     candidates = read_degrees(degrees)
     data, _ = read_pairs(xs, ys)
     plan = KFold(k, seed)
-    runs, failures = {}, {}
-    for name in available_solvers():
+    runs: dict[str, Scores] = {}
+    failures: dict[str, str] = {}
+    for name, solver in name_solvers(solvers).items():
         try:
-            runs[name] = _cross_validate(data, candidates, plan, find_solver(name)).scores
+            runs[name] = _cross_validate(data, candidates, plan, find_solver(solver)).scores
         except SolverError as error:
             failures[name] = str(error)
     if not runs:
         raise SolverError(f"no solver gave an answer: {failures}")
+    agreement = measure_agreement(list(runs.values()))
     return SolverComparison(
-        tuple(runs),
-        np.array([_in_order(run, candidates) for run in runs.values()]),
-        tuple(run.labels[_lowest(run)] for run in runs.values()),
-        disagreements(list(runs.values())),
-        tuple(failures.items()),
+        solvers=tuple(runs),
+        scores=np.array([_in_order(run, candidates) for run in runs.values()]),
+        best=tuple(run.labels[_lowest(run)] for run in runs.values()),
+        differences=agreement.from_majority,
+        failures=tuple(failures.items()),
+        largest_difference=agreement.largest,
+        odd=tuple(name for name, is_odd in zip(runs, agreement.is_odd, strict=True) if is_odd),
     )
 
 

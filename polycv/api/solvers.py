@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import reprlib
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from polycv.core.lstsq.solver import CheckedSolver, PlainSolver
@@ -42,7 +44,30 @@ def find_solver(solver: SolverLike) -> CheckedSolver:
     """Return `solver` in the form that the pipeline calls."""
     if isinstance(solver, str):
         return _load(solver)
-    return _adapt(getattr(solver, "__name__", type(solver).__name__), solver)
+    return _adapt(_name_of(solver), solver)
+
+
+def name_solvers(solvers: Iterable[SolverLike] | None) -> dict[str, SolverLike]:
+    """Give each of `solvers`, or each installed one, a name that no other has."""
+    if solvers is None:
+        return {name: name for name in available_solvers()}
+    if isinstance(solvers, str | Mapping) or not isinstance(solvers, Iterable):
+        raise InputTypeError(
+            'solvers must be a list of names or solvers, such as ["scipy-qr", solve], '
+            f"not {reprlib.repr(solvers)}"
+        )
+    named: dict[str, SolverLike] = {}
+    for solver in solvers:
+        name = _name_of(solver)
+        numbered = (f"{name} ({number})" for number in count(2))
+        named[next(free for free in chain([name], numbered) if free not in named)] = solver
+    if not named:
+        raise InputError("solvers is empty; list some, or leave it out to run all those installed")
+    return named
+
+
+def _name_of(solver: SolverLike) -> str:
+    return solver if isinstance(solver, str) else getattr(solver, "__name__", type(solver).__name__)
 
 
 def _entry_points() -> dict[str, EntryPoint]:
