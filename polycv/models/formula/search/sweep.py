@@ -27,8 +27,6 @@ SHORTLIST = 2
 SHORT_DESCENT = 15
 # The lowest of them is given this many more, if it has not reached a minimum.
 LONG_DESCENT = 150
-# It is made in this many variants, which differ in the parameters that take geometric steps.
-VARIANTS = 4
 # A descent stops when a step gains less than this share.
 TOLERANCE = 1e-10
 # Guesses tie where a parameter has no effect. Closer than this share, one of them will do.
@@ -82,15 +80,14 @@ class Sweep:
         lowest, others = _first_lowest(ends), np.sort(ends.sse).tolist()
         if others[0] < best.sse * (1 - NEAR_SSE):
             minimum = examine(best.problem, lowest)
-            best.offer(minimum if minimum.is_minimum else self.settle(lowest, VARIANTS))
+            best.offer(minimum if minimum.is_minimum else self.settle(lowest))
             del others[0]
         for sse in others:
             best.count(sse)
 
-    def settle(self, point: Floats, variants: int = 1) -> LocalMinimum:
+    def settle(self, point: Floats) -> LocalMinimum:
         """Descend as far as may be. If a parameter runs away, its limit counts as a minimum."""
-        starts = np.tile(point[self.is_searched], (variants, 1))
-        ends = self._descend(starts, LONG_DESCENT)
+        ends = self._descend(point[None, self.is_searched], LONG_DESCENT)
         end = examine(self.best.problem, _first_lowest(ends))
         if end.is_minimum or undetermined(end).any():
             return attrs.evolve(end, is_minimum=True)
