@@ -15,9 +15,10 @@ from polycv.core.lstsq.uncertainty import Linearised
 SETTLED = 1e-8
 # Long arrays of readings get a table with this many even steps of y.
 EVEN_STEPS = 4096
-# This many bisections use up the 53 bits of a float.
+# This many bisections narrow a bracket by more than the 53 bits of a float.
 BISECTIONS = 60
-# The slope is a difference over this share of x, or of its range if that is less.
+# A slope's difference steps by `SLOPE_STEP * |x|`, with |x| kept between the least gap and the
+# range.
 SLOPE_STEP = 1e-5
 # Each stretch between marks is tabulated in this many steps, to bracket a reading narrowly.
 TABLE_STEPS = 64
@@ -32,21 +33,22 @@ OK, BELOW, ABOVE, AMBIGUOUS, NONE, MISSING = range(len(STATUSES))
 # A separate function for each row. It takes a value for each of some rows, and their positions.
 Misfit: TypeAlias = Callable[[Floats, Indexes | slice], Floats]
 
-# The secant method gets this many steps.
+# The most steps of the secant method. Bisection takes over the rows that have not settled.
 SECANT_STEPS = 12
-# It has only stalled unless the function has fallen to this share of its first value.
+# Tiny secant steps can be a stall, so a zero also needs |f| to be below this share of its start.
 MAX_STALLED_SHARE = 1e-3
-# An interval's end is found once a step is below this share of its distance.
+# An interval's end has settled once a secant step is below this share of the guessed distance.
 EDGE_SETTLED = 1e-6
-# An end further than this factor from the first guess may not be the nearest one.
+# An interval's end may not be the nearest one if its distance differs from the guess by this
+# factor.
 MAX_SECANT_STRAY = 2.0
-# A scan for the nearest end starts at this share of the first guess.
+# A scan for an interval's nearest end tries the distances `guess * SCAN_START * SCAN_FACTOR ** i`.
 SCAN_START = 2.0**-3
-# It goes out by this factor at a time.
+# The ratio of one distance in the scan for an end to the one before: four to each doubling.
 SCAN_FACTOR = 2.0**0.25
-# An interval with no end in this many steps, or 1e15 times the guess, is unbounded.
+# An interval is unbounded if this many steps of the scan, out to 1e15 times the guess, find no end.
 SCAN_STEPS = 212
-# This many bisections then place the end to nine digits.
+# This many bisections place an interval's end to nine digits, between two distances of the scan.
 SCAN_BISECTIONS = 28
 
 

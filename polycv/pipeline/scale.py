@@ -15,13 +15,12 @@ from polycv.inputs.axis import Axis
 from polycv.models.candidates import DegreeCandidates
 from polycv.pipeline.options import SCALES
 
-# A scale must have a risk this many times lower than the expected scale's.
+# The risk of a rival to the expected scale is multiplied by this, so a near tie changes nothing.
 SCALE_MARGIN = 1.02
-# The logarithm of its risk must also be lower by this over the residual degrees of freedom, since
-# chance is larger with few of them. That leaves all but a few in a hundred true polynomials linear.
+# A rival scale's risk is also multiplied by `exp(SCALE_EVIDENCE / dof)`, as chance gains more on
+# few degrees of freedom. All but a few in a hundred true polynomials then keep a linear x.
 SCALE_EVIDENCE = 5.0
-# x is spread over decades if its widest gap, as a share of its range, is this many times narrower
-# on a logarithmic scale.
+# x spans decades if its (widest gap / range) exceeds that of log(x) by more than this factor.
 DILUTION_EVENNESS = 2.0
 
 

@@ -12,9 +12,11 @@ from polycv.core.arrays import EPSILON, Floats
 from polycv.search.minimum import Minimum, Move, Objective, SearchView, Step, as_value
 from polycv.search.simplex import RUNAWAY, Point, probe_simplex, ranked, run_simplex
 
-# A smooth minimum is located to about 1e-8 at best, so edges this short lose nothing.
+# A run ends when an edge of the simplex is this short, in scales. A smooth minimum can be located
+# only to about 1e-8, so nothing is lost.
 TOLERANCE = 1e-10
-# The hardest of NIST's problems needs a few thousand.
+# The default limit on evaluations, per parameter. The hardest of NIST's problems needs a few
+# thousand.
 EVALUATIONS_PER_PARAMETER = 20_000
 # A fresh simplex first tries steps of this share of each parameter.
 STEP = 0.2
@@ -22,11 +24,13 @@ STEP = 0.2
 SCALE_STEPS = 100
 # A restart has gained only if the value fell by more than this share, well above rounding.
 GAIN = 1e-12
-# A restart that gained must also have moved the point by more than this many tolerances.
+# A restart has gained only if it also moved a parameter by over `MOVED * tolerance * scale`.
 MOVED = 10
-# A simplex can stall beside a region of NaN. It then restarts at these relative distances.
+# A simplex that stalls beside a region of NaN restarts with steps of these shares of each
+# parameter.
 BACK_OFF = (0.3, 0.1, 0.03, 0.01, 0.003)
-# Such a restart moves by this share of a step, as a whole one would reflect back onto the stall.
+# A restart that backs off is centred this share of a step from the stall along each axis. From a
+# whole step away, its first reflection would land on the stall again.
 CORNER = 0.85
 # A parameter that heads for zero is resolved down to this share of its first size.
 SMALLEST_SCALE = 1e-8
@@ -34,21 +38,23 @@ SMALLEST_SCALE = 1e-8
 NEAR = 1e-6
 # A simplex at random angles has edges of these shares of the scales, in turn.
 ASKEW_STEPS = (0.1, 0.01, 1.0)
-# Along a ridge, rotated restarts gain a little for ever, so only a gain of this share counts.
+# A rotated restart counts only if it lowers the value by this share, since along a ridge each one
+# would gain a little for ever.
 ASKEW_GAIN = 1e-7
 # On a ridge, the search ends after this many fruitless rotated restarts for each parameter.
 RIDGE_TRIES = 3
 # The shape of a valley is taken from this many of the latest best points.
 MAX_PATH = 200
-# This share of a random simplex is added to that shape, so that it cannot be flat.
+# A simplex shaped like a valley gets this share of a random simplex added, so that it is not flat.
 TRAIL_BLUR = 0.01
 # The sharpness of a minimum is measured between these distances from it, in scales.
 RISE_DISTANCES = 1e-6, 1e-3
 # A rise below this share of the value is rounding.
 NOTICED_RISE = 1e-13
-# The objective rises as distance ** order. The order is 2 if smooth; below this it is a ridge.
+# Near a minimum the objective rises as `distance ** order`. A smooth one has order 2, and an order
+# below this marks a ridge.
 MAX_RIDGE_ORDER = 1.5
-# An order below this means a singularity, such as that of log(x) at 0.
+# A rise as `distance ** order`, with an order below this, marks a singularity such as log(x) at 0.
 MAX_PIT_ORDER = 0.15
 # An objective is unbounded if a move toward zero still gains this share of its whole descent.
 BOTTOMLESS_GAIN = 1e-3

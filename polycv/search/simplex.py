@@ -9,9 +9,9 @@ from typing import TypeAlias
 from polycv.core.arrays import EPSILON, Floats
 from polycv.search.minimum import Move
 
-# A step that changes the objective by less than this share is too short.
+# A first step is lengthened while it changes the objective by less than this share.
 NOTICEABLE = 1e-4
-# A parameter is sharp, like the time of a peak, if even this share of its step overshoots.
+# A parameter is sharp, like the time of a peak, if even `SHARP * step` overshoots.
 SHARP = 1e-4
 # A step overshoots if it raises the objective by more than this share in both directions.
 OVERSHOOT = 1e-2

@@ -14,9 +14,10 @@ from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import MIN_LEVELS, Levels
 from polycv.core.noise.loss import rank_scores
 
-# The share of the error, in logarithms, that comes from theory and not from the noisier folds.
+# The expected error is `analytic ** ANALYTIC_SHARE * measured ** (1 - ANALYTIC_SHARE)`. Theory gets
+# the larger share, since the error that the folds measure is noisier.
 ANALYTIC_SHARE = 0.6
-# The charge for a coefficient starts from this, and grows as a third of BIC's.
+# On n independent levels, each coefficient adds `(BASE_CHARGE + log(n) / 3) / n` to log(risk).
 BASE_CHARGE = 1.15
 # A fit with up to this many coefficients never counts as crowded, however few the levels.
 ORDINARY_WIDTH = 5
@@ -25,11 +26,13 @@ ORDINARY_WIDTH = 5
 CROWDING_FACTOR = 1000.0
 # Between its points, a curve may leave the range of y by this share of that range at no cost.
 FREE_OVERSHOOT = 0.1
-# A further overshoot of this share doubles the risk.
+# An overshoot s, as a share of the range of y, multiplies the risk by `1 + ((s - FREE_OVERSHOOT) /
+# DOUBLING_OVERSHOOT) ** 2`.
 DOUBLING_OVERSHOOT = 0.25
 # An overshoot counts only up to this many standard errors of the curve. The rest is a true arch.
 SWING_ERRORS = 5.0
-# If the level means are monotone no overshoot is free, and this share doubles the risk.
+# If the level means are monotone, no overshoot s is free: the risk is multiplied by `1 + (s /
+# MONOTONE_OVERSHOOT) ** 2`.
 MONOTONE_OVERSHOOT = 0.03
 # A fit explains little if it leaves more than this share of the simplest candidate's squares.
 POOR_FIT = 0.5
@@ -37,10 +40,11 @@ POOR_FIT = 0.5
 SLIP_DEVIANCE = 22.0
 # Folds that hold out one of fewer levels than this cannot confirm a peak or a dip.
 MAX_FEW_LEVELS = 9
-# Their means plainly differ if they range over this many standard deviations of their replicates.
+# Level means plainly differ if their range exceeds this many standard deviations of a replicate.
 FAR_APART = 30.0
-# A trend is clear if Spearman's correlation is at least this large, and has a t of `TREND_T`.
+# A clear trend needs a Spearman correlation ρ between x and the level means of at least this size.
 MIN_TREND = 0.5
+# A clear trend of n level means also needs `t = |ρ|·√((n - 2) / (1 - ρ²))` to exceed this.
 TREND_T = 3.3
 # This many level means are enough to measure a trend.
 MAX_RANKED_LEVELS = 2000
@@ -139,7 +143,8 @@ def _complexity_factor(widths: Indexes, levels: Levels) -> Floats:
 def _slip_factor(fits: InSample, levels: Levels, widths: Indexes) -> Floats:
     """Rule out the terms that only follow one wrong value at an end of x, which no fold tests.
 
-    Each candidate's BIC may treat one end as an outlier. If the best does so, no longer one wins.
+    Each candidate's BIC may treat one end as an outlier. If the lowest BIC does so, all candidates
+    with more coefficients are ruled out.
     """
     between, count = fits.squares - levels.within[:, None], levels.count
     gain = -(count - widths - 1) * np.log1p(-np.minimum(fits.end_gain / between, 1.0))

@@ -23,18 +23,20 @@ from polycv.core.lstsq.fit import FullFactor, factor_all
 from polycv.core.lstsq.rows import BLOCK_ENTRIES, FoldedRows
 from polycv.core.lstsq.solver import CheckedSolver
 
-# Dividing by 1 - leverage magnifies rounding, so rows above this are refitted as ordinary folds.
-# Below it, at most two of the ten digits that survive the conditioning are lost.
+# Dividing by 1 - leverage magnifies rounding, so a row of higher leverage is refitted as an
+# ordinary fold. The others lose at most two of the ten digits that survive the conditioning.
 MAX_ROW_LEVERAGE = 0.99
 # A row whose leverage is this close to 1 alone determines a term, so no other rows can predict it.
 MIN_SLACK = 1e-6
 # Above this leverage, as at the centre of a design, a level's replicates are held out one by one.
 MAX_LEVEL_LEVERAGE = 0.9
-# Leave-one-out keeps a score for each row up to this many. Longer data is dealt into this many.
+# Leave-one-out keeps at most this many scores. On longer data, row i adds to score `i %
+# MAX_KEPT_FOLDS`.
 MAX_KEPT_FOLDS = 4096
-# For a fold of several rows the inverse is a series, which is quick up to this total leverage.
+# For a fold of several rows `(I - QQᵀ)⁻¹` is summed as `Σ (QQᵀ)ⁱ`, which converges quickly if the
+# leverages of the fold's rows add up to no more than this.
 MAX_FOLD_LEVERAGE = 0.1
-# The series is summed to this relative error, well inside the 1e-6 that scores promise.
+# The series `Σ (QQᵀ)ⁱ` is summed to this relative error, well inside the 1e-6 that scores promise.
 SERIES_ACCURACY = 1e-10
 # With this many folds for each column, the typical fold has a fifth of `MAX_FOLD_LEVERAGE`.
 MIN_FOLDS_PER_COLUMN = 50
@@ -178,7 +180,7 @@ class _WholeFit:
                     yield folds, errors.reshape(-1, len(self.nested), len(folds)), growth
 
     def _held_out_squares(self, q: Floats, r: Floats, leverage: float) -> Floats:
-        """They are Σ (i + 1)·rᵀ(QQᵀ)ⁱr, or with b = Qᵀr, r·r + Σ (i + 2)·bᵀ(QᵀQ)ⁱb."""
+        """Return ‖(I - QQᵀ)⁻¹r‖² = Σ (i + 1)·rᵀ(QQᵀ)ⁱr = r·r + Σ (i + 2)·bᵀ(QᵀQ)ⁱb, for b = Qᵀr."""
         used = np.tile(self.nested, (len(self.data.y), 1))
         # The term with weight i is at most leverage ** (i - 1) of the first, times that weight.
         last = int(math.log(SERIES_ACCURACY) / math.log(max(leverage, SERIES_ACCURACY))) + 1

@@ -20,17 +20,17 @@ from polycv.core.lstsq.fit import FullFactor, factor_all, widen
 from polycv.core.lstsq.rows import Rows
 from polycv.core.noise.dependence import Autoregression
 
-# The criterion goes up to this degree.
+# The highest degree that the criterion tries.
 MAX_EARNED_DEGREE = 40
-# Beyond the default degrees, it needs this many levels for each.
+# A degree d above `DEFAULT_TOP_DEGREE` needs `LEVELS_PER_DEGREE * d` distinct x.
 LEVELS_PER_DEGREE = 4
 # More levels than this are averaged in runs, which keeps a shape and costs a bounded time.
 MAX_LEVELS = 4096
-# A degree does not count if its swings multiply its risk by more than this.
+# A degree is passed over if its `swing_factor`, the penalty for overshooting y, is above this.
 MAX_SWING = 1.5
-# The squares of a random walk fall as 1/p, for p coefficients. A fit that beats that law by this
-# factor has found a shape, even if its misfit is smooth, as it is in a table without noise.
-# Beyond the default degrees, the factor is squared.
+# A fit of p coefficients to a random walk leaves an SSE that falls as 1/p. A fit that divides p·SSE
+# by more than `FAR_CLOSER` has found a shape, even if its misfit is smooth, as in a table without
+# noise. Above `DEFAULT_TOP_DEGREE` the divisor must exceed `FAR_CLOSER ** 2`.
 FAR_CLOSER = 3.0
 # A higher degree must lower the criterion by this much, which BIC counts as positive evidence.
 MIN_GAIN = 4.0
@@ -49,10 +49,10 @@ def highest_degree(levels: int) -> int:
 def raise_degrees(
     levels: Levels, terms: Terms, degrees: tuple[int, ...], present: Indexes
 ) -> tuple[Indexes, NDArray[Any]]:
-    """Return the degree that each curve earns among `degrees`, and the cause of that.
+    """Return the degree that each curve earns among `degrees`, and the reason for it.
 
-    It counts only if it is above the `present` one: by itself, the criterion gives a random walk
-    a constant.
+    Callers take an earned degree only if it is above the `present` one, because the criterion by
+    itself would fit a constant to a random walk.
     """
     means = _level_means(levels)
     source = Rows(means, terms)

@@ -11,8 +11,8 @@ from polycv.core.arrays import Flags, Floats, Indexes
 from polycv.core.dataset import Dataset, Extent, relative_weights
 from polycv.core.folds.folds import Split
 
-# Far from the data a column can overflow. Capped here it still squares to infinity, which is the
-# right score for that degree, and it puts no NaN into the lower degrees.
+# Far from the data a column can overflow, so entries are capped at this size. The cap's square is
+# still infinite, which is the right score for that degree, but it puts no NaN into lower degrees.
 MAX_ENTRY = 2.0**900
 # By default, degrees up to this one are cross-validated.
 DEFAULT_TOP_DEGREE = 10

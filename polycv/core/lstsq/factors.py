@@ -21,9 +21,9 @@ MAX_UNBLOCKED_COLUMNS = 32
 # Up to this condition, y included, a Gram matrix changes no score by more than about 1e-7, even
 # where a far row that is held out magnifies its rounding.
 MAX_GRAM_CONDITION = 2e3
-# With fewer columns it gains little.
+# With fewer columns than this, factoring the Gram matrix is hardly quicker than QR.
 MIN_GRAM_COLUMNS = 20
-# Squares that sum to less than this may have underflowed.
+# A Gram matrix is refused if a diagonal entry is below this, as its squares may have underflowed.
 MIN_GRAM_DIAGONAL = 1e-200
 # Equal rows round the same way, so their errors add up over a long QR. That matters only for an
 # exact fit, which is reduced in pieces of this many rows.

@@ -15,11 +15,11 @@ from polycv.core.folds.folds import Folds
 from polycv.core.lstsq.design import Design, FoldFactors
 from polycv.core.lstsq.factors import reduce
 
-# Each fold's training rows are stacked afresh, at a cost that grows as the square of the folds.
+# The most folds that are padded. Each one's training rows are stacked afresh, so k folds cost k².
 MAX_PADDED_FOLDS = 24
 # A larger matrix than this leaves the cache, and is quicker to stream in blocks.
 MAX_PADDED_ENTRIES = 1 << 16
-# A fold is reduced before it is stacked with others if that shrinks it by more than this factor.
+# A fold is reduced to its factor before stacking if it has over `MIN_SHRINKAGE * (width + 1)` rows.
 MIN_SHRINKAGE = 1.5
 
 

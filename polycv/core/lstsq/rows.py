@@ -16,7 +16,7 @@ from polycv.core.lstsq.factors import merge, merge_outside, reduce
 SAMPLE_SIZE = 2000
 # The solutions for one batch of folds hold about this many numbers, which bounds memory in k.
 BATCH_ENTRIES = 1 << 17
-# Batches cost a second pass over the rows, which fewer folds than this would not repay.
+# A batch has at least this many folds, since batching costs a second pass over the rows.
 MIN_BATCH_FOLDS = 16
 # Segments up to this long are padded to one length and handled together.
 MAX_PADDED_ROWS = 1024

@@ -14,7 +14,7 @@ from polycv.solver import Solver, StackedSolver
 
 # Up to this condition ten digits survive, so a fold is solved in the design that all folds share.
 MAX_SHARED_CONDITION = 1e6
-# Past this condition even a design made for the rows has failed.
+# The fit is refused if even a design made for its own rows has a higher condition number.
 MAX_CONDITION = 1e12
 # NumPy's general inverse may refuse a triangle with a smaller diagonal than this.
 MIN_PIVOT = 1e-300

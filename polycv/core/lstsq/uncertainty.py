@@ -65,7 +65,7 @@ class Allowance(Record):
         return (root if self.sandwich is None else root @ self.sandwich) * math.sqrt(self.inflation)
 
     def joined(self, other: "Allowance") -> "Allowance":
-        """Return this, with the inflation and the lost freedom of an `other` too."""
+        """Return this allowance with the product of both inflations, and the lower `dof`."""
         dof = min(filter(None, (self.dof, other.dof)), default=None)
         return attrs.evolve(self, inflation=self.inflation * other.inflation, dof=dof)
 

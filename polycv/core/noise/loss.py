@@ -19,18 +19,21 @@ Loss: TypeAlias = Literal["squared", "huber", "bisquare"]
 CUTOFFS = {"huber": 1.345, "bisquare": 4.685}
 # Reweighting has settled once no residual moves by more than this share of the scale.
 SETTLED = 1e-5
-# The tolerance for Huber's fit, where that only starts the bisquare near the right local minimum.
+# `SETTLED` for a Huber fit whose only job is to start the bisquare near the right local minimum.
 ROUGHLY_SETTLED = 0.1
 # Reweighting usually settles in a dozen rounds, but crawls where nearly half the rows are outliers.
 MAX_ROUNDS = 200
-# On few rows the scale can swing for ever, so after this many rounds it moves by a share only.
-UNDAMPED_ROUNDS, DAMPING = 20, 0.2
+# On few rows the robust scale can swing for ever, so its updates are damped after this many rounds.
+UNDAMPED_ROUNDS = 20
+# A damped update is `scale += DAMPING * (new scale - scale)`.
+DAMPING = 0.2
 # Residuals count as at most this many cutoffs, so that no weight underflows.
 MAX_SIZE = 1e100
 # A row that is set aside keeps at most this weight, so that no x is lost to the fit altogether.
 LEAST_WEIGHT = 1e-12
-# Readings are taken to be rounded if this many of them have at most `MAX_DECIMALS` places.
+# The decimal place to which y was rounded is judged from at most this many readings.
 DIGIT_SAMPLE = 200
+# Readings with more decimal places than this are taken to be unrounded.
 MAX_DECIMALS = 6
 
 

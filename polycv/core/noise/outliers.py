@@ -17,27 +17,29 @@ from polycv.core.noise.weighting import MAX_NOISE_ROWS, candidate_spreads
 FALSE_ALARMS = 0.005
 # The efficiency of a scale from the median residual, relative to one from the squares.
 MEDIAN_EFFICIENCY = 0.37
-# Noise counts as uneven if that lowers the deviance by this much.
+# A model of uneven noise replaces even noise only if it lowers the deviance by this much.
 MIN_UNEVEN_GAIN = 6.0
 # y is coarse if this many rows share each of its values, on average.
 COARSE_TIES = 2
 # Among coarse y, an outlier is further from the trend than this many of y's smallest steps.
 MAX_ORDINARY_STEPS = 4.5
-# That does not hold for a single row that differs from all the others, or for this share of them.
+# `MAX_ORDINARY_STEPS` applies only if more than `max(1, FEW_OUTLIERS_SHARE * rows)` rows are far.
+# So few that differ from all the others are outliers, however small the step.
 FEW_OUTLIERS_SHARE = 0.002
-# Fewer rows than this have no scale of their own.
+# A robust scale needs at least this many residual degrees of freedom.
 MIN_SCALE_ROWS = 5
-# Residuals that are more alike than this, and make no jump, are a misfit and not outliers.
+# Residuals with a higher lag-1 correlation, and no jump, show a misfit and not outliers.
 MAX_CORRELATION = 0.5
-# A jump changes the residual by at least this share of its size.
+# Neighbouring residuals a and b make a jump if `|a - b| > MIN_JUMP * max(|a|, |b|)`.
 MIN_JUMP = 0.5
-# A level is far if the gap before it is this many times the range of all those within.
+# A level at an end of x is far if its gap to the inner levels exceeds this many times their range.
 FAR_GAP = 2.5
-# In a dilution series every gap is so, and a far one must outdo the next by this factor.
+# In a dilution series every gap is wide, so a far level's (gap / inner range) must also exceed that
+# of its inner neighbour by this factor.
 UNLIKE_NEXT_GAP = 4.0
 # At most this many levels at each end can be far, as more make a cluster of their own.
 MAX_FAR_LEVELS = 2
-# The range within is not known from fewer levels than this.
+# Far levels are sought only among at least this many levels, as fewer do not show an inner range.
 MIN_INNER_LEVELS = 8
 
 

@@ -19,7 +19,7 @@ from polycv.models.formula.search.ladder import CurveSpec, search
 from polycv.models.formula.search.local import LocalMinimum, descend
 from polycv.models.formula.search.problem import Budget, OutOfEvaluations, Problem
 
-# An obstacle is sought within this share of each parameter, or of 1 if that is more.
+# The model is checked for NaN and infinity within `NEARBY * max(|parameter|, 1)` of each parameter.
 NEARBY = 1e-4
 
 

@@ -26,12 +26,12 @@ FORMULAS: Mapping[str, str] = MappingProxyType(
         "sine": "amplitude * sin(2 * pi * frequency * x + phase) + offset",
     }
 )
-# In those formulas these parameters are never negative, which rules out mirror images of a fit.
+# Parameters of the ready-made formulas that are never negative, which rules out mirror images.
 NOT_NEGATIVE = frozenset({"km", "ec50", "hill", "asymmetry", "width", "frequency", "k1", "k2"})
-# These take doses, which cannot be negative.
+# The formulas whose x is a dose, which cannot be negative.
 DOSE_RESPONSES = FORMULAS["4pl"], FORMULAS["5pl"]
 
-# The same functions as they are evaluated and exported. Where a plateau is missing, y0 or yinf is
+# The dose responses as they are evaluated and exported. Where a plateau is missing, y0 or yinf is
 # huge, so each gets a share that is never a difference from 1. The 5pl's share of y0 is exp(-d),
 # found from d = asymmetry * log(1 + exp(z)) because its powers overflow when asymmetry is small.
 STABLE_STEPS: Mapping[str, Mapping[str, str]] = {

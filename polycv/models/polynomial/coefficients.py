@@ -21,11 +21,13 @@ MAX_COEFFICIENT_MISS = 1e-6
 MAX_ESTIMATE_ERROR = 1e-9
 # Below this size, the arithmetic on the way to a power may have underflowed.
 MIN_ESTIMATE = 1e-280
-# NumPy's form is measured and not bounded, so it is held to less.
+# NumPy's form may miss the fit by this share of the curve's variation. That miss is measured and
+# not bounded, so the limit is tighter than `MAX_COEFFICIENT_MISS`.
 MAX_NUMPY_MISS = 1e-8
-# Half the range is 0.5 of it. This much leaves room for the centre to be rounded.
+# NumPy's domain reaches at least `HALF_WIDTH * range of x` from its centre. The excess over 0.5
+# leaves room for the centre to be rounded.
 HALF_WIDTH = 0.6
-# The centre is rounded to this many bits of the half-width, so that it prints short.
+# The centre of NumPy's domain is a multiple of `half-width / 2 ** CENTRE_BITS`, so it prints short.
 CENTRE_BITS = 4
 # A range of no width is taken to span this share of its distance from zero.
 MIN_RANGE = 2.0**-40
@@ -33,15 +35,15 @@ MIN_RANGE = 2.0**-40
 CHECK_STEPS = 16
 # The printed digits keep the curve within this share of its variation.
 MAX_PRINTED_MISS = 1e-4
-# A term below this share of the variation is left out.
+# An equation omits terms below `ROUNDINGS * (NEGLIGIBLE * variation + rounding of the level)`.
 NEGLIGIBLE = 1e-14
-# A term is also left out if it is within this many times the rounding of the curve's level.
+# The margin by which a printed term must exceed the curve's tolerance for rounding.
 ROUNDINGS = 8
-# Fewer digits than this would look rounded off, even where they are enough.
+# An equation prints at least this many digits, as fewer would look rounded off even where enough.
 MIN_DIGITS = 6
 # If plain powers need more digits than this, powers about a centre are easier to read.
 MAX_PLAIN_DIGITS = 9
-# A float holds no more digits than this.
+# If powers about a centre need more digits than this, all that a float holds, the form is nested.
 MAX_CENTRED_DIGITS = 15
 
 

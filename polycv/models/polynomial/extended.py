@@ -17,7 +17,7 @@ from polycv.models.polynomial.basis import NewtonBasis, in_newton_basis
 
 Pair = tuple[Floats, Floats]
 
-# Multiplying by this and subtracting again leaves the top 26 bits of a float.
+# With `s = x * VELTKAMP_FACTOR`, `s - (s - x)` is the top 26 bits of the float x.
 VELTKAMP_FACTOR = 2.0**27 + 1
 # The correction to the coefficients, and the residual norm after it, in the caller's units.
 Refinement: TypeAlias = tuple[Floats, float]

@@ -19,7 +19,8 @@ from polycv.models.polynomial.roots import monotone_branches, narrow
 # A fit whose residuals are below this share of y's variation is refined at once, as rounding would
 # show in its residual norm. Any other is refined when its coefficients are first asked for.
 NEARLY_EXACT = 1e-4
-# Refinement costs several passes over the rows. Above this many, it is skipped if it is not needed.
+# A fit to at most this many rows is always refined. Refinement costs several passes over the rows,
+# so longer data is first checked for whether it needs any.
 ALWAYS_REFINE = 2048
 # A coefficient within this many of its own rounding errors is zero, and has no digits to refine.
 ZERO_ROUNDINGS = 4

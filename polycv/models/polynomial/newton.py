@@ -14,7 +14,7 @@ from polycv.errors import NumericalError
 from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.powers import Dyadic, exact_sum, expand
 
-# Evaluating a polynomial rounds its constant term a few times over.
+# The relative error of a polynomial's constant term, which evaluation rounds a few times over.
 LEVEL_ROUNDING = 8 * EPSILON
 # Coefficients absorb their scales if they stay within this factor of 1, which a C float holds.
 MAX_FOLDED = 1e25

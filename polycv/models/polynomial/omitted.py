@@ -10,8 +10,9 @@ from polycv.core.record import Record
 from polycv.models.polynomial.basis import in_newton_basis
 from polycv.models.polynomial.fit import Fit
 
-# How much of each term after a chosen degree counts as that choice's uncertainty. These make 95%
-# intervals cover 95% on smooth curves, and widen them by less than a third on true polynomials.
+# The shares of the first and second terms after a chosen degree that count as the uncertainty of
+# the choice. With them 95% intervals cover 95% on smooth curves, and widen by less than a third on
+# true polynomials.
 OMITTED_SHARES = (1.0, 0.85)
 # Between the points, the omitted terms are capped at this many times their size at the data. Their
 # larger swings in a gap of x are why they were rejected, and say nothing of the true curve.

@@ -13,7 +13,7 @@ from polycv.models.polynomial.basis import NewtonBasis
 
 # The number `m * 2**e`, as `(m, e)`.
 Dyadic: TypeAlias = tuple[int, int]
-# Well beyond the 53 bits that survive in a float.
+# The bits that are kept in a covariance root's integers, well beyond the 53 of a float.
 GUARD_BITS = 128
 
 

@@ -20,9 +20,11 @@ from polycv.models.surface.layout import Layout
 
 # A term is aliased if orthogonalising against the earlier terms leaves this share of its norm.
 ALIASED = 1e-11
-# A remainder within this many roundings of x is aliased too, as for Celsius beside kelvin.
+# A term is also aliased if what is left of it is within this many roundings of x, as for Celsius
+# beside kelvin.
 X_ROUNDINGS = 100
-# A basis is exact enough if one built in another order spans its columns to within this.
+# A basis is exact enough if no entry changes by more than this when its columns are projected on a
+# basis that was built with the variables in reverse order.
 MAX_DISAGREEMENT = 1e-8
 
 

@@ -19,9 +19,9 @@ from polycv.models.surface.layout import Layout
 
 # By default, degrees stop before there are more terms than this.
 DEFAULT_MOST_TERMS = 500
-# This many terms are tried however few distinct x there are, given two rows for each term.
+# A default degree above 2 has at most `min(rows // 2, max(distinct x // 2, FEW_TERMS))` terms.
 FEW_TERMS = 6
-# This stands for any count of a column's values that is too high to limit its default powers.
+# The count that is recorded for a column with too many distinct values to limit its default powers.
 MANY_VALUES = 2 * DEFAULT_TOP_DEGREE
 # More terms than this would need gigabytes for the folds' factors.
 MAX_TERMS = 5000

@@ -12,25 +12,27 @@ from polycv.core.arrays import EPSILON, EXACT_RESIDUAL, Flags, Floats, Indexes
 from polycv.models.formula.search.batch import Batch, column_dots
 from polycv.models.formula.search.separable import Separable
 
-# A forward difference aims to move the model by this share of y, near the root of the rounding.
+# A forward difference aims to move the model by `DIFFERENCE * ‖y‖`, which is near the root of ε.
 DIFFERENCE = 1e-7
-# Its step grows to no more than this share of the parameter.
+# A forward difference's step grows to no more than `MAX_DIFFERENCE * |parameter|`.
 MAX_DIFFERENCE = 1e-4
-# A difference above this share of y may be the model's rounding, so the solution is verified.
+# A difference that moves the model by more than this share of y may show the model's own rounding,
+# so the point is checked against `MAX_ROUNDING`.
 SUSPECT_MOVE = 1e-5
-# It is refused if the model's rounding there is more than this share of its residuals.
+# A point is refused if its parameters' last bits move the model by `MAX_ROUNDING * ‖residuals‖`.
 MAX_ROUNDING = 1e-4
 # A projected difference below this share of y is rounding, and its parameter is not moved.
 NO_EFFECT = 30 * EPSILON
-# Nor is a parameter of whose difference the projection leaves less than this share.
+# A parameter is not moved if projecting out the linear columns leaves less than this share of its
+# difference, as the linear parameters can then make up for it.
 REDUNDANT = 1e-7
-# The damping is relative to the unit diagonal of the normal equations. It starts here.
+# The first damping λ in `(JᵀJ + λI)·step = Jᵀr`, where the Jacobian J has unit columns.
 FIRST_DAMPING = 1e-3
-# It stays above this, so that the error of the differences cannot steer a step.
+# The floor on the damping, so that the error of the differences cannot steer a step.
 LEAST_DAMPING = 1e-13
-# A step that gains this share of what was predicted lowers the damping.
+# The damping is lowered after a step whose (actual gain / predicted gain) is above this.
 GOOD_GAIN = 0.6
-# One that gains less than this share raises it.
+# The damping is raised after a step whose (actual gain / predicted gain) is below this.
 POOR_GAIN = 0.25
 # A parameter is running away if its step is this many times its size.
 RUNAWAY_STEP = 20.0

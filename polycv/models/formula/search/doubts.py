@@ -17,27 +17,28 @@ MIN_STRENGTH = 1e-6
 MAX_ERROR_REACHES = 100
 # The noise is taken to be at least this share of the largest y, so an exact fit is judged too.
 LEAST_NOISE = 1e-13
-# Residuals that are more correlated than this follow a pattern that the fit has missed.
+# Residuals whose lag-1 correlation is larger than this follow a pattern that the fit has missed.
 MAX_CORRELATION = 0.3
-# On few points chance gives more, up to this many standard errors.
+# Chance correlates few residuals more, so on n rows the limit is at least `MAX_CORRELATION_Z / √n`.
 MAX_CORRELATION_Z = 2.4
 # A fit that leaves more than this share of y's variance may have missed the signal altogether.
 MAX_UNEXPLAINED = 0.5
-# A fit is no better than the mean if noise alone would gain as much with more than this chance.
+# A fit is no better than the mean of y if the p-value of their F test is above this.
 FLAT_LEVEL = 0.05
-# On very few points even a close fit fails that test, so it must also leave this share of y.
+# On very few points even a close fit fails the F test, so a fit counts as flat only if it also
+# leaves more than this share of y's variance.
 MIN_FLAT_SHARE = 0.1
 # Poles are sought in this many steps between the marks of x.
 POLE_STEPS = 16
 # Each closer look cuts the stretch around a suspected pole into this many steps.
 ZOOM_STEPS = 64
-# A model is suspected of a pole if it strays this many ranges of y from their middle.
+# A pole is suspected where `|model - middle of y| > SUSPECT_EXCURSION * range of y`.
 SUSPECT_EXCURSION = 1.0
-# A true pole takes it this many ranges away after three closer looks.
+# A pole is confirmed if, after three closer looks, the model is this many ranges from y's middle.
 POLE_EXCURSION = 1e3
 # Two descents have found the same minimum if their sums of squares agree to this share.
 SAME_SSE = 1e-7
-# A descent that was cut short has found the best minimum if it came within this share of it.
+# A descent that was cut short has found the best minimum if their sums of squares agree this well.
 NEAR_SSE = 1e-4
 
 

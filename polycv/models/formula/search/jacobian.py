@@ -14,39 +14,43 @@ from polycv.core.arrays import EPSILON, Flags, Floats, all_finite, dot
 from polycv.core.lstsq.factors import reduce
 from polycv.models.formula.search.problem import Problem
 
-# The quick difference steps by this share of a parameter, near the cube root of the rounding.
+# A quick central difference steps by `QUICK_STEP * |parameter|`, which is near the cube root of ε.
 QUICK_STEP = 2e-5
-# It is accepted if the model bends by less than this share of its move, for an error near 1e-7.
+# A quick difference needs `bend <= MAX_QUICK_BEND * move`, where `move` and `bend` are the norms of
+# the model's first and second differences. Its relative error is then near (bend / move)² / 6.
 MAX_QUICK_BEND = 1e-3
-# The model must also move by this share of its size, or rounding would spoil that accuracy.
+# A quick difference also needs `move > MIN_QUICK_MOVE * ‖model‖`, as rounding errs by ε·‖model‖.
 MIN_QUICK_MOVE = 1e-8
 # The relative error that an accepted quick difference is taken to have.
 QUICK_ERROR = 1e-7
-# A one-sided difference is as accurate over this share of the linear range.
+# A one-sided difference has a relative error near step / reach, so its step is at most
+# `ONE_SIDED_REACH * reach`. The reach is the distance over which the model is near linear.
 ONE_SIDED_REACH = 1e-7
 # A careful difference starts from this share of the parameter.
 FIRST_STEP = 0.03
-# It starts further out if the model changes by less than this share.
+# A careful difference widens its first step while a straight model moves by less than `CLEAR_CHANGE
+# * ‖model‖`.
 CLEAR_CHANGE = 1e-4
-# It goes at most this far while the model is straight, as a value near zero has no known units.
+# The limit on widening a careful difference's step. A parameter near zero has no known units.
 WIDEST_STEP = 1e20
-# Its step then falls tenfold at most this many times.
+# A careful difference divides its step by ten at most this many times.
 MAX_REDUCTIONS = 14
 # A change below this share of the model is rounding.
 NO_CHANGE = 1e-13
-# Two quotients that agree this well end the descent.
+# A careful difference stops once two successive quotients agree to this relative error.
 AGREED = 1e-8
-# Two that agree no better than this are useless.
+# A derivative is taken to be zero if no two successive quotients agree to this relative error.
 USELESS = 0.1
-# A direction must be this many times the derivatives' error to be believed.
+# A singular value of the Jacobian counts only above `blur = MARGIN * error * σ_max`, where `error`
+# is the largest relative error of a derivative.
 MARGIN = 10
 # With unit columns, a singular value below this needs derivatives that are made with care.
 MIN_QUICK_STRENGTH = 1e-4
 # One-sided differences serve only if every singular value is above this.
 MIN_ONE_SIDED_STRENGTH = 1e-2
-# The model must also be so smooth that its directions are blurred by less than this.
+# One-sided differences serve only if the `blur`, the error of the singular values, is below this.
 MAX_ONE_SIDED_BLUR = 1e-5
-# A parameter with more than this share in the lost directions is lost, whatever the error.
+# A parameter whose null-space component exceeds this is unidentifiable, however rough the Jacobian.
 MAX_TILT = 0.1
 
 
@@ -171,7 +175,8 @@ class Linearisation:
 
         The steps of a `like` one nearby allow one-sided differences, at half the evaluations.
         """
-        values, count = residuals + problem.y, len(point)
+        values = residuals + problem.y
+        count = len(point)
         matrix = np.zeros((count + 1, max(len(values), count + 1)))
         lengths, errors, steps, reaches = np.empty((4, count))
         for i in range(count):
@@ -193,7 +198,8 @@ class Linearisation:
         root = directions[firm].T / strengths[firm] / lengths[:, None]
         is_lost = np.zeros(count, dtype=bool)
         if not firm.all():
-            # The derivatives' error tilts the firm directions a little. A larger share is real.
+            # An error in the Jacobian rotates its singular vectors by about error / σ_min. A larger
+            # null-space component marks a parameter as unidentifiable.
             tilt = min(MARGIN * blur / strengths[firm].min(initial=math.inf), MAX_TILT)
             is_lost = np.linalg.norm(directions[~firm], axis=0) > tilt
         return cls(factor, lengths, steps, reaches, blur, root, is_lost, strengths[-1])

@@ -26,7 +26,8 @@ SIMPLEX_EVALUATIONS = 2000
 SEARCH_ROWS = 2000
 # x is far from zero if its distance from zero is more than this many times its range.
 FAR_RANGES = 5
-# With an origin subtracted, a sum of squares above this multiple shows that it is another model.
+# A fit to x less an origin is dropped if its sum of squares exceeds the best by this factor, since
+# the shift has then changed the model.
 RIVAL_SSE = 1.1
 
 

@@ -19,11 +19,11 @@ MAX_ITERATIONS = 100
 WORST_RESIDUAL = 1e100
 # A point is a minimum if a Newton step would lower the sum of squares by less than this share.
 MAX_GAIN = 1e-7
-# After a gain below this share, the step is too small to be worth taking.
+# A Newton step is not taken if it would lower the sum of squares by less than this share.
 NEGLIGIBLE_GAIN = 1e-15
-# The test takes at most this many Newton steps of its own, each with fresh derivatives.
+# The test of a minimum takes at most this many Newton steps, each with fresh derivatives.
 MAX_NEWTON_STEPS = 8
-# A step within this many roundings of the parameters cannot move them.
+# A step below `STEP_ROUNDINGS * ε * |parameter|` is lost in rounding, so the descent has ended.
 STEP_ROUNDINGS = 8
 
 

@@ -12,21 +12,22 @@ from polycv.models.formula.search.batch import Batch, column_dots
 from polycv.models.formula.search.guesses import Guesser, of_any_size
 from polycv.models.formula.search.problem import Problem
 
-# This many guesses are tried in search of points where the model is finite, and then any size.
+# The test of linearity needs points where the model is finite. This many guesses are tried for
+# them, before values of any size.
 TRIALS = 40
 # A parameter is moved by these multiples of a step, to see whether the model moves in proportion.
 TEST_MOVES = np.array([0.0, 0.7, -1.6])
-# The steps are these multiples of the parameter in turn, until the model moves or bends.
+# The test of linearity steps by these multiples of a parameter in turn, until the model responds.
 TEST_REACHES = 1.0, 1e8, 1e16, 1e32
-# The model is linear if it bends by less than this share of its size.
+# A model is linear in a parameter if its second difference is below this share of its size.
 MAX_BEND = 1e-10
-# The test shows something only if the model moves by this share of its size.
+# The test of linearity is conclusive only if the model moves by more than this share of its size.
 MIN_MOVE = 1e-4
 # One point can hide a bend, as where an exponential has died away, so this many are tested.
 TEST_POINTS = 3
-# A column is dependent if no more than this share of it is left by those before it.
+# A column is dependent if projecting out the earlier ones leaves at most this share of its norm.
 DEPENDENT = 16 * EPSILON
-# The slope in x is measured over this share of each gap.
+# To detect aliasing, the model's slope is measured over this share of each gap in x.
 NUDGE = 0.01
 # The squares of a column beyond this size, or its inverse, could overflow or underflow.
 EXTREME_SIZE = 1e100

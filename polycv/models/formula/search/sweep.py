@@ -15,21 +15,22 @@ from polycv.models.formula.search.separable import separate
 
 # A round scores this many guesses for each parameter that must be searched.
 GUESSES_PER_PARAMETER = 64
-# It scores no more than this many.
+# The most guesses that a round scores, however many parameters are searched.
 MAX_GUESSES = 256
 # For each searched parameter, this many of a round's lowest guesses start a descent.
 FOLLOWED_PER_PARAMETER = 4
-# At least this many do.
+# The fewest descents that a round starts, if it has that many distinct guesses.
 MIN_FOLLOWED = 10
-# They are taken from this many times as many, of which any aliases are passed over.
+# To start n descents, the lowest `SHORTLIST * n` guesses are kept, since aliases will be dropped.
 SHORTLIST = 2
-# Such a descent has this many iterations, which show whether its basin is a better one.
+# The iterations of a descent from a guess, which are enough to show whether its basin is better.
 SHORT_DESCENT = 15
-# The lowest of them is given this many more, if it has not reached a minimum.
+# The further iterations for a round's lowest descent, if it has not reached a minimum.
 LONG_DESCENT = 150
-# A descent stops when a step gains less than this share.
+# A descent stops when a step lowers the sum of squares by less than this share.
 TOLERANCE = 1e-10
-# Guesses tie where a parameter has no effect. Closer than this share, one of them will do.
+# Of guesses whose sums of squares agree to this share, only one is followed. Such ties arise where
+# a parameter has no effect.
 TIED = 1e-9
 # No search has more rounds than this.
 MAX_ROUNDS = 24
