@@ -133,12 +133,23 @@ def merge_outside(factors: Floats, start: Indexes, stop: Indexes) -> Floats:
                 return merged
         stack = factors * kept[:, :, None, None]
         return reduce(stack.reshape(len(start), -1, columns), rows - 1)
-    factors = np.concatenate((factors, np.zeros((count % 2, rows, columns))))  # to pair them all
-    halved = reduce(factors.reshape(-1, 2 * rows, columns).copy(), rows - 1)
+    factors = _padded_to_even(factors)
     # Each window of whole pairs is coded as one number, so that equal windows are merged once.
     windows, which = np.unique(start // 2 * count + (stop + 1) // 2, return_inverse=True)
-    pairs = merge_outside(halved, *np.divmod(windows, count))
+    pairs = merge_outside(_merge_pairs(factors), *np.divmod(windows, count))
     # An odd end cuts a pair in two, and leaves one of its factors to add.
     before = np.where((start % 2 == 1)[:, None, None], factors[start - 1], 0.0)
     after = np.where((stop % 2 == 1)[:, None, None], factors[stop % len(factors)], 0.0)
     return reduce(np.concatenate((pairs[which], before, after), axis=1), rows - 1)
+
+
+def _padded_to_even(factors: Floats) -> Floats:
+    """Append a factor of zeros, which stands for no rows, if the count is odd."""
+    count, rows, columns = factors.shape
+    return np.concatenate((factors, np.zeros((count % 2, rows, columns))))
+
+
+def _merge_pairs(factors: Floats) -> Floats:
+    """Merge `factors[2 * i]` with `factors[2 * i + 1]`, for each `i`."""
+    _, rows, columns = factors.shape
+    return reduce(factors.reshape(-1, 2 * rows, columns).copy(), rows - 1)

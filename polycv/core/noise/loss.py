@@ -39,11 +39,16 @@ MAX_DECIMALS = 6
 
 def robust_scale(residuals: Floats) -> Floats:
     """Return the standard deviation of normal noise with the same median size."""
-    # NumPy's own median takes several times as long on short arrays.
-    middle = (residuals.shape[-1] - 1) // 2, residuals.shape[-1] // 2
-    sizes = np.partition(np.abs(residuals), middle)
-    median: Floats = (sizes[..., middle[0]] + sizes[..., middle[1]]) / 2
-    return median / NORMAL_MEDIAN_SIZE
+    return _median(np.abs(residuals)) / NORMAL_MEDIAN_SIZE
+
+
+def _median(values: Floats) -> Floats:
+    """Return the median along the last axis. On short arrays NumPy's is several times slower."""
+    lower = (values.shape[-1] - 1) // 2
+    upper = values.shape[-1] // 2
+    parted = np.partition(values, (lower, upper))
+    median: Floats = (parted[..., lower] + parted[..., upper]) / 2
+    return median
 
 
 def rank_scores(values: Floats) -> Floats:

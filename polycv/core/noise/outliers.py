@@ -91,19 +91,24 @@ def far_in_y(data: Dataset, robust: LeastSquares) -> Flags:
 
 def _scales(x: Floats, y: Floats, residuals: Floats) -> Floats:
     """Return each row's robust scale under the likeliest spread, and at least their mean."""
-    some, from_middle = thinned(len(y), MAX_NOISE_ROWS), np.linspace(-1, 1, len(y))
+    some = thinned(len(y), MAX_NOISE_ROWS)
+    from_middle = np.linspace(-1, 1, len(y))
     # Noise may also grow towards both ends of x, as it would with a y that passes through zero.
     tried = [(spread, by) for by in (y, from_middle) for spread in candidate_spreads(x, by)]
     sigmas = np.array([spread.sigma(x[..., some], by[some]) for spread, by in tried])
     sizes = robust_scale(residuals[some] / sigmas)
-    scales = sizes[:, None] * sigmas
-    # The errors are taken to be Cauchy's, so that outliers hardly sway the likelihood.
-    deviances = 2 * np.sum(np.log(scales) + np.log1p((residuals[some] / scales) ** 2), axis=1)
+    deviances = _cauchy_deviances(residuals[some], sizes[:, None] * sigmas)
     deviances[0] -= MIN_UNEVEN_GAIN
     best = int(deviances.argmin())
     spread, by = tried[best]
     found = float(sizes[best]) * spread.sigma(x, by)
     return found.clip(min=found.mean())  # the curve itself is too rough to judge quiet rows by
+
+
+def _cauchy_deviances(residuals: Floats, scales: Floats) -> Floats:
+    """Return a deviance for each row of `scales`. Outliers hardly sway a Cauchy likelihood."""
+    deviances: Floats = 2 * np.sum(np.log(scales) + np.log1p((residuals / scales) ** 2), axis=1)
+    return deviances
 
 
 def _stands_apart(residuals: Floats, is_far: Flags) -> Flags:

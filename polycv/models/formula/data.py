@@ -31,11 +31,9 @@ def read_curve_data(
     blank: Flags | None = None,
 ) -> tuple[Points, XLayout]:
     """Read the data of some formulas, and note how the caller laid out x."""
-    expressions = [formula.expression for formula in formulas]
-    used = {name for found in expressions if found for name in found.variables}
-    if used and all(expressions) and used.issubset(column_names(x)):
-        x = take_columns(x, sorted(used))  # a frame's other columns may hold anything
-    raw, targets = read_array(x, "x"), read_column(y, "y")
+    x = _used_columns(x, formulas)
+    raw = read_array(x, "x")
+    targets = read_column(y, "y")
     shape = raw.values.shape
     axis = 1 if len(shape) == 2 and shape[0] != len(targets) and shape[1] == len(targets) else 0
     if len(shape) == 2 and shape[1 - axis] and (axis or shape[1] > 1):
@@ -48,6 +46,15 @@ def read_curve_data(
         shared_index({**{f"x[{i}]": column for i, column in enumerate(x)}, "y": y, "sigma": sigma})
     points = assemble(values, targets, scale, (None if axis else x, y, sigma), missing, blank)
     return points, XLayout(len(shape), axis, len(np.atleast_2d(values)), column_names(x))
+
+
+def _used_columns(x: object, formulas: Iterable[Formula]) -> object:
+    """Keep only the columns that typed formulas name, as a frame's others may hold anything."""
+    expressions = [formula.expression for formula in formulas]
+    used = {name for found in expressions if found for name in found.variables}
+    if used and all(expressions) and used.issubset(column_names(x)):
+        return take_columns(x, sorted(used))
+    return x
 
 
 def for_data(spec: CurveSpec, layout: XLayout, data: Dataset, y_scale: ScaleName) -> CurveSpec:

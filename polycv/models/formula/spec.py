@@ -109,9 +109,10 @@ def _read_signature(f: Callable[..., Any], named: list[str], count: int) -> Form
 def read_spec(x: object, f: Any, start: Any, ranges: Any, precision: Any, limit: Any) -> CurveSpec:
     """Check how a formula is to be fitted to `x`."""
     formula = read_formula(f, start, ranges, column_names(x) or (name_of(x),))
-    names, not_negative = formula.names, NOT_NEGATIVE if formula.text in FORMULAS.values() else ()
-    usual = {name: (0.0 if name in not_negative else -math.inf, math.inf) for name in names}
-    bounds, point = np.array(list(usual.values())), None
+    names = formula.names
+    usual = _usual_ranges(formula)
+    bounds = np.array(list(usual.values()))
+    point = None
     if ranges is not None:
         bounds = read_ranges(_in_order(ranges, names, usual), "ranges", names)
     if start is not None:
@@ -128,6 +129,12 @@ def read_spec(x: object, f: Any, start: Any, ranges: Any, precision: Any, limit:
     most = None if limit is None else read_integer(limit, "max_evaluations", 1)
     grid = None if ranges is None and precision is None else _read_grid(bounds, point, precision)
     return CurveSpec(formula, point, bounds, grid, most)
+
+
+def _usual_ranges(formula: Formula) -> dict[str, tuple[float, float]]:
+    """Return each parameter's default range. Only ready-made formulas have any limits."""
+    not_negative = NOT_NEGATIVE if formula.text in FORMULAS.values() else ()
+    return {name: (0.0 if name in not_negative else -math.inf, math.inf) for name in formula.names}
 
 
 def _in_order(given: Any, names: Sequence[str], defaults: dict[str, Any]) -> Any:

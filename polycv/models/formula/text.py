@@ -83,10 +83,15 @@ def parse_stored(text: str, variables: tuple[str, ...], names: Collection[str]) 
 
 def _expression(parser: Parser, variables: tuple[str, ...], tree: Node) -> Expression:
     names = tuple(token.text for token in parser.names.values() if token.text not in variables)
-    stable = STABLE_STEPS.get(parser.text, {})
-    steps = tuple((name, fold_constants(Parser(step).read(None))) for name, step in stable.items())
+    steps = _stable_steps(parser.text) or (("y", tree),)
     right_side = parser.text[parser.tokens[0].place :].strip()
-    return Expression(parser.text, right_side, variables, names, steps or (("y", tree),))
+    return Expression(parser.text, right_side, variables, names, steps)
+
+
+def _stable_steps(text: str) -> tuple[tuple[str, Node], ...]:
+    """Return the steps that evaluate a ready-made formula stably, if it needs any."""
+    stable = STABLE_STEPS.get(text, {})
+    return tuple((name, fold_constants(Parser(step).read(None))) for name, step in stable.items())
 
 
 def _left_side(text: str) -> re.Match[str]:

@@ -96,17 +96,30 @@ def write_surface(fit: SurfaceFit, context: FitContext, features: Features) -> B
     """Store a surface, with what it remembers of its columns."""
     omitted = context.allowance.omitted
     terms = _write_fit(omitted.terms) if isinstance(omitted, NextDegree) else None
-    columns = [
-        attrs.asdict(column, filter=attrs.filters.exclude("axis")) | storage.write_axis(column.axis)
-        for column in features.columns
-    ]
-    body = storage.write_context(context, terms) | _write_fit(fit)
-    form = {"interactions": features.interactions, "sloped": features.sloped}
-    return body | {"features": columns, "named": features.are_named} | form
+    return storage.write_context(context, terms) | _write_fit(fit) | _write_features(features)
 
 
 def read_stored_surface(body: Body) -> tuple[SurfaceFit, FitContext, Features]:
     """Undo `write_surface`."""
+    features = _read_features(body)
+    context = storage.read_context(body, lambda terms: NextDegree(_read_fit(terms)))
+    return _read_fit(body), context, features
+
+
+def _write_features(features: Features) -> Body:
+    columns = [
+        attrs.asdict(column, filter=attrs.filters.exclude("axis")) | storage.write_axis(column.axis)
+        for column in features.columns
+    ]
+    return {
+        "features": columns,
+        "named": features.are_named,
+        "interactions": features.interactions,
+        "sloped": features.sloped,
+    }
+
+
+def _read_features(body: Body) -> Features:
     columns = tuple(
         Feature(
             column["name"],
@@ -120,8 +133,7 @@ def read_stored_surface(body: Body) -> tuple[SurfaceFit, FitContext, Features]:
         for column in body["features"]
     )
     sloped = tuple(map(int, body.get("sloped", ())))
-    context = storage.read_context(body, lambda terms: NextDegree(_read_fit(terms)))
-    return _read_fit(body), context, Features(columns, body["named"], body["interactions"], sloped)
+    return Features(columns, body["named"], body["interactions"], sloped)
 
 
 def _write_fit(fit: SurfaceFit) -> Body:

@@ -98,7 +98,8 @@ def descend_all(
     steps = DIFFERENCE * np.minimum(np.where(starts, np.abs(starts), 1.0), high - low)
     ends = now = _linearise(separable, batch, starts, steps)
     live = np.arange(starts.shape[1])
-    damping, gain = np.full(len(live), FIRST_DAMPING), np.full(len(live), np.inf)
+    damping = np.full(len(live), FIRST_DAMPING)
+    gain = np.full(len(live), np.inf)
     exact = len(batch.y) * EXACT_RESIDUAL**2 * DIFFERENCE
     for _ in range(iterations):
         step, predicted = now.limited_step(damping, now.points[~separable.linear])
@@ -127,17 +128,30 @@ def _next_damping(damping: Floats, ratio: Floats) -> Floats:
     return np.where(ratio > GOOD_GAIN, lowered, np.where(ratio > POOR_GAIN, damping, raised))
 
 
+def _hangs_on_rounding(batch: Batch, nudged: list[Floats], residuals: Floats, sse: Floats) -> Flags:
+    """Mark the members whose fit changes when their parameters are `nudged` by one last bit.
+
+    Rounding can fit noise, as in `1 - 1 / (1 + 1e-15 * x)` or `sin(x + 1e16)`.
+    """
+    [values] = batch.values(nudged)
+    gaps = values + residuals - batch.y
+    allowed = MAX_ROUNDING**2 * sse + len(batch.y) * EXACT_RESIDUAL**2
+    return ~(column_dots(gaps, gaps) <= allowed)
+
+
 def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floats) -> Members:
     count, members = searched.shape
     low, high = separable.bounds.T[..., None]
-    sizes, size = np.abs(searched), np.sqrt(len(batch.y))
+    sizes = np.abs(searched)
+    size = np.sqrt(len(batch.y))  # about ‖y‖, since y is in units of its peak
     steps = np.maximum(steps, 2 * EPSILON * sizes)
     moved = np.where(searched + steps <= high, searched + steps, searched - steps)
     # In each layer one parameter has moved.
     is_moved = np.eye(count, dtype=bool)[..., None, None]
     layers = np.where(is_moved, moved[:, None, None], searched[:, None, None])
     solved = np.empty((len(separable.steps), members))
-    moves, gram = np.empty(searched.shape), np.empty((count + 1, count + 1, members))
+    moves = np.empty(searched.shape)
+    gram = np.empty((count + 1, count + 1, members))
     for chunk in batch.chunks(members):
         solved[:, chunk], residuals, basis = separable.solve(batch, searched[:, chunk])
         gram[-1, -1, chunk] = column_dots(residuals, residuals)
@@ -146,19 +160,17 @@ def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floa
             slopes -= batch.y - residuals
             moves[:, chunk] = column_dots(slopes, slopes)
             if (moves[:, chunk] > (SUSPECT_MOVE * size) ** 2).any():
-                # Rounding can fit noise, as in `1 - 1 / (1 + 1e-15 * x)` or `sin(x + 1e16)`.
-                nudged = np.nextafter(searched, moved)[:, chunk]
-                [values] = batch.values(separable.join(nudged, solved[:, chunk]))
-                gaps = values + residuals - batch.y
-                allowed = MAX_ROUNDING**2 * gram[-1, -1, chunk] + (EXACT_RESIDUAL * size) ** 2
-                gram[-1, -1, chunk][~(column_dots(gaps, gaps) <= allowed)] = np.inf
+                nudged = separable.join(np.nextafter(searched, moved)[:, chunk], solved[:, chunk])
+                squares = gram[-1, -1, chunk]
+                squares[_hangs_on_rounding(batch, nudged, residuals, squares)] = np.inf
             basis.remove(slopes)
             gram[:-1, :-1, chunk] = column_dots(slopes[:, None], slopes)
             gram[:-1, -1, chunk] = column_dots(slopes, residuals)
     points = np.array(separable.join(searched, solved))
     sse = np.where(np.isfinite(points).all(axis=0), np.fmin(gram[-1, -1], np.inf), np.inf)
     moves = np.sqrt(moves)
-    lengths, downhill = np.sqrt(gram[:-1, :-1].diagonal().T), gram[:-1, -1] * (moved - searched)
+    lengths = np.sqrt(gram[:-1, :-1].diagonal().T)
+    downhill = gram[:-1, -1] * (moved - searched)
     is_blocked = np.where(downhill > 0, searched >= high, searched <= low)
     is_free = (lengths > NO_EFFECT * size + REDUNDANT * moves) & (sse < np.inf) & ~is_blocked
     inverse = np.where(is_free, 1 / lengths, 0.0)

@@ -32,13 +32,7 @@ def plainest(batch: Batch, point: Floats, linear: Flags, start: Floats | None) -
         sizes = np.abs(start) + np.abs(point) + sys.float_info.min
         return [np.sum(np.abs(point - start) / sizes)]
 
-    # A huge phase has lost digits, so each parameter is tested for a period of 2π near zero.
-    steps = np.eye(len(point))
-    wrapped = np.where(steps, np.fmod(point, math.tau), point)
-    is_phase = _are_same(batch, wrapped - math.tau * steps, wrapped)
-    is_phase |= _are_same(batch, wrapped + math.tau * steps, wrapped)  # a range may bar one side
-    as_close = batch.problem.sse(point) * (1 + NEAR_SSE) + len(batch.y) * SAME_CURVE**2
-    is_phase &= np.array(list(map(batch.problem.sse, batch.problem.clip(wrapped)))) <= as_close
+    is_phase = _find_phases(batch, point)
     point = np.where(is_phase, np.fmod(point, math.tau), point)
     for _ in point:  # each pass can mend one more term
         images = np.array([point, *_images(point, is_phase, linear)])
@@ -48,6 +42,18 @@ def plainest(batch: Batch, point: Floats, linear: Flags, start: Floats | None) -
             break
         point = best
     return point
+
+
+def _find_phases(batch: Batch, point: Floats) -> Flags:
+    """Mark the parameters in which the model has a period of 2π."""
+    # A huge phase has lost digits, so each parameter is tested near zero.
+    steps = np.eye(len(point))
+    wrapped = np.where(steps, np.fmod(point, math.tau), point)
+    is_phase = _are_same(batch, wrapped - math.tau * steps, wrapped)
+    is_phase |= _are_same(batch, wrapped + math.tau * steps, wrapped)  # a range may bar one side
+    as_close = batch.problem.sse(point) * (1 + NEAR_SSE) + len(batch.y) * SAME_CURVE**2
+    is_phase &= np.array(list(map(batch.problem.sse, batch.problem.clip(wrapped)))) <= as_close
+    return is_phase
 
 
 def _are_same(batch: Batch, images: Floats, others: Floats) -> Flags:

@@ -65,6 +65,10 @@ class Orthogonalised(NamedTuple):
         multiples = np.zeros(self.inverse_squares.shape)
         for j in range(len(multiples)):
             multiples[j] = self._remove_one(j, vector)
+        return self._back_substitute(multiples)
+
+    def _back_substitute(self, multiples: Floats) -> Floats:
+        """Turn multiples of the orthogonal columns into those of the given ones, in place."""
         for j in reversed(range(len(multiples) - 1)):
             multiples[j] -= column_dots(self.triangle[j], multiples)
         return multiples
