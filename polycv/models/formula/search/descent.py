@@ -34,9 +34,10 @@ LEAST_DAMPING = 1e-13
 GOOD_GAIN = 0.6
 # The damping is raised after a step whose (actual gain / predicted gain) is below this.
 POOR_GAIN = 0.25
-# A parameter is running away if its step is this many times its size.
+# A parameter is running away if `|step| > RUNAWAY_STEP * |parameter|`.
 RUNAWAY_STEP = 20.0
-# The linearisation then says only which way it should go, and it moves by this multiple.
+# A parameter that is running away moves by `RUNAWAY_MOVE * |parameter|`, in the direction of its
+# step. The linearisation is too far off to say more.
 RUNAWAY_MOVE = 2.5
 
 
@@ -70,7 +71,7 @@ class Members(NamedTuple):
         return step * self.scales, column_dots(step, self.gradient + damping * step)
 
     def limited_step(self, damping: Floats, searched: Floats) -> tuple[Floats, Floats]:
-        """Return `step`, but with the others solved for apart from any parameter that runs away."""
+        """Return `step`, but cap the parameters that run away, and solve for the rest apart."""
         step, gain = self.step(damping)
         if not (is_far := (np.abs(step / searched) > RUNAWAY_STEP) & (searched != 0)).any():
             return step, gain
