@@ -21,15 +21,15 @@ from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.options import read_degree, read_flag
 from polycv.inputs.points import Missing
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
-from polycv.models.candidates import Candidates
 from polycv.models.formula.candidates import FormulaCandidate
 from polycv.models.formula.data import for_data, read_curve_data
-from polycv.models.formula.formula import Formula
 from polycv.models.formula.model import CurveFit, check_converged
+from polycv.models.formula.plain_x import InPlainX
 from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.formula.spec import NamedRanges, Precision, Start, read_spec
 from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
+from polycv.models.rivals import Rival, Rivals
 from polycv.pipeline.options import ChoiceOptions, fit_options
 from polycv.pipeline.select import fit_one, select_among
 from polycv.results.comparison import Comparison
@@ -37,7 +37,7 @@ from polycv.results.comparison import Comparison
 ModelLike: TypeAlias = Callable[..., Any] | str
 
 
-@attrs.frozen(init=False)
+@attrs.frozen(init=False, repr=False)
 class Curve:
     """A formula for `compare`, with `fit_curve`'s options for finding it.
 
@@ -58,10 +58,15 @@ class Curve:
 
     Examples
     --------
-    >>> decay = Curve("a * exp(-k * x)", ranges={"k": (0, None)})
+    >>> Curve("a * exp(-k * x)", ranges={"k": (0, None)})
+    Curve('a * exp(-k * x)', ranges={'k': (0, None)})
     """
 
-    _options: tuple[Any, ...] = attrs.field(hash=False)
+    _f: ModelLike
+    _start: Start | None = attrs.field(hash=False)
+    _ranges: NamedRanges | None = attrs.field(hash=False)
+    _precision: Precision | None = attrs.field(hash=False)
+    _max_evaluations: SupportsIndex | None
 
     def __init__(
         self,
@@ -72,10 +77,25 @@ class Curve:
         precision: Precision | None = None,
         max_evaluations: SupportsIndex | None = None,
     ) -> None:
-        plain = [v.tolist() if type(v) is np.ndarray else v for v in (start, ranges, precision)]
-        self.__attrs_init__((f, *deepcopy(plain), max_evaluations))
+        self.__attrs_init__(f, _own(start), _own(ranges), _own(precision), max_evaluations)
         if not isinstance(f, str):
-            read_spec(None, *self._options)
+            self._spec(x=None)
+
+    def __repr__(self) -> str:
+        options = attrs.asdict(self, recurse=False)
+        f = options.pop("_f")
+        given = (f"{name[1:]}={value!r}" for name, value in options.items() if value is not None)
+        return f"Curve({', '.join((repr(f), *given))})"
+
+    def _spec(self, x: object) -> CurveSpec:
+        return read_spec(
+            x, self._f, self._start, self._ranges, self._precision, self._max_evaluations
+        )
+
+
+def _own(option: Any) -> Any:
+    """Return a copy that the caller cannot change, and that compares by value."""
+    return option.tolist() if type(option) is np.ndarray else deepcopy(option)
 
 
 def fit_curve(
@@ -207,13 +227,12 @@ def compare(
     x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale of x for the polynomials. A formula states y in terms of x itself.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
-    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+        The scale of y to fit on. The model still answers in your own units.
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "even"}, optional
         A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
         is even and independent, which gives textbook intervals.
-    loss : {"squared", "huber", "bisquare"}, default "squared"
-        What is minimised. "huber" and "bisquare" resist outliers.
+    loss : {"squared"}, default "squared"
+        Any other is refused, as it would give each model weights of its own.
     missing : {"raise", "drop"}, default "raise"
         Whether an incomplete row is an error, or is left out and counted.
     solver : str, Solver or StackedSolver, default "scipy-qr"
@@ -250,29 +269,18 @@ def compare(
         raise InputError(
             f"x has {layout.columns} columns, but polynomials, Blocked and Forward need just one"
         )
-    candidates: dict[str, Candidates[Polynomial | CurveFit, Any, Any]] = {
-        name: PolynomialCandidates(Powers(), (entry,), solve)
-        if isinstance(entry, int)
-        else FormulaCandidate(for_data(entry, layout, points.data, y_scale), points)
-        for name, entry in entries.items()
-    }
-    unscaled, curves = attrs.evolve(options, x_scale="linear"), {}
-    if x_scale == "linear" or len(formulas) == len(entries):
-        return select_among(points, candidates, ChoiceOptions(unscaled, plan, rule))
-    for name, candidate in candidates.items():
-        if isinstance(candidate, FormulaCandidate):
-            curves[name] = fit_one(points, candidate, 0, unscaled)
-            candidates[name] = _on_scale_of_x(candidate, curves[name], x_scale)
-    found = select_among(points, candidates, ChoiceOptions(options, plan, rule))
-    return attrs.evolve(found, models=tuple((n, curves.get(n, m)) for n, m in found.models.items()))
-
-
-def _on_scale_of_x(plain: FormulaCandidate, curve: CurveFit, name: ScaleName) -> FormulaCandidate:
-    """The folds hold x on the polynomials' scale, so a formula must undo that to be scored."""
-    spec, scale = plain.spec, Scale.for_values(name, plain.points.data.x)
-    formula = Formula(lambda u, *p: spec.formula(scale.back(u), np.array(p)), spec.formula.names)
-    start = np.array(list(curve.parameters.values()))
-    return attrs.evolve(plain, spec=attrs.evolve(spec, formula=formula, start=start))
+    if len(formulas) == len(entries):
+        options = attrs.evolve(options, x_scale="linear")
+    polynomials = PolynomialCandidates(Powers(), None, solve)
+    scale = Scale.for_values(options.named_x_scale, points.data.x)
+    rivals: list[Rival[Polynomial | CurveFit]] = []
+    for name, entry in entries.items():
+        if isinstance(entry, int):
+            rivals.append(Rival(name, polynomials, entry))
+        else:
+            formula = FormulaCandidate(for_data(entry, layout, points.data, y_scale), points)
+            rivals.append(Rival(name, formula if scale.is_linear else InPlainX(formula, scale), 0))
+    return select_among(points, Rivals(rivals), ChoiceOptions(options, plan, rule))
 
 
 def _read_models(models: object, x: object) -> dict[str, int | CurveSpec]:
@@ -289,5 +297,5 @@ def _read_model(name: str, model: object, x: object) -> int | CurveSpec:
     if isinstance(model, str) or callable(model):
         return read_spec(x, model, start=None, ranges=None, precision=None, limit=None)
     if isinstance(model, Curve):
-        return read_spec(x, *model._options)
+        return model._spec(x)
     return read_degree(model, name=f"models[{name!r}], unless it is a formula or a Curve,")

@@ -23,7 +23,7 @@ from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.loss import weighted_values
 from polycv.core.noise.weighting import MAX_NOISE_ROWS
 from polycv.models.base import FittedModel
-from polycv.models.info import FitContext, Note
+from polycv.models.info import DataInfo, FitContext, Note
 
 Model = TypeVar("Model", bound=FittedModel, covariant=True)
 # Columns of up to this many entries are kept between rounds of reweighting, and not built again.
@@ -73,8 +73,22 @@ class Candidates(Scoring[ScoredT], Generic[Model, FitT, ScoredT]):
         """Return one candidate's fit to all the rows of one curve, from what `score` gave."""
 
     @abstractmethod
-    def model(self, fit: FitT, context: FitContext) -> Model:
-        """Return the public model of a fit."""
+    def model(self, label: int, fit: FitT, context: FitContext) -> Model:
+        """Return the public model of one candidate's fit."""
+
+    def on_own_scale(
+        self, label: int, fit: FitT, data: Dataset, info: DataInfo
+    ) -> tuple[FitT, Dataset, DataInfo]:
+        """Restate a fit and its rows on its model's scale of x, if the folds had another."""
+        return fit, data, info
+
+    def among(self, labels: Sequence[int]) -> Self:
+        """Return only the candidates with these `labels`."""
+        return self
+
+    def narrowed(self, choice: Choice[ScoredT]) -> tuple["AnyCandidates", Choice]:
+        """Return the candidates of the winner's own kind, and the same choice among them alone."""
+        return self, choice
 
     def describe(self, scored: ScoredT) -> list[Description]:
         """Describe each label of `scored`, in the order of its scores."""
@@ -142,6 +156,9 @@ class DegreeCandidates(Candidates[Model, FitT, ScoredDegrees]):
     def labels(self, levels: int) -> tuple[int, ...]:
         usable = min(levels, self.most_terms)
         return tuple(sorted(self.degrees or self.terms.default_degrees(usable)))
+
+    def among(self, labels: Sequence[int]) -> Self:
+        return attrs.evolve(self, degrees=tuple(labels))
 
     def limited(self, most_terms: int) -> Self:
         return attrs.evolve(self, most_terms=min(most_terms, self.most_terms))

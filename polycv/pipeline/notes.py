@@ -25,11 +25,10 @@ from polycv.models.report import name_rows
 from polycv.pipeline.pilot import best_robust_fit
 from polycv.pipeline.reweight import Treated
 from polycv.pipeline.scale import best_scales
+from polycv.results.reason import as_subject
 
 # Notes, each with the number of its curve.
 Found: TypeAlias = Iterator[tuple[int, Note]]
-# If unlike models were compared: their names, and the winner's label among its own candidates.
-Named: TypeAlias = tuple[Sequence[str], int] | None
 
 # A candidate is far better if its squared residuals are this many times lower.
 FAR_BETTER = 10
@@ -53,29 +52,24 @@ def find_notes(
     candidates: AnyCandidates,
     info: DataInfo,
     rows: RowMap | None,
-    named: Named = None,
 ) -> list[tuple[Note, ...]]:
     """Return each curve's notes, less any whose remedy is in use. Dask's data has no `rows`."""
     notes: list[list[Note]] = [[] for _ in choice.labels]
     inexact = np.flatnonzero(~choice.is_exact)  # an exact fit leaves nothing to note
     if len(inexact):
-        for place, note in _findings(choice.only(inexact), candidates, info, rows, named):
+        for place, note in _findings(choice.only(inexact), candidates, info, rows):
             notes[inexact[place]].append(note)
     return list(map(tuple, notes))
 
 
 def _findings(
-    choice: Choice, candidates: AnyCandidates, info: DataInfo, rows: RowMap | None, named: Named
+    choice: Choice, candidates: AnyCandidates, info: DataInfo, rows: RowMap | None
 ) -> Found:
-    sample, ordered = choice.sample, choice.sample.ordered
-    names = (
-        named[0]
-        if named
-        else [each.name.capitalize() for each in candidates.describe(choice.scored)]
-    )
-    if named is None:
-        yield from candidates.notes(choice)
-    yield from _dominant_folds(choice, names)
+    sample = choice.sample
+    ordered = sample.ordered
+    kind, own = candidates.narrowed(choice)
+    yield from candidates.notes(choice)
+    yield from _dominant_folds(choice, [each.name for each in candidates.describe(choice.scored)])
     yield from _smooth_misfit(choice)
     if info.absolute_sigma:
         unit = sample.data.extent.residual_unit
@@ -87,16 +81,16 @@ def _findings(
             choice.override and choice.override.cause == "closer"
         )  # or else it is misfit
         if is_noise and info.loss == "squared":
-            labels, fitted = [named[1]] if named else choice.labels, choice.fitted
-            levels, widths = sample.levels, choice.widths
-            yield from _outliers(ordered, levels, fitted, widths, candidates, labels, info, rows)
+            yield from _outliers(
+                ordered, sample.levels, own.fitted, own.widths, kind, own.labels, info, rows
+            )
         if is_noise and info.noise is None and not info.even:
             # Describing each curve's noise would be too slow for a batch, so a screen stands in.
             for curve, (along_y, along_x) in enumerate(noise_ratios(ordered.data, choice.fitted)):
                 if along_y > 1 or along_x != 1:
                     yield curve, _uneven(along_y, along_x, info)
-        if info.x_scale.is_linear and isinstance(candidates, PolynomialCandidates):
-            for curve, scale in enumerate(best_scales(choice, candidates, info.axis)):
+        if info.x_scale.is_linear and isinstance(kind, PolynomialCandidates):
+            for curve, scale in enumerate(best_scales(own, kind, info.axis)):
                 if scale != "linear":
                     finding = f"A polynomial in {Scale(scale).spell('x')} fits better."
                     yield curve, Note("scale", f'{finding} Use x_scale="{scale}", or "auto".')
@@ -112,8 +106,8 @@ def _dominant_folds(choice: Choice, names: Sequence[str]) -> Found:
     is_beaten &= ~split.inner(choice.scores.by_fold.shape[2]).all(axis=1)
     for curve in np.flatnonzero(is_beaten & (rivals > choice.picks)).tolist():
         message = (
-            f"{names[rivals[curve]]} is far better within the range of x, and loses through the "
-            'folds that hold out its ends. Use rule="auto", which sets those aside.'
+            f"{as_subject(names[rivals[curve]])} is far better within the range of x, and loses "
+            'through the folds that hold out its ends. Use rule="auto", which sets those aside.'
         )
         yield curve, Note("dominant-folds", message)
 

@@ -1,18 +1,18 @@
 """The one route from points to a result, for every kind of model."""
 
-from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import attrs
 
 from polycv.core.crossval.choice import Choice
-from polycv.core.crossval.rivals import Joined, Rivals
-from polycv.core.dataset import Dataset
-from polycv.inputs.points import Points
-from polycv.models.candidates import AnyCandidates, Candidates, DegreeCandidates, Model
+from polycv.inputs.points import Points, RowMap
+from polycv.models.candidates import AnyCandidates, Candidates, Model
+from polycv.models.formula.model import CurveFit
 from polycv.models.info import DataInfo
+from polycv.models.polynomial.candidates import PolynomialCandidates
+from polycv.models.polynomial.model import Polynomial
+from polycv.models.rivals import Rivals
 from polycv.pipeline.describe import Pooler, describe_chosen, describe_given
-from polycv.pipeline.notes import find_notes
 from polycv.pipeline.options import ChoiceOptions, FitOptions
 from polycv.pipeline.pilot import choose_reweighted
 from polycv.pipeline.prepare import choose_one, prepare
@@ -22,28 +22,89 @@ from polycv.results.comparison import Comparison
 from polycv.results.selection import Selection
 
 
+@attrs.frozen(eq=False)
+class Decision:
+    """One curve's `choice`, and how its data was prepared.
+
+    `treated` is the winner's fit, if that has weights of its own.
+    """
+
+    choice: Choice
+    info: DataInfo
+    treated: Treated | None = None
+
+
 def select(
     points: Points, candidates: Candidates[Model, Any, Any], options: ChoiceOptions
 ) -> Selection[Model]:
     """Choose among `candidates` for one curve, and fit the winner."""
-    choice, info, treated = _decide(points, candidates, options)
-    if options.fit.x_scale == "auto":
-        [scale] = best_scales(choice, cast(DegreeCandidates[Any, Any], candidates), points.axis)
+    decision = decide(points, candidates, options)
+    model = winning_model(decision, candidates, points.rows)
+    return Selection.of(decision.choice, candidates, model, points)
+
+
+def select_among(
+    points: Points, rivals: Rivals[Polynomial | CurveFit], options: ChoiceOptions
+) -> Comparison:
+    """Choose among unlike models as `select` does, and fit the losers too."""
+    decision = decide(points, rivals, options)
+    choice = decision.choice
+    [best] = choice.labels
+    models = {best: winning_model(decision, rivals, points.rows)}
+    for label in choice.scores.labels:
+        if label != best:
+            treated = Treated(
+                rivals.fit(choice.scored, label), choice.sample.dataset, decision.info
+            )
+            models[label] = _given_model(treated, rivals, label, rows=None)
+    return Comparison.of(choice, [rival.name for rival in rivals.rivals], models, points)
+
+
+def fit_one(
+    points: Points, candidates: Candidates[Model, Any, Any], label: int, options: FitOptions
+) -> Model:
+    """Fit the candidate that the caller named."""
+    treated = treat(candidates.fitter(label), *prepare(points, options), options)
+    return _given_model(treated, candidates, label, points.rows)
+
+
+def decide(points: Points, candidates: AnyCandidates, options: ChoiceOptions) -> Decision:
+    """Choose a candidate, and the scale of x if that is open."""
+    decision = _decide_on_named_scales(points, candidates, options)
+    if options.fit.x_scale == "auto" and isinstance(candidates, PolynomialCandidates):
+        [scale] = best_scales(decision.choice, candidates, points.axis)
         if scale != "linear":
             options = attrs.evolve(options, fit=attrs.evolve(options.fit, x_scale=scale))
-            choice, info, treated = _decide(points, candidates, options)
-    return conclude(choice, candidates, info, points, treated)
+            return _decide_on_named_scales(points, candidates, options)
+    return decision
 
 
-def _decide(
+def _decide_on_named_scales(
     points: Points, candidates: AnyCandidates, options: ChoiceOptions
-) -> tuple[Choice, DataInfo, Treated | None]:
-    """Choose on named scales. Also return the winner's fit, if it has weights of its own."""
+) -> Decision:
     data, info = prepare(points, options.fit)
     if not options.fit.is_iterative:
-        return choose_one(candidates, data, points.rows, options), info, None
+        return Decision(choose_one(candidates, data, points.rows, options), info)
     choice, treated = choose_reweighted(data, info, points.rows, candidates, options)
-    return choice, treated.info, treated
+    return Decision(choice, treated.info, treated)
+
+
+def winning_model(
+    decision: Decision,
+    candidates: Candidates[Model, Any, Any],
+    rows: RowMap | None,
+    pool: Pooler = None,
+) -> Model:
+    """Return the winner, fitted to all the rows. Partitioned ones are read only through `pool`."""
+    choice = decision.choice
+    [label] = choice.labels
+    treated = decision.treated
+    if treated is None:
+        data: Any = choice.sample.data
+        treated = Treated(candidates.fit(choice.scored, label), data, decision.info)
+    treated = _on_own_scale(treated, candidates, label)
+    context = describe_chosen(treated, rows, candidates, choice, decision.info, pool)
+    return candidates.model(label, treated.fit, context)
 
 
 def conclude(
@@ -55,41 +116,18 @@ def conclude(
     pool: Pooler = None,
 ) -> Selection[Model]:
     """Turn one curve's `choice` into its result. `treated` is the winner's reweighted fit."""
-    if treated is None:
-        data = cast(Dataset, choice.sample.data)  # partitioned rows are read only through `pool`
-        treated = Treated(candidates.fit(choice.scored, choice.labels[0]), data, info)
-    context = describe_chosen(treated, points.rows if points else None, candidates, choice, pool)
-    model = candidates.model(treated.fit, context)
+    rows = points.rows if points else None
+    model = winning_model(Decision(choice, info, treated), candidates, rows, pool)
     return Selection.of(choice, candidates, model, points)
 
 
-def select_among(
-    points: Points, named: Mapping[str, AnyCandidates], options: ChoiceOptions
-) -> Comparison:
-    """Choose among unlike models, each of which is a single candidate, and fit them all."""
-    data, info = prepare(points, options.fit)
-    choice = choose_one(Rivals(named), data, points.rows, options)
-    if options.fit.weighs_by_y:  # all the models take their weights from the first winner's fit
-        [best] = choice.labels
-        first = cast(Joined, choice.scored).members[best].scores.labels[0]
-        data = treat([*named.values()][best].fitter(first), data, info, options.fit).data
-        choice = choose_one(Rivals(named), data, points.rows, options)
-    joined, names, models = cast(Joined, choice.scored), list(named), {}
-    for place, scored in joined.members.items():
-        candidates = named[names[place]]
-        fit = candidates.fit(scored, label := scored.scores.labels[0])
-        context = describe_given(Treated(fit, data, info), points.rows, candidates, label)
-        models[names[place]] = candidates.model(fit, attrs.evolve(context, notes=()))
-    [best] = choice.labels
-    winner = [names[place] for place in joined.members], joined.members[best].scores.labels[0]
-    [notes] = find_notes(choice, named[names[best]], info, points.rows, winner)
-    return Comparison.of(choice, names, models, joined.failures, notes, points, info)
-
-
-def fit_one(
-    points: Points, candidates: Candidates[Model, Any, Any], label: int, options: FitOptions
+def _given_model(
+    treated: Treated, candidates: Candidates[Model, Any, Any], label: int, rows: RowMap | None
 ) -> Model:
-    """Fit the candidate that the caller named."""
-    treated = treat(candidates.fitter(label), *prepare(points, options), options)
-    context = describe_given(treated, points.rows, candidates, label)
-    return candidates.model(treated.fit, context)
+    treated = _on_own_scale(treated, candidates, label)
+    return candidates.model(label, treated.fit, describe_given(treated, rows, candidates, label))
+
+
+def _on_own_scale(treated: Treated, candidates: AnyCandidates, label: int) -> Treated:
+    fit, data, info = candidates.on_own_scale(label, treated.fit, treated.data, treated.info)
+    return treated if info is treated.info else attrs.evolve(treated, fit=fit, data=data, info=info)

@@ -1,7 +1,7 @@
 """Several models' scores on the same folds."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import attrs
@@ -9,10 +9,11 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.crossval.choice import Choice
+from polycv.core.crossval.joined import Joined
 from polycv.core.record import Record
 from polycv.inputs.points import Points
 from polycv.models.formula.model import CurveFit
-from polycv.models.info import DataInfo, Note
+from polycv.models.info import Note
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
 from polycv.models.view import ModelView
@@ -38,7 +39,7 @@ class Comparison(Record, Reported):
     names : tuple of str
         All the models' names, in your order.
     notes : tuple of Note
-        What you should know of the data and the folds.
+        What you should know of the winner, the data and the folds.
     """
 
     best: str
@@ -56,17 +57,16 @@ class Comparison(Record, Reported):
     @classmethod
     def of(
         cls,
-        choice: Choice,
+        choice: Choice[Joined],
         names: Sequence[str],
-        models: dict[str, Polynomial | CurveFit],
-        failures: Mapping[int, str],
-        notes: Iterable[Note],
+        models: Mapping[int, Polynomial | CurveFit],
         points: Points,
-        info: DataInfo,
     ) -> Self:
-        """Put what the driver found in the caller's units and order of models."""
+        """Put a choice in the caller's units and order. Its labels are positions in `names`."""
         scores = choice.scores
         figures = scores.mean, choice.errors, choice.excess, choice.paired_errors
+        [best] = choice.labels
+        count = models[best]._info.count_points(len(points.data))
 
         def arranged(values: Floats) -> Floats:
             table = np.full((len(names), *values.shape[2:]), math.inf)
@@ -74,16 +74,16 @@ class Comparison(Record, Reported):
             return table
 
         return cls(
-            names[choice.labels[0]],
-            explain_choice(choice, [names[label] for label in scores.labels]),
-            tuple(names),
-            tuple(notes),
-            tuple((name, models[name]) for name in names if name in models),
-            tuple((names[label], reason) for label, reason in failures.items()),
-            np.array(list(map(arranged, figures))),
-            arranged(scores.by_fold),
-            f"{info.count_points(len(points.data))} with {choice.sample.split.description}",
-            points,
+            best=names[best],
+            reason=explain_choice(choice, [names[label] for label in scores.labels]),
+            names=tuple(names),
+            notes=models[best].notes,
+            models=tuple((names[label], models[label]) for label in sorted(models)),
+            failures=tuple((names[label], why) for label, why in choice.scored.failures.items()),
+            figures=np.array(list(map(arranged, figures))),
+            fold_scores=arranged(scores.by_fold),
+            source=f"{count} with {choice.sample.split.description}",
+            points=points,
         )
 
     def table(self) -> Columns:
@@ -137,7 +137,7 @@ class Comparison(Record, Reported):
 
     @property
     def models(self) -> dict[str, Polynomial | CurveFit]:
-        """The models that did not fail, fitted to all the points."""
+        """The models that did not fail, fitted to all the points. `best` allows for the choice."""
         return dict(self._models)
 
     @property
@@ -166,6 +166,6 @@ class Comparison(Record, Reported):
         doubt = f" The scores cannot rule out {', '.join(close)}." if close else ""
         remarks = [f"{name} failed: {reason}." for name, reason in self._failures]
         for name, model in self._models:
-            remarks += [f"{name}: {note}" for note in model.notes if isinstance(model, CurveFit)]
+            remarks += [f"{name}: {note}" for note in model.notes if name != self.best]
         title = f"{self.best}, chosen from {self._source}"
         return Report(title, table, [self.reason + doubt, *remarks, *map(str, self.notes)])

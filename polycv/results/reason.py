@@ -50,7 +50,12 @@ def explain_choice(choice: Choice, names: Sequence[str]) -> str:
         reason = f"{chosen} has the lowest score, by enough to earn its extra terms."
     else:
         reason = f"{chosen} has the lowest score, and nothing simpler is within {_margin(rule)}."
-    return reason.replace("degree", "Degree", 1) if reason.startswith("degree") else reason
+    return as_subject(reason)
+
+
+def as_subject(text: str) -> str:
+    """Return `text` to open a sentence. The caller's own names keep their case."""
+    return text.replace("degree", "Degree", 1) if text.startswith("degree") else text
 
 
 def _margin(rule: Rule) -> str:

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 import attrs
-import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.crossval.by_refitting import Refitted, score_by_refitting
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
-from polycv.core.scales import Scale
 from polycv.errors import ConvergenceError
 from polycv.inputs.points import Points
 from polycv.models.candidates import Candidates
@@ -45,9 +43,9 @@ class FormulaCandidate(Candidates[CurveFit, Estimate, Refitted[Estimate]]):
     def fit(self, scored: Refitted[Estimate], label: int) -> Estimate:
         return scored.fit
 
-    def model(self, fit: Estimate, context: FitContext) -> CurveFit:
+    def model(self, label: int, fit: Estimate, context: FitContext) -> CurveFit:
         findings = _findings(fit)
-        own = partial(search_notes, fit, findings, context.info.x_scale)
+        own = partial(search_notes, fit, findings)
         with_own = attrs.evolve(context, notes=lambda: (*own(), *context.notes), points=self.points)
         return CurveFit(fit, with_own, findings.evaluations, findings.converged)
 
@@ -85,7 +83,7 @@ def _findings(estimate: Estimate) -> Findings:
     return estimate.findings
 
 
-def search_notes(estimate: Estimate, findings: Findings, x_scale: Scale) -> Iterator[Note]:
+def search_notes(estimate: Estimate, findings: Findings) -> Iterator[Note]:
     """Yield what went less than well in a search."""
     hindrance = findings.obstacle and (
         f" Close to this fit {findings.obstacle}, which may have stopped the search. Leave out "
@@ -102,7 +100,7 @@ def search_notes(estimate: Estimate, findings: Findings, x_scale: Scale) -> Iter
     if findings.pole is not None:
         yield Note(
             "pole",
-            f"The curve is infinite near x = {x_scale.back(np.array(findings.pole)):.6g}, within "
+            f"The curve is infinite near x = {findings.pole:.6g}, within "
             "the data. Unless that is meant, give ranges that rule it out.",
         )
     if findings.origin is not None:

@@ -145,7 +145,7 @@ class PolynomialCandidates(DegreeCandidates[Polynomial, Fit]):
             own = choice.only(curves)
             if cause == "white" or top > labels[-1]:  # stretches cannot judge these
                 rows = sample.only(curves)
-                wider = attrs.evolve(self, degrees=tuple(d for d in degrees if d <= top))
+                wider = self.among([degree for degree in degrees if degree <= top])
                 own = Choice(rows, wider.score(rows), choice.rule)
             choices.append((curves, own.overruled("auto", earned[same].tolist(), cause)))
         return choices
@@ -153,7 +153,7 @@ class PolynomialCandidates(DegreeCandidates[Polynomial, Fit]):
     def to_fit(self, solutions: Solutions, data: Dataset | None) -> Fit:
         return polynomial_fit(solutions, data)
 
-    def model(self, fit: Fit, context: FitContext) -> Polynomial:
+    def model(self, label: int, fit: Fit, context: FitContext) -> Polynomial:
         return Polynomial(fit, context)
 
     def omitted(self, choice: Choice[ScoredDegrees], fit: Fit) -> NextTerms | None:

@@ -77,7 +77,7 @@ class SurfaceCandidates(DegreeCandidates[Surface, SurfaceFit]):
         # Plain monomials may suit the chosen degree, though they did not suit the highest.
         return self.to_fit(solve_all(scored.source, [label], self.solver))
 
-    def model(self, fit: SurfaceFit, context: FitContext) -> Surface:
+    def model(self, label: int, fit: SurfaceFit, context: FitContext) -> Surface:
         return Surface(fit, context, self.features)
 
     def omitted(self, choice: Choice[ScoredDegrees], fit: SurfaceFit) -> NextDegree | None:
@@ -223,12 +223,12 @@ class FormCandidates(Candidates[Surface, SurfaceFit, ScoredForms]):
         degree, form = _degree_and_form(label)
         return self.forms[form].fit(scored.members[form], degree)
 
-    def model(self, fit: SurfaceFit, context: FitContext) -> Surface:
+    def model(self, label: int, fit: SurfaceFit, context: FitContext) -> Surface:
         """The fit's form is the simplest that has all its terms."""
         used = set(fit.basis.terms)
         degree = fit.basis.degree
         form = next(form for form in self.forms if used <= set(form.features.layout.terms(degree)))
-        return form.model(fit, context)
+        return form.model(degree, fit, context)
 
     def omitted(self, choice: Choice[ScoredForms], fit: SurfaceFit) -> NextDegree | None:
         """The next degree comes from the fullest form that extends the fit."""
