@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from polycv.api.select import read_polynomials
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
 from polycv.core.arrays import Floats
-from polycv.core.crossval.choice import Rule
+from polycv.core.crossval.choice import Choice, Rule, standard_errors
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
 from polycv.core.noise.loss import Loss
@@ -31,11 +31,11 @@ from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.candidates import AnyCandidates
 from polycv.models.info import Note
 from polycv.models.report import name_rows
-from polycv.models.surface.candidates import surface_candidates
+from polycv.models.surface.candidates import ScoredForms, surface_candidates
 from polycv.models.surface.features import Features, Interactions, Linear, read_surface
 from polycv.models.surface.model import Surface
 from polycv.pipeline.options import ChoiceOptions, XScale, fit_options
-from polycv.pipeline.select import select
+from polycv.pipeline.select import conclude, decide
 from polycv.results.selection import Selection
 
 with needs_extra("sklearn"):
@@ -103,7 +103,8 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         X, y : array_like or frame
             A row for each point. Columns of text in a frame are categories.
         sample_weight : float or array_like, optional
-            A fold scores Σwr²/Σw, and a zero weight drops its row.
+            The degree is that for ``sigma = sample_weight**-0.5``, and a fold's score is reported
+            as Σwr²/Σw. A zero weight drops its row.
         groups : array_like, optional
             Labels for the rows that must stay together. A splitter in `cv` is handed them.
 
@@ -117,7 +118,6 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             If the data or an option is unusable, or a value is missing.
         """
         polynomials = read_polynomials(self.degrees, False, self.solver)
-        polynomials = attrs.evolve(polynomials, pooled_weights=True)
         if self.__sklearn_is_fitted__():
             del self.model_
         if is_mixed := is_mixed_frame(X):  # scikit-learn would make numbers of it, or fail
@@ -148,7 +148,12 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             every_form = self.interactions == "auto"
             candidates = surface_candidates(polynomials, features, points.data, every_form)
             plan = _KeepingCategories(plan, features) if plan and not plan.serial else plan
-        self.selection_ = select(points, candidates, ChoiceOptions(options, plan, self.rule))
+        decision = decide(points, candidates, ChoiceOptions(options, plan, self.rule))
+        self.selection_ = conclude(
+            decision.choice, candidates, decision.info, points, decision.treated
+        )
+        if sigma is not None:
+            self.selection_ = _with_pooled_scores(self.selection_, decision.choice)
         self.cv_results_ = _as_grid_search(self.selection_)
         self.degree_, self.model_ = self.selection_.degree, self.selection_.model
         self.notes_ = self.selection_.notes
@@ -210,6 +215,24 @@ def _refuse_gaps(rows: RowMap, sigma: Floats | None) -> None:
             f"X has NaN or another missing value at {name_rows(gaps)}; leave those rows out, or "
             "put an imputer before PolynomialCV in a pipeline"
         )
+
+
+@np.errstate(all="ignore")
+def _with_pooled_scores(result: Selection[Any], choice: Choice) -> Selection[Any]:
+    """Restate each fold's score, the mean of w·r², as scikit-learn's Σwr²/Σw."""
+    data = choice.sample.dataset
+    split = choice.sample.split
+    if isinstance(choice.scored, ScoredForms) and split.is_default:  # leave-one-out is one sum
+        mean_weights = data.weights.mean(keepdims=True)
+    else:
+        mean_weights = np.concatenate([part.fold_means(data.weights) for part in split.parts])
+    # `data.weights` are 1 at the least sigma, where w is 1 / least_sigma².
+    least_sigma = data.extent.least_sigma
+    factors = least_sigma / mean_weights[:, None] * least_sigma
+    fold_scores = result.fold_scores * factors
+    scores = result.scores * factors[0] if len(factors) == 1 else fold_scores.mean(axis=0)
+    [errors] = standard_errors(fold_scores.T[None], None, scores[None], split.repeats)
+    return attrs.evolve(result, scores=scores, standard_errors=errors, fold_scores=fold_scores)
 
 
 @np.errstate(invalid="ignore")

@@ -129,15 +129,11 @@ AnyCandidates: TypeAlias = Candidates[Any, Any, Any]
 
 @attrs.frozen
 class DegreeCandidates(Candidates[Model, FitT, ScoredDegrees]):
-    """`degrees` of `terms`, in the caller's order, or by default as many as the rows support.
-
-    With `pooled_weights`, folds are scored as scikit-learn does.
-    """
+    """`degrees` of `terms`, in the caller's order, or by default as many as the rows support."""
 
     terms: Terms
     degrees: tuple[int, ...] | None
     solver: CheckedSolver
-    pooled_weights: bool = attrs.field(default=False, kw_only=True)
     most_terms: int = attrs.field(default=sys.maxsize, kw_only=True)
 
     @abstractmethod
@@ -170,10 +166,7 @@ class DegreeCandidates(Candidates[Model, FitT, ScoredDegrees]):
         data, split = sample.data, sample.split
         source = Rows(data, self.terms) if isinstance(data, Dataset) else data
         degrees = self.labels(split.training_levels or source.extent.count - 1)
-        scored = score_degrees(source, degrees, split, self.solver, are_given=bool(self.degrees))
-        if self.pooled_weights and (sigma := sample.dataset.sigma) is not None:
-            return attrs.evolve(scored, scores=scored.scores.pooled(split, sigma))
-        return scored
+        return score_degrees(source, degrees, split, self.solver, are_given=bool(self.degrees))
 
     def fitter(self, label: int) -> "DegreeFitter":
         return DegreeFitter(self.terms, label, self.solver, self.to_fit)

@@ -144,14 +144,14 @@ class Choice(Generic[ScoredT]):
     def errors(self) -> Floats:
         """The standard errors of the scores."""
         scores = self.scores
-        return _standard_errors(scores.by_fold, None, scores.mean, self.sample.split.repeats)
+        return standard_errors(scores.by_fold, None, scores.mean, self.sample.split.repeats)
 
     @cached_property
     def paired_errors(self) -> Floats:
         """The standard errors of the fold-by-fold differences from the lowest score."""
         mean, by_fold, repeats = self.scores.mean, self.scores.by_fold, self.sample.split.repeats
         sizes = np.maximum(mean, self.at_picks(mean, "min")[:, None])
-        return _standard_errors(by_fold, self.at_picks(by_fold, "min"), sizes, repeats)
+        return standard_errors(by_fold, self.at_picks(by_fold, "min"), sizes, repeats)
 
     def _pick(self, rule: Rule) -> Indexes:
         """Return the simplest candidate that is acceptable to `rule`, unless that is overruled."""
@@ -229,7 +229,7 @@ def penalty(rule: Rule, rows: Any) -> Any:
 
 
 @np.errstate(all="ignore")
-def _standard_errors(by_fold: Floats, less: Floats | None, sizes: Floats, repeats: int) -> Floats:
+def standard_errors(by_fold: Floats, less: Floats | None, sizes: Floats, repeats: int) -> Floats:
     """Return std / √k of `by_fold - less` over its folds, working in units of `sizes`.
 
     A single fold has none. Repeats share their data, so their errors are averaged and do not

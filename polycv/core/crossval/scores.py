@@ -105,16 +105,6 @@ class Scores:
         arrays = self.mean, self.rounding_floor, self.by_fold, self.unit
         return Scores(self.labels, self.widths, *(array[curves] for array in arrays))
 
-    @np.errstate(all="ignore")
-    def pooled(self, split: Split, sigma: Floats) -> "Scores":
-        """Return scikit-learn's weighted scores: Σwr²/Σw in each fold, with w = 1/sigma²."""
-        weights = (sigma.min() / sigma) ** 2
-        mean_weights = np.concatenate([part.fold_means(weights) for part in split.parts])
-        by_fold = self.by_fold / mean_weights
-        floor = self.rounding_floor * np.mean(1 / mean_weights)
-        unit = self.unit * sigma.min()
-        return Scores(self.labels, self.widths, by_fold.mean(axis=2), floor, by_fold, unit)
-
 
 @attrs.frozen(eq=False)
 class InSample:

@@ -38,11 +38,9 @@ def surface_candidates(
     polynomials: PolynomialCandidates, features: Features, data: Dataset, every_form: bool = False
 ) -> Candidates[Surface, SurfaceFit, Any]:
     """Return surfaces with the options of `polynomials`. Default degrees may try `every_form`."""
-    degrees, solver, pooled = polynomials.degrees, polynomials.solver, polynomials.pooled_weights
+    degrees = polynomials.degrees
     terms = TotalDegree.of(features.layout, data.x, max(degrees or [0]))
-    base = SurfaceCandidates(
-        terms=terms, degrees=degrees, solver=solver, features=features, pooled_weights=pooled
-    )
+    base = SurfaceCandidates(degrees, polynomials.solver, terms, features)
     if degrees or features.is_single:
         return base
     forms = features.forms() if every_form else [features]
@@ -100,11 +98,9 @@ class SurfaceCandidates(DegreeCandidates[Surface, SurfaceFit]):
 
     @np.errstate(all="ignore")
     def _leave_one_out(self, sample: Sample, top: int) -> tuple[ScoredDegrees, InSample]:
-        rows, data = Rows(sample.dataset, self.terms), sample.dataset
+        rows = Rows(sample.dataset, self.terms)
         full = widen(rows, factor_all(rows, 0), top)
         scores, leverage = score_by_leverages(sample, full, self.solver)
-        if self.pooled_weights:  # Σwr²/Σw over all the rows
-            scores = attrs.evolve(scores, unit=data.extent.unit / np.sqrt(data.weights.mean()))
         scored = ScoredDegrees(rows, self.solver, scores, full)
         return scored, attrs.evolve(scored.in_sample(sample.levels), range_leverage=leverage[None])
 
