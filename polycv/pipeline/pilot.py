@@ -37,7 +37,8 @@ def choose_reweighted(
 ) -> tuple[Choice, Treated]:
     """Score all candidates under one pilot fit's weights. Return the choice and its fit."""
     choice = choose_one(candidates, data, rows, options)
-    first, count = choice.labels[0], min(len(data), MAX_NOISE_ROWS)
+    [first] = choice.labels
+    count = min(len(data), MAX_NOISE_ROWS)
     limited = candidates.limited(max(count // ROWS_PER_ROBUST_TERM, min(count // 2, 3), 2))
     if info.loss != "squared":
         best = best_robust_fit(candidates, sorted({*limited.labels(count), first}), data, info)
@@ -54,8 +55,7 @@ def choose_reweighted(
     if (label := choice.labels[0]) == first:
         return choice, pilot
     winner = treat(candidates.fitter(label), data, info, options.fit)
-    follows_outliers = len(pilot.outliers) and _scale(winner) > BREAKDOWN * _scale(pilot)
-    if follows_outliers and label > first and first in choice.scores.labels:
+    if _has_broken_down(winner, pilot) and label > first and first in choice.scores.labels:
         return choice.overruled(choice.rule, [first], "robust"), pilot
     return choice, winner
 
@@ -86,6 +86,11 @@ def _bic(robust: Treated) -> float:
     shares = sum(part * math.log(part / count) for part in (kept, rejected) if part)
     deviance = kept * (np.log(2 * math.pi * variance) + 1) - 2 * shares
     return float(deviance + math.log(count) * (width + rejected))
+
+
+def _has_broken_down(robust: Treated, pilot: Treated) -> bool:
+    """Whether a `robust` fit follows the outliers that the `pilot` set aside."""
+    return len(pilot.outliers) > 0 and _scale(robust) > BREAKDOWN * _scale(pilot)
 
 
 def _scale(robust: Treated) -> float:

@@ -9,7 +9,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.default import default_split, with_extrapolating
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Ordered
-from polycv.core.noise.weighting import NoiseModel
+from polycv.core.noise.weighting import NoiseModel, Weighting
 from polycv.core.scales import Scale
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.plans import FoldPlan, check_enough
@@ -46,11 +46,7 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     check_scale(y_scale, data.y, "y", rows)
     sigma = data.sigma
     if noise is not None:
-        name, values = ("x", data.x) if "x" in noise.weighting else ("y", data.y[0])
-        if values.ndim > 1:
-            raise InputError(f'weighting={weighting!r} needs a single x; use "1/y" or "auto"')
-        problem = f'which weighting={weighting!r} cannot weigh; weighting="auto" suits blanks'
-        _refuse_zero(values, rows, name, problem)
+        _check_weighable(data, rows, noise.weighting)
         sigma = noise.sigma(data.x, data.y[0] if options.pilot is None else options.pilot(data.x))
     elif sigma is not None and not y_scale.is_linear:
         sigma = y_scale.carry(sigma, data.y[0])
@@ -60,6 +56,14 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     if not (all_finite(x) and all_finite(y)):
         raise NumericalError("a reciprocal is too large for float64; rescale x or y")
     return Dataset(x, y, None if sigma is None else read_only(sigma)), info
+
+
+def _check_weighable(data: Dataset, rows: RowMap, weighting: Weighting) -> None:
+    name, values = ("x", data.x) if "x" in weighting else ("y", data.y[0])
+    if values.ndim > 1:
+        raise InputError(f'weighting={weighting!r} needs a single x; use "1/y" or "auto"')
+    problem = f'which weighting={weighting!r} cannot weigh; weighting="auto" suits blanks'
+    _refuse_zero(values, rows, name, problem)
 
 
 def _refuse_zero(values: Floats, rows: RowMap, name: str, problem: str) -> None:

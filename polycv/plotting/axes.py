@@ -27,7 +27,8 @@ MAX_SPREAD_VALUES = 10_000
 # More ticks than this run into each other on a narrow panel.
 MAX_TICKS = 6
 # Matplotlib draws dates only within these, margins included.
-FIRST_DATE, LAST_DATE = np.datetime64("0001-01-02"), np.datetime64("9999-12-30")
+FIRST_DATE = np.datetime64("0001-01-02")
+LAST_DATE = np.datetime64("9999-12-30")
 
 
 def label(axes: Axes, title: str, x: str, y: str) -> None:

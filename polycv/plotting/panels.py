@@ -24,7 +24,10 @@ from polycv.search.minimum import Minimum, as_value
 # Each panel's name, and what draws it.
 Panels: TypeAlias = dict[str, Callable[[Axes], None]]
 
-POINTS, CURVE, CHOSEN = "0.45", "C0", "C3"
+# The colours of the data, of what was fitted, and of what is singled out.
+POINTS = "0.45"
+CURVE = "C0"
+CHOSEN = "C3"
 # Points are thinned to one in each cell of this grid, which is finer than a marker.
 POINT_GRID = 240, 180
 # A score this many times the typical one is drawn as a mark at the top, and sets no scale.

@@ -144,14 +144,3 @@ class ScoredBatch(Scored, Protocol):
 
     def only(self, curves: Indexes, data: Dataset) -> Self:
         """Return the scores and fits of some of the curves, whose rows are `data`."""
-
-
-@np.errstate(all="ignore")
-def disagreements(runs: Sequence[Scores]) -> Floats:
-    """Return each run's largest relative difference in a score from any other run."""
-    means = np.array([run.mean[0] for run in runs])
-    exact = np.array([run.exact[0] for run in runs])
-    relative = 1 - np.minimum(means[:, None], means) / np.maximum(means[:, None], means)
-    relative[(exact[:, None] & exact) | (means[:, None] == means)] = 0
-    largest: Floats = relative.max(axis=(1, 2))
-    return largest

@@ -1,7 +1,7 @@
 """The total degrees of a polynomial in several x, and their forms, as candidates."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -66,7 +66,7 @@ class SurfaceCandidates(DegreeCandidates[Surface, SurfaceFit]):
     @np.errstate(all="ignore")
     def to_fit(self, solutions: Solutions, data: Dataset | None = None) -> SurfaceFit:
         design = solutions.full.design
-        basis = cast(SurfaceBasis, design.basis).up_to(solutions.degrees[0])
+        basis = design.basis_as(SurfaceBasis).up_to(solutions.degrees[0])
         return SurfaceFit(basis, *solutions.in_callers_units(), design.extent.count)
 
     def fit(self, scored: ScoredDegrees, label: int) -> SurfaceFit:
@@ -254,6 +254,6 @@ def _best_forms(members: Sequence[ScoredDegrees], risks: Sequence[Floats]) -> It
         for form, member in enumerate(members):
             if degree < len(risks[form]):
                 distinct.setdefault(
-                    cast(SurfaceBasis, member.full.design.basis).up_to(degree).terms, form
+                    member.full.design.basis_as(SurfaceBasis).up_to(degree).terms, form
                 )
         yield min(distinct.values(), key=lambda form: risks[form][degree])
