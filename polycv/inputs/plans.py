@@ -215,8 +215,17 @@ def _check_gap(gap: int, room: int) -> None:
         raise InputError(f"gap={gap} leaves a fold with no training rows; use a gap below {room}")
 
 
-@attrs.frozen(init=False)
-class Grouped(FoldPlan):
+@attrs.frozen
+class _GroupCodes(FoldPlan):
+    """The fields of `Grouped`, apart because Jedi ignores the `__init__` of an attrs class."""
+
+    # The number of each row's group, or -1 where its label is missing.
+    codes: Indexes = attrs.field(repr=False, eq=attrs.cmp_using(np.array_equal), hash=False)
+    k: int | None
+    index: Any = attrs.field(repr=False, eq=False)
+
+
+class Grouped(_GroupCodes):
     """Keep the rows that share a label together.
 
     Parameters
@@ -234,16 +243,13 @@ class Grouped(FoldPlan):
     3
     """
 
-    # The number of each row's group, or -1 where its label is missing.
-    codes: Indexes = attrs.field(repr=False, eq=attrs.cmp_using(np.array_equal), hash=False)
-    k: int | None
-    index: Any = attrs.field(repr=False, eq=False)
+    __slots__ = ()
 
     def __init__(
         self, labels: Sequence[Hashable] | ArrayLike, k: SupportsIndex | None = None
     ) -> None:
         codes, index = read_only(read_labels(labels)), shared_index({"labels": labels})
-        self.__attrs_init__(codes, None if k is None else _read_k(k), index)
+        super().__init__(codes, None if k is None else _read_k(k), index)
 
     def describe(self, k: int) -> str:
         return f"{k:,} folds of whole groups"
