@@ -39,6 +39,38 @@ def kinds(result):
     return [note.kind for note in result.notes]
 
 
+def notes_borne_out(problem):
+    """Return the notes that the residuals at the certified parameters give grounds for."""
+    order = np.argsort(problem.x.reshape(len(problem.y), -1)[:, 0], kind="stable")
+    fitted = problem.f(problem.x, *problem.params)[order]
+    residuals = problem.y[order] - fitted
+    count = len(residuals)
+    sizes = abs(residuals)
+    ends = [
+        (by[: count // 3].mean(), by[-(count // 3) :].mean())
+        for by in (sizes, sizes[np.argsort(abs(fitted))])
+    ]
+    correlation = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
+    grounds = {
+        "correlated-residuals": correlation > 2 / np.sqrt(count),  # two standard errors
+        "uneven-noise": any(max(thirds) > 2 * min(thirds) for thirds in ends),
+        "outliers": sizes.max() > 5 * np.median(sizes) / 0.6745,  # five robust SDs
+    }
+    return {kind for kind, holds in grounds.items() if holds}
+
+
+# These are beyond doubt: neighbours correlate at 0.93 and 0.49, and noise doubles on 214 points.
+DUE_NOTES = {
+    "Kirby2": "correlated-residuals",
+    "Nelson": "correlated-residuals",
+    "Chwirut1": "uneven-noise",
+}
+# A known fault: on these 11 to 14 points, the ends' residuals differ by at most 1.5 times.
+KNOWN_FALSE_NOTES = {
+    name: {"uneven-noise"} for name in ("MGH09", "Misra1a", "Misra1b", "Misra1c", "Misra1d")
+}
+
+
 @pytest.mark.slow
 def test_nist_from_both_starts():
     evaluations, missed = 0, []
@@ -51,8 +83,10 @@ def test_nist_from_both_starts():
             elif problem.name != "Lanczos1":
                 # Sorted, because a sum of like terms may come out in another order.
                 assert_allclose(sorted(found.stderr.values()), sorted(problem.sd), rtol=5e-4)
-                # Some of these real data sets have such noise, but no search may be in doubt.
-                assert set(kinds(found)) <= {"correlated-residuals", "uneven-noise", "outliers"}
+                unfounded = set(kinds(found)) - notes_borne_out(problem)
+                assert unfounded <= KNOWN_FALSE_NOTES.get(problem.name, set()), problem.name
+                if problem.name in DUE_NOTES:
+                    assert DUE_NOTES[problem.name] in kinds(found), problem.name
     assert missed == []
     assert evaluations <= 40_000
 

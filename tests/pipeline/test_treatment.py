@@ -6,6 +6,8 @@ from functools import partial
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from statsmodels.robust.norms import HuberT, TukeyBiweight
+from statsmodels.robust.robust_linear_model import RLM
 
 from polycv import InputError, compare, fit, fit_curve, plot, select_degree
 from tests import reference, simulate
@@ -166,9 +168,14 @@ def test_phones(line, loss):
     pull = z.clip(-1.345, 1.345) if loss == "huber" else z * (1 - (z / 4.685) ** 2).clip(0) ** 2
     assert_allclose([pull.sum(), pull @ (x - x.mean()) / x.std()], 0, atol=1e-3)
     assert model.residual_sd == pytest.approx(scale, rel=1e-4)
-    # R's rlm takes the median of them all, which moves Huber's slow-settling fit by 3.5%.
+    # statsmodels' line, on that scale, is this one. R's rlm takes the median of all the residuals
+    # and stops early, so its published line must be near in the measure of their standard errors.
+    norm = {"huber": HuberT(), "bisquare": TukeyBiweight()}[loss]
+    peer = RLM(y, np.vander(x, 2, increasing=True), norm)
+    expected = peer.fit(scale_est=lambda _, residuals: scale, conv="coefs", tol=1e-12, maxiter=999)
+    assert_allclose(coefficients(model), expected.params, rtol=1e-4)
     published = np.array(reference.published("phones")[loss], float)
-    assert_allclose(coefficients(model), published, rtol=0.04 if loss == "huber" else 2e-3)
+    assert (abs(coefficients(model) - published) < 0.2 * model.table()["standard_error"]).all()
     assert set(range(14, 20)) <= set(model.outliers) <= set(range(13, 21))
 
 
