@@ -4,7 +4,6 @@ For a long run, name the seeds: `POLYCV_SEEDS=100:500 pytest tests/properties`. 
 call and its data.
 """
 
-import contextlib
 import os
 
 import attrs
@@ -16,6 +15,7 @@ import pytest
 import polycv
 import polycv.dask
 from polycv.sklearn import PolynomialCV
+from tests.properties.refusals import OF_FITS
 
 # An option is left at its default this often, so that most calls are valid.
 DEFAULT_SHARE = 0.75
@@ -68,10 +68,14 @@ def some(random, **choices):
     return {name: pick(random, choices[name]) for name in names}
 
 
-def attempt(call, *arguments, **options):
-    """Return the call's result, or None if polycv refuses it."""
-    with contextlib.suppress(polycv.PolycvError):
+def attempt(refusals, call, *arguments, **options):
+    """Return the call's result, or None if it meets one of the expected `refusals`."""
+    try:
         return call(*arguments, **options)
+    except polycv.PolycvError as error:
+        if not any(refusal.matches(error) for refusal in refusals):
+            raise
+        return None
 
 
 def select_with_dask(x, y, sigma=None, chunk=16, **options):
@@ -193,7 +197,7 @@ def draw_valid(random, entry, without=(), **settings):
     """Return a call that polycv accepts, and its result."""
     for _ in range(100):
         case = draw_case(random, entry, **settings).without(*without)
-        if (result := attempt(case.run)) is not None:
+        if (result := attempt(OF_FITS, case.run)) is not None:
             case.show()
             return case, result
     raise AssertionError(f"{entry} refuses nearly every call")

@@ -16,10 +16,12 @@ from tests.properties.cases import (
     attempt,
     draw_case,
     generator,
+    models_of,
     pick,
     seeds,
     some,
 )
+from tests.properties.refusals import OF_EXACT_CALLS, OF_FITS, OF_PLOTS, OF_QUESTIONS, OF_SEARCHES
 from tests.reference_page import members
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")]
@@ -98,10 +100,10 @@ def use(result, case, random, depth=2):
     assert repr(result)
     calls = calls_of(result, case, random)
     for name in members_of(result):
-        member = attempt(getattr, result, name)
+        member = attempt(OF_QUESTIONS, getattr, result, name)
         parts = [member]
         if inspect.ismethod(member):
-            parts = [attempt(member, *a, **o) for a, o in calls.get(name, [((), {})])]
+            parts = [attempt(OF_QUESTIONS, member, *a, **o) for a, o in calls.get(name, [((), {})])]
         elif name == "models":
             parts = member.values()
         for part in parts:
@@ -111,7 +113,7 @@ def use(result, case, random, depth=2):
 
 def draw(result, random):
     """Plot a result, and now and then render it, which takes far longer."""
-    figure = attempt(polycv.plot, result)
+    figure = attempt(OF_PLOTS, polycv.plot, result)
     if figure is not None and random.random() < 0.2:
         figure.savefig(io.BytesIO(), dpi=20)
 
@@ -126,7 +128,7 @@ def test_fits(entry, seed):
     x, y = case.x.copy(), case.y.copy()
     if entry == "estimator":
         use_estimator(case)
-    elif (result := attempt(case.run)) is not None:
+    elif (result := attempt(OF_FITS, case.run)) is not None:
         use(result, case, random)
         assert str(pickle.loads(pickle.dumps(result))) == str(result)
         if random.random() < 0.3:
@@ -135,8 +137,31 @@ def test_fits(entry, seed):
     assert_array_equal(case.y, y, strict=True)
 
 
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_most_calls_are_accepted(entry):
+    """The others have options that clash, or that their data cannot take."""
+    cases = [draw_case(generator(seed, entry, "share"), entry, sizes=[21]) for seed in range(20)]
+    accepted = [attempt(OF_FITS, case.run) is not None for case in cases]
+    # Dask and compare refuse some options whatever the data.
+    assert np.mean(accepted) >= (0.5 if entry in ("dask", "compare") else 0.7)
+
+
+@seeds(3)
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_defaults_are_never_refused(entry, seed):
+    case = draw_case(generator(seed, entry, "defaults"), entry, sizes=[21, 40])
+    case = case.without(*ENTRIES[entry][1].split())
+    if entry in ("fit_curve", "compare"):  # a formula in the library may be undefined at some x
+        case = case.but(**{"f": "a*x + b"} if entry == "fit_curve" else {"models": {"line": 1}})
+    case.show()
+    for model in models_of(case.run()):
+        lower, upper = model.interval(case.x)
+        assert (lower <= model(case.x)).all()
+        assert (model(case.x) <= upper).all()
+
+
 def use_estimator(case):
-    if (estimator := attempt(case.run)) is not None:
+    if (estimator := attempt(OF_FITS, case.run)) is not None:
         assert estimator.predict(case.x).shape == case.y.shape
 
 
@@ -148,10 +173,12 @@ def test_exact_calls(seed):
     case = pick(random, FLAWS)(case, random)
     case.show()
     problem = case.x, case.y, range(case.options["degree"] + 1), int(random.integers(1, 7)), seed
-    attempt(polycv.cv_degree, *problem)
-    if (weights := attempt(polycv.fit_poly, case.x, case.y, case.options["degree"])) is not None:
-        assert (attempt(polycv.poly_mse, weights, case.x, case.y) or 0) >= 0
-    if (comparison := attempt(polycv.compare_solvers, *problem)) is not None:
+    attempt(OF_EXACT_CALLS, polycv.cv_degree, *problem)
+    if (
+        weights := attempt(OF_EXACT_CALLS, polycv.fit_poly, case.x, case.y, case.options["degree"])
+    ) is not None:
+        assert (attempt(OF_EXACT_CALLS, polycv.poly_mse, weights, case.x, case.y) or 0) >= 0
+    if (comparison := attempt(OF_EXACT_CALLS, polycv.compare_solvers, *problem)) is not None:
         use(comparison, case, random)
 
 
@@ -171,8 +198,15 @@ def test_searches(seed):
     f, count = pick(random, OBJECTIVES), random.integers(1, 4)
     ranges = [pick(random, [(0.5, 2), (-1, 1), (1, 1), (1e-9, 1e9)]) for _ in range(count)]
     simplex = some(random, bounds=[ranges], step=[0.01], max_evaluations=[1, 20], trace=[True])
-    grid = attempt(polycv.grid_search, f, ranges, random.integers(1, 6), **some(random, log=[True]))
-    for found in grid, attempt(polycv.nelder_mead, f, np.ones(count), **simplex):
+    grid = attempt(
+        OF_SEARCHES,
+        polycv.grid_search,
+        f,
+        ranges,
+        random.integers(1, 6),
+        **some(random, log=[True]),
+    )
+    for found in grid, attempt(OF_SEARCHES, polycv.nelder_mead, f, np.ones(count), **simplex):
         if found is not None:
             assert found.value == f(found.point)
             use(found, draw_case(random, "fit"), random)

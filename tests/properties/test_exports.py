@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import polycv
 from tests.properties.cases import ENTRIES, attempt, draw_valid, generator, models_of, seeds
+from tests.properties.refusals import NO_NUMPY_FORM, OF_QUESTIONS
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")]
 
@@ -59,7 +60,10 @@ def test_source(entry, seed, tmp_path):
         # A spreadsheet holds 15 digits of a parameter, and a huge one may cancel a huge offset.
         offsets = [model.parameters.get(name, 0) for name in ("c", "base", "offset")]
         close["atol"] += 1e-14 * np.abs(offsets).max()
-    if isinstance(model, polycv.Polynomial) and (form := attempt(model.to_numpy)) is not None:
+    if (
+        isinstance(model, polycv.Polynomial)
+        and (form := attempt(NO_NUMPY_FORM, model.to_numpy)) is not None
+    ):
         assert_allclose(form(columns[0]), values, **close)
     for run in in_python, in_excel, in_c:
         assert_allclose(run(model, columns, tmp_path), values, **close, err_msg=run.__name__)
@@ -89,4 +93,4 @@ def test_json(entry, seed):
     if isinstance(model, polycv.Polynomial):
         questions.append(lambda model: model.derivative().interval(x))
     for ask in questions:
-        assert_array_equal(attempt(ask, stored), attempt(ask, model))
+        assert_array_equal(attempt(OF_QUESTIONS, ask, stored), attempt(OF_QUESTIONS, ask, model))

@@ -1,5 +1,7 @@
 """Calls that once broke one of the properties, each reduced to a small case."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose
 import polycv
 from polycv.sklearn import PolynomialCV
 from tests.properties.cases import attempt, draw_valid, generator
+from tests.properties.refusals import BEYOND_FLOAT64
 
 pytestmark = pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")
 
@@ -22,7 +25,7 @@ LINES = {
 @pytest.mark.parametrize("fit", LINES.values(), ids=LINES)
 @pytest.mark.parametrize(("factor", "variance"), [(1e200, np.inf), (1e-200, 0)])
 def test_a_covariance_beyond_float64_is_refused_or_rounded(fit, factor, variance):
-    covariance = attempt(getattr, fit(Y * factor), "covariance")
+    covariance = attempt([BEYOND_FLOAT64], getattr, fit(Y * factor), "covariance")
     assert covariance is None or covariance.diagonal().tolist() == [variance] * 2
 
 
@@ -67,7 +70,13 @@ def test_an_export_beyond_the_pole_of_its_scale(sign):
 def test_a_sine_never_fits_noise_by_the_rounding_of_its_phase(seed):
     random = np.random.default_rng(seed)
     x, y = 1950.0 + np.arange(21), random.normal(2, 0.4, 21)
-    assert abs(polycv.fit_curve("sine", x * 1e12, y).parameters["phase"]) < 100
+    model = polycv.fit_curve("sine", x * 1e12, y)
+    amplitude, frequency, phase, offset = model.parameters.values()
+    assert abs(phase) <= np.pi
+    # With whole turns taken out exactly, the angles have no rounding that could fit the noise.
+    turns = np.array([float(Fraction(frequency) * Fraction(at) % 1) for at in x * 1e12])
+    exact = amplitude * np.sin(2 * np.pi * turns + phase) + offset
+    assert model.sse == pytest.approx(np.sum((y - exact) ** 2), rel=1e-8)
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1, 1e12])

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import t
 
+from polycv import fit_curve
 from tests.properties.cases import (
     ENTRIES,
     SURFACES,
@@ -14,6 +16,7 @@ from tests.properties.cases import (
     pick,
     seeds,
 )
+from tests.properties.refusals import UNKNOWN_NOISE
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")]
 
@@ -37,14 +40,38 @@ def assert_same(case, result, other, x=None, factor=1, shift=0, intervals=True):
         assert_allclose(
             (changed(x[rows]) - shift) / factor, model(case.x[rows]), **close, err_msg="values"
         )
-        band = attempt(model.interval, case.x[rows])
+        band = attempt([UNKNOWN_NOISE], model.interval, case.x[rows])
         if intervals and band is not None:
             found = (np.array(changed.interval(x[rows])) - shift) / factor
             found = np.sort(found, axis=0)
-            is_undetermined = any(note.kind == "undetermined" for note in model.notes)
-            if is_undetermined and not np.allclose(found, band, **close):
-                pytest.xfail("a known fault: the band depends on where a runaway parameter stopped")
-            assert_allclose(found, band, **close, err_msg="bands")
+            if is_undetermined(model):
+                assert is_undetermined(changed), "notes"
+                assert_same_noise(model, changed)
+                assert_sound_band(changed, x[rows])
+                assert_sound_band(model, case.x[rows])
+            else:
+                assert_allclose(found, band, **close, err_msg="bands")
+
+
+def is_undetermined(model):
+    """Whether a parameter runs away. The band then depends on where the search left it."""
+    return any(note.kind == "undetermined" for note in model.notes)
+
+
+def assert_same_noise(model, changed):
+    """Check what a band is built from, other than the slopes in the parameters."""
+    assert changed.dof == model.dof
+    assert changed.r_squared == pytest.approx(model.r_squared, abs=TOLERANCE)
+
+
+def assert_sound_band(model, x):
+    """Check that the band surrounds the curve, and is neither empty nor unbounded."""
+    lower, upper = model.interval(x)
+    values = model(x)
+    assert ((lower <= values) & (values <= upper)).all()
+    assert (lower < upper).any()
+    if model.y_scale == "linear":  # a finite band on a scale may cross that scale's pole
+        assert np.isfinite(upper - lower).all()
 
 
 def rerun(case, **changes):
@@ -176,3 +203,17 @@ def test_dask(seed):
     case, result = draw_valid(random, "dask", sizes=(21, 40, 90))
     assert_same(case, result, rerun(case, chunk=pick(random, [7, 1000])))
     assert_same(case, result, rerun(case, entry="select_degree"))
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1, 1), (1e-9, -1e3), (1e6, 0.3)])
+def test_a_redundant_parameter_leaves_the_band_of_the_plain_formula(x_unit, y_unit):
+    """Only the product a*b is determined, and any such pair gives the same slopes to the band."""
+    x = np.arange(1.0, 22)
+    y = 2 * np.sqrt(x) + 1 + np.random.default_rng(0).normal(0, 0.1, 21)
+    plain = fit_curve("a*sqrt(x) + c", x, y, weighting="even")
+    model = fit_curve("a*b*sqrt(x) + c", x * x_unit, y * y_unit, weighting="even")
+    assert is_undetermined(model)
+    widths = np.ptp(model.interval(x * x_unit), axis=0) / abs(y_unit)
+    # Each is in its own model's standard errors, whose degrees of freedom may differ by one.
+    unit, plain_unit = (t.ppf(0.975, m.dof) / np.sqrt(m.dof) for m in (model, plain))
+    assert_allclose(widths / unit, np.ptp(plain.interval(x), axis=0) / plain_unit, rtol=TOLERANCE)

@@ -1,0 +1,83 @@
+"""The refusals that random calls are expected to meet. Any other fails its test."""
+
+import re
+
+import attrs
+
+from polycv import ConvergenceError, InputError, InputTypeError, NumericalError
+
+
+@attrs.frozen
+class Refusal:
+    pattern: str
+    kind: type = InputError
+
+    def matches(self, error):
+        return isinstance(error, self.kind) and re.search(self.pattern, str(error)) is not None
+
+
+BEYOND_FLOAT64 = Refusal(r"float64.*rescale", NumericalError)
+UNKNOWN_NOISE = Refusal("no residual degrees of freedom")
+OUTSIDE_A_SCALE = Refusal(r"which the scale '\w+' cannot take")
+NO_NUMPY_FORM = Refusal("NumPy's form has no scales"), Refusal("NumPy's", NumericalError)
+TOO_LITTLE_DATA = (
+    Refusal(r"needs \d+ distinct (nonzero )?x values"),
+    Refusal(r"folds need \d+ "),
+    Refusal(r"cross-validation needs at least \d+ points"),
+    Refusal("parameters need at least as many points"),
+    Refusal("leaves a fold with no training rows"),
+    Refusal("holds out all the rows that determine one of its terms"),
+    Refusal("every row has a missing value"),
+)
+OPTIONS_THAT_CLASH = (
+    Refusal("cannot be used here, because"),
+    Refusal("through_origin needs a zero"),
+    Refusal("need a zero, and dates have none"),
+    Refusal("through the origin has nothing to fit"),
+    Refusal("needs a single x"),
+    Refusal("needs an order of x"),
+    Refusal("folds must suit each group's own rows"),
+)
+OF_FITS = (
+    *TOO_LITTLE_DATA,
+    *OPTIONS_THAT_CLASH,
+    OUTSIDE_A_SCALE,
+    Refusal("this formula takes doses"),
+    Refusal(r"which weighting='\S+' cannot weigh"),
+    Refusal("the model is NaN or infinite wherever it was tried", ConvergenceError),
+    BEYOND_FLOAT64,
+)
+# Questions that a result may be unable to answer.
+OF_QUESTIONS = (
+    UNKNOWN_NOISE,
+    OUTSIDE_A_SCALE,
+    BEYOND_FLOAT64,
+    *NO_NUMPY_FORM,
+    Refusal("overflows a C float", NumericalError),
+    Refusal("a derivative is not measured"),
+    Refusal("has only its first derivative"),
+    Refusal("the slope of a model with a scale is no polynomial"),
+    Refusal("limits are measured from a blank"),
+    Refusal("limits need the noise of a blank"),
+    Refusal("the curve is constant"),
+    Refusal(r"the reading .* has (no solution|\d+ solutions)"),
+    Refusal("lies where the curve jumps"),
+    Refusal("readings .*is missing"),
+    Refusal("(one|no|no single) stationary point"),
+    Refusal("from partitioned data and holds no rows"),
+    Refusal("has no fit: "),
+)
+OF_PLOTS = Refusal("needs points to be drawn"), Refusal("only a search of 2 parameters")
+OF_EXACT_CALLS = (
+    *TOO_LITTLE_DATA,
+    BEYOND_FLOAT64,
+    Refusal("k, the number of folds, must be at least 2"),
+    Refusal(r"ys at row \d+ is missing"),
+    Refusal("xs holds dates", InputTypeError),
+)
+OF_SEARCHES = (
+    Refusal("a log-spaced range must be positive"),
+    Refusal("each step must move its parameter"),
+    Refusal("f is NaN or infinite at all"),
+    Refusal("precision must be at least"),
+)
