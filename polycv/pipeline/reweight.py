@@ -1,7 +1,9 @@
 """Fitting under weights that come from the fit: a noise model, or a robust loss."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
@@ -12,18 +14,25 @@ from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.loss import CUTOFFS, SETTLED, reweight, variance_factor, weights_of
 from polycv.core.noise.residuals import estimate_noise, is_exact
 from polycv.core.noise.weighting import NoiseModel
+from polycv.core.scales import Scale
 from polycv.models.candidates import Fitter
 from polycv.models.info import DataInfo
 from polycv.pipeline.options import FitOptions
+
+Weights = TypeVar("Weights")
+# The change in log(sigma) that a fit asks for, and a function that makes a share of that change.
+Proposal: TypeAlias = tuple[Floats, Callable[[float], Weights]]
 
 # The model of the noise and the fit are found in turn, at most this many times.
 MAX_NOISE_ROUNDS = 6
 # The weights have settled once no sigma changes by more than this share.
 NOISE_SETTLED = 1e-3
 # Weights by the fitted y are found to this share, which takes about five rounds.
-WEIGHTS_SETTLED = 1e-7
+WEIGHTS_SETTLED = 1e-8
 # A curve that misses the data may take this many rounds.
-MAX_WEIGHT_ROUNDS = 50
+MAX_WEIGHT_ROUNDS = 200
+# A step this short no longer moves the weights, as when a fit's own rounding is all that is left.
+MIN_WEIGHT_STEP = 1e-4
 # A fitted y counts as at least this share of the least observed one, lest it get all the weight.
 LEAST_FITTED_SHARE = 0.5
 # The ratio under "auto" is itself uncertain, so only this share of the degrees of freedom counts.
@@ -87,25 +96,65 @@ def treat(fitter: Fitter, data: Dataset, info: DataInfo, options: FitOptions) ->
     return attrs.evolve(treated, allowance=attrs.evolve(treated.allowance, dof=dof))
 
 
-def _weighted_by_fit(fitter: Fitter, data: Dataset, info: DataInfo, width: int) -> Dataset:
-    """Return `data` with sigma from the fitted y, since the observed y favours low readings."""
-    assert info.noise is not None
-    least = LEAST_FITTED_SHARE * info.y_scale.back(data.y).min()
-    sigma = info.noise.sigma(data.x, info.y_scale.back(data.y[0]))
-    change, step = np.zeros(len(data)), 1.0
+def settle_weights(weights: Weights, propose: Callable[[Weights], Proposal[Weights]]) -> Weights:
+    """Return the weights whose own fit asks for no change. `propose` fits under given weights.
+
+    Whole steps can swing to and fro for ever, so each is damped.
+    """
+    before: Floats | None = None
+    step = 1.0
     for _ in range(MAX_WEIGHT_ROUNDS):
-        weighted = data
-        if info.loss != "squared":
-            weighted = reweight(fitter.values, data, info.loss, width, SETTLED)[0]
-        y = info.y_scale.back(fitter.values(weighted))
-        wanted = info.noise.sigma(data.x, np.fmax(y, least))
-        before, change = change, np.log(wanted / sigma)
+        change, move = propose(weights)
         if np.abs(change).max() < WEIGHTS_SETTLED:
             break
-        if dot(change, before) < -dot(before, before) / 2:  # the weights swing to and fro
-            step /= 2
-        data = Dataset(data.x, data.y, sigma := sigma * np.exp(step * change))
-    return data
+        if before is not None:
+            step = _damped_step(step, before, change)
+        if step < MIN_WEIGHT_STEP:
+            break
+        weights = move(step)
+        before = change
+    return weights
+
+
+def _damped_step(step: float, before: Floats, change: Floats) -> float:
+    """Return the next step, at most 1, where `step` along `before` left `change` to be made.
+
+    This is Aitken's relaxation: the step that would have left the least, were the change linear.
+    """
+    removed = before - change
+    progress = dot(before, removed)
+    best = step * progress / dot(removed, removed) if progress > 0 else 2 * step
+    return min(float(best), 1.0)
+
+
+def sigma_by_fit(data: Dataset, info: DataInfo) -> Callable[[Floats, Floats], Floats]:
+    """Return sigma as a function of x and a fit's values there. `data` must hold the least y."""
+    assert info.noise is not None
+    noise = info.noise
+    least = LEAST_FITTED_SHARE * info.y_scale.back(data.y).min()
+    return partial(_floored_sigma, noise, info.y_scale, least)
+
+
+def _floored_sigma(
+    noise: NoiseModel, y_scale: Scale, least: float, x: Floats, fitted: Floats
+) -> Floats:
+    return noise.sigma(x, np.fmax(y_scale.back(fitted), least))
+
+
+def _weighted_by_fit(fitter: Fitter, data: Dataset, info: DataInfo, width: int) -> Dataset:
+    """Return `data` with sigma from the fitted y, since the observed y favours low readings."""
+    sigma_of = sigma_by_fit(data, info)
+
+    def propose(present: Dataset) -> Proposal[Dataset]:
+        weighted = present
+        if info.loss != "squared":
+            weighted = reweight(fitter.values, present, info.loss, width, SETTLED)[0]
+        sigma = sigma_of(data.x, data.y[0]) if present is data else present.sigma
+        assert sigma is not None
+        change = np.log(sigma_of(data.x, fitter.values(weighted)) / sigma)
+        return change, lambda step: Dataset(data.x, data.y, sigma * np.exp(step * change))
+
+    return settle_weights(data, propose)
 
 
 def minimise_loss(
