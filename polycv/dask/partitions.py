@@ -1,6 +1,6 @@
 """Cutting Dask columns into matching partitions, and reading one partition at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -13,7 +13,16 @@ from polycv.core.lstsq.design import Terms
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
 from polycv.inputs.metadata import shared_index
-from polycv.inputs.points import EmptyError, Missing, Points, assemble, read_column, read_x, unequal
+from polycv.inputs.points import (
+    EmptyError,
+    Missing,
+    Points,
+    assemble,
+    names_of,
+    read_column,
+    read_x,
+    unequal,
+)
 from polycv.pipeline.options import FitOptions
 from polycv.pipeline.prepare import prepare
 
@@ -51,6 +60,11 @@ def cut_alike(x: Any, y: Any, sigma: Any) -> list[tuple[Any, ...]]:
     # Left unoptimised, the arrays share the tasks that they have in common.
     delayed = (column.to_delayed(optimize_graph=False) for column in columns.values())
     return [(*parts, sigma)[:3] for parts in zip(*delayed, strict=True)]
+
+
+def names_in(x: Any, y: Any) -> tuple[str, str]:
+    """Return the names of two Dask columns. The `name` of a Dask array is only a key."""
+    return names_of(x._meta, y._meta)
 
 
 def _one_column(column: Any, name: str) -> Any:
@@ -100,7 +114,6 @@ class Survey:
     lengths: list[int]
     count: int
     rows: list[Row]
-    log_sigma: float = 0.0
     faulty: int | None = None
 
 
@@ -108,7 +121,8 @@ class Survey:
 class Reader:
     """The options that every partition is read with. A partition is its columns (x, y, sigma).
 
-    The `axis` is not known until the first pass has seen every x.
+    The `axis` is not known until the first pass has seen every x. `sigma_at` gives sigma at any x
+    on its scale, and replaces the rows' own.
     """
 
     missing: Missing
@@ -117,6 +131,7 @@ class Reader:
     degree: int
     weighted: bool
     axis: Axis | None = None
+    sigma_at: Callable[[Floats], Floats] | None = None
 
     def first_look(self, number: int, columns: Sequence[Any]) -> Survey:
         """Survey a partition whose first row's number is not yet known."""
@@ -127,7 +142,8 @@ class Reader:
 
     def survey(self, start: int, columns: Sequence[Any]) -> Survey:
         """Survey the partition that begins at row `start`."""
-        count, rows, log_sigma = 0, [], 0.0
+        count = 0
+        rows: list[Row] = []
         for first, slab in _slabs(start, columns):
             try:
                 x, axis = read_x(slab[0], "x", self.options.needs_zero, axis=self.axis)
@@ -143,10 +159,9 @@ class Reader:
                     data, _ = prepare(points, self.options)
                 except InputError as error:
                     raise InputError(f"counting from row {first}, {error}") from None
-                log_sigma += data.log_sigma
                 count += len(points.data)
                 rows += self._representatives(points, data, slab[0])
-        return Survey([len(columns[0])], count, rows, log_sigma)
+        return Survey([len(columns[0])], count, rows)
 
     def merge(self, parts: Sequence[Survey]) -> Survey:
         """Return the survey of the parts' rows taken together."""
@@ -155,7 +170,6 @@ class Reader:
             [length for part in parts for length in part.lengths],
             sum(part.count for part in parts),
             attrs.evolve(self, missing="drop").survey(0, self.columns(rows)).rows,
-            sum(part.log_sigma for part in parts),
             next((part.faulty for part in parts if part.faulty is not None), None),
         )
 
@@ -166,11 +180,28 @@ class Reader:
 
     def read(self, start: int, columns: Sequence[Any]) -> Iterator[tuple[int, Points]]:
         """Yield each slab's first row number and its complete rows on their scales, if any."""
+        for first, points in self._complete_rows(start, columns):
+            data, _ = prepare(points, self.options)
+            if self.sigma_at is not None:
+                data = Dataset(data.x, data.y, self.sigma_at(data.x))
+            yield first, attrs.evolve(points, data=data)
+
+    def fetch(self, start: int, columns: Sequence[Any]) -> Floats:
+        """Return the unscaled x, y and sigma of a partition, with NaN in incomplete rows."""
+        fetched = np.full((3, len(columns[0])), np.nan)
+        for first, points in self._complete_rows(start, columns):
+            data = points.data
+            sigma = np.ones(len(data)) if data.sigma is None else data.sigma
+            rows = first - start + points.rows.numbers(np.arange(len(data)))
+            fetched[:, rows] = data.x, data.y[0], sigma
+        return fetched
+
+    def _complete_rows(self, start: int, columns: Sequence[Any]) -> Iterator[tuple[int, Points]]:
         for first, slab in _slabs(start, columns):
-            (x, axis), y = read_x(slab[0], "x", axis=self.axis), read_column(slab[1], "y")
+            x, axis = read_x(slab[0], "x", axis=self.axis)
+            y = read_column(slab[1], "y")
             with suppress(EmptyError):
-                points = assemble(x, y, axis, slab, "drop", None, first)
-                yield first, attrs.evolve(points, data=prepare(points, self.options)[0])
+                yield first, assemble(x, y, axis, slab, "drop", None, first)
 
     @np.errstate(all="ignore")
     def _representatives(self, points: Points, data: Dataset, x: Any) -> list[Row]:

@@ -3,57 +3,44 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, Protocol, SupportsIndex
+from collections.abc import Sequence
+from typing import Protocol, SupportsIndex
 
 import attrs
-import numpy as np
 
 from polycv.api.select import read_polynomials
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
-from polycv.core.arrays import Floats
-from polycv.core.crossval.choice import RULES, Choice, Rule, Scoring, choose
-from polycv.core.crossval.scores import Sample
-from polycv.core.dataset import Dataset
-from polycv.core.folds.default import STRETCHES, describe_levels, with_extrapolating
-from polycv.core.folds.folds import Folds, Split
-from polycv.core.folds.levels import Levels
-from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Source
-from polycv.core.noise.dependence import allow_for_dependence
+from polycv.core.crossval.choice import RULES, Rule
+from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE
 from polycv.core.noise.loss import Loss
-from polycv.core.noise.residuals import Residuals
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
-from polycv.dask.partitions import Reader, cut_alike
-from polycv.dask.source import Partitioned, condense, survey
+from polycv.dask.partitions import Reader, cut_alike, names_in
+from polycv.dask.source import Partitioned, survey
 from polycv.dask.totals import Tasks
+from polycv.dask.weighted import Reweighter, Weighted
 from polycv.errors import InputError
 from polycv.inputs.arrays import Scalar
 from polycv.inputs.options import Degrees, check_choice
 from polycv.inputs.plans import Hashed, check_enough
-from polycv.inputs.points import Missing, names_of, read_points
-from polycv.models.polynomial.candidates import PolynomialCandidates
-from polycv.pipeline.options import fit_options
+from polycv.inputs.points import Missing, read_points
+from polycv.models.info import DataInfo
+from polycv.pipeline.options import ChoiceOptions, fit_options
 from polycv.pipeline.prepare import prepare
-from polycv.pipeline.reweight import LEAST_FITTED_SHARE, WEIGHTS_SETTLED
-from polycv.pipeline.select import conclude
+from polycv.pipeline.reweight import Treated
+from polycv.pipeline.select import conclude, select
 from polycv.results.selection import Selection
 
 # Every partition's result holds a factor for each fold.
 MAX_FOLDS = 10_000
-# Shared errors are worth another pass if they make the variance this many times larger.
-MIN_INFLATION = 1.2
-# With fewer non-empty cells, x is too uneven for a cell's mean to lie on the curve.
-MIN_USED_CELLS = 200
-# Weights by the fitted y are found in at most this many rounds. Long data needs about three.
-MAX_WEIGHT_ROUNDS = 8
+# Up to this many rows take only a few megabytes, so they are fetched and chosen on in memory.
+MAX_FETCHED_ROWS = 100_000
 
 
 class Column(Protocol):
     """A Dask array, or a column of a Dask DataFrame."""
 
-    def to_delayed(self, optimize_graph: bool = ...) -> Any: ...
+    def to_delayed(self, optimize_graph: bool = ...) -> object: ...
 
 
 def select_degree(
@@ -75,15 +62,15 @@ def select_degree(
 ) -> Selection:
     """Do `polycv.select_degree` on Dask arrays or DataFrame columns, normally in two passes.
 
-    The result holds no rows, so it has no notes on single rows, and its plot shows no points.
-    Weights by y follow the fit, which takes a few more passes.
+    The result holds no rows, so its plot shows no points. Beyond 100,000 rows it has no notes on
+    single rows, and weights by y take further passes.
 
     Parameters
     ----------
     x : Dask array or column of a Dask DataFrame
-        The points. Both must be of the same kind.
+        Numbers, dates or durations.
     y : Dask array or column of a Dask DataFrame
-        The points. Both must be of the same kind.
+        The measured values, in the same kind of container as `x`.
     degrees : iterable of int, optional
         The degrees to compare. By default, those up to 10 that the data can support, and for a
         polynomial in one x, up to 40 where they earn it.
@@ -92,23 +79,21 @@ def select_degree(
         the rows matter. A number means `Hashed`.
     rule : {"auto", "min", "one-se", "paired", "aic", "bic"}, default "auto"
         How the winner is picked. "auto" seeks the lowest error over the whole range of x.
-    sigma : float or array_like, optional
+    sigma : float, Dask array or column of a Dask DataFrame, optional
         The standard uncertainty of each y, or one for all.
     absolute_sigma : bool, default False
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
     x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
+        The scale to fit on. The model still answers in your own units.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units. A call that chooses a degree
-        in memory also takes ``x_scale="auto"``.
-    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+        The scale to fit on. The model still answers in your own units.
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "even"}, optional
         A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
         is even and independent, which gives textbook intervals.
-    loss : {"squared", "huber", "bisquare"}, default "squared"
-        What is minimised. "huber" and "bisquare" resist outliers.
+    loss : {"squared"}, default "squared"
+        Any other is refused, as it would give each model weights of its own.
     missing : {"raise", "drop"}, default "raise"
         Whether an incomplete row is an error, or is left out and counted.
     solver : str, Solver or StackedSolver, default "scipy-qr"
@@ -140,31 +125,20 @@ def select_degree(
     plan = _read_plan(folds)
     top = max(candidates.degrees or [DEFAULT_TOP_DEGREE])
     reader = Reader(missing, options, candidates.terms, top, sigma is not None)
-    select = partial(_select, cut_alike(x, y, sigma), candidates, plan, rule)
-    names = names_of(x._meta, y._meta)  # type: ignore[attr-defined]
-
-    selection, surveyed = select(reader, names)
-    least = LEAST_FITTED_SHARE * surveyed.y.min()
-    for _ in range(MAX_WEIGHT_ROUNDS if options.weighs_by_y else 0):
-        pilot = partial(_floored, selection.model._scaled, least)
-        axis = selection.model._info.axis
-        reader = attrs.evolve(reader, options=attrs.evolve(options, pilot=pilot), axis=axis)
-        selection, _ = select(reader, names)
-        change = _floored(selection.model._scaled, least, surveyed.x) / pilot(surveyed.x)
-        if np.abs(change - 1).max() < WEIGHTS_SETTLED:
-            break
-    return selection
+    rows, info = _survey(cut_alike(x, y, sigma), reader, plan)
+    info = attrs.evolve(info, names=names_in(x, y))
+    choice_options = ChoiceOptions(options, plan, rule)
+    if rows.extent.count + info.dropped > MAX_FETCHED_ROWS:
+        return _select(Weighted.read(rows, candidates), info, choice_options)
+    points = attrs.evolve(rows.fetch(), names=info.names)
+    # The result holds no rows, as for longer data. Their order may have been Dask's to choose.
+    return attrs.evolve(select(points, candidates, choice_options), points=None)
 
 
-def _select(
-    partitions: Sequence[Sequence[Any]],
-    candidates: PolynomialCandidates,
-    plan: Hashed | None,
-    rule: Rule,
-    reader: Reader,
-    names: tuple[str, str],
-) -> tuple[Selection, Dataset]:
-    """Choose under fixed weights. Also return the rows that the survey kept."""
+def _survey(
+    partitions: Sequence[Sequence[object]], reader: Reader, plan: Hashed | None
+) -> tuple[Partitioned, DataInfo]:
+    """Make the first pass, which checks the rows and finds their extent."""
     found, starts = survey(reader, partitions)
     total = sum(found.lengths)
     if not found.count:
@@ -174,63 +148,30 @@ def _select(
     surveyed, info = prepare(points, reader.options)
     extent = attrs.evolve(surveyed.extent, count=found.count)
     tasks = Tasks(attrs.evolve(reader, axis=points.axis), extent, plan)
-    rows = Partitioned(partitions, starts, tasks, surveyed)
-
-    levels, squares = rows.totals.by_level.levels(extent)
-    source, split = _split(rows, levels, squares)
-    sample = Sample(source, levels, split, partitioned_log_sigma=found.log_sigma)
-    [(_, choice)] = choose(candidates, sample, rule)
-    pool = partial(Residuals.of_levels, levels=levels, scatter=squares, least=extent.least_sigma)
-    if levels.count > len(levels.x) and not choice.sample.split.serial and not choice.is_exact[0]:
-        cells, _ = rows.totals.by_cell.levels(extent)
-        if cells.count >= MIN_USED_CELLS and _cells_share_errors(choice, cells):
-            choice = _on_cells(choice, candidates, cells)
-            pool = partial(pool, levels=cells, scatter=None)
-    info = attrs.evolve(info, names=names, dropped=total - found.count)
-    return conclude(choice, candidates, info, None, pool=pool), points.data
+    info = attrs.evolve(info, dropped=total - found.count)
+    return Partitioned(partitions, starts, tasks, surveyed), info
 
 
-def _floored(fit: Callable[[Floats], Floats], least: float, x: Floats) -> Floats:
-    return np.fmax(fit(x), least)
+def _select(weighted: Weighted, info: DataInfo, options: ChoiceOptions) -> Selection:
+    """Choose a degree and fit it. Weights by y come from a pilot fit of the first choice."""
+    candidates = weighted.candidates
+    choice = weighted.choose(options.rule)
+    if not options.fit.weighs_by_y:
+        return conclude(choice, candidates, info, None, pool=weighted.pooler(choice))
+    reweighter = Reweighter(weighted, info)
+    [first] = choice.labels
+    pilot = reweighter.settled(first)
+    choice = pilot.choose(options.rule)
+    [degree] = choice.labels
+    winner = pilot if degree == first else reweighter.settled(degree)
+    treated = Treated(winner.fit(degree), winner.rows.sample, info)
+    return conclude(choice, candidates, info, None, treated, winner.pooler(choice))
 
 
-@np.errstate(all="ignore")
-def _cells_share_errors(choice: Choice, cells: Levels) -> bool:
-    """Whether the means of `cells` stray further than the sample of single levels can explain."""
-    levels, width = choice.sample.levels, choice.widths.item()
-    by_level, by_cell = (each.residuals(choice.fitted(each.x))[0] for each in (levels, cells))
-    # A sigma that is not the true one also scatters a cell's weighted mean, by this factor.
-    by_weights = np.average(by_level**2, weights=levels.weights) / np.mean(by_level**2)
-    expected = allow_for_dependence(levels, by_level, width).inflation * max(by_weights, 1.0)
-    return bool(allow_for_dependence(cells, by_cell, width).inflation > MIN_INFLATION * expected)
-
-
-def _on_cells(choice: Choice, candidates: Scoring, cells: Levels) -> Choice:
-    """Allow for errors that the rows within a cell of x share, or choose again on stretches."""
-    sample = attrs.evolve(choice.sample, levels=cells)
-    if sample.split.stretches is None:
-        return Choice(sample, choice.scored, choice.rule, known_picks=choice.picks)
-    stretched = sample.on_stretches(cells.run_length)
-    return Choice(stretched, candidates.score(stretched), choice.rule)
-
-
-def _split(rows: Partitioned, levels: Levels, squares: Floats) -> tuple[Source, Split]:
-    """Return the caller's folds, or the default ones, and the source that they are folds of."""
-    if (plan := rows.tasks.plan) is not None:
-        check_enough(2, len(rows), things="folds with complete rows")
-        # Each fold's two ends of x are enough to tell whether it extrapolates.
-        ends = np.column_stack((rows.totals.lows, rows.totals.highs))[rows.labels].ravel()
-        folds = Folds(np.arange(len(ends)), np.arange(0, len(ends) + 1, 2))
-        return rows, attrs.evolve(with_extrapolating(Split((folds,), repr(plan)), ends), parts=())
-    if levels.count == len(levels.x):
-        return condense(levels, squares, rows)
-    description = describe_levels(len(rows), levels.count < levels.rows)
-    stretches = partial(Split, (), STRETCHES, serial=True, is_default=True)
-    return rows, Split((), description, is_default=True, stretches=stretches)
-
-
-def _read_plan(folds: Any) -> Hashed | None:
-    plan = Hashed(folds) if hasattr(folds, "__float__") else folds
+def _read_plan(folds: Hashed | SupportsIndex | None) -> Hashed | None:
+    plan: object = folds
+    if not isinstance(folds, Hashed | None) and hasattr(folds, "__float__"):
+        plan = Hashed(folds)
     if plan is not None and not isinstance(plan, Hashed):
         raise InputError(
             f"folds={reprlib.repr(folds)} needs every row in one place; use Hashed(k, seed), "

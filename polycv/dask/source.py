@@ -10,28 +10,22 @@ import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.core.dataset import Dataset, Extent
-from polycv.core.folds.default import SINGLY, default_split, stretch_edges
-from polycv.core.folds.folds import Folds, Split
-from polycv.core.folds.levels import Levels
-from polycv.core.lstsq.design import Design, FoldFactors, Source, Terms, TooFewDistinctX
+from polycv.core.folds.default import stretch_edges
+from polycv.core.folds.folds import Split
+from polycv.core.lstsq.design import Design, FoldFactors, Terms, TooFewDistinctX
 from polycv.core.lstsq.factors import merge, merge_outside
-from polycv.core.lstsq.rows import FoldedRows
 from polycv.dask.partitions import Reader, Survey
 from polycv.dask.totals import Tasks, Totals, merge_totals
 from polycv.errors import InputError, needs_extra
+from polycv.inputs.points import Points, assemble
 
 with needs_extra("dask"):
-    import dask
+    from dask.delayed import delayed
 
 Result = TypeVar("Result")
-delayed: Any = dask.delayed  # type: ignore[attr-defined]
 
 # How many results one task merges.
 FAN_IN = 8
-# A level has up to five kinds of row: a single one below and above its mean, half the rest below
-# and above, and the only row of a level that has no replicates.
-SIDES = np.array([-1, 1, -1, 1, 0])
-IS_SINGLE = np.array([True, True, False, False, False])
 
 
 def map_reduce(
@@ -83,15 +77,38 @@ class Partitioned:
         return self.tasks.extent
 
     @cached_property
-    def totals(self) -> Totals:
-        """The totals at the highest degree to be tried, or that the rows support."""
+    def design(self) -> Design:
+        """The design of the highest degree to be tried, or that the rows support."""
         try:
             [design] = self.designs(self.tasks.reader.degree)
         except TooFewDistinctX as shortage:
             if shortage.highest < self.terms.lowest_degree:
                 raise self.terms.refusal(shortage, self.terms.lowest_degree) from None
             [design] = self.designs(shortage.highest)
-        return self._totals_in(design)
+        return design
+
+    @property
+    def totals(self) -> Totals:
+        """The totals in that design."""
+        return self._totals_in(self.design)
+
+    def fetch(self) -> Points:
+        """Return all the rows as points in memory, at the cost of a pass."""
+        reader = self.tasks.reader
+        assert reader.axis is not None
+        x, y, sigma = map_reduce(reader.fetch, np.hstack, self.starts, self.partitions)
+        self._check_count(int(np.count_nonzero(~np.isnan(x))))
+        return assemble(x, y, reader.axis, (x, y, sigma if reader.weighted else None), "drop", None)
+
+    def weighted(self, sigma_at: Callable[[Floats], Floats], x: Floats) -> "Partitioned":
+        """Return the rows with a sigma that is a function of x, and is least at one of `x`."""
+        sample = Dataset(self.sample.x, self.sample.y, sigma_at(self.sample.x))
+        least = min(sample.extent.least_sigma, float(sigma_at(x).min()))
+        peak = sample.extent.peak * (least / sample.extent.least_sigma)
+        extent = attrs.evolve(self.extent, peak=peak, least_sigma=least)
+        reader = attrs.evolve(self.tasks.reader, sigma_at=sigma_at)
+        tasks = attrs.evolve(self.tasks, reader=reader, extent=extent)
+        return Partitioned(self.partitions, self.starts, tasks, sample)
 
     @cached_property
     def labels(self) -> Indexes:
@@ -135,63 +152,11 @@ class Partitioned:
         if design not in self._passes:
             task = partial(self.tasks.totals, design)
             totals = map_reduce(task, merge_totals, self.starts, self.partitions)
-            if totals is None or totals.sizes.sum() != self.extent.count:
-                raise InputError(
-                    "the data changed between passes; persist it, or stop writing to it"
-                )
+            self._check_count(0 if totals is None else int(totals.sizes.sum()))
+            assert totals is not None
             self._passes[design] = totals
         return self._passes[design]
 
-
-@attrs.frozen(eq=False)
-class Condensed:
-    """A source whose row `i` stands for `counts[i]` original rows. `extent` is the originals'."""
-
-    rows: FoldedRows
-    counts: Floats
-    extent: Extent
-    terms: Terms
-    complete: ClassVar[bool] = True
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def folded(self, split: Split) -> list[Self]:
-        return [attrs.evolve(self, rows=rows) for rows in self.rows.folded(split)]
-
-    def designs(self, degree: int) -> Iterator[Design]:
-        yield self.terms.design(self.rows.data, self.extent, degree)
-
-    def factor(self, design: Design) -> Floats:
-        return self.rows.factor(design)
-
-    def training_design(self, degree: int, fold: int) -> Design:
-        trained = self.rows.data.take(self.rows.folds.train(fold))
-        return self.terms.design(trained, self.extent, degree, fold)
-
-    def fold_factors(self, design: Design, folds: Indexes) -> Iterator[FoldFactors]:
-        sizes = np.rint(self.rows.folds.fold_means(self.counts) * np.diff(self.rows.folds.edges))
-        for batch in self.rows.fold_factors(design, folds):
-            yield attrs.evolve(batch, sizes=sizes.astype(np.intp)[batch.folds])
-
-
-def condense(levels: Levels, squares: Floats, original: Source) -> tuple[Condensed, Split]:
-    """Return rows with the same means and `squares` as all the levels, and their default folds."""
-    extent, scatter = original.extent, np.sqrt(squares / levels.weights) * levels.unit
-    # With few levels single rows are held out, so each level also gets a pair of those.
-    singles = np.where(levels.by_rows & (levels.sizes > 1), 1, 0)
-    halves = np.where(levels.sizes > 1, levels.sizes / 2 - singles, 0)
-    lone = np.where(levels.sizes == 1, 1, 0)
-    shares = np.column_stack((singles, singles, halves, halves, lone))
-    level, kind = shares.nonzero()
-    counts = shares[level, kind]
-    y = levels.means[0, level] + SIDES[kind] * scatter[level]
-    sigma = extent.least_sigma / np.sqrt(counts * (levels.weights / levels.sizes)[level])
-    if levels.by_rows:
-        # Held out in turn, the pair of single rows scores as leaving out each replicate would.
-        folds = Folds((~IS_SINGLE[kind]).argsort(kind="stable"), np.arange(2 * singles.sum() + 1))
-        split = Split((folds,), SINGLY)
-    else:
-        split = default_split(attrs.evolve(levels, sizes=np.bincount(level), rows=len(y)))
-    rows = FoldedRows(Dataset(levels.x[level], y, sigma), original.terms, split.parts[0])
-    return Condensed(rows, counts, extent, original.terms), split
+    def _check_count(self, count: int) -> None:
+        if count != self.extent.count:
+            raise InputError("the data changed between passes; persist it, or stop writing to it")

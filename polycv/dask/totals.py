@@ -34,7 +34,7 @@ class Pools:
     `means`, and the `squares` about the means, are weighted and in the extent's unit of y.
     """
 
-    keys: NDArray[Any]
+    keys: NDArray[np.integer]
     x: Floats
     sizes: Indexes
     weights: Floats
@@ -58,7 +58,10 @@ class Pools:
 
 @attrs.frozen(eq=False)
 class Totals:
-    """Each label's factor, number of rows and range of x, and the rows pooled in two ways."""
+    """Each label's factor, number of rows and range of x, and the rows pooled in two ways.
+
+    `log_sigma` is the sum of the logarithms of sigma.
+    """
 
     factors: Floats
     sizes: Indexes
@@ -66,6 +69,7 @@ class Totals:
     highs: Floats
     by_level: Pools
     by_cell: Pools
+    log_sigma: float
 
 
 @attrs.frozen(eq=False)
@@ -85,7 +89,9 @@ class Tasks:
     def k(self) -> int:
         return self.plan.k if self.plan else DEFAULT_FOLDS
 
-    def shortlist(self, degree: int, held: int | None, start: int, columns: Any) -> Floats:
+    def shortlist(
+        self, degree: int, held: int | None, start: int, columns: Sequence[Any]
+    ) -> Floats:
         """Return x, y and sigma of the rows that could serve as nodes, less those `held` out."""
         picked = [np.empty((3, 0))]
         for first, points in self.reader.read(start, columns):
@@ -95,7 +101,7 @@ class Tasks:
         return np.hstack(picked)
 
     @np.errstate(all="ignore")
-    def totals(self, design: Design, start: int, columns: Any) -> Totals | None:
+    def totals(self, design: Design, start: int, columns: Sequence[Any]) -> Totals | None:
         """Return the totals of the partition that begins at row `start`, if it has any rows."""
         totals: Totals | None = None
         for first, points in self.reader.read(start, columns):
@@ -124,7 +130,9 @@ class Tasks:
         lows, highs = np.full(count, np.inf), np.full(count, -np.inf)
         lows[used], highs[used] = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
 
-        by_cell, hashes = _cells(data, extent), _hashes(data.x)
+        log_sigma = data.log_sigma
+        by_cell = _cells(data, extent)
+        hashes = _hashes(data.x)
         hashes[data.x == extent.low], hashes[data.x == extent.high] = 0, 1  # always keep the ends
         if so_far is not None and len(so_far.by_level.keys) == MAX_KEPT_LEVELS:
             (rows,) = (hashes <= so_far.by_level.keys[-1]).nonzero()
@@ -133,7 +141,7 @@ class Tasks:
         single_rows = Pools(
             hashes, data.x, ones, data.weights_beside(extent.least_sigma), y, np.zeros(len(data))
         )
-        return Totals(factors, sizes, lows, highs, single_rows, by_cell)
+        return Totals(factors, sizes, lows, highs, single_rows, by_cell, log_sigma)
 
 
 def _hashes(x: Floats) -> NDArray[np.uint64]:
@@ -169,6 +177,7 @@ def merge_totals(parts: Sequence[Totals | None]) -> Totals | None:
         np.max([part.highs for part in present], axis=0),
         _merge_pools([part.by_level for part in present]),
         _merge_pools([part.by_cell for part in present]),
+        sum(part.log_sigma for part in present),
     )
 
 

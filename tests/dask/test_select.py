@@ -20,6 +20,12 @@ from tests.spreads import SPREADS, sample
 from tests.test_packaging import ROOT, run
 
 
+@pytest.fixture(autouse=True)
+def nothing_is_fetched(monkeypatch):
+    """Send short data down the route of long data."""
+    monkeypatch.setattr("polycv.dask.select.MAX_FETCHED_ROWS", 0)
+
+
 def check(result, x, y, **options):
     expected = select_degree(x, y, **options)
     assert (result.candidates, result.picks) == (expected.candidates, expected.picks)
@@ -251,6 +257,7 @@ def square(part):
     return part.assign(y=part.y + part.x**2)
 
 if __name__ == "__main__":
+    polycv.dask.select.MAX_FETCHED_ROWS = 0
     x = np.random.default_rng(0).uniform(-1, 1, 600)
     table = pd.DataFrame({"x": x, "y": np.cos(np.arange(600) ** 2) / 9, "id": range(600)})
     frame = dd.from_pandas(table, 4)

@@ -203,13 +203,13 @@ class Ordered:
         ordered = data if (order[1:] > order[:-1]).all() else data.take(order)
         starts = level_starts(ordered.x)
         if len(starts) == len(data) or len(data) > MAX_FULLY_SORTED_ROWS:
-            return cls(ordered, order[None], _with_clusters(ordered.x, starts))
+            return cls(ordered, order[None], _with_clusters(ordered.x, starts, len(data)))
         level = np.arange(len(starts)).repeat(np.diff(starts, append=len(data)))
         keys = [key for key in (ordered.y, ordered.sigma, level) if key is not None]
         ties = np.lexsort(np.broadcast_arrays(*keys))
         sigma = None if ordered.sigma is None else ordered.sigma[ties[0]]
         ordered = Dataset(ordered.x, read_only(np.take_along_axis(ordered.y, ties, 1)), sigma)
-        return cls(ordered, order[ties], _with_clusters(ordered.x, starts))
+        return cls(ordered, order[ties], _with_clusters(ordered.x, starts, len(data)))
 
     def only(self, curves: Indexes) -> "Ordered":
         """Return some of the curves."""
@@ -257,13 +257,37 @@ def level_starts(x: Floats) -> Indexes:
     return is_first.nonzero()[0]
 
 
-def _with_clusters(x: Floats, starts: Indexes) -> Indexes:
+@np.errstate(all="ignore")
+def join_clusters(distinct: Levels) -> tuple[Levels, Indexes]:
+    """Return the levels that `Ordered` finds in rows that have been pooled at each `distinct` x.
+
+    Also return the first distinct x of each level.
+    """
+    starts = _with_clusters(distinct.x, np.arange(distinct.count), distinct.rows)
+    if len(starts) == distinct.count:
+        return distinct, starts
+    unit = distinct.unit[:, None]
+    x, y = _at_cluster_centres(distinct.x, distinct.means / unit, distinct.weights, starts)
+    weights, means, squares = pool(y, distinct.weights, starts)
+    joined = attrs.evolve(
+        distinct,
+        x=x,
+        means=means * unit,
+        sizes=np.add.reduceat(distinct.sizes, starts),
+        weights=weights,
+        within=distinct.within + squares.sum(axis=1),
+        count=len(starts),
+    )
+    return joined, starts
+
+
+def _with_clusters(x: Floats, starts: Indexes, rows: int) -> Indexes:
     """Return the starts of x's clusters, if it has enough of them, or else `starts` themselves."""
     if x.ndim > 1 or not MIN_LEVELS < len(starts) <= MAX_CLUSTERED_LEVELS:
         return starts
     for values in (x[starts], np.log(x[starts])) if x[0] > 0 else (x[starts],):
         gaps = values[1:] - values[:-1]
-        widest, is_drop = _drops(gaps, len(x))
+        widest, is_drop = _drops(gaps, rows)
         if len(drops := is_drop.nonzero()[0]):
             (firsts,) = np.append(True, gaps >= widest[drops[0]]).nonzero()
             widths = np.maximum.reduceat(values, firsts) - values[firsts]
@@ -302,7 +326,7 @@ def order_batch(data: Dataset) -> Iterator[tuple[Indexes, Ordered]]:
         is_plain = np.asarray(~_drops(gaps, counts[curves].max())[1].any(axis=(0, 2)))
         for i in np.flatnonzero(~is_plain):
             own_x = data.x[curves[i], : counts[curves[i]]]
-            is_plain[i] = len(_with_clusters(own_x, starts[i])) == x.shape[1]
+            is_plain[i] = len(_with_clusters(own_x, starts[i], len(own_x))) == x.shape[1]
         if x.shape[1] >= MIN_LEVELS and np.count_nonzero(is_plain) > 1:
             batch = data.only(curves := curves[is_plain])
             yield curves, Ordered(batch, order[curves, : len(batch)], starts[is_plain])
