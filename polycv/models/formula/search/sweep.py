@@ -27,6 +27,9 @@ SHORTLIST = 2
 SHORT_DESCENT = 15
 # The further iterations for a round's lowest descent, if it has not reached a minimum.
 LONG_DESCENT = 150
+# That long descent is made in this many variants, which differ in the parameters that take
+# geometric steps. A parameter that runs away can stall any one of them.
+VARIANTS = 4
 # A descent stops when a step lowers the sum of squares by less than this share.
 TOLERANCE = 1e-10
 # Of guesses whose sums of squares agree to this share, only one is followed. Such ties arise where
@@ -81,14 +84,15 @@ class Sweep:
         lowest, others = _first_lowest(ends), np.sort(ends.sse).tolist()
         if others[0] < best.sse * (1 - NEAR_SSE):
             minimum = examine(best.problem, lowest)
-            best.offer(minimum if minimum.is_minimum else self.settle(lowest))
+            best.offer(minimum if minimum.is_minimum else self.settle(lowest, VARIANTS))
             del others[0]
         for sse in others:
             best.count(sse)
 
-    def settle(self, point: Floats) -> LocalMinimum:
+    def settle(self, point: Floats, variants: int = 1) -> LocalMinimum:
         """Descend as far as may be. If a parameter runs away, its limit counts as a minimum."""
-        ends = self._descend(point[None, self.is_searched], LONG_DESCENT)
+        starts = np.tile(point[self.is_searched], (variants, 1))
+        ends = self._descend(starts, LONG_DESCENT)
         end = examine(self.best.problem, _first_lowest(ends))
         if end.is_minimum or undetermined(end).any():
             return attrs.evolve(end, is_minimum=True)
