@@ -45,8 +45,18 @@ with needs_extra("sklearn"):
 __all__ = ["PolynomialCV"]
 
 
+class _Fitted:
+    """What `fit` sets. An editor would take these for parameters if they were attrs fields."""
+
+    degree_: int
+    model_: Any
+    notes_: tuple[Note, ...]
+    selection_: Selection[Any]
+    cv_results_: dict[str, Any]
+
+
 @attrs.define(eq=False, repr=False, slots=False)
-class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class PolynomialCV(_Fitted, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A polynomial in any number of features, whose total degree is chosen by cross-validation.
 
     Parameters
@@ -79,12 +89,6 @@ class PolynomialCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     y_scale: ScaleName = attrs.field(default="linear", kw_only=True)
     weighting: Weighting | None = attrs.field(default=None, kw_only=True)
     loss: Loss = attrs.field(default="squared", kw_only=True)
-
-    degree_: int = attrs.field(init=False)
-    model_: Any = attrs.field(init=False)
-    notes_: tuple[Note, ...] = attrs.field(init=False)
-    selection_: Selection[Any] = attrs.field(init=False)
-    cv_results_: dict[str, Any] = attrs.field(init=False)
 
     # Under metadata routing, groups reach `fit` without being asked for, as they reach a splitter.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}

@@ -59,6 +59,19 @@ class StackedSolver(Solver, Protocol):
         """
 
     def __call__(self, a: Floats, b: Floats, /) -> Floats:
+        """Minimise `‖a @ w - b‖` over `w`, as a stack of one problem.
+
+        Parameters
+        ----------
+        a : ndarray, shape (m, p)
+            A matrix of full column rank.
+        b : ndarray, shape (m, t)
+            The right-hand sides.
+
+        Returns
+        -------
+        ndarray, shape (p, t)
+        """
         w: Floats = self.solve_stacked(a[None], b[None], [a.shape[1]])[0, 0]
         return w
 

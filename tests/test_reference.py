@@ -91,16 +91,6 @@ def test_public_docstrings_have_the_sections_that_apply():
     assert not gaps, "\n".join(f"{name} lacks {lacking}" for name, lacking in gaps.items())
 
 
-# Jedi ignores the `__init__` of an attrs class, takes fields with init=False for parameters, and
-# does not inherit a docstring.
-KNOWN_GAPS = {
-    "polycv.Curve",
-    "polycv.sklearn.PolynomialCV",
-    "polycv.StackedSolver.__call__",
-    "polycv.solver.StackedSolver.__call__",
-}
-
-
 @pytest.mark.slow
 def test_an_editor_sees_every_parameter_and_no_other(tmp_path, monkeypatch):
     monkeypatch.setattr(jedi.settings, "cache_directory", str(tmp_path))
@@ -119,7 +109,7 @@ def test_an_editor_sees_every_parameter_and_no_other(tmp_path, monkeypatch):
         text = definition.docstring(raw=True)
         if not text or set(described_in(text)) != parameters:
             faults[path] = f"describes {sorted(described_in(text))}"
-    assert set(faults) == KNOWN_GAPS, faults
+    assert not faults
 
 
 SCALES = "x_scale", "y_scale"

@@ -37,7 +37,7 @@ from polycv.results.comparison import Comparison
 ModelLike: TypeAlias = Callable[..., Any] | str
 
 
-@attrs.frozen(init=False, repr=False)
+@attrs.frozen(repr=False)
 class Curve:
     """A formula for `compare`, with `fit_curve`'s options for finding it.
 
@@ -62,40 +62,29 @@ class Curve:
     Curve('a * exp(-k * x)', ranges={'k': (0, None)})
     """
 
-    _f: ModelLike
-    _start: Start | None = attrs.field(hash=False)
-    _ranges: NamedRanges | None = attrs.field(hash=False)
-    _precision: Precision | None = attrs.field(hash=False)
-    _max_evaluations: SupportsIndex | None
+    f: ModelLike
+    start: Start | None = attrs.field(default=None, kw_only=True, hash=False)
+    ranges: NamedRanges | None = attrs.field(default=None, kw_only=True, hash=False)
+    precision: Precision | None = attrs.field(default=None, kw_only=True, hash=False)
+    max_evaluations: SupportsIndex | None = attrs.field(default=None, kw_only=True)
 
-    def __init__(
-        self,
-        f: ModelLike,
-        *,
-        start: Start | None = None,
-        ranges: NamedRanges | None = None,
-        precision: Precision | None = None,
-        max_evaluations: SupportsIndex | None = None,
-    ) -> None:
-        self.__attrs_init__(f, _own(start), _own(ranges), _own(precision), max_evaluations)
-        if not isinstance(f, str):
+    def __attrs_post_init__(self) -> None:
+        # Copies, which the caller cannot change. Lists compare by value, where arrays do not.
+        for name in ("start", "ranges", "precision"):
+            given = getattr(self, name)
+            own = given.tolist() if type(given) is np.ndarray else deepcopy(given)
+            object.__setattr__(self, name, own)
+        if not isinstance(self.f, str):
             self._spec(x=None)
 
     def __repr__(self) -> str:
         options = attrs.asdict(self, recurse=False)
-        f = options.pop("_f")
-        given = (f"{name[1:]}={value!r}" for name, value in options.items() if value is not None)
+        f = options.pop("f")
+        given = (f"{name}={value!r}" for name, value in options.items() if value is not None)
         return f"Curve({', '.join((repr(f), *given))})"
 
     def _spec(self, x: object) -> CurveSpec:
-        return read_spec(
-            x, self._f, self._start, self._ranges, self._precision, self._max_evaluations
-        )
-
-
-def _own(option: Any) -> Any:
-    """Return a copy that the caller cannot change, and that compares by value."""
-    return option.tolist() if type(option) is np.ndarray else deepcopy(option)
+        return read_spec(x, self.f, self.start, self.ranges, self.precision, self.max_evaluations)
 
 
 def fit_curve(
