@@ -163,7 +163,7 @@ def _select(weighted: Weighted, info: DataInfo, options: ChoiceOptions) -> Selec
     pilot = reweighter.settled(first)
     choice = pilot.choose(options.rule)
     [degree] = choice.labels
-    winner = pilot if degree == first else reweighter.settled(degree)
+    winner = pilot if degree == first else reweighter.settled(degree, near=pilot)
     treated = Treated(winner.fit(degree), winner.rows.sample, info)
     return conclude(choice, candidates, info, None, treated, winner.pooler(choice))
 

@@ -160,8 +160,11 @@ class Reweighter:
     info: DataInfo
 
     @np.errstate(all="ignore")
-    def settled(self, degree: int) -> Weighted:
-        """Return the rows under the weights that their own fit of `degree` implies."""
+    def settled(self, degree: int, near: Weighted | None = None) -> Weighted:
+        """Return the rows under the weights that their own fit of `degree` implies.
+
+        Where each round costs a pass, it saves some to start from weights that are `near`.
+        """
         sigma_of = sigma_by_fit(self.observed.rows.sample, self.info)
         x = self._x
 
@@ -176,7 +179,8 @@ class Reweighter:
             change = np.log(sigma_of(x, fit(x)) / sigma(x))
             return change, lambda step: under(sigma.towards(fit, step))
 
-        first = FittedSigma(sigma_of, (self.observed.fit(degree),))
+        start = near if near is not None and near.pooled is None else self.observed
+        first = FittedSigma(sigma_of, (start.fit(degree),))
         return settle_weights(under(first), propose)[1]
 
     @cached_property

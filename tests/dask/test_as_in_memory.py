@@ -112,6 +112,14 @@ def test_weights_that_swing_settle_as_in_memory(weighting, count, pooled):
     assert_allclose(lazily(x, np.exp(x), **options).model(x), expected, rtol=1e-6)
 
 
+def test_weights_by_y_settle_on_a_sample_of_the_levels(pooled):
+    random = np.random.default_rng(0)
+    x = random.uniform(1, 9, 12_000)
+    y = 3 + x * x + random.normal(0, 0.6, len(x)).clip(-3, 3)
+    result = lazily(x, y, weighting="1/y^2")
+    assert_allclose(result.model(x), polycv.fit(x, y, 2, weighting="1/y^2")(x), rtol=1e-6)
+
+
 def test_weights_by_y_cost_one_more_pass_if_every_x_is_kept(pooled):
     x = np.linspace(1, 9, 100)
     reads = []
