@@ -153,9 +153,7 @@ class PolynomialCV(_Fitted, RegressorMixin, BaseEstimator):  # type: ignore[misc
             candidates = surface_candidates(polynomials, features, points.data, every_form)
             plan = _KeepingCategories(plan, features) if plan and not plan.serial else plan
         decision = decide(points, candidates, ChoiceOptions(options, plan, self.rule))
-        self.selection_ = conclude(
-            decision.choice, candidates, decision.info, points, decision.treated
-        )
+        self.selection_ = conclude(decision, candidates, points)
         if sigma is not None:
             self.selection_ = _with_pooled_scores(self.selection_, decision.choice)
         self.cv_results_ = _as_grid_search(self.selection_)

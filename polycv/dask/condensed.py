@@ -1,6 +1,6 @@
 """Rows pooled at every distinct x. A few rows stand for each pool in any fit or fold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -42,14 +42,6 @@ class Condensed:
     @property
     def terms(self) -> Terms:
         return self.rows.terms
-
-    def rescaled(self, forward: Callable[[Floats], Floats]) -> Self:
-        """Return the same rows and folds, with x on the scale that `forward` gives."""
-        data = attrs.evolve(self.rows.data, x=forward(self.rows.data.x))
-        extent = attrs.evolve(self.extent, low=data.extent.low, high=data.extent.high)
-        sample = attrs.evolve(self.sample, x=forward(self.sample.x))
-        rows = attrs.evolve(self.rows, data=data)
-        return attrs.evolve(self, rows=rows, sample=sample, extent=extent)
 
     def folded(self, split: Split) -> list[Self]:
         return [attrs.evolve(self, rows=rows) for rows in self.rows.folded(split)]

@@ -28,7 +28,7 @@ from polycv.models.info import DataInfo
 from polycv.pipeline.options import ChoiceOptions, fit_options
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.reweight import Treated
-from polycv.pipeline.select import conclude, select
+from polycv.pipeline.select import Decision, conclude, select
 from polycv.results.selection import Selection
 
 # Every partition's result holds a factor for each fold.
@@ -129,7 +129,8 @@ def select_degree(
     info = attrs.evolve(info, names=names_in(x, y))
     choice_options = ChoiceOptions(options, plan, rule)
     if rows.extent.count + info.dropped > MAX_FETCHED_ROWS:
-        return _select(Weighted.read(rows, candidates), info, choice_options)
+        decision = _decide(Weighted.read(rows, candidates), info, choice_options)
+        return conclude(decision, candidates, None)
     points = attrs.evolve(rows.fetch(), names=info.names)
     # The result holds no rows, as for longer data. Their order may have been Dask's to choose.
     return attrs.evolve(select(points, candidates, choice_options), points=None)
@@ -152,12 +153,11 @@ def _survey(
     return Partitioned(partitions, starts, tasks, surveyed), info
 
 
-def _select(weighted: Weighted, info: DataInfo, options: ChoiceOptions) -> Selection:
-    """Choose a degree and fit it. Weights by y come from a pilot fit of the first choice."""
-    candidates = weighted.candidates
+def _decide(weighted: Weighted, info: DataInfo, options: ChoiceOptions) -> Decision:
+    """Choose a degree. Weights by y come from a pilot fit of the first choice."""
     choice = weighted.choose(options.rule)
     if not options.fit.weighs_by_y:
-        return conclude(choice, candidates, info, None, pool=weighted.pooler(choice))
+        return Decision(choice, info, pool=weighted.pooler(choice))
     reweighter = Reweighter(weighted, info)
     [first] = choice.labels
     pilot = reweighter.settled(first)
@@ -165,7 +165,7 @@ def _select(weighted: Weighted, info: DataInfo, options: ChoiceOptions) -> Selec
     [degree] = choice.labels
     winner = pilot if degree == first else reweighter.settled(degree, near=pilot)
     treated = Treated(winner.fit(degree), winner.rows.sample, info)
-    return conclude(choice, candidates, info, None, treated, winner.pooler(choice))
+    return Decision(choice, info, treated, winner.pooler(choice))
 
 
 def _read_plan(folds: Hashed | SupportsIndex | None) -> Hashed | None:

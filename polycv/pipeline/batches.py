@@ -25,7 +25,7 @@ from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.pipeline.notes import find_notes
 from polycv.pipeline.options import ChoiceOptions
 from polycv.pipeline.prepare import arrange, planned_split, prepare
-from polycv.pipeline.select import conclude, select
+from polycv.pipeline.select import Decision, conclude, select
 from polycv.results.selection import Selection
 from polycv.results.selections import ChosenTogether, Selections
 
@@ -202,7 +202,9 @@ class _Unfinished:
 
     def result(self, place: int, points: Points) -> Selection:
         info = attrs.evolve(self.info, names=points.names, dropped=points.rows.dropped)
-        return conclude(self.choice.only(np.array([place])), self.candidates, info, points)
+        return conclude(
+            Decision(self.choice.only(np.array([place])), info), self.candidates, points
+        )
 
     def note_kinds(self) -> list[list[str]]:
         kinds: list[list[str]] = [[] for _ in self.choice.labels]

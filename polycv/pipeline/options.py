@@ -1,11 +1,9 @@
 """The options of a fit (scales, weights and loss) and of a choice (folds and rule)."""
 
-from collections.abc import Callable
 from typing import Literal, TypeAlias, get_args
 
 import attrs
 
-from polycv.core.arrays import Floats
 from polycv.core.crossval.choice import RULES, Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
@@ -23,7 +21,7 @@ NO_CHOICE = "the scale is chosen together with the degree, as by select_degree"
 
 @attrs.frozen
 class FitOptions:
-    """Options that have been checked. A `pilot` gives the fitted y to weigh by, at any x."""
+    """Options that have been checked."""
 
     absolute_sigma: bool = False
     x_scale: XScale = "linear"
@@ -31,7 +29,6 @@ class FitOptions:
     weighting: Weighting | None = None
     loss: Loss = "squared"
     through_origin: bool = False
-    pilot: Callable[[Floats], Floats] | None = None
 
     @property
     def weighs_by_y(self) -> bool:

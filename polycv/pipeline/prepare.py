@@ -47,7 +47,7 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     sigma = data.sigma
     if noise is not None:
         _check_weighable(data, rows, noise.weighting)
-        sigma = noise.sigma(data.x, data.y[0] if options.pilot is None else options.pilot(data.x))
+        sigma = noise.sigma(data.x, data.y[0])
     elif sigma is not None and not y_scale.is_linear:
         sigma = y_scale.carry(sigma, data.y[0])
         problem = f"where the scale {y_scale.name!r} cannot carry its sigma"

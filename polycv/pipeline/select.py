@@ -26,21 +26,21 @@ from polycv.results.selection import Selection
 class Decision:
     """One curve's `choice`, and how its data was prepared.
 
-    `treated` is the winner's fit, if that has weights of its own.
+    `treated` is the winner's fit, if that has weights of its own. Partitioned rows are not in
+    memory, so their residuals come from a `pool`.
     """
 
     choice: Choice
     info: DataInfo
     treated: Treated | None = None
+    pool: Pooler = None
 
 
 def select(
     points: Points, candidates: Candidates[Model, Any, Any], options: ChoiceOptions
 ) -> Selection[Model]:
     """Choose among `candidates` for one curve, and fit the winner."""
-    decision = decide(points, candidates, options)
-    model = winning_model(decision, candidates, points.rows)
-    return Selection.of(decision.choice, candidates, model, points)
+    return conclude(decide(points, candidates, options), candidates, points)
 
 
 def select_among(
@@ -50,7 +50,7 @@ def select_among(
     decision = decide(points, rivals, options)
     choice = decision.choice
     [best] = choice.labels
-    models = {best: winning_model(decision, rivals, points.rows)}
+    models = {best: _winning_model(decision, rivals, points.rows)}
     for label in choice.scores.labels:
         if label != best:
             treated = Treated(
@@ -89,13 +89,17 @@ def _decide_on_named_scales(
     return Decision(choice, treated.info, treated)
 
 
-def winning_model(
-    decision: Decision,
-    candidates: Candidates[Model, Any, Any],
-    rows: RowMap | None,
-    pool: Pooler = None,
+def conclude(
+    decision: Decision, candidates: Candidates[Model, Any, Any], points: Points | None
+) -> Selection[Model]:
+    """Turn a decision into its result. Partitioned data has no `points`."""
+    model = _winning_model(decision, candidates, points.rows if points else None)
+    return Selection.of(decision.choice, candidates, model, points)
+
+
+def _winning_model(
+    decision: Decision, candidates: Candidates[Model, Any, Any], rows: RowMap | None
 ) -> Model:
-    """Return the winner, fitted to all the rows. Partitioned ones are read only through `pool`."""
     choice = decision.choice
     [label] = choice.labels
     treated = decision.treated
@@ -103,22 +107,8 @@ def winning_model(
         data: Any = choice.sample.data
         treated = Treated(candidates.fit(choice.scored, label), data, decision.info)
     treated = _on_own_scale(treated, candidates, label)
-    context = describe_chosen(treated, rows, candidates, choice, decision.info, pool)
+    context = describe_chosen(treated, rows, candidates, choice, decision.info, decision.pool)
     return candidates.model(label, treated.fit, context)
-
-
-def conclude(
-    choice: Choice,
-    candidates: Candidates[Model, Any, Any],
-    info: DataInfo,
-    points: Points | None,
-    treated: Treated | None = None,
-    pool: Pooler = None,
-) -> Selection[Model]:
-    """Turn one curve's `choice` into its result. `treated` is the winner's reweighted fit."""
-    rows = points.rows if points else None
-    model = winning_model(Decision(choice, info, treated), candidates, rows, pool)
-    return Selection.of(choice, candidates, model, points)
 
 
 def _given_model(

@@ -58,10 +58,10 @@ def by_groups(x, y, sigma=None, **options):
 
 def by_dask(x, y, **options):
     result = select_with_dask(x, y, chunk=len(x) // 2 + 1, **options)
-    return None, result.model
+    return result.fold_scores, result.model
 
 
-ROUTES = [by_compare, by_estimator, by_each, by_groups]
+ROUTES = [by_compare, by_estimator, by_each, by_groups, by_dask]
 
 
 def assert_same_answer(route, x, y, **options):
