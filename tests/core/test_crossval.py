@@ -8,10 +8,10 @@ import pytest
 
 from polycv import Dataset, NumericalError
 from polycv.core.crossval.choice import Choice
-from polycv.core.crossval.rivals import Rivals
 from polycv.core.crossval.scores import Sample, Scores
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Ordered
+from polycv.models.rivals import Rival, Rivals
 
 DATA = Dataset(np.arange(9.0), np.arange(9.0))
 SAMPLE = Sample(DATA, Ordered.of(DATA).levels(), Split((), "made up"))
@@ -22,6 +22,9 @@ class Given:
     scores: Scores
 
     def score(self, sample):
+        return self
+
+    def among(self, labels):
         return self
 
     def fitted(self, labels):
@@ -56,7 +59,7 @@ def test_joined_candidates_go_on_without_one_that_fails():
         raise NumericalError("it broke")
 
     best = given([[1, 1]])
-    joined = Rivals({"a": SimpleNamespace(score=broken), "b": given([[2, 2]]), "c": best}).score(
-        SAMPLE
-    )
+    kinds = {"a": SimpleNamespace(score=broken), "b": given([[2, 2]]), "c": best}
+    kinds["a"].among = lambda labels: kinds["a"]
+    joined = Rivals([Rival(name, kind, 0) for name, kind in kinds.items()]).score(SAMPLE)
     assert (Choice(SAMPLE, joined, "min").fitted[0], joined.failures) == (best, {0: "it broke"})
