@@ -20,6 +20,9 @@ MAX_PROBES = 512
 MAX_SWING_GAPS = 16
 # It is checked at these shares of the way across each.
 GAP_SHARES = np.array([0.25, 0.5, 0.75])
+# A gap counts as wider by this share times its distance from the middle. On evenly spaced x the
+# choice of gaps then falls on both ends alike, and does not hang on rounding or on the sign of x.
+OUTER_GAP_BONUS = 1e-3
 # The run length of levels whose errors are independent.
 INDEPENDENT = read_only(np.ones(1))
 # Up to this many rows, replicates are sorted too, so that not even rounding depends on their order.
@@ -33,12 +36,14 @@ MAX_CLUSTERED_LEVELS = 4096
 MAX_FEW_ROWS = 14
 # Folds leak if they part more than this share of the neighbouring rows that share errors.
 MAX_PARTED_SHARE = 0.25
-UNUSED, TRAINED = -2, -1
+# The roles of rows that no fold holds out. The role of any other is the number of its fold.
+UNUSED = -2
+TRAINED = -1
 
 
 @attrs.frozen(eq=False)
 class Levels:
-    """A summary of `rows` rows that have `count` distinct x, in ascending order.
+    """A summary of `rows` rows that have `count` distinct x, in order of the caller's x.
 
     `means` is (curves, levels). `sizes` counts each level's rows, and `weights` sums their weights.
     `within` is each curve's weighted sum of squares about its means, in its `unit` of y.
@@ -132,8 +137,10 @@ class Levels:
 
     @cached_property
     def _widest_gaps(self) -> Indexes:
-        """The levels after which the widest gaps open, widest first."""
-        shortfalls = self.x[..., :-1] - self.x[..., 1:]
+        """The levels after which the widest gaps open, widest first. Of equal ones, the outer."""
+        gaps = np.abs(self.x[..., 1:] - self.x[..., :-1])
+        from_middle = np.abs(np.arange(gaps.shape[-1]) / max(gaps.shape[-1] - 1, 1) - 0.5)
+        shortfalls = -gaps * (1 + OUTER_GAP_BONUS * from_middle)
         if self.is_padded or len(shortfalls) <= MAX_PROBES:
             return shortfalls.argsort()
         widest = shortfalls.argpartition(MAX_PROBES)[:MAX_PROBES]
@@ -285,7 +292,8 @@ def _with_clusters(x: Floats, starts: Indexes, rows: int) -> Indexes:
     """Return the starts of x's clusters, if it has enough of them, or else `starts` themselves."""
     if x.ndim > 1 or not MIN_LEVELS < len(starts) <= MAX_CLUSTERED_LEVELS:
         return starts
-    for values in (x[starts], np.log(x[starts])) if x[0] > 0 else (x[starts],):
+    has_logarithm = x[0] > 0 or x[-1] < 0
+    for values in (x[starts], _rising_logarithm(x[starts])) if has_logarithm else (x[starts],):
         gaps = values[1:] - values[:-1]
         widest, is_drop = _drops(gaps, rows)
         if len(drops := is_drop.nonzero()[0]):
@@ -295,6 +303,12 @@ def _with_clusters(x: Floats, starts: Indexes, rows: int) -> Indexes:
             if is_tight and np.count_nonzero(widths) > len(widths) / 2:
                 return starts[firsts]
     return starts
+
+
+def _rising_logarithm(x: Floats) -> Floats:
+    """Return log |x| for x of one sign, negated if need be so that it rises with x."""
+    logarithm: Floats = np.sign(x) * np.log(np.abs(x))
+    return logarithm
 
 
 def _drops(gaps: Floats, rows: int) -> tuple[Floats, Flags]:
@@ -322,7 +336,7 @@ def order_batch(data: Dataset) -> Iterator[tuple[Indexes, Ordered]]:
         starts = is_first[curves].nonzero()[1].reshape(len(curves), -1)
         x = np.take_along_axis(data.x[curves], starts, axis=1)
         with np.errstate(all="ignore"):
-            gaps = np.diff([x, np.log(x)])
+            gaps = np.diff([x, _rising_logarithm(x)])
         is_plain = np.asarray(~_drops(gaps, counts[curves].max())[1].any(axis=(0, 2)))
         for i in np.flatnonzero(~is_plain):
             own_x = data.x[curves[i], : counts[curves[i]]]
