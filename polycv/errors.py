@@ -37,6 +37,15 @@ class PrecisionWarning(UserWarning):
     """Coefficients in powers of x, rounded to float64, no longer reproduce the fit."""
 
 
+def unasked_logarithm(subject: str, variable: str, figures: str) -> InputError:
+    """Refuse bare `figures` of a logarithm, which the caller could take for those of plain x."""
+    return InputError(
+        f"{subject} fitted in {variable}, which follows the points far better than plain x, so "
+        f"{figures} would not be for powers of x; read table(), which names the terms, or pass "
+        'x_scale="auto" to accept the logarithm, or x_scale="linear" to forbid it'
+    )
+
+
 def warn_of_cancelling(miss: str, remedy: str, stacklevel: int = 2) -> None:
     """Say that some coefficients `miss` their fit. `stacklevel` counts from the caller."""
     message = f"in float64, {miss}, as their terms cancel; {remedy}, or subtract an origin from x"

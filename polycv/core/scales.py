@@ -14,10 +14,14 @@ ScaleName: TypeAlias = Literal["linear", "log", "sqrt", "reciprocal"]
 
 @attrs.frozen
 class Scale:
-    """A monotone change of variable. A reciprocal serves only values of one `sign`."""
+    """A monotone change of variable. A reciprocal or a logarithm serves values of one `sign`.
+
+    The logarithm is `log(sign * value + shift)`, so a `shift` lets it take zero.
+    """
 
     name: ScaleName = "linear"
     sign: float = 1.0
+    shift: float = 0.0
 
     @classmethod
     def for_values(cls, name: ScaleName, values: Floats) -> Self:
@@ -31,19 +35,22 @@ class Scale:
     @property
     def is_reversed(self) -> bool:
         """Whether it puts values in the opposite order."""
-        return self.name == "reciprocal"
+        return self.name == "reciprocal" or self.sign < 0
 
     def refuses(self, values: Floats) -> Flags:
         """Mark the values that it cannot take."""
         if self.is_linear:
             return np.zeros(values.shape, dtype=bool)
-        return values < 0 if self.name == "sqrt" else self.sign * values <= 0
+        return values < 0 if self.name == "sqrt" else self.sign * values + self.shift <= 0
 
     def forward(self, values: Floats) -> Floats:
         """Return `values` on this scale. Those that it cannot take go to its nearer end."""
         if self.is_linear:
             return values
-        on_its_side = self.sign * np.abs(np.maximum(self.sign * values, 0.0))
+        size = (
+            np.maximum(self.sign * values, -self.shift) + 0.0
+        )  # adding 0 drops the sign of a zero
+        on_its_side = self.sign * size
         return _evaluate(self.forward_of("v"), on_its_side)
 
     def back(self, scaled: Floats) -> Floats:
@@ -62,7 +69,7 @@ class Scale:
             case "linear":
                 return np.ones_like(values)
             case "log":
-                return 1 / values
+                return 1 / (values + self.sign * self.shift)
             case "sqrt":
                 return 0.5 / np.sqrt(values)
         return -1 / values / values
@@ -87,6 +94,9 @@ class Scale:
         """Return `forward` as arithmetic."""
         if self.name == "reciprocal":
             return apply("/", 1.0, node)
+        if self.name == "log":
+            size = node if self.sign > 0 else apply("negate", node)
+            return apply("log", apply("+", size, self.shift) if self.shift else size)
         return node if self.is_linear else apply(self.name, node)
 
     def back_of(self, node: Node) -> Node:
@@ -96,10 +106,20 @@ class Scale:
         if self.name == "reciprocal":
             size = apply("max", node if self.sign > 0 else apply("-", 0.0, node), 0.0)
             return apply("/", self.sign, apply("abs", size))  # abs drops the sign of a zero
-        return node if self.is_linear else apply("exp", node)
+        if self.is_linear:
+            return node
+        size = apply("exp", node)
+        if self.shift:  # exp(u) - shift, in a form that gives back zero exactly
+            size = apply(
+                "*", self.shift, apply("expm1", apply("-", node, apply("log", self.shift)))
+            )
+        return size if self.sign > 0 else apply("-", 0.0, size)
 
     def spell(self, name: str) -> str:
         """Write the variable `name` on this scale."""
+        if self.name == "log":
+            name = name if self.sign > 0 else f"-{name}"
+            name = f"{name} + {self.shift:.12g}" if self.shift else name
         return {"linear": name, "reciprocal": f"(1/{name})"}.get(self.name, f"{self.name}({name})")
 
 

@@ -25,13 +25,11 @@ HELD_PAIRS = 100
 class Condensed:
     """A source whose rows each stand for several original rows. `extent` is the originals'.
 
-    In the mean error of a fold, row `i` counts as `tested[i]` rows. Designs take their nodes from
-    `sample`.
+    In the mean error of a fold, row `i` counts as `tested[i]` rows.
     """
 
     rows: FoldedRows
     tested: Floats
-    sample: Dataset
     extent: Extent
     # The test factors are rescaled, so they cannot complete the factor of all the rows.
     complete: ClassVar[bool] = False
@@ -47,7 +45,7 @@ class Condensed:
         return [attrs.evolve(self, rows=rows) for rows in self.rows.folded(split)]
 
     def designs(self, degree: int) -> Iterator[Design]:
-        yield self.terms.design(self.sample, self.extent, degree)
+        yield self.terms.design(self.rows.data, self.extent, degree)
 
     def factor(self, design: Design) -> Floats:
         return self.rows.factor(design)
@@ -71,7 +69,6 @@ class Pooled:
     squares: Floats
     extent: Extent
     terms: Terms
-    has_sigma: bool
 
     @cached_property
     def levels(self) -> Levels:
@@ -88,7 +85,7 @@ class Pooled:
             within=squares.sum(keepdims=True),
             unit=extent.unit,
         )
-        return Pooled(distinct, squares, extent, self.terms, has_sigma=True)
+        return Pooled(distinct, squares, extent, self.terms)
 
     @np.errstate(all="ignore")
     def residuals(self, fit: LeastSquares) -> Residuals:
@@ -111,7 +108,7 @@ class Pooled:
         stand_ins = attrs.evolve(levels, sizes=np.add.reduceat(repeats, starts), rows=len(counts))
         split = default_split(stand_ins)
         rows = FoldedRows(self._rows(repeats, counts), self.terms, split.parts[0])
-        return Condensed(rows, counts, self._sample(), self.extent), split
+        return Condensed(rows, counts, self.extent), split
 
     def _held_singly(self) -> tuple[Condensed, Split]:
         """Return rows whose mean score is that of leaving out each replicate in turn.
@@ -133,22 +130,8 @@ class Pooled:
         tested[is_single] = (singles / singles.sum())[level[is_single]] / shares[level[is_single]]
         folds = Folds((~is_single).argsort(kind="stable"), np.arange(singles.sum() + 1))
         rows = FoldedRows(self._rows(repeats, counts), self.terms, folds)
-        source = Condensed(rows, tested, self._sample(), self.extent)
+        source = Condensed(rows, tested, self.extent)
         return source, Split((folds,), SINGLY, is_default=True)
-
-    def _sample(self) -> Dataset:
-        """Return points that give the nodes that the original rows would, as bands depend on them.
-
-        Nodes follow the weights of single rows. Without weights, the first is the median row's x.
-        """
-        distinct = self.distinct
-        if self.has_sigma:
-            sigma = self.extent.least_sigma / np.sqrt(distinct.weights / distinct.sizes)
-            return Dataset(distinct.x, distinct.means, sigma)
-        median = distinct.sizes.cumsum().searchsorted(distinct.rows // 2, side="right")
-        repeats = np.ones(distinct.count, dtype=np.intp)
-        repeats[median] += distinct.count
-        return Dataset(distinct.x.repeat(repeats), distinct.means[0].repeat(repeats))
 
     def _rows(self, repeats: Indexes, counts: Floats) -> Dataset:
         """Return `repeats` rows for each x, alternately one SD below and above its mean."""

@@ -46,8 +46,7 @@ class Weighted:
         """Make a pass over `rows`."""
         levels, squares = rows.totals.by_level.levels(rows.extent)
         is_whole = levels.count == len(levels.x)
-        has_sigma = rows.sample.sigma is not None
-        pooled = Pooled(levels, squares, rows.extent, rows.terms, has_sigma) if is_whole else None
+        pooled = Pooled(levels, squares, rows.extent, rows.terms) if is_whole else None
         return cls(rows, candidates, pooled, rows.totals.log_sigma)
 
     @cached_property
@@ -193,7 +192,7 @@ class Reweighter:
         """The pools under equal weights. Any weights that depend only on x follow from them."""
         rows = self.observed.rows.weighted(np.ones_like, self._x)
         levels, squares = rows.totals.by_level.levels(rows.extent)
-        return Pooled(levels, squares, rows.extent, rows.terms, has_sigma=False)
+        return Pooled(levels, squares, rows.extent, rows.terms)
 
     def _under(self, sigma_at: FittedSigma) -> Weighted:
         rows = self.observed.rows.weighted(sigma_at, self._x)

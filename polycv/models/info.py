@@ -58,7 +58,8 @@ class DataInfo:
     """The x axis, the columns' names, how sigma was given, and how many rows were dropped.
 
     The rest is how the data was treated. A `noise` model stands in for a sigma of the caller's,
-    and `even` is the caller's word that the noise is even and independent.
+    and `even` is the caller's word that the noise is even and independent. `x_scale_unasked`
+    marks a logarithm that the default chose, and that the caller may not expect.
     """
 
     axis: Axis
@@ -71,6 +72,13 @@ class DataInfo:
     noise: NoiseModel | None = None
     loss: Loss = "squared"
     even: bool = False
+    x_scale_unasked: bool = False
+
+    def on_unasked_scale(self, x_scale: Scale) -> "DataInfo":
+        """Return this information for a fit whose default has put x on `x_scale`."""
+        if x_scale.is_linear:
+            return self
+        return attrs.evolve(self, x_scale=x_scale, x_scale_unasked=True)
 
     def show_x(self, x: float) -> str:
         """Write a fitted x as the caller would."""

@@ -18,7 +18,7 @@ from polycv.inputs.axis import Axis
 from polycv.inputs.options import check_choice
 from polycv.models.info import DataInfo, FitContext, Note
 
-FORMAT = 3
+FORMAT = 4
 DAMAGED = "the stored model is damaged ({}); restore the file, or fit again"
 # These are whole numbers. Every other number is a float, however a tool may have respelled it.
 COUNTS = frozenset({"format", "points", "dropped", "derivatives"})
@@ -149,7 +149,7 @@ def read_context(
     x, y = body["names"]
     noise = NoiseModel(**body["noise"]) if body.get("noise") else None
     sigma = body["weighted"], body["absolute_sigma"]
-    treatment = {key: body[key] for key in ("loss", "even") if key in body}
+    treatment = {key: body[key] for key in ("loss", "even", "x_scale_unasked") if key in body}
     allowance, stated = body.get("allowance", {}), body.get("stderr_allowance")
     if omitted := allowance.get("omitted"):
         allowance["omitted"] = read_omitted and read_omitted(omitted)

@@ -160,4 +160,6 @@ class PolynomialCandidates(DegreeCandidates[Polynomial, Fit]):
         scored = choice.scored
         [degree] = choice.labels
         ahead = min(degree + len(OMITTED_SHARES), choice.sample.levels.count)
-        return next_terms(widen(scored.source, scored.full, ahead), degree, fit)
+        return next_terms(
+            widen(scored.source, scored.full, ahead), degree, fit, choice.sample.levels.x
+        )

@@ -12,7 +12,7 @@ import numpy as np
 from polycv.core.arithmetic import Assignment, apply
 from polycv.core.arrays import Floats, all_finite, read_only
 from polycv.core.scales import LINEAR
-from polycv.errors import InputError
+from polycv.errors import InputError, unasked_logarithm
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import is_plain
@@ -64,11 +64,17 @@ class Polynomial(Calibration):
     @property
     def coefficients(self) -> Floats:
         """The coefficients of 1, x, x² and so on, with x and y on their scales."""
+        self._check_asked_scale("coefficients")
         return read_only(np.array(raw_coefficients(self._powers, self._info.axis.shift)))
 
     @property
     def stderr(self) -> Floats:
         """The standard errors of `coefficients`."""
+        self._check_asked_scale("stderr")
+        return self._stderr
+
+    @property
+    def _stderr(self) -> Floats:
         basis, root = self._powers.basis, self._stderr_allowance.widen(self._fit.root)
         errors = power_errors(basis, root, self._noise, self._info.axis.shift)
         return read_only(np.array(to_floats(errors, [True] * len(errors), "standard error")))
@@ -76,6 +82,7 @@ class Polynomial(Calibration):
     @property
     def covariance(self) -> Floats:
         """The covariance matrix of `coefficients`."""
+        self._check_asked_scale("covariance")
         basis, root = self._powers.basis, self._stderr_allowance.widen(self._fit.root)
         rows = power_covariance(basis, root, self._noise, self._info.axis.shift)
         return read_only(np.array(rows))
@@ -101,7 +108,10 @@ class Polynomial(Calibration):
         """
         if self._is_scaled:
             if self._derivatives:
-                raise InputError("a model with a scale has only its first derivative")
+                raise InputError(
+                    "a model with a scale has only its first derivative; for others, fit with "
+                    'x_scale="linear" and y_scale="linear"'
+                )
             return attrs.evolve(self, derivatives=1)
         slope = differentiate(self._fit)
         context = self._context.omitting(next_slopes)
@@ -123,7 +133,10 @@ class Polynomial(Calibration):
             If NumPy's form cannot reproduce the curve.
         """
         if self._is_scaled:
-            raise InputError("NumPy's form has no scales; use coefficients, or to_source")
+            raise InputError(
+                "NumPy's form has no scales, and this model has one; use table() or to_source, or "
+                'fit with x_scale="linear" and y_scale="linear"'
+            )
         return numpy_polynomial(self._fit, self._info.axis.shift)
 
     @property
@@ -168,17 +181,23 @@ class Polynomial(Calibration):
     def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
         x = self._info.x_scale.spell(self._info.names[0])
         terms = [name_power(x, power) for power in range(self.degree + 1)]
-        return terms, self.coefficients, self.stderr
+        coefficients = np.array(raw_coefficients(self._powers, self._info.axis.shift))
+        return terms, coefficients, self._stderr
+
+    def _check_asked_scale(self, figures: str) -> None:
+        """Refuse bare `figures` if they belong to a logarithm that the caller did not ask for."""
+        if (info := self._info).x_scale_unasked:
+            raise unasked_logarithm("this curve is", info.x_scale.spell(info.names[0]), figures)
 
     def _stored(self) -> Body:
         omitted = self._allowance.omitted
-        terms = write_polynomial(omitted.terms) if isinstance(omitted, NextTerms) else None
+        terms = _write_omitted(omitted) if isinstance(omitted, NextTerms) else None
         body = write_context(self._context, terms) | write_polynomial(self._fit)
         return body | {"derivatives": self._derivatives}
 
     @classmethod
     def _restored(cls, body: Body) -> Self:
-        context = read_context(body, lambda terms: NextTerms(read_polynomial(terms)))
+        context = read_context(body, _read_omitted)
         return cls(read_polynomial(body), context, body["derivatives"])
 
     def _predict(self, x: object) -> Any:
@@ -242,7 +261,18 @@ class Polynomial(Calibration):
             step = apply("-", "x", node) if node else "x"
             factor = step if scale == 1 else apply("*", step, scale)
             steps.append(("y", apply("+", apply("*", factor, "y"), coefficient)))
-        return f"Degree {self.degree}", "polynomial", steps
+        x_scale = self._info.x_scale
+        variable = "" if x_scale.is_linear else f" in {x_scale.spell('x')}"
+        return f"Degree {self.degree}{variable}", "polynomial", steps
+
+
+def _write_omitted(omitted: NextTerms) -> Body:
+    return write_polynomial(omitted.terms) | {"peaks": omitted.peaks}
+
+
+def _read_omitted(body: Body) -> NextTerms:
+    peaks = body.get("peaks")
+    return NextTerms(read_polynomial(body), peaks and floats(peaks))
 
 
 def write_polynomial(fit: Fit) -> Body:

@@ -40,7 +40,7 @@ def differentiate(fit: Fit) -> Fit:
 
 def next_slopes(omitted: NextTerms) -> NextTerms:
     """Return the slopes of the terms that a choice passed over."""
-    return NextTerms(differentiate(omitted.terms))
+    return attrs.evolve(omitted, terms=differentiate(omitted.terms))
 
 
 @attrs.frozen(eq=False)
