@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sized
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -30,6 +31,7 @@ from polycv.inputs.queries import read_query
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.candidates import AnyCandidates
 from polycv.models.info import Note
+from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import name_rows
 from polycv.models.surface.candidates import ScoredForms, surface_candidates
 from polycv.models.surface.features import Features, Interactions, Linear, read_surface
@@ -85,7 +87,7 @@ class PolynomialCV(_Fitted, RegressorMixin, BaseEstimator):  # type: ignore[misc
     solver: SolverLike = DEFAULT_SOLVER
     linear: Linear = attrs.field(default=(), kw_only=True)
     interactions: Interactions = attrs.field(default="auto", kw_only=True)
-    x_scale: XScale = attrs.field(default="linear", kw_only=True)
+    x_scale: XScale | None = attrs.field(default=None, kw_only=True)
     y_scale: ScaleName = attrs.field(default="linear", kw_only=True)
     weighting: Weighting | None = attrs.field(default=None, kw_only=True)
     loss: Loss = attrs.field(default="squared", kw_only=True)
@@ -143,7 +145,7 @@ class PolynomialCV(_Fitted, RegressorMixin, BaseEstimator):  # type: ignore[misc
         if not is_mixed and X.shape[1] == 1 and not has_linear:
             points = read_points(X[:, 0], y, sigma, "drop")
             points = attrs.evolve(points, names=("x" if names is None else names[0], "y"))
-        elif self.x_scale != "linear":
+        elif self.x_scale not in (None, "linear"):
             raise InputError("x_scale needs a single feature of numbers; transform X in a pipeline")
         else:
             table = X if names is None or is_mixed else dict(zip(names, X.T, strict=True))
@@ -164,6 +166,9 @@ class PolynomialCV(_Fitted, RegressorMixin, BaseEstimator):  # type: ignore[misc
     def predict(self, X: Any) -> Floats:
         """Predict y. A category that the fit has not seen gets the mean effect, with a warning.
 
+        If the default chose log(x), an x that has no logarithm gets the value at the nearest fitted
+        x, also with a warning.
+
         Parameters
         ----------
         X : array_like or frame
@@ -177,7 +182,8 @@ class PolynomialCV(_Fitted, RegressorMixin, BaseEstimator):  # type: ignore[misc
         X = validate_data(self, _bare(X, "X"), reset=False, skip_check_array=is_mixed_frame(X))
         if isinstance(self.model_, Surface):
             return np.reshape(self.model_(X, unseen="warn"), len(X))
-        return np.reshape(self.model_(X), len(X))
+        x = _within_logarithm(X, self.model_) if self.model_._info.x_scale_unasked else X
+        return np.reshape(self.model_(x), len(X))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -207,6 +213,20 @@ class _KeepingCategories(FoldPlan):
         edges = np.unique(np.append(0, np.bincount(labels, minlength=k)[:k].cumsum()))
         order = folds.order[labels.argsort(kind="stable")]
         return attrs.evolve(folds, order=order, edges=edges) if len(edges) > 1 else folds
+
+
+def _within_logarithm(X: Any, model: Polynomial) -> Floats:
+    """Move the x that a model's logarithm cannot take. A held-out fold may well have a zero."""
+    x, _ = read_query(X, "X")
+    if not (is_refused := model._info.x_scale.refuses(x)).any():
+        return x
+    warnings.warn(
+        f"the fit is in {model._info.x_scale.spell('x')}, which X lacks at "
+        f"{name_rows(np.flatnonzero(is_refused))}, so the nearest fitted x stands in; "
+        'x_scale="linear" forbids the logarithm',
+        stacklevel=3,
+    )
+    return np.where(is_refused, x.clip(model._marks[0], model._marks[-1]), x)
 
 
 def _refuse_gaps(rows: RowMap, sigma: Floats | None) -> None:

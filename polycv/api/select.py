@@ -40,7 +40,7 @@ def select_degree(
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
-    x_scale: XScale = "linear",
+    x_scale: XScale | None = None,
     y_scale: ScaleName = "linear",
     weighting: Weighting | None = None,
     loss: Loss = "squared",
@@ -71,9 +71,9 @@ def select_degree(
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
-    x_scale : {"linear", "log", "sqrt", "reciprocal", "auto"}, default "linear"
-        The scale to fit on. The model still answers in your own units.
-        "auto" chooses the scale together with the degree.
+    x_scale : {"linear", "log", "sqrt", "reciprocal", "auto"}, optional
+        The scale of x to fit on. By default it is plain x, unless `degrees` is left out and log(x)
+        is far better, as on doses. "auto" tries every scale. The model still takes your own x.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
@@ -202,7 +202,7 @@ def select_each(
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
-    x_scale: XScale = "linear",
+    x_scale: XScale | None = None,
     y_scale: ScaleName = "linear",
     weighting: Weighting | None = None,
     loss: Loss = "squared",
@@ -234,9 +234,9 @@ def select_each(
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
-    x_scale : {"linear", "log", "sqrt", "reciprocal", "auto"}, default "linear"
-        The scale to fit on. The model still answers in your own units.
-        "auto" chooses the scale together with the degree.
+    x_scale : {"linear", "log", "sqrt", "reciprocal", "auto"}, optional
+        The scale of x to fit on. By default it is plain x, unless `degrees` is left out and log(x)
+        is far better, as on doses. "auto" tries every scale. The model still takes your own x.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
@@ -285,7 +285,7 @@ def select_groups(
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
-    x_scale: XScale = "linear",
+    x_scale: XScale | None = None,
     y_scale: ScaleName = "linear",
     weighting: Weighting | None = None,
     loss: Loss = "squared",
@@ -318,9 +318,9 @@ def select_groups(
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
-    x_scale : {"linear", "log", "sqrt", "reciprocal", "auto"}, default "linear"
-        The scale to fit on. The model still answers in your own units.
-        "auto" chooses the scale together with the degree.
+    x_scale : {"linear", "log", "sqrt", "reciprocal", "auto"}, optional
+        The scale of x to fit on. By default it is plain x, unless `degrees` is left out and log(x)
+        is far better, as on doses. "auto" tries every scale. The model still takes your own x.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional

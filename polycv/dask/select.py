@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Protocol, SupportsIndex
 
 import attrs
+import numpy as np
 
 from polycv.api.select import read_polynomials
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
@@ -25,9 +26,16 @@ from polycv.inputs.options import Degrees, check_choice
 from polycv.inputs.plans import Hashed, check_enough
 from polycv.inputs.points import Missing, read_points
 from polycv.models.info import DataInfo
+from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.pipeline.options import ChoiceOptions, fit_options
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.reweight import Treated
+from polycv.pipeline.scale import (
+    halves_risk,
+    is_open_to_scales,
+    logarithm_to_try,
+    may_default_to_log,
+)
 from polycv.pipeline.select import Decision, conclude, select
 from polycv.results.selection import Selection
 
@@ -53,7 +61,7 @@ def select_degree(
     sigma: Scalar | Column | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
-    x_scale: ScaleName = "linear",
+    x_scale: ScaleName | None = None,
     y_scale: ScaleName = "linear",
     weighting: Weighting | None = None,
     loss: Loss = "squared",
@@ -85,8 +93,9 @@ def select_degree(
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
-    x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale to fit on. The model still answers in your own units.
+    x_scale : {"linear", "log", "sqrt", "reciprocal"}, optional
+        The scale of x to fit on. By default it is plain x, unless `degrees` is left out and log(x)
+        is far better, as on doses. The model still takes your own x.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "even"}, optional
@@ -125,11 +134,12 @@ def select_degree(
     plan = _read_plan(folds)
     top = max(candidates.degrees or [DEFAULT_TOP_DEGREE])
     reader = Reader(missing, options, candidates.terms, top, sigma is not None)
-    rows, info = _survey(cut_alike(x, y, sigma), reader, plan)
-    info = attrs.evolve(info, names=names_in(x, y))
+    rows, info = _survey(cut_alike(x, y, sigma), reader, plan, names_in(x, y))
     choice_options = ChoiceOptions(options, plan, rule)
     if rows.extent.count + info.dropped > MAX_FETCHED_ROWS:
         decision = _decide(Weighted.read(rows, candidates), info, choice_options)
+        if x_scale is None and may_default_to_log(candidates, info.axis):
+            decision = _with_default_scale(decision, rows, candidates, choice_options)
         return conclude(decision, candidates, None)
     points = attrs.evolve(rows.fetch(), names=info.names)
     # The result holds no rows, as for longer data. Their order may have been Dask's to choose.
@@ -137,7 +147,10 @@ def select_degree(
 
 
 def _survey(
-    partitions: Sequence[Sequence[object]], reader: Reader, plan: Hashed | None
+    partitions: Sequence[Sequence[object]],
+    reader: Reader,
+    plan: Hashed | None,
+    names: tuple[str, str],
 ) -> tuple[Partitioned, DataInfo]:
     """Make the first pass, which checks the rows and finds their extent."""
     found, starts = survey(reader, partitions)
@@ -149,7 +162,7 @@ def _survey(
     surveyed, info = prepare(points, reader.options)
     extent = attrs.evolve(surveyed.extent, count=found.count)
     tasks = Tasks(attrs.evolve(reader, axis=points.axis), extent, plan)
-    info = attrs.evolve(info, dropped=total - found.count)
+    info = attrs.evolve(info, names=names, dropped=total - found.count)
     return Partitioned(partitions, starts, tasks, surveyed), info
 
 
@@ -166,6 +179,21 @@ def _decide(weighted: Weighted, info: DataInfo, options: ChoiceOptions) -> Decis
     winner = pilot if degree == first else reweighter.settled(degree, near=pilot)
     treated = Treated(winner.fit(degree), winner.rows.sample, info)
     return Decision(choice, info, treated, winner.pooler(choice))
+
+
+def _with_default_scale(
+    plain: Decision, rows: Partitioned, candidates: PolynomialCandidates, options: ChoiceOptions
+) -> Decision:
+    """Read the rows again in log |x| if that is worth trying, and keep the better decision."""
+    levels = np.sort(rows.totals.by_level.x)
+    scale = logarithm_to_try(levels, rows.extent.low, rows.extent.high)
+    if scale is None or not is_open_to_scales(plain.choice):
+        return plain
+    fit = attrs.evolve(options.fit, chosen_x_scale=scale)
+    reader = attrs.evolve(rows.tasks.reader, options=fit)
+    scaled, info = _survey(rows.partitions, reader, rows.tasks.plan, plain.info.names)
+    rival = _decide(Weighted.read(scaled, candidates), info, options)
+    return rival if halves_risk(rival.choice, plain.choice).item() else plain
 
 
 def _read_plan(folds: Hashed | SupportsIndex | None) -> Hashed | None:

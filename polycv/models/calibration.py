@@ -295,9 +295,10 @@ class Calibration(FittedModel):
         if max(alpha, beta) > 0.5 or alpha == 0.5:
             raise InputError("alpha and beta are risks, such as 0.01, and must be below a half")
         has_blank = not (info.axis.unit or info.axis.origin or info.x_scale.refuses(np.zeros(1))[0])
-        if not (has_blank and readback.ends[1] > 0):
+        if not (has_blank and info.x_scale.back(np.array(readback.ends)).max() > 0):
+            remedy = '; fit with x_scale="linear"' if info.x_scale_unasked else ""
             raise InputError(
-                "limits are measured from a blank at x = 0, which this model cannot have"
+                f"limits are measured from a blank at x = 0, which this model cannot have{remedy}"
             )
         if info.weighted or (info.noise is not None and info.noise.weighting != "auto"):
             raise InputError(

@@ -163,7 +163,9 @@ def find_limits(
     readback: Readback, noise: float, quantile: Quantile, risks: Sequence[float], errors_in_x: float
 ) -> Limits:
     """Find the limits at the `risks` alpha and beta. A quantified x is `errors_in_x` from zero."""
-    curve, x_scale, zero = readback.fit, readback.info.x_scale, np.zeros(1)
+    curve = readback.fit
+    x_scale = readback.info.x_scale
+    zero = x_scale.forward(np.zeros(1))  # the blank, on the scale of x
     # The limits describe the curve as it stands, however it was chosen.
     scaled = attrs.evolve(readback, context=readback.context.omitting(lambda _: None))
     blank, blank_error = scaled.errors(zero, noise, None)
@@ -175,15 +177,16 @@ def find_limits(
 
     def signal(beta: float) -> Misfit:
         threshold = margin(risks[0], zero)
-        return lambda u, _: np.abs(curve(u) - blank) / (threshold + margin(beta, u))
+        return lambda d, _: np.abs(curve(zero + d) - blank) / (threshold + margin(beta, zero + d))
 
-    def precision(u: Floats, rows: object) -> Floats:
+    def precision(distance: Floats, rows: object) -> Floats:
+        u = zero + distance
         x = x_scale.back(u)
         slope = np.abs(curve.slope(u) * x_scale.slope(x))
         return x * slope / (errors_in_x * scaled.errors(u, noise, np.ones(1))[1])
 
     # Each search starts from the limit before it. What cannot be detected cannot be quantified.
-    found = [np.full(1, curve.span[1] * LEAST_LIMIT)]
+    found = [np.full(1, (curve.span[1] - zero.item()) * LEAST_LIMIT)]
     for misfit in signal(0.5), signal(risks[1]), precision:
         found.append(scan_to_edge(misfit, found[-1], np.zeros(1, dtype=np.intp)))
-    return Limits(*x_scale.back(np.maximum.accumulate(np.concatenate(found[1:]))).tolist())
+    return Limits(*x_scale.back(zero + np.maximum.accumulate(np.concatenate(found[1:]))).tolist())

@@ -25,6 +25,7 @@ from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.pipeline.notes import find_notes
 from polycv.pipeline.options import ChoiceOptions
 from polycv.pipeline.prepare import arrange, planned_split, prepare
+from polycv.pipeline.scale import may_default_to_log, with_default_scale
 from polycv.pipeline.select import Decision, conclude, select
 from polycv.results.selection import Selection
 from polycv.results.selections import ChosenTogether, Selections
@@ -72,8 +73,14 @@ class BatchChooser:
                     raise type(error)(f"{self.curves.describe(curve)}: {error}") from None
                 failures[curve] = str(error)
             advance(1)
-        listed, rule = self.candidates.degrees, self.options.rule
-        return Selections.of(self.curves, listed, rule, batches, failures)
+        return Selections.of(
+            self.curves,
+            batches,
+            failures,
+            listed=self.candidates.degrees,
+            rule=self.options.rule,
+            is_scale_unasked=self.options.fit.x_scale is None,
+        )
 
     def _together(self) -> Iterator[ChosenTogether]:
         curves, counts, to_pad = self.curves, self.curves.counts, []
@@ -164,14 +171,23 @@ class BatchChooser:
     def _chosen(
         self, members: Indexes, sample: Sample, info: DataInfo, part: Indexes
     ) -> Iterator[ChosenTogether]:
-        for places, choice in choose(self.candidates, sample.only(part), self.options.rule):
-            scores = choice.scores
-            ends = np.array([end(choice.sample.dataset.x, axis=-1) for end in (np.min, np.max)])
-            polynomials = Polynomials.of_solutions(choice.scored.fitted(choice.labels), ends, info)
-            figures = scores.unscaled(scores.mean), scores.unscaled(choice.errors)
-            details = _Unfinished(choice.without_figures(), self.candidates, info)
+        for places, plain in choose(self.candidates, sample.only(part), self.options.rule):
             own = members[part[places]]
-            yield ChosenTogether(own, choice.labels, scores.labels, figures, polynomials, details)
+            if self.options.fit.x_scale is None and may_default_to_log(self.candidates, info.axis):
+                for curves, choice, scale in with_default_scale(plain, self.candidates):
+                    yield self._batch(own[curves], choice, info.on_unasked_scale(scale))
+            else:
+                yield self._batch(own, plain, info)
+
+    def _batch(
+        self, members: Indexes, choice: Choice[ScoredDegrees], info: DataInfo
+    ) -> ChosenTogether:
+        scores = choice.scores
+        ends = np.array([end(choice.sample.dataset.x, axis=-1) for end in (np.min, np.max)])
+        polynomials = Polynomials.of_solutions(choice.scored.fitted(choice.labels), ends, info)
+        figures = scores.unscaled(scores.mean), scores.unscaled(choice.errors)
+        details = _Unfinished(choice.without_figures(), self.candidates, info)
+        return ChosenTogether(members, choice.labels, scores.labels, figures, polynomials, details)
 
 
 def _shape_of(split: Split) -> Hashable:

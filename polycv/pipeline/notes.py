@@ -91,10 +91,15 @@ def _findings(
                     yield curve, _uneven(along_y, along_x, info)
         if info.x_scale.is_linear and isinstance(kind, PolynomialCandidates):
             for curve, scale in enumerate(best_scales(own, kind, info.axis)):
-                if scale != "linear":
-                    finding = f"A polynomial in {Scale(scale).spell('x')} fits better."
-                    yield curve, Note("scale", f'{finding} Use x_scale="{scale}", or "auto".')
+                if not scale.is_linear:
+                    yield curve, _better_scale(scale)
     yield from _turns(choice)
+
+
+def _better_scale(scale: Scale) -> Note:
+    has_name = scale.name != "log" or scale == Scale("log")
+    remedy = f'"{scale.name}", or "auto"' if has_name else '"auto"'
+    return Note("scale", f"A polynomial in {scale.spell('x')} fits better. Use x_scale={remedy}.")
 
 
 def _dominant_folds(choice: Choice, names: Sequence[str]) -> Found:

@@ -7,28 +7,30 @@ import attrs
 from polycv.core.crossval.choice import RULES, Rule
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
-from polycv.core.scales import ScaleName
+from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError
 from polycv.inputs.options import check_choice, read_flag
 from polycv.inputs.plans import FoldPlan
 
 XScale: TypeAlias = ScaleName | Literal["auto"]
 
-SCALES, LOSSES = get_args(ScaleName), get_args(Loss)
+SCALES = get_args(ScaleName)
+LOSSES = get_args(Loss)
 X_SCALES = (*SCALES, "auto")
 NO_CHOICE = "the scale is chosen together with the degree, as by select_degree"
 
 
 @attrs.frozen
 class FitOptions:
-    """Options that have been checked."""
+    """Options that have been checked. A `chosen_x_scale` settles an open `x_scale`."""
 
     absolute_sigma: bool = False
-    x_scale: XScale = "linear"
+    x_scale: XScale | None = "linear"
     y_scale: ScaleName = "linear"
     weighting: Weighting | None = None
     loss: Loss = "squared"
     through_origin: bool = False
+    chosen_x_scale: Scale | None = None
 
     @property
     def weighs_by_y(self) -> bool:
@@ -47,8 +49,8 @@ class FitOptions:
 
     @property
     def named_x_scale(self) -> ScaleName:
-        """The scale of x, which is linear until "auto" has chosen."""
-        return "linear" if self.x_scale == "auto" else self.x_scale
+        """The scale of x, which is linear if the caller has left it to be chosen."""
+        return "linear" if self.x_scale is None or self.x_scale == "auto" else self.x_scale
 
     @property
     def needs_zero(self) -> bool:
@@ -83,14 +85,15 @@ class ChoiceOptions:
 def fit_options(
     sigma: object,
     absolute_sigma: object,
-    x_scale: XScale,
+    x_scale: XScale | None,
     y_scale: ScaleName,
     weighting: Weighting | None,
     loss: Loss,
     through_origin: bool = False,
 ) -> FitOptions:
     """Check the options, alone and together."""
-    check_choice(x_scale, "x_scale", X_SCALES)
+    if x_scale is not None:
+        check_choice(x_scale, "x_scale", X_SCALES)
     check_choice(y_scale, "y_scale", SCALES)
     check_choice(loss, "loss", LOSSES)
     is_absolute = read_flag(absolute_sigma, "absolute_sigma")

@@ -1,5 +1,8 @@
 """Getting points ready: their scales, their fixed weights, and their folds."""
 
+from typing import ClassVar
+
+import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, all_finite, read_only
@@ -7,7 +10,7 @@ from polycv.core.crossval.choice import Choice, Scoring, choose
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.folds.default import default_split, with_extrapolating
-from polycv.core.folds.folds import Split
+from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import Ordered
 from polycv.core.noise.weighting import NoiseModel, Weighting
 from polycv.core.scales import Scale
@@ -25,7 +28,7 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     data = points.data
     rows = points.rows
     weighting = options.weighting
-    x_scale = Scale.for_values(options.named_x_scale, data.x)
+    x_scale = options.chosen_x_scale or Scale.for_values(options.named_x_scale, data.x)
     y_scale = Scale.for_values(options.y_scale, data.y)
     noise = None if weighting in (None, "auto", "even") else NoiseModel(weighting)
     info = DataInfo(
@@ -39,6 +42,7 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
         noise=noise,
         loss=options.loss,
         even=weighting == "even",
+        x_scale_unasked=options.x_scale is None and not x_scale.is_linear,
     )
     if x_scale.is_linear and y_scale.is_linear and noise is None:
         return data, info
@@ -92,7 +96,25 @@ def planned_split(data: Dataset, rows: RowMap, plan: FoldPlan) -> Split:
     return with_extrapolating(plan.resolve(data, rows), data.x)
 
 
+@attrs.frozen
+class _InCallersOrder(FoldPlan):
+    """A `plan` that goes along x, for rows whose scale has reversed the order of x."""
+
+    plan: FoldPlan
+    serial: ClassVar[bool] = True
+
+    def split(self, data: Dataset, rows: RowMap | None = None) -> list[Folds]:
+        return self.plan.split(attrs.evolve(data, x=-data.x), rows)
+
+    def describe(self, k: int) -> str:
+        return self.plan.describe(k)
+
+
 def choose_one(candidates: Scoring, data: Dataset, rows: RowMap, options: ChoiceOptions) -> Choice:
     """Split a single curve's rows into folds, and choose on them."""
-    [(_, choice)] = choose(candidates, arrange(data, rows, options.plan), options.rule)
+    plan = options.plan
+    scale = options.fit.chosen_x_scale
+    if plan is not None and plan.serial and scale is not None and scale.is_reversed:
+        plan = _InCallersOrder(plan)
+    [(_, choice)] = choose(candidates, arrange(data, rows, plan), options.rule)
     return choice

@@ -1,21 +1,32 @@
 """Choosing the scale of x, by the risk of each scale's best degree on the same folds."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats
-from polycv.core.crossval.choice import Choice
+from polycv.core.arrays import Flags, Floats, Indexes, alike, read_only
+from polycv.core.crossval.choice import Choice, choose
 from polycv.core.crossval.scores import Sample
-from polycv.core.scales import Scale, ScaleName
+from polycv.core.dataset import Dataset
+from polycv.core.folds.default import default_split, with_extrapolating
+from polycv.core.folds.folds import Split
+from polycv.core.folds.levels import INDEPENDENT
+from polycv.core.scales import LINEAR, Scale, ScaleName
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.axis import Axis
-from polycv.models.candidates import DegreeCandidates
-from polycv.pipeline.options import SCALES
+from polycv.models.polynomial.candidates import PolynomialCandidates
 
-# The risk of a rival to the expected scale is multiplied by this, so a near tie changes nothing.
+# On fewer distinct x than this, every scale gives the same values at the points.
+MIN_LOG_LEVELS = 3
+# By default, log x is tried if (widest gap / range) of x is at least this many times that of log x.
+MIN_LOG_EVENNESS = 1.5
+# It replaces plain x if it divides the risk by more than this. About one true polynomial in a
+# thousand then leaves plain x.
+MIN_LOG_GAIN = 2.0
+# Under "auto", a rival's risk is multiplied by this, so a near tie keeps the expected scale.
 SCALE_MARGIN = 1.02
 # A rival scale's risk is also multiplied by `exp(SCALE_EVIDENCE / dof)`, as chance gains more on
 # few degrees of freedom. All but a few in a hundred true polynomials then keep a linear x.
@@ -24,46 +35,160 @@ SCALE_EVIDENCE = 5.0
 DILUTION_EVENNESS = 2.0
 
 
-@np.errstate(all="ignore")
-def best_scales(
-    choice: Choice, candidates: DegreeCandidates[Any, Any], axis: Axis
-) -> list[ScaleName]:
-    """Return each curve's best scale of x, given its `choice` on the linear one."""
-    sample, count = choice.sample, len(choice.picks)
-    risks, widths = np.full((2, len(SCALES), count), np.inf)
-    risks[0], widths[0] = _risk_and_width(choice)
-    has_zero = axis.start is None and not axis.origin
-    for place, name in enumerate(SCALES[1:] if has_zero else (), start=1):
-        scale, x = Scale.for_values(name, sample.levels.x), sample.dataset.x
-        curves = np.flatnonzero(np.broadcast_to(~scale.refuses(x).any(axis=-1), count))
-        if len(curves) and (name == "sqrt" or not candidates.through_origin):
-            scaled = _on_scale(sample.only(curves), scale)
-            with suppress(InputError, NumericalError):
-                found = _risk_and_width(Choice(scaled, candidates.score(scaled), "auto"))
-                risks[place, curves], widths[place, curves] = found
+def may_default_to_log(candidates: PolynomialCandidates, axis: Axis) -> bool:
+    """Whether the caller has left the polynomials open, and x is measured from its own zero."""
+    return candidates.degrees is None and not candidates.through_origin and _has_zero(axis)
 
-    # The folds cannot test the wide last gaps of x that spans decades, where a linear fit may sag.
-    log = SCALES.index("log")
-    expected = np.where((widths[log] <= widths[0]) & _spans_decades(sample.levels.x), log, 0)
+
+def logarithm_to_try(levels: Floats, low: float, high: float) -> Scale | None:
+    """Return log |x|, if it spreads the `levels` of x, from `low` to `high`, more evenly."""
+    scale = _logarithm(levels, low, high)
+    return scale if scale and _evenness(levels, scale) >= MIN_LOG_EVENNESS else None
+
+
+def is_open_to_scales(choice: Choice) -> bool:
+    """Whether the scores gave the degree. If correlated errors did, a scale would follow those."""
+    return choice.override is None or choice.override.cause != "correlated"
+
+
+def halves_risk(rival: Choice, plain: Choice) -> Flags:
+    """Mark the curves whose `rival` choice on a logarithm should replace the `plain` one."""
+    units = np.square(rival.scores.unit / plain.scores.unit)  # they differ if the weights do
+    return _risk(rival) * units * MIN_LOG_GAIN < _risk(plain)
+
+
+def with_default_scale(
+    plain: Choice, candidates: PolynomialCandidates
+) -> Iterator[tuple[Indexes, Choice, Scale]]:
+    """Yield sets of the curves of a `plain` choice, each with its final choice and scale of x."""
+    is_plain = np.ones(len(plain.picks), dtype=bool)
+    to_try = _by_scale(plain.sample, logarithm_to_try) if is_open_to_scales(plain) else ()
+    for curves, scale in to_try:
+        with suppress(InputError, NumericalError):  # float64 may merge x that differ little
+            sample = _on_scale(_in_first_folds(plain.sample.only(curves)), scale)
+            for places, rival in choose(candidates, sample, plain.rule):
+                wins = np.flatnonzero(halves_risk(rival, plain.only(curves[places])))
+                if len(wins):
+                    is_plain[curves[places[wins]]] = False
+                    yield curves[places[wins]], rival.only(wins), scale
+    if len(kept := np.flatnonzero(is_plain)):
+        yield kept, plain.only(kept), LINEAR
+
+
+@np.errstate(all="ignore")
+def best_scales(choice: Choice, candidates: PolynomialCandidates, axis: Axis) -> list[Scale]:
+    """Return each curve's best scale of x under "auto", given its `choice` on the linear one."""
+    count = len(choice.picks)
+    if not (_has_zero(axis) and is_open_to_scales(choice)):
+        return [LINEAR] * count
+    sample = choice.sample
+    names: list[ScaleName] = (
+        ["sqrt"] if candidates.through_origin else ["log", "sqrt", "reciprocal"]
+    )
+    scales = np.full((1 + len(names), count), LINEAR)
+    risks, widths = np.full((2, *scales.shape), np.inf)
+    risks[0] = _risk(choice)
+    widths[0] = _width(choice)
+    expected = np.zeros(count, dtype=np.intp)
+    for place, name in enumerate(names, start=1):
+        for curves, scale in _by_scale(sample, partial(_named_scale, name)):
+            with suppress(InputError, NumericalError):
+                scaled = _on_scale(sample.only(curves), scale)
+                rival = Choice(scaled, candidates.score(scaled), "auto")
+                scales[place, curves] = scale
+                risks[place, curves] = _risk(rival)
+                widths[place, curves] = _width(rival)
+                if name == "log" and not scale.shift:
+                    # No fold tests the wide last gaps of x that spans decades, where a line sags.
+                    evenness = _evenness(sample.levels.only(curves).x, scale)
+                    is_as_simple = widths[place, curves] <= widths[0, curves]
+                    expected[curves[is_as_simple & (evenness > DILUTION_EVENNESS)]] = place
     dof = np.maximum((sample.levels.units - widths) / sample.levels.run_length, 1)
     handicap = SCALE_MARGIN * np.exp(SCALE_EVIDENCE / dof)
     handicap[expected, np.arange(count)] = 1.0
-    return [SCALES[best] for best in np.lexsort((widths, risks * handicap), axis=0)[0]]
+    best = np.lexsort((widths, risks * handicap), axis=0)[0]
+    return list(scales[best, np.arange(count)])
 
 
-def _risk_and_width(choice: Choice) -> tuple[Floats, Floats]:
-    widths = np.take(choice.scores.widths, choice.picks_by("auto"))
-    return choice.at_picks(choice.risks.total, "auto"), widths
+def _has_zero(axis: Axis) -> bool:
+    return axis.start is None and not axis.origin
 
 
-def _spans_decades(x: Floats) -> Flags:
-    linear, log = (np.diff(u).max(axis=-1, initial=0) / np.ptp(u, axis=-1) for u in (x, np.log(x)))
-    return np.asarray(linear > DILUTION_EVENNESS * log)
+def _risk(choice: Choice) -> Floats:
+    return choice.at_picks(choice.risks.total, "auto")
+
+
+def _width(choice: Choice) -> Indexes:
+    return np.take(choice.scores.widths, choice.picks_by("auto"))
+
+
+def _logarithm(levels: Floats, low: float, high: float) -> Scale | None:
+    """Return log |x| for x of one sign. If x includes zero, the least |x| above that is added."""
+    if low < 0 < high or len(levels) < MIN_LOG_LEVELS:
+        return None
+    sign = 1.0 if high > 0 else -1.0
+    if low != 0 != high:
+        return Scale("log", sign)
+    return Scale("log", sign, float(np.abs(levels).min(where=levels != 0, initial=np.inf)))
+
+
+def _named_scale(name: ScaleName, levels: Floats, low: float, high: float) -> Scale | None:
+    if name == "log":
+        return _logarithm(levels, low, high)
+    scale = Scale.for_values(name, levels)
+    return None if scale.refuses(np.array([low, high])).any() else scale
+
+
+@np.errstate(all="ignore")
+def _evenness(levels: Floats, scale: Scale) -> Floats:
+    """Return how many times narrower `scale` makes the widest gap, as a share of the range."""
+
+    def widest_share(x: Floats) -> Floats:
+        share: Floats = np.abs(x[..., 1:] - x[..., :-1]).max(axis=-1) / (x[..., -1] - x[..., 0])
+        return np.abs(share)
+
+    return widest_share(levels) / widest_share(scale.forward(levels))
+
+
+def _by_scale(
+    sample: Sample, scale_for: Callable[[Floats, float, float], Scale | None]
+) -> Iterator[tuple[Indexes, Scale]]:
+    """Yield the sets of curves to which `scale_for(levels, low, high)` gives the same scale."""
+    assert sample.ordered is not None
+    levels = sample.levels
+    x = sample.ordered.data.x
+    if not levels.is_padded:
+        if scale := scale_for(levels.x, x.item(0), x.item(-1)):
+            yield np.arange(len(levels.means)), scale
+        return
+    scales = list(map(scale_for, levels.x, x[:, 0].tolist(), x[:, -1].tolist()))
+    for curves in alike(scales):
+        if scale := scales[curves[0]]:
+            yield curves, scale
+
+
+def _in_first_folds(sample: Sample) -> Sample:
+    """Return `sample` in the folds that it had before any stretches of x replaced them."""
+    if not (sample.split.is_default and sample.split.serial):
+        return sample
+    levels = attrs.evolve(sample.levels, run_length=INDEPENDENT)
+    each = range(len(levels.means) if levels.is_padded else 1)
+    splits = [default_split(levels.only(np.array([curve]))) for curve in each]
+    return attrs.evolve(sample, levels=levels, split=Split.of_batch(splits))
 
 
 def _on_scale(sample: Sample, scale: Scale) -> Sample:
-    def ascending(x: Floats) -> Floats:
-        return -scale.forward(x) if scale.is_reversed else scale.forward(x)
+    """Return the same rows, in the same order and folds, with x on a `scale`."""
 
-    data = attrs.evolve(sample.dataset, x=ascending(sample.dataset.x))
-    return Sample(data, attrs.evolve(sample.levels, x=ascending(sample.levels.x)), sample.split)
+    def scaled(data: Dataset) -> Dataset:
+        return attrs.evolve(data, x=read_only(scale.forward(data.x)))
+
+    assert sample.ordered is not None
+    ordered = attrs.evolve(sample.ordered, data=scaled(sample.ordered.data))
+    levels = attrs.evolve(ordered.levels(), run_length=sample.levels.run_length)
+    if sample.split.is_default:
+        return Sample(ordered.data, levels, sample.split, ordered)
+    data = scaled(sample.dataset)
+    pairs = zip(sample.split.own or [sample.split], np.atleast_2d(data.x), strict=True)
+    split = Split.of_batch([with_extrapolating(own, x) for own, x in pairs])
+    return Sample(data, levels, split, ordered)

@@ -5,6 +5,7 @@ from typing import Any
 import attrs
 
 from polycv.core.crossval.choice import Choice
+from polycv.core.scales import LINEAR
 from polycv.inputs.points import Points, RowMap
 from polycv.models.candidates import AnyCandidates, Candidates, Model
 from polycv.models.formula.model import CurveFit
@@ -17,7 +18,7 @@ from polycv.pipeline.options import ChoiceOptions, FitOptions
 from polycv.pipeline.pilot import choose_reweighted
 from polycv.pipeline.prepare import choose_one, prepare
 from polycv.pipeline.reweight import Treated, treat
-from polycv.pipeline.scale import best_scales
+from polycv.pipeline.scale import best_scales, may_default_to_log, with_default_scale
 from polycv.results.comparison import Comparison
 from polycv.results.selection import Selection
 
@@ -70,16 +71,25 @@ def fit_one(
 
 def decide(points: Points, candidates: AnyCandidates, options: ChoiceOptions) -> Decision:
     """Choose a candidate, and the scale of x if that is open."""
-    decision = _decide_on_named_scales(points, candidates, options)
-    if options.fit.x_scale == "auto" and isinstance(candidates, PolynomialCandidates):
-        [scale] = best_scales(decision.choice, candidates, points.axis)
-        if scale != "linear":
-            options = attrs.evolve(options, fit=attrs.evolve(options.fit, x_scale=scale))
-            return _decide_on_named_scales(points, candidates, options)
-    return decision
+    plain = _decide_on_scales(points, candidates, options)
+    if options.fit.x_scale not in (None, "auto") or not isinstance(
+        candidates, PolynomialCandidates
+    ):
+        return plain
+    choice, scale = plain.choice, LINEAR
+    if options.fit.x_scale == "auto":
+        [scale] = best_scales(plain.choice, candidates, points.axis)
+    if scale.is_linear and may_default_to_log(candidates, points.axis):
+        [(_, choice, scale)] = with_default_scale(plain.choice, candidates)
+    if scale.is_linear:
+        return plain
+    if options.fit.x_scale is None and not options.fit.is_iterative:
+        return Decision(choice, plain.info.on_unasked_scale(scale))
+    scaled = attrs.evolve(options, fit=attrs.evolve(options.fit, chosen_x_scale=scale))
+    return _decide_on_scales(points, candidates, scaled)
 
 
-def _decide_on_named_scales(
+def _decide_on_scales(
     points: Points, candidates: AnyCandidates, options: ChoiceOptions
 ) -> Decision:
     data, info = prepare(points, options.fit)

@@ -19,7 +19,7 @@ FACTORS: dict[Factor, str] = {
 }
 OVERRIDES: dict[Cause, str] = {
     "white": "is the simplest that leaves no pattern in the residuals",
-    "correlated": "is the best once the correlation of the errors, such as a cycle, is modelled",
+    "correlated": "is the best once the correlation of the errors, such as a cycle, is allowed for",
     "closer": "fits far more closely than correlated noise would let it",
     "robust": "withstands the outliers, where the robust fit with a better score does not",
 }
@@ -51,6 +51,11 @@ def explain_choice(choice: Choice, names: Sequence[str]) -> str:
     else:
         reason = f"{chosen} has the lowest score, and nothing simpler is within {_margin(rule)}."
     return as_subject(reason)
+
+
+def explain_logarithm(variable: str) -> str:
+    """Return the reason why the default has left plain x for this `variable`."""
+    return f"Powers of {variable} have under half the expected error of plain powers."
 
 
 def as_subject(text: str) -> str:

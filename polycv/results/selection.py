@@ -18,7 +18,7 @@ from polycv.models.info import DataInfo, Note
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
 from polycv.models.view import ModelView
-from polycv.results.reason import explain_choice
+from polycv.results.reason import explain_choice, explain_logarithm
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -49,7 +49,7 @@ class Selection(Record, Reported, Generic[Chosen]):
     rule, reason : str
         The rule that chose, and why this degree won under it.
     x_scale : str
-        The scale of x, which matters if that was "auto".
+        The scale on which x was fitted, which is "log" if the default has chosen that.
     """
 
     model: Chosen
@@ -89,6 +89,9 @@ class Selection(Record, Reported, Generic[Chosen]):
         squares = read_only(choice.in_sample.squares[0])
         unit = extent.unit.item() / extent.least_sigma
         folds = candidates.describe_folds(sample.split)
+        reason = explain_choice(choice, [description.name for description in descriptions])
+        if info.x_scale_unasked:
+            reason += f" {explain_logarithm(info.x_scale.spell(info.names[0]))}"
         return cls(
             model=model,
             degree=degrees[choice.picks.item()],
@@ -97,7 +100,7 @@ class Selection(Record, Reported, Generic[Chosen]):
             standard_errors=arranged(choice.errors),
             fold_scores=arranged(scores.by_fold),
             rule=choice.rule,
-            reason=explain_choice(choice, [description.name for description in descriptions]),
+            reason=reason,
             x_scale=info.x_scale.name,
             descriptions=descriptions,
             picks=Lazy(lambda: tuple(degrees[choice.picks_by(rule).item()] for rule in RULES)),
@@ -186,6 +189,8 @@ class Selection(Record, Reported, Generic[Chosen]):
             rules = ", ".join(rule for rule, pick in self.picks.items() if pick == degree)
             table.append((str(degree), f"{score:.5g}", show_error(error), rules))
         title = f"Degree {self.degree}"
+        if (info := self.model._info).x_scale_unasked:
+            title += f" in {info.x_scale.spell(info.names[0])}"
         if forms := self._forms:
             cells = zip(table, ["form", *forms], strict=True)
             table = [(degree, form, *rest) for (degree, *rest), form in cells]

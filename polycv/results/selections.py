@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Floats, Indexes, read_only
 from polycv.core.crossval.choice import Rule
 from polycv.core.record import Record
-from polycv.errors import InputError, InputTypeError, warn_of_cancelling
+from polycv.core.scales import Scale
+from polycv.errors import InputError, InputTypeError, unasked_logarithm, warn_of_cancelling
 from polycv.inputs.options import read_integer
 from polycv.inputs.points import Points
 from polycv.inputs.tables import Curves
@@ -90,6 +91,7 @@ class Selections(Record, Reported):
     rule: Rule
     _curves: Curves
     _reasons: tuple[tuple[int, str], ...]
+    _is_scale_unasked: bool
     _polynomials: Polynomials = attrs.field(eq=False)
     # Each curve's batch, or -1, and its place in that batch.
     _places: Indexes = attrs.field(eq=False)
@@ -99,10 +101,12 @@ class Selections(Record, Reported):
     def of(
         cls,
         curves: Curves,
-        listed: tuple[int, ...] | None,
-        rule: Rule,
         batches: Sequence[ChosenTogether],
         failures: Mapping[int, str],
+        *,
+        listed: tuple[int, ...] | None,
+        rule: Rule,
+        is_scale_unasked: bool,
     ) -> Self:
         """Gather the `batches` into flat arrays. No curve is in two of them."""
         count = len(curves.names)
@@ -116,17 +120,18 @@ class Selections(Record, Reported):
             figures[:, members[:, None], columns] = batch.figures
         scores, errors = read_only(figures.reshape(2, *curves.shape, len(every)))
         return cls(
-            degree.reshape(curves.shape),
-            every,
-            scores,
-            errors,
-            curves.dropped.reshape(curves.shape),
-            rule,
-            curves,
-            tuple(sorted(failures.items())),
-            Polynomials.gather([(batch.members, batch.polynomials) for batch in batches], count),
-            places,
-            tuple(batch.details for batch in batches),
+            degree=degree.reshape(curves.shape),
+            candidates=every,
+            scores=scores,
+            standard_errors=errors,
+            dropped=curves.dropped.reshape(curves.shape),
+            rule=rule,
+            curves=curves,
+            reasons=tuple(sorted(failures.items())),
+            is_scale_unasked=is_scale_unasked,
+            polynomials=Polynomials.gather([(b.members, b.polynomials) for b in batches], count),
+            places=places,
+            details=tuple(batch.details for batch in batches),
         )
 
     @property
@@ -150,8 +155,23 @@ class Selections(Record, Reported):
         return self._curves.as_given(self._curves.y) - self.fitted
 
     @property
+    def x_scale(self) -> NDArray[np.str_]:
+        """The scale on which each curve's x was fitted."""
+        names = [x_scale.name for x_scale, _ in self._polynomials.scales]
+        return np.reshape(names, self.degree.shape)
+
+    @property
     def coefficients(self) -> Floats:
         """Each curve's coefficients of 1, x, x² and so on along a last axis, padded with zeros."""
+        self._check_plain_x("coefficients")
+        return self._powers()
+
+    def _check_plain_x(self, figures: str) -> None:
+        """Refuse bare `figures` if the default has put some curves on a scale of x."""
+        if self._is_scale_unasked and (count := np.count_nonzero(self.x_scale != "linear")):
+            raise unasked_logarithm(f"{count:,} of the {len(self):,} curves are", "log(x)", figures)
+
+    def _powers(self) -> Floats:
         shift, has_fit = self._curves.shared.axis.shift, self.degree.ravel() >= 0
         coefficients, is_precise, may_cancel = self._polynomials.powers(float(shift))
         coefficients[~has_fit] = np.nan
@@ -161,7 +181,7 @@ class Selections(Record, Reported):
             coefficients[curve, : len(exact)] = list(map(rounded, exact))
         if lost := np.count_nonzero(may_cancel):
             finding = f"the coefficients of {lost:,} curves can miss their fits"
-            warn_of_cancelling(finding, "use fitted or each curve's model")
+            warn_of_cancelling(finding, "use fitted or each curve's model", stacklevel=3)
         return coefficients.reshape(*self.degree.shape, -1)
 
     def table(self) -> Columns:
@@ -170,7 +190,8 @@ class Selections(Record, Reported):
         Returns
         -------
         dict of str to ndarray
-            Columns, from which pandas and polars make a frame.
+            Columns, from which pandas and polars make a frame. "variable" names what the
+            coefficients are powers of, such as x or log(x).
 
         Examples
         --------
@@ -181,7 +202,7 @@ class Selections(Record, Reported):
         degree, reasons = self.degree.flatten(), dict(self._reasons)
         scores = self.scores.reshape(len(self), len(self.candidates))
         chosen = scores.sum(axis=1, where=np.equal.outer(degree, self.candidates))
-        coefficients = self.coefficients.reshape(len(self), -1).T
+        coefficients = self._powers().reshape(len(self), -1).T
         return {
             "name": _as_column(self.names),
             "degree": degree,
@@ -189,6 +210,7 @@ class Selections(Record, Reported):
             "dropped": self.dropped.flatten(),
             "score": np.where(degree < 0, np.nan, chosen),
             **{f"c{power}": column for power, column in enumerate(coefficients)},
+            "variable": np.array(self._variables),
             "notes": np.array([", ".join(kinds) for kinds in self._kinds_of_notes]),
             "failure": np.array([reasons.get(curve, "") for curve in range(len(self))]),
         }
@@ -261,6 +283,12 @@ class Selections(Record, Reported):
         return details.result(place, self._curves.points(np.array([curve])))
 
     @cached_property
+    def _variables(self) -> list[str]:
+        scales = [x_scale for x_scale, _ in self._polynomials.scales]
+        spelled = {scale: scale.spell(self._curves.shared.names[0]) for scale in set(scales)}
+        return [spelled[scale] for scale in scales]
+
+    @cached_property
     def _by_name(self) -> dict[Hashable, list[int]]:
         places: dict[Hashable, list[int]] = {}
         for place, name in enumerate(self.names):
@@ -282,6 +310,8 @@ class Selections(Record, Reported):
             examples = ", ".join(str(self.names[curve]) for curve in members[:EXAMPLES])
             table.append((str(degree) if degree >= 0 else "failed", f"{len(members):,}", examples))
         remarks = []
+        for name, curves in Counter(self.x_scale[self.x_scale != "linear"].tolist()).items():
+            remarks.append(f"{curves:,} are polynomials in {Scale(name).spell('x')}.")
         if counts := Counter(kind for kinds in self._kinds_of_notes for kind in kinds):
             listed = ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common())
             remarks.append(f"Notes: {listed}. Each curve's own result has their text.")
