@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
+import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes, dots, subdivide, thinned
@@ -273,7 +274,9 @@ def _outliers(
 ) -> Found:
     """Yield the curves with outlying rows. `labels` and `widths` are those of the `fitted` ones."""
     is_suspect = may_have_outliers(ordered.data, levels, fitted, widths)
-    is_remote = far_in_x(levels)
+    # A logarithm that the default chose must not hide a slip in the caller's own x.
+    own_x = info.x_scale.back(levels.x) if info.x_scale_unasked else levels.x
+    is_remote = far_in_x(attrs.evolve(levels, x=own_x))
     for curve in np.flatnonzero(is_suspect | is_remote.any(axis=1)).tolist():
         remarks, own = [], ordered.only(np.array([curve]))
         simpler = candidates.simpler(labels[curve])
