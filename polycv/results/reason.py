@@ -19,7 +19,9 @@ FACTORS: dict[Factor, str] = {
 }
 OVERRIDES: dict[Cause, str] = {
     "white": "is the simplest that leaves no pattern in the residuals",
-    "correlated": "is the best once the correlation of the errors, such as a cycle, is allowed for",
+    "correlated": (
+        "is the best under correlated errors, such as a cycle, which its intervals allow for"
+    ),
     "closer": "fits far more closely than correlated noise would let it",
     "robust": "withstands the outliers, where the robust fit with a better score does not",
 }

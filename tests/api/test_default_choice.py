@@ -51,7 +51,14 @@ def test_ryegrass_stays_near_its_plateau():
 @pytest.mark.parametrize("run", range(1, 12))
 def test_dnase_only_rises(run):
     table = reference.table("dnase").query(f"run == {run}")
-    assert (np.diff(over_the_range(select_degree(table.conc, table.density), table.conc)) > 0).all()
+    plain = select_degree(table.conc, table.density, x_scale="linear")
+    assert (np.diff(over_the_range(plain, table.conc)) > 0).all()
+    # In log(x) the curve may dip between the two lowest standards, and then says so.
+    default = select_degree(table.conc, table.density)
+    second_lowest = np.unique(table.conc)[1]
+    assert (np.diff(default.model(np.linspace(second_lowest, table.conc.max(), 200))) > 0).all()
+    dips = default.model.derivative()(table.conc.min()) < 0
+    assert dips == ("not-monotone" in [note.kind for note in default.notes])
 
 
 def test_concrete_stays_within_its_data():

@@ -160,7 +160,7 @@ def test_the_penalty_for_swings_is_needed(monkeypatch):
     regrets = [panel.regrets(*case) for case in cases]
 
     def regret():
-        degrees = (select_degree(x, y).degree for x, y, _ in cases)
+        degrees = (select_degree(x, y, x_scale="linear").degree for x, y, _ in cases)
         return np.exp(np.mean([np.log(r[d]) for r, d in zip(regrets, degrees, strict=True)]))
 
     with_it = regret()

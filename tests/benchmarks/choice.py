@@ -14,16 +14,17 @@ CASES_PER_JOB = 40
 
 
 def choices(x, y):
-    """The default's result, and each rival's degree. Those use scikit-learn's five folds."""
-    result, top = select_degree(x, y), min(10, len(np.unique(x)) - 2)
-    rival = select_degree(x, y, folds=KFold(5), rule="min")
+    """The default's result in plain x, and each rival's degree on scikit-learn's five folds."""
+    result = select_degree(x, y, x_scale="linear")
+    top = min(10, len(np.unique(x)) - 2)
+    rival = select_degree(x, y, folds=KFold(5), rule="min", x_scale="linear")
     table = select_degree(x, y, range(top + 1), folds=len(x)).table()
     terms = table["degree"] + 2
     small_sample = 2 * terms * (terms + 1) / np.maximum(len(x) - terms - 1, 1e-9)
     return result, {
         "polycv's default": result.degree,
         "scikit-learn's rule": rival.degree,
-        "the same, shuffled": select_degree(x, y, folds=5, rule="min").degree,
+        "the same, shuffled": select_degree(x, y, folds=5, rule="min", x_scale="linear").degree,
         "AICc": (table["aic"] + small_sample).argmin(),
         "BIC": table["bic"].argmin(),
     }

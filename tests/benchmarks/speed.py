@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 from numpy.testing import assert_allclose
 
 from polycv import cv_degree, select_degree
@@ -46,3 +47,14 @@ def main():
         rivals = (partial(peer, x, y, range(11), 10, 0) for peer in PEERS)
         ours, *theirs = race(partial(select_degree, x, y), *rivals)
         row(f"{n:,}", ms(ours), *(ratio(t / ours) for t in theirs))
+
+    heading("Points", 'Default over `x_scale="linear"`, even x', "skewed x")
+    for n in (24, 300, 10_000, 1_000_000):
+        x, y = wave(n)
+        skewed = np.exp(3 * x)
+        cells = []
+        for points, most in ((x + 2, y), None), ((skewed, x + y / 10), 2):
+            calls = (partial(select_degree, *points, x_scale=scale) for scale in (None, "linear"))
+            default, plain = race(*calls)
+            cells.append(ratio(default / plain, at_most=most))
+        row(f"{n:,}", *cells)

@@ -149,8 +149,8 @@ def test_damaged_and_newer_json():
     for bad in spoiled:
         with pytest.raises(PolycvError, match=r"damaged|JSON itself"):
             Polynomial.from_json(bad)
-    with pytest.raises(InputError, match=r"version 4.*upgrade"):
-        Polynomial.from_json('{"format": 4}')
+    with pytest.raises(InputError, match=r"version 99.*upgrade"):
+        Polynomial.from_json('{"format": 99}')
 
 
 def test_an_excel_cell_may_be_on_another_sheet():

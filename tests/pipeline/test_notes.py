@@ -51,7 +51,7 @@ def test_correlated_residuals():
 
 def test_dominant_folds():
     x, y = simulate.saturating(RANDOM(0))
-    ruled = select_degree(x, y, folds=LeaveOneOut(), rule="paired")
+    ruled = select_degree(x, y, folds=LeaveOneOut(), rule="paired", x_scale="linear")
     assert (ruled.degree, "dominant-folds" in kinds(ruled)) == (0, True)
     assert select_degree(x, y, folds=LeaveOneOut()).model.r_squared > 0.9
 
@@ -86,7 +86,8 @@ def test_real_data(name, expected):
 
 def test_a_thermistor_needs_a_logarithm():
     t, r = reference.columns("real/ntc_103at.csv")
-    assert 'x_scale="log"' in message(select_degree(r, t), "scale")
+    assert 'x_scale="log"' in message(select_degree(r, t, x_scale="linear"), "scale")
+    assert np.abs(select_degree(r, t).residuals).max() < 0.1
 
 
 def test_notes_reach_the_model_and_its_json():

@@ -208,7 +208,7 @@ def test_outliers_are_the_callers_rows(outlier):
 )
 def test_the_remedy_of_a_note_helps(kind, remedy, name, columns):
     x, y = reference.columns(f"real/{name}.csv")[columns]
-    before, after = select_degree(x, y), select_degree(x, y, **remedy)
+    before, after = select_degree(x, y, x_scale="linear"), select_degree(x, y, **remedy)
     [note] = [note for note in before.notes if note.kind == kind]
     assert next(iter(remedy)) in note.message
     assert kind not in [note.kind for note in after.notes]

@@ -63,3 +63,9 @@ def test_a_surface_of_format_3_with_slopes_by_category():
     assert model.terms == ("1", "kind v", "a", "a*kind v")
     assert model.interval({"a": 1, "kind": "v"}) == pytest.approx((3.98466996, 4.03234307))
     assert model({"a": 1, "kind": "w"}, unseen="average") == pytest.approx(3, rel=0.02)
+
+
+def test_a_shifted_logarithm_of_format_4():
+    model = Polynomial.from_json(stored("format_4_logarithm"))
+    assert model.table()["term"][1] == "log(x + 1)"
+    assert model.interval(400) == pytest.approx((1.9234696, 1.988515))
