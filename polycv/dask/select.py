@@ -31,10 +31,10 @@ from polycv.pipeline.options import ChoiceOptions, fit_options
 from polycv.pipeline.prepare import prepare
 from polycv.pipeline.reweight import Treated
 from polycv.pipeline.scale import (
-    halves_risk,
     is_open_to_scales,
     logarithm_to_try,
     may_default_to_log,
+    replaces_plain,
 )
 from polycv.pipeline.select import Decision, conclude, select
 from polycv.results.selection import Selection
@@ -193,7 +193,7 @@ def _with_default_scale(
     reader = attrs.evolve(rows.tasks.reader, options=fit)
     scaled, info = _survey(rows.partitions, reader, rows.tasks.plan, plain.info.names)
     rival = _decide(Weighted.read(scaled, candidates), info, options)
-    return rival if halves_risk(rival.choice, plain.choice).item() else plain
+    return rival if replaces_plain(rival.choice, plain.choice).item() else plain
 
 
 def _read_plan(folds: Hashed | SupportsIndex | None) -> Hashed | None:

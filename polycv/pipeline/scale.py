@@ -14,6 +14,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.default import default_split, with_extrapolating
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import INDEPENDENT
+from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE
 from polycv.core.scales import LINEAR, Scale, ScaleName
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.axis import Axis
@@ -26,6 +27,8 @@ MIN_LOG_EVENNESS = 1.5
 # It replaces plain x if it divides the risk by more than this. About one true polynomial in a
 # thousand then leaves plain x.
 MIN_LOG_GAIN = 2.0
+# Any lower risk will do if plain x needs a degree above 10, with this many times the coefficients.
+STRAINED_WIDTH = 1.5
 # Under "auto", a rival's risk is multiplied by this, so a near tie keeps the expected scale.
 SCALE_MARGIN = 1.02
 # A rival scale's risk is also multiplied by `exp(SCALE_EVIDENCE / dof)`, as chance gains more on
@@ -51,10 +54,15 @@ def is_open_to_scales(choice: Choice) -> bool:
     return choice.override is None or choice.override.cause != "correlated"
 
 
-def halves_risk(rival: Choice, plain: Choice) -> Flags:
-    """Mark the curves whose `rival` choice on a logarithm should replace the `plain` one."""
+def replaces_plain(rival: Choice, plain: Choice) -> Flags:
+    """Mark the curves whose `rival` choice on a logarithm should replace the `plain` one.
+
+    Plain x has also failed if it kept up only by a degree far above the logarithm's.
+    """
+    is_strained = _width(plain) > np.maximum(DEFAULT_TOP_DEGREE + 1, STRAINED_WIDTH * _width(rival))
+    gain = np.where(is_strained, 1.0, MIN_LOG_GAIN)
     units = np.square(rival.scores.unit / plain.scores.unit)  # they differ if the weights do
-    return _risk(rival) * units * MIN_LOG_GAIN < _risk(plain)
+    return _risk(rival) * units * gain < _risk(plain)
 
 
 def with_default_scale(
@@ -67,7 +75,7 @@ def with_default_scale(
         with suppress(InputError, NumericalError):  # float64 may merge x that differ little
             sample = _on_scale(_in_first_folds(plain.sample.only(curves)), scale)
             for places, rival in choose(candidates, sample, plain.rule):
-                wins = np.flatnonzero(halves_risk(rival, plain.only(curves[places])))
+                wins = np.flatnonzero(replaces_plain(rival, plain.only(curves[places])))
                 if len(wins):
                     is_plain[curves[places[wins]]] = False
                     yield curves[places[wins]], rival.only(wins), scale

@@ -57,7 +57,7 @@ def explain_choice(choice: Choice, names: Sequence[str]) -> str:
 
 def explain_logarithm(variable: str) -> str:
     """Return the reason why the default has left plain x for this `variable`."""
-    return f"Powers of {variable} have under half the expected error of plain powers."
+    return f"Powers of {variable} follow the points far better than plain powers, term for term."
 
 
 def as_subject(text: str) -> str:

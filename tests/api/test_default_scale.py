@@ -93,6 +93,13 @@ def test_auto_accepts_the_shifted_logarithm(options):
     assert_allclose(accepted.coefficients[:2], [0, 1], atol=0.1)
 
 
+def test_a_few_powers_of_the_logarithm_beat_dozens_of_plain_ones():
+    u = np.random.default_rng(0).uniform(-3, 3, 2000)
+    y = np.random.default_rng(1).normal(u, 0.1)
+    assert select_degree(np.exp(u), y, x_scale="linear").degree > 10
+    assert select_degree(np.exp(u), y).degree == 1
+
+
 def test_no_scale_follows_a_cycle():
     x = np.linspace(0, 10, 520)
     for seed in range(3):
