@@ -125,7 +125,8 @@ class Pooled:
             [np.arange(n) < k for n, k in zip(repeats, singles, strict=True)]
         )
         counts = np.where(is_single, 1.0, ((sizes - singles) / np.maximum(others, 1))[level])
-        # Each level's folds must count for its share of the replicates.
+        # A fold's error is divided by `tested`. With (the level's share of the folds) / (its share
+        # of the replicates), the mean over the folds is that over all the replicates.
         tested = np.ones(len(level))
         tested[is_single] = (singles / singles.sum())[level[is_single]] / shares[level[is_single]]
         folds = Folds((~is_single).argsort(kind="stable"), np.arange(singles.sum() + 1))

@@ -3,6 +3,7 @@
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import attrs
@@ -56,6 +57,11 @@ class Description:
     extends_previous: bool = True
 
 
+@cache
+def _describe_degree(degree: int) -> Description:
+    return Description(f"degree {degree}", degree)
+
+
 class Candidates(Scoring[ScoredT], Generic[Model, FitT, ScoredT]):
     """Models of one kind, each known by a label such as its degree.
 
@@ -92,7 +98,7 @@ class Candidates(Scoring[ScoredT], Generic[Model, FitT, ScoredT]):
 
     def describe(self, scored: ScoredT) -> list[Description]:
         """Describe each label of `scored`, in the order of its scores."""
-        return [Description(f"degree {label}", label) for label in scored.scores.labels]
+        return list(map(_describe_degree, scored.scores.labels))
 
     def describe_folds(self, split: Split) -> str:
         """Name the folds on which `score` tests these candidates, when it is given `split`."""

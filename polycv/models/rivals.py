@@ -57,18 +57,21 @@ class Rivals(Candidates[Model, LeastSquares, Joined]):
     def reconsider(self, choice: Choice[Joined], sample: Sample) -> Choices[Joined]:
         """Let the kind of the winner under "auto" revise the choice among its own candidates."""
         by_auto = Choice(choice.sample, choice.scored, "auto", known_picks=choice.picks_by("auto"))
-        kind, own = self.narrowed(by_auto)
-        [(curves, revised)] = kind.reconsider(own, sample)
+        [winner] = by_auto.labels
+        kind, within_kind = self.narrowed(by_auto)
+        [(curves, revised)] = kind.reconsider(within_kind, sample)
         if revised.override is None:
             return [(curves, choice)]
-        if revised.sample is not own.sample:
+        if revised.sample is not choice.sample:
+            # The kind went back from stretches to the first folds, so all the rivals must too.
             choice = Choice(revised.sample, self.score(revised.sample), choice.rule)
-            if not self._is_same_kind(by_auto.labels[0], _label_by_auto(choice)):
+            if not self._is_same_kind(winner, _label_by_auto(choice)):
                 return [(curves, choice)]  # on these folds, another kind is better still
+        # The kind names its new winner by its own label, which several rivals may share.
         raised = [
             place
             for place, member in choice.scored.members.items()
-            if self._is_same_kind(by_auto.labels[0], place) and member.label == revised.labels[0]
+            if self._is_same_kind(winner, place) and member.label == revised.labels[0]
         ]
         return [(curves, choice.overruled("auto", raised[:1], revised.override.cause))]
 
@@ -117,7 +120,10 @@ def _label_by_auto(choice: Choice[Joined]) -> int:
 
 
 def _score_kind(kind: AnyCandidates, labels: set[int], sample: Sample) -> dict[int, Member | str]:
-    """Return each label's scores, or why it has none. A failure is put down to the most complex."""
+    """Return each label's scores, or why it has none.
+
+    If scoring fails, the highest label gets the error, and the others are scored without it.
+    """
     outcomes: dict[int, Member | str] = {}
     remaining = sorted(labels)
     while remaining:

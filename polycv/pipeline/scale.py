@@ -148,14 +148,19 @@ def _named_scale(name: ScaleName, levels: Floats, low: float, high: float) -> Sc
 
 
 @np.errstate(all="ignore")
-def _evenness(levels: Floats, scale: Scale) -> Floats:
-    """Return how many times narrower `scale` makes the widest gap, as a share of the range."""
+def _evenness(levels: Floats, logarithm: Scale) -> Floats:
+    """Return how many times narrower a `logarithm` makes the widest gap, as a share of the range.
 
-    def widest_share(x: Floats) -> Floats:
-        share: Floats = np.abs(x[..., 1:] - x[..., :-1]).max(axis=-1) / (x[..., -1] - x[..., 0])
-        return np.abs(share)
-
-    return widest_share(levels) / widest_share(scale.forward(levels))
+    A gap in logarithms is the logarithm of a ratio, so only the largest ratio needs one.
+    """
+    sizes = levels if logarithm.sign > 0 else -levels[..., ::-1]
+    sizes = sizes + logarithm.shift if logarithm.shift else sizes
+    below, above = sizes[..., :-1], sizes[..., 1:]
+    least, greatest = sizes.T[0], sizes.T[-1]
+    plain_share = np.maximum.reduce(above - below, axis=-1) / (greatest - least)
+    log_share = np.log(np.maximum.reduce(above / below, axis=-1)) / np.log(greatest / least)
+    evenness: Floats = plain_share / log_share
+    return evenness
 
 
 def _by_scale(

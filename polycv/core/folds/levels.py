@@ -1,7 +1,7 @@
 """The rows in order of x, gathered into levels. A level is the set of rows with one x."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import attrs
@@ -139,10 +139,9 @@ class Levels:
     def _widest_gaps(self) -> Indexes:
         """The levels after which the widest gaps open, widest first. Of equal ones, the outer."""
         gaps = np.abs(self.x[..., 1:] - self.x[..., :-1])
-        from_middle = np.abs(np.arange(gaps.shape[-1]) / max(gaps.shape[-1] - 1, 1) - 0.5)
-        shortfalls = -gaps * (1 + OUTER_GAP_BONUS * from_middle)
-        if self.is_padded or len(shortfalls) <= MAX_PROBES:
-            return shortfalls.argsort()
+        if self.is_padded or len(gaps) <= MAX_PROBES:
+            return (gaps * -_outer_bonus(gaps.shape[-1])).argsort()
+        shortfalls = np.negative(gaps, out=gaps)
         widest = shortfalls.argpartition(MAX_PROBES)[:MAX_PROBES]
         return widest[shortfalls[widest].argsort()]
 
@@ -254,6 +253,11 @@ class Ordered:
             x, y = _at_cluster_centres(data.x, y, weights, starts)
         totals, means, squares = pool(y, weights, starts)
         return x, totals, means, squares.sum(axis=1)
+
+
+@lru_cache(maxsize=32)
+def _outer_bonus(count: int) -> Floats:
+    return read_only(1 + OUTER_GAP_BONUS * np.abs(np.linspace(-0.5, 0.5, count)))
 
 
 def level_starts(x: Floats) -> Indexes:
