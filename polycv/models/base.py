@@ -111,16 +111,41 @@ class FittedModel(Record, Reported):
         lower, upper = self._band(points, level, new)
         return shaped(lower, shape), shaped(upper, shape)
 
-    def table(self) -> Columns:
-        """List the coefficients, with their standard errors and 95% intervals.
+    @np.errstate(all="ignore")
+    def stderr_at(self, x: Any) -> Any:
+        """Give the standard uncertainty of the model's value."""
+        points, shape = self._read_x(x)
+        scaled = self._scaled
+        values, errors = scaled.errors(scaled.info.x_scale.forward(points), self._noise, None)
+        y_scale = scaled.info.y_scale
+        return shaped(errors / np.abs(y_scale.slope(y_scale.back(values))), shape)
+
+    def table(self, level: float = 0.95) -> Columns:
+        """List the coefficients, with their standard errors and intervals.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The probability that an interval holds the true value.
 
         Returns
         -------
         dict of ndarray
             The columns "term", "value", "standard_error", "lower" and "upper".
+
+        Raises
+        ------
+        InputError
+            If the noise is unknown, as with no residual degrees of freedom.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> fit([1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9], 1).table(0.9)["lower"].round(2).tolist()
+        [-0.35, 1.79]
         """
         terms, values, errors = self._estimates()
-        half = self._quantile(0.95, self._stderr_allowance) * errors
+        half = self._quantile(level, self._stderr_allowance) * errors
         return {
             "term": np.array(terms),
             "value": values.copy(),
@@ -312,6 +337,12 @@ class FittedModel(Record, Reported):
         if info.loss != "squared":
             aside = name_rows(self.outliers) if len(self.outliers) else "no rows"
             lines.append(f"The {info.loss} loss set {aside} aside.")
+        if findings := self._stderr_allowance.findings:
+            option = 'weighting="even"' if info.noise is None else 'sigma with weighting="even"'
+            lines.append(
+                f"Standard errors allow for {' and '.join(findings)}; "
+                f"{option} gives the textbook's."
+            )
         return [*lines, *map(str, self.notes)]
 
     def _describe_noise(self) -> str:

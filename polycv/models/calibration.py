@@ -119,6 +119,39 @@ class Calibration(FittedModel):
         return super().interval(x, kind, level, sigma)
 
     @overload
+    def stderr_at(self, x: Scalar | Time) -> float: ...
+    @overload
+    def stderr_at(self, x: Values | Table | ArrayLike) -> Floats: ...
+    def stderr_at(self, x: object) -> Any:
+        """Give the standard uncertainty of the model's value, as in section H.3 of the GUM.
+
+        It allows for all that the confidence `interval` does. From a scale of y it is carried back
+        to first order.
+
+        Parameters
+        ----------
+        x : scalar or array_like
+            Numbers, dates or durations, like the fit's. A missing x gives NaN.
+
+        Returns
+        -------
+        float or ndarray
+            The uncertainties, in the units of y and the shape of `x`.
+
+        Raises
+        ------
+        InputError
+            If the noise is unknown, as with no residual degrees of freedom.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> round(fit([1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9], 1).stderr_at(2.5), 3)
+        0.063
+        """
+        return super().stderr_at(x)
+
+    @overload
     def invert(
         self,
         readings: Scalar | None,

@@ -100,7 +100,7 @@ class FitContext(Record):
 
     `allowance` and `notes` may each be given as a function of no arguments, to be run on first use.
     `outliers` are the caller's row numbers. `points` are absent for stored and partitioned data.
-    A `stderr_allowance` keeps standard errors the textbook ones, whatever intervals allow for.
+    Only a stored model can have a `stderr_allowance`, which keeps the standard errors that it had.
     """
 
     info: DataInfo

@@ -22,7 +22,7 @@ from polycv.inputs.tables import Curves
 from polycv.models.info import DataInfo
 from polycv.models.polynomial.batch import Polynomials
 from polycv.models.polynomial.candidates import PolynomialCandidates
-from polycv.pipeline.notes import find_notes
+from polycv.pipeline.describe import notes_on_batch
 from polycv.pipeline.options import ChoiceOptions
 from polycv.pipeline.prepare import arrange, planned_split, prepare
 from polycv.pipeline.scale import may_default_to_log, with_default_scale
@@ -227,7 +227,7 @@ class _Unfinished:
         counts = np.broadcast_to(self.choice.sample.levels.rows, len(kinds)).tolist()
         for places in alike(counts):
             rows = RowMap(counts[places[0]])
-            found = find_notes(self.choice.only(places), self.candidates, self.info, rows)
+            found = notes_on_batch(self.choice.only(places), self.candidates, self.info, rows)
             for place, notes in zip(places.tolist(), found, strict=True):
                 kinds[place] += dict.fromkeys(note.kind for note in notes)
         return kinds

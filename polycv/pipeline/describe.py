@@ -4,16 +4,17 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import attrs
+import numpy as np
 
 from polycv.core.arrays import NO_ROWS, Indexes
 from polycv.core.crossval.choice import Choice
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
-from polycv.core.noise.residuals import Residuals, describe_noise
+from polycv.core.noise.residuals import Residuals, describe_noise, screen_batch
 from polycv.core.record import Lazy
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import AnyCandidates
-from polycv.models.info import DataInfo, FitContext
-from polycv.pipeline.notes import find_notes, notes_on_given
+from polycv.models.info import DataInfo, FitContext, Note
+from polycv.pipeline.notes import Noise, find_notes, leaves_noise, note_on_spread, notes_on_given
 from polycv.pipeline.reweight import Treated
 
 # Gives a fit's residuals, where the rows are not in memory, and is None otherwise.
@@ -23,17 +24,16 @@ Pooler: TypeAlias = Callable[[LeastSquares], Residuals] | None
 def describe_given(
     treated: Treated, rows: RowMap | None, candidates: AnyCandidates, label: int
 ) -> FitContext:
-    """Describe the fit of a candidate that the caller named. Its standard errors stay textbook.
+    """Describe the fit of a candidate that the caller named.
 
     With no `rows`, as for a loser of a comparison, it has no notes on its data.
     """
-    noise = Lazy[Allowance](lambda: _noise(treated, None))
+    noise = Lazy[Noise](lambda: _noise(treated, None))
     return FitContext(
         treated.info,
-        lambda: noise().joined(treated.allowance),
+        lambda: noise().allowance.joined(treated.allowance),
         lambda: notes_on_given(treated, noise(), candidates, label, rows) if rows else (),
         _outlier_numbers(treated, rows),
-        stderr_allowance=treated.allowance,
     )
 
 
@@ -45,29 +45,49 @@ def describe_chosen(
     scored_as: DataInfo,
     pool: Pooler,
 ) -> FitContext:
-    """Describe the winner of one curve's `choice`, whose uncertainties all allow for its noise."""
+    """Describe the winner of one curve's `choice`."""
+    noise = Lazy[Noise](lambda: Noise() if choice.is_exact[0] else _noise(treated, pool))
 
     def allowance() -> Allowance:
         if treated.info.even or choice.is_exact[0]:
             return treated.allowance
         omitted = candidates.omitted(choice, treated.fit) if len(choice.scores.labels) > 1 else None
-        return attrs.evolve(_noise(treated, pool).joined(treated.allowance), omitted=omitted)
+        return attrs.evolve(noise().allowance.joined(treated.allowance), omitted=omitted)
 
-    return FitContext(
-        treated.info,
-        allowance,
-        lambda: find_notes(choice, candidates, scored_as, rows)[0],
-        _outlier_numbers(treated, rows),
-    )
+    def notes() -> tuple[Note, ...]:
+        [found] = find_notes(choice, candidates, scored_as, rows)
+        return found + noise().notes if leaves_noise(choice) else found
+
+    return FitContext(treated.info, allowance, notes, _outlier_numbers(treated, rows))
+
+
+def notes_on_batch(
+    choice: Choice, candidates: AnyCandidates, info: DataInfo, rows: RowMap
+) -> list[tuple[Note, ...]]:
+    """Return the notes that each curve's own model has. Only suspects need a closer look."""
+    notes = find_notes(choice, candidates, info, rows)
+    if info.even or info.absolute_sigma or not leaves_noise(choice):
+        return notes
+    assert choice.sample.ordered is not None
+    suspected = screen_batch(choice.sample.ordered, choice.fitted, choice.widths, info.y_scale)
+    for curve in np.flatnonzero(suspected.uneven & ~choice.is_exact).tolist():
+        own = choice.only(np.array([curve]))
+        fit = candidates.fit(own.scored, own.labels[0])
+        notes[curve] += _noise(Treated(fit, own.sample.dataset, info), None).notes
+    return notes
 
 
 def _outlier_numbers(treated: Treated, rows: RowMap | None) -> Indexes:
     return rows.numbers(treated.outliers) if rows and len(treated.outliers) else NO_ROWS
 
 
-def _noise(treated: Treated, pool: Pooler) -> Allowance:
+def _noise(treated: Treated, pool: Pooler) -> Noise:
     fit, info = treated.fit, treated.info
     if info.even:
-        return Allowance()
+        return Noise()
     residuals = pool(fit) if pool else Residuals.of(fit, treated.inliers)
-    return describe_noise(fit, residuals, info.y_scale, info.absolute_sigma)
+    allowance = describe_noise(fit, residuals, info.y_scale, info.absolute_sigma)
+    if allowance.spread is None:
+        return Noise(allowance)
+    y = info.y_scale.back(residuals.fitted)
+    return Noise(allowance, (note_on_spread(allowance.spread, residuals.levels.x, y, info),))

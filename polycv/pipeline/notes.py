@@ -12,11 +12,16 @@ from polycv.core.crossval.choice import Choice
 from polycv.core.folds.default import MIN_SERIAL_LEVELS
 from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS, Levels, Ordered, parts_neighbours
 from polycv.core.lstsq.uncertainty import Allowance
-from polycv.core.noise.dependence import LACK_OF_FIT_P, MIN_CORRELATION_Z, lack_of_fit
+from polycv.core.noise.dependence import (
+    LACK_OF_FIT_P,
+    MIN_CORRELATION_Z,
+    lack_of_fit,
+    means_fit_closely,
+)
 from polycv.core.noise.loss import rank_scores
 from polycv.core.noise.outliers import far_in_x, far_in_y, may_have_outliers
 from polycv.core.noise.residuals import is_exact
-from polycv.core.noise.weighting import noise_ratios
+from polycv.core.noise.weighting import Spread
 from polycv.core.scales import Scale
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import AnyCandidates
@@ -35,8 +40,10 @@ Found: TypeAlias = Iterator[tuple[int, Note]]
 FAR_BETTER = 10
 # Residuals with this correlation between neighbours look like a curve of their own.
 SMOOTH_CORRELATION = 0.85
-# A larger ratio of noise than this comes from points that fit exactly, and its size means little.
-MAX_STATED_RATIO = 1e4
+# A smaller ratio of noise than this is written with a decimal.
+MIN_WHOLE_RATIO = 3.0
+# Weights by y are the remedy for a spread if this share of its logarithm lies along |y|.
+MIN_SHARE_ALONG_Y = 0.75
 # A true sigma gets the note on chi-squared in this share of data sets.
 CHI_SQUARED_P = 0.002
 # On long data any excess is significant, so noise or errors must also be off by this factor.
@@ -45,6 +52,14 @@ MIN_UNDERSTATEMENT = 1.1
 TURN_STEPS = 8
 # A turn counts if it goes back by this share of the curve's range.
 MIN_TURN = 1e-4
+
+
+@attrs.frozen
+class Noise:
+    """What the description of a fit's noise allows for, with the note on any spread in it."""
+
+    allowance: Allowance = attrs.field(factory=Allowance)
+    notes: tuple[Note, ...] = ()
 
 
 @np.errstate(all="ignore")
@@ -78,18 +93,10 @@ def _findings(
         yield from _chi_squared(sse, sample.levels.rows - choice.widths)
     if rows is not None and ordered is not None:
         yield from _leaks(choice)
-        is_noise = not (
-            choice.override and choice.override.cause == "closer"
-        )  # or else it is misfit
-        if is_noise and info.loss == "squared":
+        if leaves_noise(choice) and info.loss == "squared":
             yield from _outliers(
                 ordered, sample.levels, own.fitted, own.widths, kind, own.labels, info, rows
             )
-        if is_noise and info.noise is None and not info.even:
-            # Describing each curve's noise would be too slow for a batch, so a screen stands in.
-            for curve, (along_y, along_x) in enumerate(noise_ratios(ordered.data, choice.fitted)):
-                if along_y > 1 or along_x != 1:
-                    yield curve, _uneven(along_y, along_x, info)
         if info.x_scale.is_linear and isinstance(kind, PolynomialCandidates):
             for curve, scale in enumerate(best_scales(own, kind, info.axis)):
                 if not scale.is_linear:
@@ -101,6 +108,11 @@ def _better_scale(scale: Scale) -> Note:
     has_name = scale.name != "log" or scale == Scale("log")
     remedy = f'"{scale.name}", or "auto"' if has_name else '"auto"'
     return Note("scale", f"A polynomial in {scale.spell('x')} fits better. Use x_scale={remedy}.")
+
+
+def leaves_noise(choice: Choice) -> bool:
+    """Whether the winners' residuals are noise. Those of a far closer fit are what it misses."""
+    return not (choice.override and choice.override.cause == "closer")
 
 
 def _dominant_folds(choice: Choice, names: Sequence[str]) -> Found:
@@ -145,7 +157,9 @@ def _smooth_misfit(choice: Choice) -> Found:
         return
     correlation, least = choice.correlation, SMOOTH_CORRELATION
     if is_short:
-        steps = np.diff(rank_scores(levels.residuals(choice.fitted(levels.x))))
+        residuals = levels.residuals(choice.fitted(levels.x))
+        is_poor &= ~means_fit_closely(levels, residuals, choice.widths)
+        steps = np.diff(rank_scores(residuals))
         standard_error = (levels.count + 1.4) ** -0.5
         correlation, least = 1 - dots(steps, steps) / 2, MIN_CORRELATION_Z * standard_error
     for curve in np.flatnonzero(is_poor & (correlation > least)).tolist():
@@ -196,7 +210,7 @@ def _leaks(choice: Choice) -> Found:
 
 @np.errstate(all="ignore")
 def notes_on_given(
-    treated: Treated, noise: Allowance, candidates: AnyCandidates, label: int, rows: RowMap
+    treated: Treated, noise: Noise, candidates: AnyCandidates, label: int, rows: RowMap
 ) -> tuple[Note, ...]:
     """Return the notes on a candidate that the caller named, and on its described `noise`."""
     fit, info, ordered = treated.fit, treated.info, Ordered.of(treated.data)
@@ -211,39 +225,36 @@ def notes_on_given(
         found += _outliers(ordered, ordered.levels(), fit, widths, candidates, [label], info, rows)
     notes = [note for _, note in found]
 
-    # No combination of the coefficients has its error widened by more than the largest stretch.
-    stretch = 1.0 if noise.sandwich is None else np.linalg.norm(noise.sandwich, 2)
-    times = stretch * noise.inflation**0.5
-    effect = " Intervals allow for that, but the standard errors are the textbook ones"
-    effect += f", and are up to {times:.1f} times too small." if times > MIN_UNDERSTATEMENT else "."
-    if noise.inflation > MIN_UNDERSTATEMENT**2:
-        alike = "Replicates" if noise.shared else "Neighbouring points"
-        message = (
-            f"{alike} miss the curve in the same direction, so they share an error, or the curve "
-            f"has the wrong shape. Look at the residuals with plot.{effect}"
-        )
-        notes.append(Note("correlated-residuals", message))
-    elif noise.spread is not None:  # only now, since a wrong shape also looks like uneven noise
-        x, y = ordered.data.x, info.y_scale.back(fit(ordered.data.x))
-        sigma, size = noise.spread.sigma(x, y), np.abs(y)
-        along_x = sigma[-1] / sigma[0] if x.ndim == 1 else 1.0
-        notes.append(_uneven(sigma[size.argmax()] / sigma[size.argmin()], along_x, info, effect))
-    return tuple(notes)
+    if noise.allowance.inflation <= MIN_UNDERSTATEMENT**2:
+        return *notes, *noise.notes
+    # A wrong shape also looks like uneven noise, for which weights would be no remedy.
+    alike = "Replicates" if noise.allowance.shared else "Neighbouring points"
+    message = (
+        f"{alike} miss the curve in the same direction, so they share an error, or the curve "
+        "has the wrong shape. Look at the residuals with plot, and if they show a shape, fit it."
+    )
+    return *notes, Note("correlated-residuals", message)
 
 
-def _uneven(along_y: float, along_x: float, info: DataInfo, effect: str = "") -> Note:
-    """Return the note that noise changes by these ratios from small to large y, and along x."""
-    ratio, variable = (along_y, "y") if along_y > 1 or along_x == 1 else (along_x, "x")
-    low, high = ("small", "large") if variable == "y" else ("low", "high")
-    size, quiet, loud = (ratio, low, high) if ratio > 1 else (1 / ratio, high, low)
-    times = f"about {size:.0f}" if size < MAX_STATED_RATIO else "very many"
-    noise, remedy = "noise", 'weighting="auto"' if variable == "y" and ratio > 1 else "sigma"
+@np.errstate(all="ignore")
+def note_on_spread(spread: Spread, x: Floats, y: Floats, info: DataInfo) -> Note:
+    """Say how the noise changes over the levels `x`, whose fitted values are `y`."""
+    sigma, size = spread.sigma(x, y), np.abs(y)
+    ratio = sigma.max() / sigma.min()
+    grows_with_y = sigma[size.argmax()] / sigma[size.argmin()] >= ratio**MIN_SHARE_ALONG_Y
+    if grows_with_y:
+        variable, quiet, loud = "y", "small", "large"
+    else:
+        variable = "x" if x.ndim == 1 else "y"
+        quiet, loud = ("low", "high") if spread.rate > 0 else ("high", "low")
+    times = f"about {ratio:.{0 if ratio >= MIN_WHOLE_RATIO else 1}f}"
+    noise, remedy = "noise", 'weighting="auto"' if grows_with_y else "sigma"
     if info.weighted or info.noise is not None:
         noise, remedy = "weighted noise", "other weights"
     return Note(
         "uneven-noise",
         f"The {noise} is {times} times as large where {variable} is {loud} as where it is {quiet}, "
-        f"so the quiet points count too little. For a closer curve, fit with {remedy}.{effect}",
+        f"so the quiet points count too little. For a closer curve, fit with {remedy}.",
     )
 
 

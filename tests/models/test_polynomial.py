@@ -24,7 +24,8 @@ def published(name):
 def test_nist_to_ten_digits(name, solver):
     case = reference.answers("nist-linear/certified.json")[name]
     x, y = reference.columns(f"nist-linear/{name}.csv")
-    model = fit(x, y, case["degree"], through_origin=not case["intercept"], solver=solver)
+    options = {"through_origin": not case["intercept"], "weighting": "even"}
+    model = fit(x, y, case["degree"], solver=solver, **options)
     rounding = 1e-15 * y.max() * (float(case["residual_sd"]) == 0)
     assert_allclose(model.stderr[case["powers"]], np.array(case["sd"], float), 1e-10, rounding)
     assert_allclose(model.residual_sd, float(case["residual_sd"]), 1e-10, rounding)
@@ -68,7 +69,7 @@ def test_covariance_is_scipys(absolute):
     sigma = np.linspace(0.1, 0.5, 30)
     options = {"sigma": sigma, "absolute_sigma": absolute}
     _, expected = curve_fit(lambda x, a, b, c: a + b * x + c * x * x, x, y, **options)
-    assert_allclose(fit(x, y, 2, **options).covariance, expected, rtol=1e-5)
+    assert_allclose(fit(x, y, 2, weighting="even", **options).covariance, expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -1,7 +1,6 @@
 """One description of the noise, which every model's intervals and notes follow."""
 
 import pickle
-import re
 from functools import partial
 
 import dask.array as da
@@ -12,6 +11,7 @@ from scipy.signal import lfilter
 from scipy.stats import t
 
 from polycv import compare, fit, fit_curve, fit_surface, select_degree, select_each
+from polycv.core.noise import screen
 from polycv.dask import select_degree as dask_select
 
 RANDOM = np.random.default_rng
@@ -111,22 +111,23 @@ def test_even_weighting_trusts_a_sigma():
         ("shared", "correlated-residuals"),
     ],
 )
-def test_a_given_model_keeps_its_curve_and_its_errors_and_notes_the_noise(call, job, kind):
+def test_a_given_model_keeps_its_curve_and_its_errors_follow_the_noise(call, job, kind):
     x, y = draw(job)
     model = call(x, y)
-    errors, half = textbook(x, y, x)
     assert_allclose(model(x), np.polyval(np.polyfit(x, y, 1), x), rtol=1e-6)
-    assert_allclose(model.table()["standard_error"], errors, rtol=1e-5)
-    [note] = [note for note in model.notes if note.kind != "outliers"]
-    assert note.kind == kind
-    stated = float(re.search(r"up to ([\d.]+) times too small", note.message)[1])
-    assert (half_width(model, x) / half).max() == pytest.approx(stated, rel=0.2)
-
-
-def test_the_errors_of_a_chosen_model_follow_the_noise():
-    x, y = draw("counts")
-    errors = select_degree(x, y, [1]).model.stderr
-    assert errors[0] < 0.85 * textbook(x, y, x)[0][0]
+    assert [each for each in kinds(model) if each != "outliers"] == [kind]
+    table, chosen = model.table(0.9), select_degree(x, y, [1]).model
+    assert not np.allclose(table["standard_error"], textbook(x, y, x)[0], rtol=0.1)
+    assert_allclose(table["standard_error"], chosen.stderr, rtol=1e-5)
+    assert_allclose(table["standard_error"], np.sqrt(model.covariance.diagonal()))
+    # The intercept is the curve at zero.
+    assert_allclose(model.stderr_at(0), table["standard_error"][0], rtol=1e-5)
+    assert_allclose(model.interval(0, level=0.9), [table["lower"][0], table["upper"][0]], 1e-5)
+    for each in model, chosen, type(model).from_json(model.to_json()):
+        assert 'weighting="even" gives the textbook' in " ".join(str(each).split())
+    even = call(x, y, weighting="even")
+    assert_allclose(even.table()["standard_error"], textbook(x, y, x)[0], rtol=1e-5)
+    assert "textbook" not in str(even)
 
 
 @every_call
@@ -181,11 +182,38 @@ def test_an_exact_fit_has_no_noise_to_note(call):
     assert kinds(call(spaced(200), 1e6 + 0.1 * spaced(200))) == []
 
 
-def test_batches_list_the_notes_of_their_curves():
-    curves = np.array([draw("counts", seed)[1] for seed in range(10)])
-    found = select_each(spaced(80), curves, axis=1)
-    assert "uneven-noise" in found.table()["notes"][0]
-    assert found[0].model.notes == select_degree(spaced(80), curves[0]).model.notes
+@pytest.mark.parametrize("x", [spaced(24), spaced(8, 3)], ids=["single", "replicated"])
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_the_note_on_uneven_noise_appears_just_when_the_bands_change(x, has_gaps):
+    curves = RANDOM(0).normal(x, 0.3 + 0.02 * x, (24, len(x)))
+    if has_gaps:
+        np.fill_diagonal(curves, np.nan)
+    batch = select_each(x, curves, [1], axis=1, missing="drop")
+    noted = ["uneven-noise" in notes for notes in batch.table()["notes"]]
+    assert 4 < sum(noted) < 20
+    for y, is_noted in zip(curves, noted, strict=True):
+        own = x[~np.isnan(y)], y[~np.isnan(y)]
+        for model in select_degree(*own, [1]).model, fit(*own, 1):
+            assert ("uneven-noise" in kinds(model)) == is_noted
+            assert np.allclose(half_width(model, x), textbook(*own, x)[1]) != is_noted
+
+
+def test_dask_notes_uneven_noise_as_memory_does():
+    x, y = draw("counts")
+    result = dask_select(da.from_array(x, 30), da.from_array(y, 30))
+    assert kinds(result) == ["uneven-noise"]
+    assert result.notes == select_degree(x, y).notes
+
+
+@pytest.mark.parametrize("x", [spaced(12), np.geomspace(0.5, 50, 10), STANDARDS])
+def test_the_screen_misses_few_spreads(x, monkeypatch):
+    def found():
+        draws = RANDOM(0).normal(x, 0.05 * x, (60, len(x)))
+        return sum(fit(x, y, 2)._context.allowance.spread is not None for y in draws)
+
+    screened = found()
+    monkeypatch.setattr(screen, "MIN_ROUGH_GAIN", -1.0)
+    assert screened >= 0.96 * found() > 10
 
 
 def test_compare_weighs_by_the_fitted_y():

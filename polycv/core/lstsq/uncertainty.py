@@ -51,6 +51,7 @@ class Allowance(Record):
     `inflation` multiplies the variance of the coefficients, whose degrees of freedom are `dof` if
     that is given. `shared` is the part of a measurement's variance that its replicates share.
     Under uneven noise, with this `spread`, the covariance root is multiplied by `sandwich`.
+    `is_serial` says that some of the `inflation` is for errors that neighbours share.
     """
 
     omitted: Callable[[Floats], Floats] | None = None
@@ -59,6 +60,17 @@ class Allowance(Record):
     shared: float = 0.0
     spread: Spread | None = None
     sandwich: Floats | None = None
+    is_serial: bool = False
+
+    @property
+    def findings(self) -> list[str]:
+        """What was found in the noise, in words. With nothing, the noise changes no figure."""
+        found = {
+            "uneven noise": self.spread is not None,
+            "errors that replicates share": self.shared > 0,
+            "correlated errors": self.is_serial,
+        }
+        return [words for words, is_found in found.items() if is_found]
 
     def widen(self, root: Floats) -> Floats:
         """Return a covariance root with the noise allowed for."""

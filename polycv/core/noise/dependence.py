@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from polycv.core.arrays import Floats, Indexes, ceil_div, dot, dots
+from polycv.core.arrays import Flags, Floats, Indexes, ceil_div, dot, dots
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.uncertainty import Allowance, f_test
 
@@ -19,6 +19,8 @@ POINTS_PER_ORDER = 10
 PADDING = 8
 # Replicates share an error if the lack-of-fit test has a p-value below this.
 LACK_OF_FIT_P = 0.01
+# Below this F, level means have no room for an error of their own beside that of their replicates.
+MAX_CLOSE_F = 1.0
 # Neighbours are correlated if that is this many standard errors above zero, as 0.6% are.
 MIN_CORRELATION_Z = 2.5
 # On long data any correlation is significant, so it must also be large enough to matter.
@@ -88,16 +90,41 @@ def allow_for_dependence(levels: Levels, misfit: Floats, width: int) -> Allowanc
     """Return what one curve's intervals must allow for, from its levels' weighted residuals."""
     inflation, dof, shared, unseen = 1.0, None, 0.0, levels.count / len(misfit)
     between, between_dof = unseen * dot(misfit, misfit), levels.count - width
-    if levels.has_replicates and lack_of_fit(levels, between, between_dof)[1] < LACK_OF_FIT_P:
+    if shares_errors(levels, misfit[None], np.array([width])).item():
         # Replicates share an error, so the level means set the noise.
         within = levels.within.item()
         variance = (between + within) / (levels.rows - width)
         inflation, dof = between / between_dof / variance, float(between_dof)
         shared = 1 - within / (levels.rows - levels.count) / variance
-    is_serial = lag_correlation(levels, misfit[None], np.array([width])).item()
-    if is_serial and (serial := _serial_inflation(misfit, max(width, 1))):
-        inflation, dof = inflation * unseen * serial[0], serial[1]
+    is_correlated = lag_correlation(levels, misfit[None], np.array([width])).item()
+    if is_correlated and (serial := _serial_inflation(misfit, max(width, 1))):
+        return Allowance(None, inflation * unseen * serial[0], serial[1], shared, is_serial=True)
     return Allowance(None, inflation, dof, shared)
+
+
+def shares_errors(levels: Levels, residuals: Floats, widths: Indexes) -> Flags:
+    """Mark the curves whose level means, with these `residuals`, fail the test for lack of fit."""
+    if not levels.has_replicates:
+        return np.zeros(len(residuals), dtype=bool)
+    is_shared: Flags = _test_means(levels, residuals, widths)[1] < LACK_OF_FIT_P
+    return is_shared
+
+
+@np.errstate(all="ignore")
+def means_fit_closely(levels: Levels, residuals: Floats, widths: Indexes) -> Flags:
+    """Mark the curves whose level means stray less than their replicates' scatter alone would.
+
+    Any pattern in such `residuals` is too faint to matter, and may be mere rounding.
+    """
+    if not levels.has_replicates:
+        return np.zeros(len(residuals), dtype=bool)
+    is_close: Flags = _test_means(levels, residuals, widths)[0] < MAX_CLOSE_F
+    return is_close
+
+
+def _test_means(levels: Levels, residuals: Floats, widths: Indexes) -> tuple[Any, Any]:
+    unseen = levels.count / residuals.shape[1]  # the residuals may be those of a sample of levels
+    return lack_of_fit(levels, unseen * dots(residuals, residuals), levels.count - widths)
 
 
 def lack_of_fit(levels: Levels, between: Any, dof: Any) -> tuple[Any, Any]:
@@ -115,6 +142,8 @@ def lag_correlation(levels: Levels, residuals: Floats, widths: Indexes) -> Float
     z = total / np.sqrt(dots(products, products))
     is_real = (z > MIN_CORRELATION_Z) & (total > MIN_CORRELATION * squares)
     is_real &= levels.has_order & (count - widths >= MIN_SPARE_LEVELS)
+    if is_real.any():
+        is_real &= ~means_fit_closely(levels, residuals, widths)
     return np.where(is_real, np.minimum(total / squares, 1.0), 0.0)
 
 

@@ -1,14 +1,13 @@
-"""Models of how the size of the noise changes along a curve, and a quick test for a change."""
+"""Models of how the size of the noise changes along a curve."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, thinned
-from polycv.core.dataset import Dataset
+from polycv.core.arrays import Floats
 
 Weighting: TypeAlias = Literal["1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"]
 
@@ -21,12 +20,6 @@ MAX_NOISE_ROWS = 2000
 SPREADS = np.geomspace(1.4, 300, 12).tolist()
 # The ratios that are tried for a change along x.
 TRENDS = np.geomspace(1.4, 30, 8).tolist()
-# A trend in the residuals' size must be this many standard errors: 0.2% of clean data sets a side.
-MIN_TREND_Z = 2.9
-# On long data any trend is significant, so the noise must also change by this factor.
-MIN_NOISE_RATIO = 2.0
-# Fewer rows than this cannot show a trend.
-MIN_ROWS = 12
 
 
 @attrs.frozen
@@ -78,46 +71,42 @@ class Spread:
     high: float = 1.0
     size: float = 1.0
 
+    @property
+    def form(self) -> tuple[float, bool]:
+        """What it has in common with the spreads that differ from it only in strength."""
+        return self.power, self.rate < 0
+
     def sigma(self, x: Floats, y: Floats) -> Floats:
         """Return it for x on its scale, and fitted y in the caller's units."""
         if self.power:
             return self.size * np.sqrt(1 + np.abs(self.rate * y) ** self.power)
-        place = (_along(x, y) - self.low) / (self.high - self.low)
+        place = (along(x, y) - self.low) / (self.high - self.low)
         trend: Floats = np.exp(self.rate * place.clip(0, 1))
         return self.size * trend
 
 
-def _along(x: Floats, y: Floats) -> Floats:
+def along(x: Floats, y: Floats) -> Floats:
     """Return x, or the fitted y in its place if x has several columns."""
     return x.ravel() if x.size == y.size else y
 
 
 def candidate_spreads(x: Floats, y: Floats) -> list[Spread]:
-    """Return even noise, and then a few rates of each form of spread."""
-    peak, ends = float(np.abs(y).max()), (float(_along(x, y).min()), float(_along(x, y).max()))
-    of_y = [
-        Spread(p, (ratio**2 - 1) ** (1 / p) / peak) for p in (2, 1) if peak for ratio in SPREADS
-    ]
-    of_x = [Spread(0, sign * math.log(ratio), *ends) for sign in (1, -1) for ratio in TRENDS]
-    return [Spread(), *of_y, *(of_x if ends[0] < ends[1] else [])]
+    """Return the family of spreads for points at `x` whose fitted values are `y`."""
+    places = along(x, y)
+    ends = float(places.min()), float(places.max())
+    return spreads_over(float(np.abs(y).max()), ends, SPREADS, TRENDS)
 
 
-def noise_ratios(data: Dataset, fitted: Callable[[Floats], Floats]) -> Floats:
-    """Return the noise at the largest third of |y| over that at the smallest, and the same for x.
+def spreads_over(
+    peak: float, ends: tuple[float, float], of_y: Sequence[float], of_x: Sequence[float]
+) -> list[Spread]:
+    """Return even noise, and then each form of spread at some ratios of loudest to quietest.
 
-    `data` is in order of x. The result is (curves, 2), and is 1 where a ratio may be chance.
+    The ratios `of_y` are reached where |y| is at its `peak`, and those `of_x` between x's `ends`.
     """
-    some = thinned(len(data), MAX_NOISE_ROWS)
-    values = np.atleast_2d(fitted(data.x[..., some]))
-    by_x = np.abs(data.y[:, some] - values) * np.sqrt(data.weights[..., some])
-    if (count := by_x.shape[1]) < MIN_ROWS:
-        return np.ones((len(by_x), 2))
-    by_y = np.take_along_axis(by_x, np.abs(values).argsort(kind="stable"), axis=1)
-    sizes, third = np.stack((by_y, by_x), axis=1), count // 3
-    # The roots of the sizes are nearly normal, so their correlation with position is a fair test.
-    roots, position = np.sqrt(sizes), np.arange(count) - (count - 1) / 2
-    z = roots @ position / (roots.std(axis=2) * np.linalg.norm(position))
-    ratio = sizes[..., -third:].sum(axis=2) / sizes[..., :third].sum(axis=2)
-    is_large = np.maximum(ratio, 1 / ratio) > MIN_NOISE_RATIO
-    is_large[:, 1] &= data.x.ndim == 1 or data.is_padded  # several columns of x have no order
-    return np.where(is_large & (np.abs(z) > MIN_TREND_Z), ratio, 1.0)
+    spreads = [Spread()]
+    if peak:
+        spreads += [Spread(p, (ratio**2 - 1) ** (1 / p) / peak) for p in (2, 1) for ratio in of_y]
+    if ends[0] < ends[1]:
+        spreads += [Spread(0, sign * math.log(ratio), *ends) for sign in (1, -1) for ratio in of_x]
+    return spreads

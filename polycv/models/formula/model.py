@@ -56,11 +56,15 @@ class CurveFit(Calibration):
         return dict(zip(self._fit.formula.names, self._fit.point.tolist(), strict=True))
 
     @property
+    @np.errstate(all="ignore")
     def stderr(self) -> dict[str, float]:
         """The parameters' standard errors. One that the data cannot determine is infinite."""
-        noise = self._noise * math.sqrt(self._stderr_allowance.inflation)
-        errors = [e * noise if e < math.inf else e for e in self._fit.errors.tolist()]
-        return dict(zip(self._fit.formula.names, errors, strict=True))
+        allowance, errors = self._stderr_allowance, self._fit.errors
+        is_lost = np.isinf(errors)
+        if allowance.sandwich is not None:
+            errors = np.hypot.reduce(self._fit.root @ allowance.sandwich, axis=1, initial=0.0)
+        errors = np.where(is_lost, np.inf, errors * (self._noise * math.sqrt(allowance.inflation)))
+        return dict(zip(self._fit.formula.names, errors.tolist(), strict=True))
 
     @property
     @np.errstate(all="ignore")
@@ -106,8 +110,13 @@ class CurveFit(Calibration):
         """
         return storage.load(text, "CurveFit", partial(cls._restored, f=f))
 
-    def table(self) -> Columns:
-        """List the parameters, with their standard errors and 95% intervals.
+    def table(self, level: float = 0.95) -> Columns:
+        """List the parameters, with their standard errors and intervals.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The probability that an interval holds the true value.
 
         Returns
         -------
@@ -115,7 +124,7 @@ class CurveFit(Calibration):
             The columns "term", "value", "standard_error", "lower" and "upper". An interval stops
             at the ends of its parameter's range.
         """
-        columns = super().table()
+        columns = super().table(level)
         ranges = self._fit.ranges.T
         return columns | {end: columns[end].clip(*ranges) for end in ("lower", "upper")}
 

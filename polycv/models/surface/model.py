@@ -133,6 +133,36 @@ class Surface(FittedModel):
         """
         return super().interval(X, kind, level, sigma)
 
+    def stderr_at(self, X: Columnar) -> Any:
+        """Give the standard uncertainty of the model's value, as in section H.3 of the GUM.
+
+        It allows for all that the confidence `interval` does. From a scale of y it is carried back
+        to first order.
+
+        Parameters
+        ----------
+        X : array_like, frame or mapping of columns, shape (n, columns)
+            A row for each point. Columns of text are categories.
+
+        Returns
+        -------
+        float or ndarray
+            The uncertainty at each row, in the units of y, or a float for a single row.
+
+        Raises
+        ------
+        InputError
+            If the noise is unknown, as with no residual degrees of freedom.
+
+        Examples
+        --------
+        >>> from polycv import fit_surface
+        >>> plane = fit_surface([(0, 0), (1, 0), (0, 1), (1, 1)], [1.0, 3.1, 4.1, 6.0], 1)
+        >>> round(plane.stderr_at([0.5, 0.5]), 3)
+        0.05
+        """
+        return super().stderr_at(X)
+
     @np.errstate(all="ignore")
     def gradient(self, X: Columnar) -> Floats:
         """Return the partial derivatives of y.

@@ -40,7 +40,7 @@ def test_ryegrass():
 
 def test_dnase():
     table, case = reference.table("dnase").query("run == 1"), reference.published("dnase")
-    found = fit_curve(case["model"], np.log(table.conc), table.density)
+    found = fit_curve(case["model"], np.log(table.conc), table.density, weighting="even")
     for name, value in found.parameters.items():
         assert [value, found.stderr[name]] == pytest.approx(np.array(case[name], float), abs=1e-5)
 
