@@ -11,14 +11,15 @@ from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.uncertainty import LeastSquares, quantile
 from polycv.core.noise.dependence import lag_correlation
 from polycv.core.noise.loss import robust_scale
+from polycv.core.noise.residuals import MIN_GAIN, evidence_of_rows
 from polycv.core.noise.weighting import MAX_NOISE_ROWS, candidate_spreads
 
 # This share of clean data sets has a row beyond the limit for outliers.
 FALSE_ALARMS = 0.005
 # The efficiency of a scale from the median residual, relative to one from the squares.
 MEDIAN_EFFICIENCY = 0.37
-# A model of uneven noise replaces even noise only if it lowers the deviance by this much.
-MIN_UNEVEN_GAIN = 6.0
+# The spread and the far rows are found in turn, at most this many times.
+MAX_SPREAD_ROUNDS = 4
 # y is coarse if this many rows share each of its values, on average.
 COARSE_TIES = 2
 # Among coarse y, an outlier is further from the trend than this many of y's smallest steps.
@@ -78,8 +79,17 @@ def far_in_y(data: Dataset, robust: LeastSquares) -> Flags:
     """Mark the outliers in one curve's ordered `data`, from a `robust` fit to it or to a sample."""
     fitted, count = robust(data.x), len(data)
     residuals = (data.y[0] - fitted) / data.extent.unit * np.sqrt(data.weights)
-    limit = outlier_limit(count, robust.count - robust.dof) * _scales(data.x, fitted, residuals)
-    is_far: Flags = np.abs(residuals) > limit
+    limit, some = outlier_limit(count, robust.count - robust.dof), thinned(count, MAX_NOISE_ROWS)
+    # Outliers would pass for a spread, so each round describes the noise of the other rows.
+    is_far: Flags = np.abs(residuals) > limit * robust_scale(residuals[None, some])
+    for _ in range(MAX_SPREAD_ROUNDS):
+        before = is_far
+        sigma = _likeliest_sigma(data, robust, fitted, np.arange(count)[some][~is_far[some]])
+        scales = sigma * robust_scale((residuals / sigma)[None, some])
+        # The curve itself is too rough to judge quiet rows by.
+        is_far = np.abs(residuals) > limit * scales.clip(min=scales.mean())
+        if (is_far == before).all():
+            break
     is_far &= _stands_apart(residuals, is_far) & (np.abs(residuals) > ROUNDING)
     values = np.unique(sample := data.y[0, thinned(count, MAX_NOISE_ROWS)])
     are_many = is_far.sum() > max(1, FEW_OUTLIERS_SHARE * count)
@@ -89,26 +99,18 @@ def far_in_y(data: Dataset, robust: LeastSquares) -> Flags:
     return is_far
 
 
-def _scales(x: Floats, y: Floats, residuals: Floats) -> Floats:
-    """Return each row's robust scale under the likeliest spread, and at least their mean."""
-    some = thinned(len(y), MAX_NOISE_ROWS)
-    from_middle = np.linspace(-1, 1, len(y))
+def _likeliest_sigma(data: Dataset, fit: LeastSquares, fitted: Floats, rows: Indexes) -> Floats:
+    """Return every row's relative sigma, under the spread that some `rows` show."""
+    x, weights = data.x, np.broadcast_to(data.weights, len(data))
+    sigma, most = np.ones(len(data)), MIN_GAIN
     # Noise may also grow towards both ends of x, as it would with a y that passes through zero.
-    tried = [(spread, by) for by in (y, from_middle) for spread in candidate_spreads(x, by)]
-    sigmas = np.array([spread.sigma(x[..., some], by[some]) for spread, by in tried])
-    sizes = robust_scale(residuals[some] / sigmas)
-    deviances = _cauchy_deviances(residuals[some], sizes[:, None] * sigmas)
-    deviances[0] -= MIN_UNEVEN_GAIN
-    best = int(deviances.argmin())
-    spread, by = tried[best]
-    found = float(sizes[best]) * spread.sigma(x, by)
-    return found.clip(min=found.mean())  # the curve itself is too rough to judge quiet rows by
-
-
-def _cauchy_deviances(residuals: Floats, scales: Floats) -> Floats:
-    """Return a deviance for each row of `scales`. Outliers hardly sway a Cauchy likelihood."""
-    deviances: Floats = 2 * np.sum(np.log(scales) + np.log1p((residuals / scales) ** 2), axis=1)
-    return deviances
+    for y in fitted, np.linspace(-1, 1, len(data)):
+        evidence = evidence_of_rows(fit, x[..., rows], data.y[0, rows], y[rows], weights[rows])
+        if evidence is not None:
+            spread, gain = evidence.likeliest(candidate_spreads(x, y))
+            if gain > most:
+                sigma, most = spread.sigma(x, y), gain
+    return sigma
 
 
 def _stands_apart(residuals: Floats, is_far: Flags) -> Flags:
