@@ -10,6 +10,7 @@ from polycv.core.arrays import NO_ROWS, Indexes
 from polycv.core.crossval.choice import Choice
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.residuals import Residuals, describe_noise, screen_batch
+from polycv.core.noise.screen import Suspicions
 from polycv.core.record import Lazy
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import AnyCandidates
@@ -71,9 +72,11 @@ def notes_on_batch(
     assert choice.sample.ordered is not None
     suspected = screen_batch(choice.sample.ordered, choice.fitted, choice.widths, info.y_scale)
     for curve in np.flatnonzero(suspected.uneven & ~choice.is_exact).tolist():
-        own = choice.only(np.array([curve]))
+        place = np.array([curve])
+        own = choice.only(place)
         fit = candidates.fit(own.scored, own.labels[0])
-        notes[curve] += _noise(Treated(fit, own.sample.dataset, info), None).notes
+        treated = Treated(fit, own.sample.dataset, info)
+        notes[curve] += _noise(treated, None, suspected.only(place)).notes
     return notes
 
 
@@ -81,13 +84,14 @@ def _outlier_numbers(treated: Treated, rows: RowMap | None) -> Indexes:
     return rows.numbers(treated.outliers) if rows and len(treated.outliers) else NO_ROWS
 
 
-def _noise(treated: Treated, pool: Pooler) -> Noise:
+def _noise(treated: Treated, pool: Pooler, suspected: Suspicions | None = None) -> Noise:
     fit, info = treated.fit, treated.info
     if info.even:
         return Noise()
     residuals = pool(fit) if pool else Residuals.of(fit, treated.inliers)
-    allowance = describe_noise(fit, residuals, info.y_scale, info.absolute_sigma)
+    allowance = describe_noise(fit, residuals, info.y_scale, info.absolute_sigma, suspected)
     if allowance.spread is None:
         return Noise(allowance)
     y = info.y_scale.back(residuals.fitted)
-    return Noise(allowance, (note_on_spread(allowance.spread, residuals.levels.x, y, info),))
+    note = note_on_spread(allowance.spread, residuals.levels.x, y, info)
+    return Noise(allowance, (note,))

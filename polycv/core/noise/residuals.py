@@ -146,15 +146,23 @@ def is_exact(fit: LeastSquares, peak: float) -> bool:
 
 @np.errstate(all="ignore")
 def describe_noise(
-    fit: LeastSquares, residuals: Residuals, y_scale: Scale, is_sigma_absolute: bool
+    fit: LeastSquares,
+    residuals: Residuals,
+    y_scale: Scale,
+    is_sigma_absolute: bool,
+    suspected: Suspicions | None = None,
 ) -> Allowance:
-    """Return what intervals must allow for. It is empty if the noise is even and independent."""
+    """Return what intervals must allow for. It is empty if the noise is even and independent.
+
+    A curve of a batch has been screened already, and comes with what was `suspected`.
+    """
     levels, width, y = residuals.levels, fit.count - fit.dof, y_scale.back(residuals.fitted)
     if is_exact(fit, np.abs(residuals.fitted * levels.weights**0.5).max() / residuals.least_sigma):
         return Allowance()
-    # Under an absolute sigma there is no spread to find.
-    known = None if is_sigma_absolute or residuals.scatter is None else residuals.scatter[None]
-    suspected = screen_noise(levels, known, y[None], np.array([width]))
+    if suspected is None:
+        # Under an absolute sigma there is no spread to find.
+        known = None if is_sigma_absolute or residuals.scatter is None else residuals.scatter[None]
+        suspected = screen_noise(levels, known, y[None], np.array([width]))
     if not (suspected.uneven | suspected.shared | suspected.serial).item():
         return Allowance()
     residuals = residuals.informative(fit)

@@ -30,6 +30,10 @@ class Suspicions:
     shared: Flags
     serial: Flags
 
+    def only(self, curves: Indexes) -> "Suspicions":
+        """Return the marks of some of the curves."""
+        return Suspicions(self.uneven[curves], self.shared[curves], self.serial[curves])
+
 
 @np.errstate(all="ignore")
 def screen_noise(levels: Levels, scatter: Floats | None, y: Floats, widths: Indexes) -> Suspicions:
