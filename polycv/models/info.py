@@ -8,6 +8,7 @@ import numpy as np
 
 from polycv.core.arrays import NO_ROWS, Floats, Indexes
 from polycv.core.lstsq.uncertainty import Allowance
+from polycv.core.noise.counts import Counts
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import NoiseModel
 from polycv.core.record import Lazy, Record, lazy
@@ -100,6 +101,7 @@ class FitContext(Record):
 
     `allowance` and `notes` may each be given as a function of no arguments, to be run on first use.
     `outliers` are the caller's row numbers. `points` are absent for stored and partitioned data.
+    So are `counts`, which a fit by Poisson's or the binomial likelihood has.
     Only a stored model can have a `stderr_allowance`, which keeps the standard errors that it had.
     """
 
@@ -109,6 +111,7 @@ class FitContext(Record):
     outliers: Indexes = NO_ROWS
     points: Points | None = attrs.field(default=None, eq=False)
     stderr_allowance: Allowance | None = None
+    counts: Counts | None = attrs.field(default=None, eq=False)
 
     @property
     def allowance(self) -> Allowance:
