@@ -34,8 +34,8 @@ from polycv.inputs.splitters import FoldsLike, Splitter
 from polycv.models.calibration import Within
 from polycv.models.check import Check, LackOfFit, Limits
 from polycv.models.formula.model import CurveFit
+from polycv.models.formula.ready.library import FORMULAS
 from polycv.models.formula.spec import NamedRanges, Precision, Start
-from polycv.models.formula.text import FORMULAS
 from polycv.models.info import Note, NoteKind
 from polycv.models.inverse import Inverse, InverseMethod, Outside
 from polycv.models.polynomial.model import Polynomial

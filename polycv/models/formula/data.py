@@ -17,8 +17,8 @@ from polycv.inputs.points import Missing, Points, assemble, encode_x, read_colum
 from polycv.inputs.queries import Shape, read_query
 from polycv.models.formula.estimate import fit_formula
 from polycv.models.formula.formula import Formula, XLayout
+from polycv.models.formula.ready.library import DOSE_RESPONSES
 from polycv.models.formula.search.ladder import CurveSpec
-from polycv.models.formula.text import DOSE_RESPONSES
 
 
 def read_curve_data(

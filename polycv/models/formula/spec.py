@@ -30,9 +30,10 @@ from polycv.inputs.ranges import (
 )
 from polycv.models.formula.formula import Formula
 from polycv.models.formula.grammar import standard
+from polycv.models.formula.ready.library import FORMULAS, NOT_NEGATIVE
 from polycv.models.formula.search.guesses import LOG_RANGE_RATIO
 from polycv.models.formula.search.ladder import CurveSpec
-from polycv.models.formula.text import FORMULAS, NOT_NEGATIVE, parse
+from polycv.models.formula.text import parse
 from polycv.search.grid import Grid, Span
 
 Start: TypeAlias = Numbers | ArrayLike | Mapping[str, SupportsFloat]

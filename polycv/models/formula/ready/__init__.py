@@ -1,0 +1,1 @@
+"""Ready-made formulas, and how each finds its own start."""
