@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike, find_solver
 from polycv.core.crossval.choice import Rule
 from polycv.core.noise.loss import Loss
-from polycv.core.noise.weighting import Weighting
+from polycv.core.noise.weighting import CurveWeighting, Weighting
 from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.arrays import Sigma, Table, Values
+from polycv.inputs.counts import as_counts
 from polycv.inputs.options import read_degree, read_flag
 from polycv.inputs.points import Missing
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
@@ -30,7 +31,7 @@ from polycv.models.formula.spec import NamedRanges, Precision, Start, read_spec
 from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.rivals import Rival, Rivals
-from polycv.pipeline.options import ChoiceOptions, fit_options
+from polycv.pipeline.options import ChoiceOptions, fit_options, formula_options
 from polycv.pipeline.select import fit_one, select_among
 from polycv.results.comparison import Comparison
 
@@ -99,7 +100,8 @@ def fit_curve(
     absolute_sigma: bool = False,
     x_scale: ScaleName = "linear",
     y_scale: ScaleName = "linear",
-    weighting: Weighting | None = None,
+    weighting: CurveWeighting | None = None,
+    trials: Sigma | None = None,
     loss: Loss = "squared",
     missing: Missing = "raise",
     max_evaluations: SupportsIndex | None = None,
@@ -131,9 +133,13 @@ def fit_curve(
         Any other is refused, as a formula states y in terms of x itself.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale on which y and `f` are compared. The parameters keep their meaning.
-    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
+    weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even", "poisson"}, optional
         A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
-        is even and independent, which gives textbook intervals.
+        is even and independent, which gives textbook intervals. "poisson" fits counts, zeros
+        included, by maximum likelihood.
+    trials : int or array_like, optional
+        The number of trials, of which y counts the successes. `f` is then their probability, and
+        is fitted by the binomial likelihood.
     loss : {"squared", "huber", "bisquare"}, default "squared"
         What is minimised. "huber" and "bisquare" resist outliers.
     missing : {"raise", "drop"}, default "raise"
@@ -167,8 +173,15 @@ def fit_curve(
             "fit_curve takes no x_scale, as a formula states y in terms of x itself; write any "
             'log(x) into the formula, and pass plain doses to "4pl" and "5pl"'
         )
-    options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss)
-    points, layout = read_curve_data(x, y, sigma, missing, [spec.formula], options.needs_zero)
+    options = formula_options(sigma, trials, absolute_sigma, y_scale, weighting, loss)
+    if trials is None:
+        points, layout = read_curve_data(x, y, sigma, missing, [spec.formula], options.needs_zero)
+    else:
+        points, layout = read_curve_data(
+            x, y, trials, missing, [spec.formula], False, third="trials"
+        )
+    if options.family is not None:
+        points = as_counts(points)
     if (count := len(points.data)) < (free := sum(low < high for low, high in spec.ranges)):
         raise InputError(f"{free} parameters need at least as many points, but there are {count}")
     candidate = FormulaCandidate(for_data(spec, layout, points.data, y_scale), points)

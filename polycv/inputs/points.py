@@ -1,7 +1,7 @@
 """The caller's x, y and sigma, lined up row by row and turned into a dataset."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias, TypeGuard
+from typing import Any, Literal, TypeAlias, TypeGuard, get_args
 
 import attrs
 import numpy as np
@@ -18,6 +18,8 @@ from polycv.inputs.metadata import name_of, shared_index
 from polycv.inputs.options import check_choice
 
 Missing: TypeAlias = Literal["raise", "drop"]
+ThirdColumn: TypeAlias = Literal["sigma", "trials"]
+POSITIVE = get_args(ThirdColumn)
 
 # An error names this many of a frame's columns.
 MAX_NAMED_COLUMNS = 12
@@ -79,17 +81,18 @@ def assemble(
     missing: Missing,
     blank: Flags | None,
     first_row: int = 0,
+    third: ThirdColumn = "sigma",
 ) -> Points:
     """Line up `x` and `y`, which were read from the first two `originals`, with the sigma.
 
-    Rows run along the last axis.
+    Rows run along the last axis. The `third` original may be trials, which take sigma's place.
     """
     count = x.shape[-1]
     given_x, given_y, sigma = originals
-    columns = {"x": x, "y": y, **read_sigma(sigma, count)}
-    index = shared_index({"x": given_x, "y": given_y, "sigma": sigma})
+    columns = {"x": x, "y": y, **read_sigma(sigma, count, third)}
+    index = shared_index({"x": given_x, "y": given_y, third: sigma})
     columns, kept = complete_rows(columns, missing, blank, first_row)
-    data = Dataset(columns["x"], columns["y"], columns.get("sigma"))
+    data = Dataset(columns["x"], columns["y"], columns.get(third))
     return Points(data, axis, RowMap(count, kept, index), names_of(given_x, given_y))
 
 
@@ -140,12 +143,12 @@ def is_plain(values: object) -> TypeGuard[Floats]:
     return values.dtype.kind == "f" and values.ndim == 1 and len(values) <= MAX_ROWS
 
 
-def read_sigma(sigma: object, count: int) -> dict[str, Floats]:
+def read_sigma(sigma: object, count: int, name: ThirdColumn = "sigma") -> dict[str, Floats]:
     """Return the column of uncertainties by name, if there is one. One number serves all rows."""
     if sigma is None:
         return {}
-    raw = read_array(sigma, "sigma")
-    return {"sigma": one_column(raw).floats() if raw.values.ndim else np.full(count, raw.floats())}
+    raw = read_array(sigma, name)
+    return {name: one_column(raw).floats() if raw.values.ndim else np.full(count, raw.floats())}
 
 
 def names_of(x: object, y: object) -> tuple[str, str]:
@@ -180,7 +183,7 @@ def complete_rows(
     for name, column in columns.items():
         if (bad := kept & ~_usable(name, column).reshape(-1, count).all(axis=0)).any():
             row = int(bad.argmax())
-            needed = "positive and finite" if name == "sigma" else "finite"
+            needed = "positive and finite" if name in POSITIVE else "finite"
             raise InputError(
                 f"{name} at row {first_row + row} is {column[..., row]}, but must be {needed}; "
                 "correct or remove that row"
@@ -211,4 +214,4 @@ def unequal(first: str, count: int, other: str, length: int) -> InputError:
 
 
 def _usable(name: str, column: Floats) -> Flags:
-    return np.isfinite(column) & (column > 0) if name == "sigma" else np.isfinite(column)
+    return np.isfinite(column) & (column > 0) if name in POSITIVE else np.isfinite(column)

@@ -13,6 +13,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares, quantile
+from polycv.core.noise.counts import Family
 from polycv.core.noise.weighting import Weighting
 from polycv.core.record import Record
 from polycv.core.scales import ScaleName
@@ -89,8 +90,8 @@ class FittedModel(Record, Reported):
         return self._info.y_scale.name
 
     @property
-    def weighting(self) -> Weighting | None:
-        """The model of the noise. It is None also if "auto" found the noise to be even."""
+    def weighting(self) -> Weighting | Family | None:
+        """The model of the noise: "binomial" with trials, and None if "auto" found it even."""
         if self._info.noise is None:
             return "even" if self._info.even else None
         return self._info.noise.weighting
@@ -300,10 +301,18 @@ class FittedModel(Record, Reported):
 
     def _band(self, x: Floats, level: float, new: Floats | None) -> tuple[Floats, Floats]:
         """Return the ends of the interval for the curve, or for measurements with sigma `new`."""
-        scaled = self._scaled
+        scaled, noise = self._scaled, self._info.noise
+        if new is not None and self.weighting == "binomial":
+            raise InputError(
+                'the noise of a new share depends on its trials, so use kind="confidence"'
+            )
         values, errors = scaled.errors(scaled.info.x_scale.forward(x), self._noise, new)
         errors *= self._quantile(level)
-        return scaled.info.y_scale.ends(values - errors, values + errors)
+        lower, upper = scaled.info.y_scale.ends(values - errors, values + errors)
+        if noise is None or not noise.is_of_counts:
+            return lower, upper
+        most = 1.0 if noise.weighting == "binomial" else math.inf
+        return lower.clip(0, most), upper.clip(0, most)
 
     def _band_to_draw(self, x: Floats, kind: IntervalKind) -> tuple[Floats, Floats] | None:
         with suppress(InputError):  # a band that needs what the model does not know is left out
@@ -348,6 +357,9 @@ class FittedModel(Record, Reported):
     def _describe_noise(self) -> str:
         """Give the residual SD, in words that hold none of the caller's."""
         info, sd = self._info, self.residual_sd
+        if info.noise is not None and info.noise.is_of_counts:
+            family = "Poisson" if info.noise.weighting == "poisson" else "binomial"
+            return f"{family} dispersion of {self._noise**2:.4g}"
         times = " sigmas" if info.weighted else ""
         if info.noise is not None:
             times = f" times {info.noise.describe()}"

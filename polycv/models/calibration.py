@@ -333,7 +333,9 @@ class Calibration(FittedModel):
             raise InputError(
                 f"limits are measured from a blank at x = 0, which this model cannot have{remedy}"
             )
-        if info.weighted or (info.noise is not None and info.noise.weighting != "auto"):
+        if info.weighted or (
+            info.noise is not None and info.noise.weighting not in ("auto", "poisson")
+        ):
             raise InputError(
                 'limits need the noise of a blank; fit with weighting="auto", or unweighted'
             )

@@ -74,6 +74,7 @@ class ModelView:
         data, rows = points.data, NO_ROWS if outliers is None else outliers
         fitted = self.predict(data.x)
         if self.info.noise is not None:
-            data = attrs.evolve(data, sigma=self.info.noise.sigma(data.x, fitted))
+            by_trials = 1.0 if data.sigma is None else data.sigma
+            data = attrs.evolve(data, sigma=by_trials * self.info.noise.sigma(data.x, fitted))
         places = np.flatnonzero(np.isin(points.rows.numbers(np.arange(len(data))), rows))
         return attrs.evolve(self, data=data, fitted=fitted, outliers=places)

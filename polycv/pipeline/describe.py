@@ -15,7 +15,14 @@ from polycv.core.record import Lazy
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import AnyCandidates
 from polycv.models.info import DataInfo, FitContext, Note
-from polycv.pipeline.notes import Noise, find_notes, leaves_noise, note_on_spread, notes_on_given
+from polycv.pipeline.notes import (
+    Noise,
+    find_notes,
+    leaves_noise,
+    note_on_spread,
+    notes_on_counts,
+    notes_on_given,
+)
 from polycv.pipeline.reweight import Treated
 
 # Gives a fit's residuals, where the rows are not in memory, and is None otherwise.
@@ -29,6 +36,8 @@ def describe_given(
 
     With no `rows`, as for a loser of a comparison, it has no notes on its data.
     """
+    if treated.counts is not None:
+        return FitContext(treated.info, notes=notes_on_counts(treated), counts=treated.counts)
     noise = Lazy[Noise](lambda: _noise(treated, None))
     return FitContext(
         treated.info,

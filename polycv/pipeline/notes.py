@@ -236,6 +236,19 @@ def notes_on_given(
     return *notes, Note("correlated-residuals", message)
 
 
+def notes_on_counts(treated: Treated) -> tuple[Note, ...]:
+    """Return the note on counts that proved to be overdispersed."""
+    if treated.info.absolute_sigma:
+        return ()
+    dispersion = treated.fit.residual_norm**2 / treated.fit.dof
+    message = (
+        f"The counts are overdispersed: Pearson's chi-squared is {dispersion:.3g} times what "
+        "chance would give, and the uncertainties have been widened to match. Look at the "
+        "residuals with plot, and if they show a shape, fit it."
+    )
+    return (Note("chi-squared", message),)
+
+
 @np.errstate(all="ignore")
 def note_on_spread(spread: Spread, x: Floats, y: Floats, info: DataInfo) -> Note:
     """Say how the noise changes over the levels `x`, whose fitted values are `y`."""

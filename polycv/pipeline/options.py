@@ -5,8 +5,9 @@ from typing import Literal, TypeAlias, get_args
 import attrs
 
 from polycv.core.crossval.choice import RULES, Rule
+from polycv.core.noise.counts import Family
 from polycv.core.noise.loss import Loss
-from polycv.core.noise.weighting import Weighting
+from polycv.core.noise.weighting import CurveWeighting, Weighting
 from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError
 from polycv.inputs.options import check_choice, read_flag
@@ -22,7 +23,10 @@ NO_CHOICE = "the scale is chosen together with the degree, as by select_degree"
 
 @attrs.frozen
 class FitOptions:
-    """Options that have been checked. A `chosen_x_scale` settles an open `x_scale`."""
+    """Options that have been checked. A `chosen_x_scale` settles an open `x_scale`.
+
+    With a `family`, y holds counts, and is fitted by their likelihood.
+    """
 
     absolute_sigma: bool = False
     x_scale: XScale | None = "linear"
@@ -31,6 +35,7 @@ class FitOptions:
     loss: Loss = "squared"
     through_origin: bool = False
     chosen_x_scale: Scale | None = None
+    family: Family | None = None
 
     @property
     def weighs_by_y(self) -> bool:
@@ -97,6 +102,11 @@ def fit_options(
     check_choice(y_scale, "y_scale", SCALES)
     check_choice(loss, "loss", LOSSES)
     is_absolute = read_flag(absolute_sigma, "absolute_sigma")
+    if isinstance(weighting, str) and weighting in get_args(Family):
+        raise InputError(
+            f"weighting={weighting!r} cannot be used here; to fit counts, pass a formula to "
+            'fit_curve, with weighting="poisson" or with trials'
+        )
     if weighting is not None:
         check_choice(weighting, "weighting", get_args(Weighting))
         if weighting != "even" and (sigma is not None or is_absolute):
@@ -107,3 +117,32 @@ def fit_options(
     if through_origin and {x_scale, y_scale} & {"log", "reciprocal"}:
         raise InputError("through_origin needs a zero, which log and reciprocal scales do not have")
     return FitOptions(is_absolute, x_scale, y_scale, weighting, loss, through_origin)
+
+
+def formula_options(
+    sigma: object,
+    trials: object,
+    absolute_sigma: object,
+    y_scale: ScaleName,
+    weighting: CurveWeighting | None,
+    loss: Loss,
+) -> FitOptions:
+    """Check the options of a formula's fit, whose y may be counts."""
+    if weighting is not None:
+        check_choice(weighting, "weighting", (*get_args(Weighting), "poisson"))
+    if trials is None and weighting != "poisson":
+        return fit_options(sigma, absolute_sigma, "linear", y_scale, weighting, loss)
+    fit_options(None, absolute_sigma, "linear", y_scale, None, loss)
+    others = {
+        "sigma": sigma is not None,
+        "weighting": trials is not None and weighting is not None,
+        "y_scale": y_scale != "linear",
+        "loss": loss != "squared",
+    }
+    for name, is_given in others.items():
+        if is_given:
+            asked = 'weighting="poisson"' if trials is None else "trials"
+            raise InputError(
+                f"{asked} fits counts by their own likelihood, which takes no {name}; leave it out"
+            )
+    return FitOptions(absolute_sigma=True, family="poisson" if trials is None else "binomial")

@@ -12,7 +12,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.default import default_split, with_extrapolating
 from polycv.core.folds.folds import Folds, Split
 from polycv.core.folds.levels import Ordered
-from polycv.core.noise.weighting import NoiseModel, Weighting
+from polycv.core.noise.weighting import NoiseModel
 from polycv.core.scales import Scale
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.plans import FoldPlan, check_enough
@@ -44,13 +44,15 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
         even=weighting == "even",
         x_scale_unasked=options.x_scale is None and not x_scale.is_linear,
     )
+    if options.family is not None:
+        return data, attrs.evolve(info, weighted=False, noise=NoiseModel(options.family))
     if x_scale.is_linear and y_scale.is_linear and noise is None:
         return data, info
     check_scale(x_scale, data.x, "x", rows)
     check_scale(y_scale, data.y, "y", rows)
     sigma = data.sigma
     if noise is not None:
-        _check_weighable(data, rows, noise.weighting)
+        _check_weighable(data, rows, noise)
         sigma = noise.sigma(data.x, data.y[0])
     elif sigma is not None and not y_scale.is_linear:
         sigma = y_scale.carry(sigma, data.y[0])
@@ -62,11 +64,14 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     return Dataset(x, y, None if sigma is None else read_only(sigma)), info
 
 
-def _check_weighable(data: Dataset, rows: RowMap, weighting: Weighting) -> None:
+def _check_weighable(data: Dataset, rows: RowMap, noise: NoiseModel) -> None:
+    weighting = noise.weighting
     name, values = ("x", data.x) if "x" in weighting else ("y", data.y[0])
     if values.ndim > 1:
         raise InputError(f'weighting={weighting!r} needs a single x; use "1/y" or "auto"')
     problem = f'which weighting={weighting!r} cannot weigh; weighting="auto" suits blanks'
+    if weighting == "1/y":
+        problem += ', and fit_curve has weighting="poisson" for counts'
     _refuse_zero(values, rows, name, problem)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from polycv.core.arrays import NO_ROWS, Floats, Indexes, dot
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
+from polycv.core.noise.counts import Counts
 from polycv.core.noise.loss import CUTOFFS, SETTLED, reweight, variance_factor, weights_of
 from polycv.core.noise.residuals import estimate_noise, is_exact
 from polycv.core.noise.weighting import NoiseModel
@@ -46,6 +47,7 @@ class Treated:
     """A `fit` to `data`, whose sigma has the weights of the noise but not those of the loss.
 
     `outliers` are positions in it, and `outlier_weights` are what the bisquare gives those rows.
+    A fit by their likelihood keeps its `counts`.
     """
 
     fit: LeastSquares
@@ -54,6 +56,7 @@ class Treated:
     allowance: Allowance = attrs.field(default=Allowance())
     outliers: Indexes = NO_ROWS
     outlier_weights: Floats | float = 1.0
+    counts: Counts | None = None
 
     @property
     def inliers(self) -> Dataset:

@@ -8,11 +8,13 @@ from polycv.core.crossval.choice import Choice
 from polycv.core.scales import LINEAR
 from polycv.inputs.points import Points, RowMap
 from polycv.models.candidates import AnyCandidates, Candidates, Model
+from polycv.models.formula.candidates import FormulaCandidate
 from polycv.models.formula.model import CurveFit
 from polycv.models.info import DataInfo
 from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.rivals import Rivals
+from polycv.pipeline.counts import fit_counts
 from polycv.pipeline.describe import Pooler, describe_chosen, describe_given
 from polycv.pipeline.options import ChoiceOptions, FitOptions
 from polycv.pipeline.pilot import choose_reweighted
@@ -65,7 +67,11 @@ def fit_one(
     points: Points, candidates: Candidates[Model, Any, Any], label: int, options: FitOptions
 ) -> Model:
     """Fit the candidate that the caller named."""
-    treated = treat(candidates.fitter(label), *prepare(points, options), options)
+    data, info = prepare(points, options)
+    if options.family is not None and isinstance(candidates, FormulaCandidate):
+        treated = fit_counts(candidates, data, info)
+    else:
+        treated = treat(candidates.fitter(label), data, info, options)
     return _given_model(treated, candidates, label, points.rows)
 
 

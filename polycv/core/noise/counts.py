@@ -11,11 +11,10 @@ from polycv.core.record import Record
 
 Family: TypeAlias = Literal["poisson", "binomial"]
 
-# A row that holds none of some outcome is expected to hold at least this many, which keeps its
-# weight finite. The likelihood changes by no more than this.
-LEAST_EXPECTED = 1e-7
-# A row that does hold the outcome has no such floor, except to keep its logarithm finite.
-TINY = 1e-200
+# A row's variance counts as at least this, which keeps its weight finite where its mean is zero.
+LEAST_VARIANCE = 1e-7
+# An expected count is taken to be at least this, to keep its logarithm finite.
+TINY = 1e-300
 # Rows whose count has a smaller variance than this are all but certain, and show no dispersion.
 MIN_TELLING_VARIANCE = 0.1
 # True counts are called overdispersed in about this share of data sets.
@@ -25,7 +24,7 @@ DISPERSION_P = 0.01
 def unit_variance(family: Family, mean: Floats) -> Floats:
     """Return the variance of one count, or of the outcome of one trial, that has this `mean`."""
     variance = mean if family == "poisson" else mean * (1 - mean)
-    return np.maximum(variance, LEAST_EXPECTED)
+    return np.maximum(variance, LEAST_VARIANCE)
 
 
 @attrs.frozen(eq=False)
@@ -51,26 +50,17 @@ class Counts(Record):
 
     def sigma(self, fitted: Floats) -> Floats:
         """Return the standard deviation of each observed value, if its mean is `fitted`."""
-        variance = np.ones(1)
-        for seen, expected in self._outcomes(fitted):
-            variance = variance * np.fmax(expected, np.where(seen > 0, TINY, LEAST_EXPECTED))
-        # A share's variance is p·q/n, which is (n·p)·(n·q)/n³.
-        return np.sqrt(variance if self.trials is None else variance / self.trials**3)
+        if self.trials is None:
+            return np.sqrt(unit_variance("poisson", fitted))
+        return np.sqrt(unit_variance("binomial", fitted) / self.trials)
 
     @np.errstate(all="ignore")
     def deviances(self, fitted: Floats) -> Floats:
-        """Return twice each row's loss of log-likelihood. It is infinite at an impossible mean."""
-        total = np.zeros(1)
-        for seen, expected in self._outcomes(fitted):
-            excess = (expected - seen) / seen
-            if_seen = seen * (excess - np.log1p(excess))  # o·log(o/e) - (o - e), with its digits
-            if_seen = np.where(excess > -0.5, if_seen, seen * (excess - np.log(expected / seen)))
-            # A negative mean of an empty row costs what the floor on its variance makes it cost.
-            if_unseen = np.where(expected >= 0, expected, expected**2 / (2 * LEAST_EXPECTED))
-            total = total + 2 * np.where(
-                seen > 0, np.where(expected <= 0, np.inf, if_seen), if_unseen
-            )
-        return total
+        """Return twice each row's loss of log-likelihood, against a curve through every point."""
+        if self.trials is None:
+            return _deviances(self.observed, fitted)
+        successes = _deviances(self.observed, fitted)
+        return self.trials * (successes + _deviances(1 - self.observed, 1 - fitted))
 
     def deviance_residuals(self, fitted: Floats) -> Floats:
         """Return the signed roots of `deviances`. `fitted` is (rows,), or (..., rows, members)."""
@@ -108,9 +98,17 @@ class Counts(Record):
         p = gammaincc(dof / spread, chi_squared / spread)
         return np.where((dof > 0) & (p < DISPERSION_P), chi_squared / dof, 1.0)
 
-    def _outcomes(self, fitted: Floats) -> list[tuple[Floats, Floats]]:
-        """Return the counts seen and expected of the events, or of successes and of failures."""
-        if self.trials is None:
-            return [(self.observed, fitted)]
-        shares = (self.observed, fitted), (1 - self.observed, 1 - fitted)
-        return [(seen * self.trials, expected * self.trials) for seen, expected in shares]
+
+def _deviances(seen: Floats, expected: Floats) -> Floats:
+    """Return `2·(o·log(o/e) - (o - e))` for one outcome.
+
+    A negative mean is impossible. It costs what the floor on its variance makes it cost, which
+    leads a descent back.
+    """
+    mean = np.maximum(expected, TINY)
+    excess = (mean - seen) / seen
+    # Near a perfect fit the two terms cancel, and only log1p keeps the digits.
+    log_ratio = np.where(np.abs(excess) < 0.5, np.log1p(excess), np.log(mean / seen))
+    loss = np.where(seen > 0, seen * (excess - log_ratio), mean)
+    deviances: Floats = 2 * loss + np.minimum(expected, 0) ** 2 / LEAST_VARIANCE
+    return deviances

@@ -8,8 +8,10 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
+from polycv.core.noise.counts import Family, unit_variance
 
 Weighting: TypeAlias = Literal["1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"]
+CurveWeighting: TypeAlias = Weighting | Literal["poisson"]
 
 # The variance at any one y has at least this many degrees of freedom, which keeps limits finite.
 MIN_LOCAL_DOF = 2.0
@@ -30,9 +32,14 @@ class NoiseModel:
     and `b·b` over the residual degrees of freedom, where `a` and `b` are the parts' shares.
     """
 
-    weighting: Weighting
+    weighting: Weighting | Family
     ratio: float = 0.0
     information: tuple[float, ...] = attrs.field(default=(), converter=tuple)
+
+    @property
+    def is_of_counts(self) -> bool:
+        """Whether the noise is that of a count, or of the outcome of one trial."""
+        return self.weighting in ("poisson", "binomial")
 
     def dof_at(self, y: float) -> float:
         """Return Satterthwaite's degrees of freedom for the variance at `y`."""
@@ -46,6 +53,8 @@ class NoiseModel:
         """Return the relative sigma of points, whose x and y are in the caller's units."""
         if self.weighting == "auto":
             return np.hypot(1.0, self.ratio * y)
+        if self.weighting == "poisson" or self.weighting == "binomial":
+            return np.sqrt(unit_variance(self.weighting, y))
         size = np.abs(x if "x" in self.weighting else y)
         return size if self.weighting.endswith("^2") else np.sqrt(size)
 
@@ -53,6 +62,8 @@ class NoiseModel:
         """Write `sigma` as a formula."""
         if self.weighting == "auto":
             return f"sqrt(1 + ({self.ratio:.4g}*y)^2)"
+        if self.weighting == "binomial":
+            return "sqrt(y*(1 - y)/trials)"
         variable = "x" if "x" in self.weighting else "y"
         return variable if self.weighting.endswith("^2") else f"sqrt({variable})"
 

@@ -13,7 +13,7 @@ from polycv.inputs.arrays import one_column, read_array
 from polycv.inputs.axis import Axis
 from polycv.inputs.dataframes import column_names, take_columns
 from polycv.inputs.metadata import shared_index
-from polycv.inputs.points import Missing, Points, assemble, encode_x, read_column
+from polycv.inputs.points import Missing, Points, ThirdColumn, assemble, encode_x, read_column
 from polycv.inputs.queries import Shape, read_query
 from polycv.models.formula.estimate import fit_formula
 from polycv.models.formula.formula import Formula, XLayout
@@ -29,6 +29,7 @@ def read_curve_data(
     formulas: Iterable[Formula],
     needs_zero: bool,
     blank: Flags | None = None,
+    third: ThirdColumn = "sigma",
 ) -> tuple[Points, XLayout]:
     """Read the data of some formulas, and note how the caller laid out x."""
     x = _used_columns(x, formulas)
@@ -43,8 +44,9 @@ def read_curve_data(
         # An origin would change what the parameters mean, so numbers get none.
         values, scale = encode_x(one_column(raw), needs_zero or raw.kind == "numbers")
     if axis and isinstance(x, list | tuple):
-        shared_index({**{f"x[{i}]": column for i, column in enumerate(x)}, "y": y, "sigma": sigma})
-    points = assemble(values, targets, scale, (None if axis else x, y, sigma), missing, blank)
+        shared_index({**{f"x[{i}]": column for i, column in enumerate(x)}, "y": y, third: sigma})
+    originals = None if axis else x, y, sigma
+    points = assemble(values, targets, scale, originals, missing, blank, third=third)
     return points, XLayout(len(shape), axis, len(np.atleast_2d(values)), column_names(x))
 
 

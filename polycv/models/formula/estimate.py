@@ -16,7 +16,7 @@ from polycv.models.formula.formula import Formula
 from polycv.models.formula.search.doubts import Best, undetermined
 from polycv.models.formula.search.jacobian import difference
 from polycv.models.formula.search.ladder import CurveSpec, search
-from polycv.models.formula.search.local import LocalMinimum, descend
+from polycv.models.formula.search.local import LocalMinimum, descend, examine
 from polycv.models.formula.search.problem import Budget, OutOfEvaluations, Problem
 
 # The model is checked for NaN and infinity within `NEARBY * max(|parameter|, 1)` of each parameter.
@@ -124,6 +124,19 @@ def fit_formula(
         obstacle,
         best.pole,
         best.origin,
+    )
+    return _in_callers_units(problem, minimum, findings)
+
+
+def estimate_at(
+    problem: Problem, point: Floats, converged: bool, reason: str, pole: float | None
+) -> Estimate:
+    """Return the estimate at a `point` found by other means, where sigma is the true noise."""
+    minimum = examine(problem, point)
+    dof = max(len(problem.y) - len(point), 1)
+    is_lost = undetermined(attrs.evolve(minimum, sse=dof / problem.unit**2))
+    findings = Findings(
+        problem.budget.spent, converged, reason, _among_all(problem, is_lost), pole=pole
     )
     return _in_callers_units(problem, minimum, findings)
 
