@@ -38,6 +38,8 @@ Found: TypeAlias = Iterator[tuple[int, Note]]
 
 # A candidate is far better if its squared residuals are this many times lower.
 FAR_BETTER = 10
+# Another scale is worth a note if it wins by this much more than x_scale="auto" asks.
+CLEARLY_BETTER = 1.15
 # Residuals with this correlation between neighbours look like a curve of their own.
 SMOOTH_CORRELATION = 0.85
 # A smaller ratio of noise than this is written with a decimal.
@@ -98,7 +100,7 @@ def _findings(
                 ordered, sample.levels, own.fitted, own.widths, kind, own.labels, info, rows
             )
         if info.x_scale.is_linear and isinstance(kind, PolynomialCandidates):
-            for curve, scale in enumerate(best_scales(own, kind, info.axis)):
+            for curve, scale in enumerate(best_scales(own, kind, info.axis, CLEARLY_BETTER)):
                 if not scale.is_linear:
                     yield curve, _better_scale(scale)
     yield from _turns(choice)

@@ -84,8 +84,13 @@ def with_default_scale(
 
 
 @np.errstate(all="ignore")
-def best_scales(choice: Choice, candidates: PolynomialCandidates, axis: Axis) -> list[Scale]:
-    """Return each curve's best scale of x under "auto", given its `choice` on the linear one."""
+def best_scales(
+    choice: Choice, candidates: PolynomialCandidates, axis: Axis, margin: float = 1.0
+) -> list[Scale]:
+    """Return each curve's best scale of x under "auto", given its `choice` on the linear one.
+
+    An unexpected scale must also beat plain x by a `margin`.
+    """
     count = len(choice.picks)
     if not (_has_zero(axis) and is_open_to_scales(choice)):
         return [LINEAR] * count
@@ -114,8 +119,10 @@ def best_scales(choice: Choice, candidates: PolynomialCandidates, axis: Axis) ->
     dof = np.maximum((sample.levels.units - widths) / sample.levels.run_length, 1)
     handicap = SCALE_MARGIN * np.exp(SCALE_EVIDENCE / dof)
     handicap[expected, np.arange(count)] = 1.0
-    best = np.lexsort((widths, risks * handicap), axis=0)[0]
-    return list(scales[best, np.arange(count)])
+    risks *= handicap
+    best, each = np.lexsort((widths, risks), axis=0)[0], np.arange(count)
+    is_clear = (best == expected) | (risks[best, each] * margin <= risks[0])
+    return list(scales[np.where(is_clear, best, 0), each])
 
 
 def _has_zero(axis: Axis) -> bool:

@@ -101,10 +101,7 @@ def test_notes_reach_the_model_and_its_json():
 def test_clean_data_seldom_has_a_note(n, shift):
     random = RANDOM(0)
     clean = (simulate.polynomial(random, n) for _ in range(200))
-    found = [set(kinds(select_degree(x + shift, y))) for x, y, _ in clean]
-    # The note on uneven noise has no test of its own to tune: it tells that the bands changed.
-    assert np.mean(["uneven-noise" in each for each in found]) <= 0.04
-    assert np.mean([bool(each - {"uneven-noise"}) for each in found]) <= 0.04
+    assert np.mean([bool(select_degree(x + shift, y).notes) for x, y, _ in clean]) <= 0.05
 
 
 @pytest.mark.parametrize(
