@@ -130,7 +130,9 @@ def select_degree(
     check_choice(missing, "missing", ("raise", "drop"))
     options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
     options.refuse_auto_scale("each scale would cost a pass")
-    options.refuse_own_weights("each round of weights would cost a pass over the partitions")
+    options.refuse_own_weights(
+        'each round of weights would cost a pass; weighting="1/y" and "1/y^2" can be used'
+    )
     plan = _read_plan(folds)
     top = max(candidates.degrees or [DEFAULT_TOP_DEGREE])
     reader = Reader(missing, options, candidates.terms, top, sigma is not None)
