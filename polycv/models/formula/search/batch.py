@@ -10,7 +10,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, blocks
+from polycv.core.arrays import Floats, Indexes, blocks
 from polycv.models.formula.search.problem import Problem
 
 # Rows times members that are worked on at once, so that a few such arrays stay in the cache.
@@ -27,7 +27,7 @@ def column_dots(a: Floats, b: Floats) -> Floats:
 
 @attrs.frozen(eq=False)
 class Batch:
-    """The weighted `y` that all members fit, and its `weights`, as columns.
+    """The members' weighted `y` and its `weights`, with shape (rows, members).
 
     A function that `broadcasts` is called once for all members, and any other once for each.
     """
@@ -37,6 +37,12 @@ class Batch:
     y: Floats
     weights: Floats
     broadcasts: bool = False
+
+    def take(self, members: Indexes | slice) -> Self:
+        """Return the batch of some members, which may repeat."""
+        if self.y.shape[1] == 1:
+            return self
+        return attrs.evolve(self, y=self.y[:, members], weights=self.weights[:, members])
 
     def chunks(self, members: int) -> Iterator[slice]:
         """Cut a number of members into chunks that fit the cache."""

@@ -114,7 +114,7 @@ def descend_all(
             break
         here = now.points[~separable.linear]
         step = np.where(geometric[:, live] & (here != 0), here * np.expm1(step / here), step)
-        tried = _linearise(separable, batch, (here + step).clip(low, high), now.steps)
+        tried = _linearise(separable, batch.take(live), (here + step).clip(low, high), now.steps)
         is_kept = tried.sse < now.sse
         damping = _next_damping(damping, (now.sse - tried.sse) / predicted)
         gain = np.where(is_kept, now.sse - tried.sse, np.inf)
@@ -154,16 +154,17 @@ def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floa
     moves = np.empty(searched.shape)
     gram = np.empty((count + 1, count + 1, members))
     for chunk in batch.chunks(members):
-        solved[:, chunk], residuals, basis = separable.solve(batch, searched[:, chunk])
+        part = batch.take(chunk)
+        solved[:, chunk], residuals, basis = separable.solve(part, searched[:, chunk])
         gram[-1, -1, chunk] = column_dots(residuals, residuals)
         if count:
-            slopes = batch.values(separable.join(layers[..., chunk], solved[:, chunk]))
-            slopes -= batch.y - residuals
+            slopes = part.values(separable.join(layers[..., chunk], solved[:, chunk]))
+            slopes -= part.y - residuals
             moves[:, chunk] = column_dots(slopes, slopes)
             if (moves[:, chunk] > (SUSPECT_MOVE * size) ** 2).any():
                 nudged = separable.join(np.nextafter(searched, moved)[:, chunk], solved[:, chunk])
                 squares = gram[-1, -1, chunk]
-                squares[_hangs_on_rounding(batch, nudged, residuals, squares)] = np.inf
+                squares[_hangs_on_rounding(part, nudged, residuals, squares)] = np.inf
             basis.remove(slopes)
             gram[:-1, :-1, chunk] = column_dots(slopes[:, None], slopes)
             gram[:-1, -1, chunk] = column_dots(slopes, residuals)

@@ -189,10 +189,13 @@ class Separable:
         return np.asarray(is_fast.any(axis=0))
 
 
-def separate(problem: Problem) -> tuple[Separable, Batch]:
-    """Find out which parameters are linear, and whether the function broadcasts."""
+def separate(problem: Problem, known: Floats | None = None) -> tuple[Separable, Batch]:
+    """Find out which parameters are linear, and whether the function broadcasts.
+
+    The tests are made at a `known` point, if one is given, and at guesses.
+    """
     points, norms = [], []
-    for point in _trials(problem):
+    for point in _trials(problem, known):
         if 0 < (norm := np.linalg.norm(problem.values(point))) < EXTREME_SIZE:
             points.append(point)
             norms.append(norm)
@@ -204,7 +207,9 @@ def separate(problem: Problem) -> tuple[Separable, Batch]:
     return Separable.of(batch, usable), batch
 
 
-def _trials(problem: Problem) -> Iterator[Floats]:
+def _trials(problem: Problem, known: Floats | None) -> Iterator[Floats]:
+    if known is not None:
+        yield known
     guesser = Guesser(problem, problem.bounds)
     yield from guesser.draw(TRIALS, problem.y)
     yield from guesser.within_bounds(of_any_size(np.ones(len(problem.bounds))))
