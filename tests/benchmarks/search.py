@@ -13,6 +13,32 @@ from polycv import fit_curve, grid_search, nelder_mead
 from tests import nist
 from tests.benchmarks.measure import heading, ms, race, ratio, row, wave
 
+# Each ready-made formula as a user of `curve_fit` would write it, and its true parameters.
+READY_MADE = {
+    "exponential": (lambda x, a, k, c: a * np.exp(k * x) + c, (2, -0.4, 1)),
+    "bi-exponential": (
+        lambda x, a, k, b, m, c: a * np.exp(-k * x) + b * np.exp(-m * x) + c,
+        (8, 2.5, 3, 0.3, 1),
+    ),
+    "one-compartment": (
+        lambda x, a, ke, ka: a * (np.exp(-ke * x) - np.exp(-ka * x)),
+        (9, 0.2, 1.5),
+    ),
+    "power": (lambda x, a, b: a * x**b, (2, 0.7)),
+    "michaelis-menten": (lambda x, v, k: v * x / (k + x), (5, 2)),
+    "hyperbola": (lambda x, a, b, k: a + (b - a) * x / (k + x), (1, 5, 2)),
+    "4pl": (lambda x, a, b, m, h: a + (b - a) / (1 + (m / x) ** h), (1, 9, 3, 2)),
+    "5pl": (
+        lambda x, a, b, m, h, s: b + (a - b) * (1 + (x / m) ** h * (2 ** (1 / s) - 1)) ** -s,
+        (1, 9, 3, 3, 0.5),
+    ),
+    "logistic": (lambda x, a, r, m: a / (1 + np.exp(-r * (x - m))), (9, 1.2, 4)),
+    "gompertz": (lambda x, a, r, m: a * np.exp(-np.exp(-r * (x - m))), (9, 0.8, 4)),
+    "gaussian": (lambda x, a, m, w, c: a * np.exp(-0.5 * ((x - m) / w) ** 2) + c, (7, 4, 0.8, 1)),
+    "lorentzian": (lambda x, a, m, w, c: a / (1 + ((x - m) / w) ** 2) + c, (7, 4, 0.8, 1)),
+    "sine": (lambda x, a, f, p, c: a * np.sin(2 * np.pi * f * x + p) + c, (2, 0.3, 1, 5)),
+}
+
 
 def valley(p):
     return sum(100 * (b - a * a) ** 2 + (1 - a) ** 2 for a, b in pairwise(p.tolist()))
@@ -71,11 +97,26 @@ def time_from_starts():
     row("the same at a million points", ratio(ours / theirs, at_most=0.5))
 
 
+def time_ready_made():
+    heading("No start, over `curve_fit`'s time with a good one", "40 points", "1,000", "100,000")
+    for name, (f, truth) in READY_MADE.items():
+        ratios = []
+        for count in (40, 1000, 100_000):
+            x = np.linspace(0.1, 10, count)
+            y = np.random.default_rng(1).normal(f(x, *truth), 0.01 * np.ptp(f(x, *truth)))
+            peer = partial(optimize.curve_fit, f, x, y, 1.1 * np.array(truth))
+            ours, theirs = race(partial(fit_curve, name, x, y), peer, rounds=4, turn=0.005)
+            ratios.append(ratio(ours / theirs, at_most=10))
+        row(f'`"{name}"`', *ratios)
+
+
 def decay(x, a, k, c):
     return a * np.exp(-k * x) + c
 
 
 def main():
+    time_ready_made()
+
     heading("Nelder-Mead's cost per evaluation", "polycv", "As a share of SciPy's")
     for k in (2, 3, 4):
         start = np.full(k, -1.2)

@@ -30,7 +30,7 @@ from polycv.inputs.ranges import (
 )
 from polycv.models.formula.formula import Formula
 from polycv.models.formula.grammar import standard
-from polycv.models.formula.ready.library import FORMULAS, NOT_NEGATIVE
+from polycv.models.formula.ready.library import BY_TEXT, FORMULAS
 from polycv.models.formula.search.guesses import LOG_RANGE_RATIO
 from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.formula.text import parse
@@ -134,7 +134,7 @@ def read_spec(x: object, f: Any, start: Any, ranges: Any, precision: Any, limit:
 
 def _usual_ranges(formula: Formula) -> dict[str, tuple[float, float]]:
     """Return each parameter's default range. Only ready-made formulas have any limits."""
-    not_negative = NOT_NEGATIVE if formula.text in FORMULAS.values() else ()
+    not_negative = BY_TEXT[formula.text].not_negative if formula.text in BY_TEXT else ()
     return {name: (0.0 if name in not_negative else -math.inf, math.inf) for name in formula.names}
 
 

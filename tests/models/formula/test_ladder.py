@@ -130,6 +130,7 @@ def test_a_sine_has_a_positive_amplitude_and_a_small_phase():
 def test_ready_made_formulas(name):
     formula = parse(FORMULAS[name])
     truth = {"exponential": [2, -0.4, 1], "sine": [2, 0.3, 1, 5], "5pl": [1, 9, 3, 2, 0.5]}
+    truth["one-compartment"] = [2, 0.3, 1.5]
     truth["bi-exponential"] = [8, 2.5, 3, 0.3, 1]
     truth = truth.get(name, [2, 4.5, 1.5, 3][: len(formula.names)])
     with np.errstate(divide="ignore"):  # a dose of zero

@@ -8,8 +8,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 from polycv import FORMULAS, InputError, fit_curve
+from polycv.core.dataset import Dataset
+from polycv.models.formula.ready import library
+from polycv.models.formula.ready.start import quick_fit
+from polycv.models.formula.search import ladder
+from polycv.models.formula.search.problem import Budget, Problem
+from polycv.models.formula.spec import read_spec
 from polycv.models.formula.text import parse
 from tests import reference
+from tests.benchmarks.search import READY_MADE
 from tests.export.test_export import run_c
 from tests.export.test_export_formulas import run_python
 
@@ -115,3 +122,58 @@ def test_limits_stay_within_a_parameters_range():
     km = {name: column[1] for name, column in curve.table().items()}
     assert km["value"] < 2 * km["standard_error"]
     assert km["lower"] == 0 < km["value"] < km["upper"]
+
+
+THEOPH_HOURS = [0, 0.25, 0.57, 1.12, 2.02, 3.82, 5.1, 7.03, 9.05, 12.12, 24.37]
+THEOPH_LEVELS = np.array([0.74, 2.84, 6.57, 10.5, 9.66, 8.58, 8.36, 7.47, 6.89, 5.94, 3.28])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_absorption_is_faster_than_elimination(sign):
+    found = fit_curve("one-compartment", THEOPH_HOURS, sign * THEOPH_LEVELS).parameters
+    assert np.log(2) / found["ke"] == pytest.approx(12.85, abs=0.005)
+    assert found["ka"] > found["ke"]
+
+
+def test_ranges_can_ask_for_slow_absorption():
+    curve = fit_curve("one-compartment", THEOPH_HOURS, THEOPH_LEVELS, ranges={"ka": (0, 0.5)})
+    assert np.log(2) / curve.parameters["ka"] == pytest.approx(12.85, abs=0.005)
+
+
+@pytest.mark.parametrize("origin", [0, 100, -1e6])
+def test_half_a_peak_is_found_far_from_zero(origin):
+    x = np.array([127, 164, 265, 311, 387, 421, 501, 591, 651, 736, 887, 891]) / 1000 + origin
+    y = [3.129, 3.179, 2.923, 2.693, 2.4, 2.318, 2.205, 2.189, 2.186, 2.18, 2.181, 2.179]
+    assert np.sum((fit_curve("gaussian", x, y)(x) - y) ** 2) == pytest.approx(0.00019, abs=1e-5)
+
+
+def sample(name):
+    f, truth = READY_MADE[name]
+    x = np.linspace(0.1, 10, 60)
+    return x, np.random.default_rng(1).normal(f(x, *truth), 0.002 * np.ptp(f(x, *truth))), truth
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_formula_starts_itself_in_any_units_and_order(name, monkeypatch):
+    x, y, truth = sample(name)
+    expected = fit_curve(name, x, y, start=truth)(x)
+    monkeypatch.delattr(ladder, "Sweep")  # the general search
+    rows = np.random.default_rng(0).permutation(len(x))
+    for x_unit, y_unit in (1, 1), (1e-9, -1e7), (1e8, 1e-12):
+        curve = fit_curve(name, x[rows] * x_unit, y[rows] * y_unit)
+        assert_allclose(curve(x * x_unit) / y_unit, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+@pytest.mark.parametrize("holds_offset", [False, True])
+def test_a_quick_fit_comes_close_to_the_least_squares(name, holds_offset):
+    x, y, truth = sample(name)
+    ready, ranges = library.READY_MADE[name], None
+    if holds_offset and ready.offset:
+        y = y - truth[parse(ready.text).names.index(ready.offset)]
+        ranges = {ready.offset: (0, 0)}
+    spec = read_spec(x, name, None, ranges, None, None)
+    problem = Problem(spec.formula, Dataset(x, y[None], None), spec.ranges, Budget())
+    _, sse = quick_fit(problem, ready)
+    least = np.sum((fit_curve(name, x, y, ranges=ranges)(x) - y) ** 2)
+    assert sse * problem.unit**2 == pytest.approx(least, rel=0.01)

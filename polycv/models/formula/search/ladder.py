@@ -10,6 +10,13 @@ from polycv.core.arrays import Floats
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record
 from polycv.models.formula.formula import SERVES_OWN_ROWS, Formula
+from polycv.models.formula.ready.library import ReadyMade
+from polycv.models.formula.ready.start import (
+    conventional,
+    is_beyond_doubt,
+    ready_made,
+    start_itself,
+)
 from polycv.models.formula.search.doubts import NEAR_SSE, SAME_SSE, Best, undetermined
 from polycv.models.formula.search.guesses import of_any_size
 from polycv.models.formula.search.local import LocalMinimum, descend, examine
@@ -51,6 +58,33 @@ def search(best: Best, spec: CurveSpec, thorough: bool = True) -> None:
         return
     if thorough and len(problem.data) > 2 * SEARCH_ROWS and _search_sample(best, spec):
         return
+    if start is None and (ready := ready_made(problem)):
+        _search_ready_made(best, spec, ready, thorough)
+    else:
+        _climb(best, spec, start, thorough)
+
+
+def _search_ready_made(best: Best, spec: CurveSpec, ready: ReadyMade, thorough: bool) -> None:
+    """Let the formula start itself. If that is in doubt, the general search has its own try."""
+    problem = best.problem
+    best.offer(own := start_itself(problem, ready))
+    if is_beyond_doubt(best):
+        return
+    general = Best(problem)
+    _climb(general, spec, None, thorough)
+    if general.minimum is not None and general.sse <= own.sse * (1 + SAME_SSE):
+        best.keep(general.minimum)
+        best.origin = general.origin
+    elif not own.is_minimum and own.sse < np.inf:
+        best.offer(Sweep(best).settle(own.point))
+    if (found := best.minimum) is None:
+        return
+    if (usual := conventional(problem, ready, found.point)) is not found.point:
+        best.keep(attrs.evolve(examine(problem, usual), is_minimum=found.is_minimum))
+
+
+def _climb(best: Best, spec: CurveSpec, start: Floats | None, thorough: bool) -> None:
+    problem = best.problem
     if start is not None:
         best.offer(nearest := descend(problem, start))
         if best.is_sound or (not thorough and (best.has_converged or undetermined(nearest).any())):

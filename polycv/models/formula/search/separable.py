@@ -100,6 +100,11 @@ class Separable:
         linear = np.zeros(len(points), dtype=bool)
         for i in range(len(points) if points.size else 0):
             linear[i] = _is_linear(batch, points, linear, i)
+        return cls.given(problem, linear)
+
+    @classmethod
+    def given(cls, problem: Problem, linear: Flags) -> Self:
+        """Prepare to solve for the free parameters that are known to be `linear` together."""
         low, high = problem.bounds[linear].T[..., None]
         origin, size = np.clip(0.0, low, high), problem.data.extent.unit.item()
         steps = np.where(high - origin >= origin - low, high - origin, low - origin)
