@@ -147,6 +147,16 @@ def test_half_a_peak_is_found_far_from_zero(origin):
     assert np.sum((fit_curve("gaussian", x, y)(x) - y) ** 2) == pytest.approx(0.00019, abs=1e-5)
 
 
+def test_one_flank_is_tried_as_a_peak_and_as_a_dip():
+    x = np.arange(1, 16)  # NIST's Rat43
+    y = [16.08, 33.83, 65.8, 97.2, 191.55, 326.2, 386.87, 520.53, 590.03, 651.92, 724.93]
+    y += [699.56, 689.96, 637.56, 717.41]
+    peak = fit_curve("lorentzian", x, y, start=[800, 12, 6, -100])
+    dip = fit_curve("lorentzian", x, y, start=[-800, 2, 5, 800])
+    assert peak.parameters["height"] > 0 > dip.parameters["height"]
+    assert_allclose(fit_curve("lorentzian", x, y)(x), peak(x), rtol=1e-4)
+
+
 def sample(name):
     f, truth = READY_MADE[name]
     x = np.linspace(0.1, 10, 60)

@@ -29,6 +29,8 @@ class ReadyMade:
         Given the values that fit `x - origin`, and the origin, returns those that differ for x.
     conventional
         Given values, returns those to change for the usual way to state the same curve.
+    has_rival
+        Given values and the ends of x, says whether quite another curve could fit as well.
     stable_steps
         How the formula is evaluated and exported, if its text would lose digits.
     """
@@ -41,6 +43,7 @@ class ReadyMade:
     needs_positive_x: bool = False
     from_origin: Callable[[Values, float], Values] | None = None
     conventional: Callable[[Values], Values] | None = None
+    has_rival: Callable[[Values, float, float], bool] | None = None
     stable_steps: Mapping[str, str] = attrs.field(factory=dict)
 
 
@@ -77,6 +80,11 @@ def _faster_absorption(p: Values) -> Values:
 def _positive_amplitude(p: Values) -> Values:
     phase = p["phase"] + math.pi if p["amplitude"] < 0 else p["phase"]
     return {"amplitude": abs(p["amplitude"]), "phase": math.remainder(phase, math.tau)}
+
+
+def _is_one_flank(p: Values, low: float, high: float) -> bool:
+    """One flank of a peak is much like the other flank of a dip."""
+    return not low + p["width"] < p["centre"] < high - p["width"]
 
 
 READY_MADE: Mapping[str, ReadyMade] = {
@@ -166,6 +174,7 @@ READY_MADE: Mapping[str, ReadyMade] = {
         not_negative=("width",),
         offset="base",
         from_origin=_move_centre,
+        has_rival=_is_one_flank,
     ),
     "lorentzian": ReadyMade(
         "height / (1 + ((x - centre) / width)^2) + base",
@@ -174,6 +183,7 @@ READY_MADE: Mapping[str, ReadyMade] = {
         not_negative=("width",),
         offset="base",
         from_origin=_move_centre,
+        has_rival=_is_one_flank,
     ),
     "sine": ReadyMade(
         "amplitude * sin(2 * pi * frequency * x + phase) + offset",

@@ -26,6 +26,9 @@ QUICK_TOLERANCE = 1e-4
 MAX_UNEXPLAINED = 0.1
 # With fewer spare points than this, the residuals cannot show that a fit is in the wrong basin.
 MIN_SPARE_POINTS = 4
+# If a standard error is above this share of the distance over which the model is near linear in
+# its parameter, the sum of squares is far from quadratic and may have other minima.
+MAX_ERROR_REACHES = 0.5
 
 
 def ready_made(problem: Problem) -> ReadyMade | None:
@@ -59,15 +62,28 @@ def quick_fit(problem: Problem, ready: ReadyMade) -> tuple[Floats, float]:
     return point, problem.sse(point)
 
 
-def is_beyond_doubt(best: Best) -> bool:
-    """Whether one descent is enough: it is sound, close to many points, and clear of its bounds."""
+def is_beyond_doubt(best: Best, ready: ReadyMade) -> bool:
+    """Whether one descent is enough: it is sound, close to many points, and has no likely rival."""
     problem, minimum = best.problem, best.minimum
     if minimum is None or not best.is_sound:
         return False
     is_close = minimum.sse <= MAX_UNEXPLAINED * problem.sse_of_mean
     has_spare_points = len(problem.marks) >= len(minimum.point) + MIN_SPARE_POINTS
     is_inside = not (minimum.point[:, None] == problem.bounds).any()
-    return minimum.is_exact or (is_close and has_spare_points and is_inside)
+    is_pinned = is_close and has_spare_points and is_inside
+    return minimum.is_exact or (is_pinned and not _may_have_rival(problem, ready, minimum))
+
+
+def _may_have_rival(problem: Problem, ready: ReadyMade, minimum: LocalMinimum) -> bool:
+    """Whether another basin could lie between the members of the grid."""
+    low, high = problem.marks[[0, -1]]
+    if ready.has_rival and ready.has_rival(_named(problem, minimum.point), low, high):
+        return True
+    searched = len(problem.formula.names) - len(ready.linear)
+    if searched == 1 or (linearisation := minimum.linearisation) is None:
+        return False  # a grid of one parameter is fine enough
+    noise = np.sqrt(minimum.sse / (len(problem.y) - len(minimum.point)))
+    return bool((noise * linearisation.errors > MAX_ERROR_REACHES * linearisation.reaches).any())
 
 
 def declared(problem: Problem, ready: ReadyMade) -> Separable:

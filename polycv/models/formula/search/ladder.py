@@ -68,15 +68,15 @@ def _search_ready_made(best: Best, spec: CurveSpec, ready: ReadyMade, thorough: 
     """Let the formula start itself. If that is in doubt, the general search has its own try."""
     problem = best.problem
     best.offer(own := start_itself(problem, ready))
-    if is_beyond_doubt(best):
+    if is_beyond_doubt(best, ready):
         return
     general = Best(problem)
     _climb(general, spec, None, thorough)
     if general.minimum is not None and general.sse <= own.sse * (1 + SAME_SSE):
         best.keep(general.minimum)
-        best.origin = general.origin
     elif not own.is_minimum and own.sse < np.inf:
         best.offer(Sweep(best).settle(own.point))
+    best.origin = None if best.is_plausible else general.origin
     if (found := best.minimum) is None:
         return
     if (usual := conventional(problem, ready, found.point)) is not found.point:
