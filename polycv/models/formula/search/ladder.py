@@ -72,10 +72,12 @@ def _search_ready_made(best: Best, spec: CurveSpec, ready: ReadyMade, thorough: 
         return
     general = Best(problem)
     _climb(general, spec, None, thorough)
-    if general.minimum is not None and general.sse <= own.sse * (1 + SAME_SSE):
-        best.keep(general.minimum)
-    elif not own.is_minimum and own.sse < np.inf:
+    if not own.is_minimum and own.sse < general.sse:
         best.offer(Sweep(best).settle(own.point))
+    is_lower = best.sse * (1 + SAME_SSE) < general.sse
+    is_better = is_lower and (best.has_converged or not general.has_converged)
+    if general.minimum is not None and not is_better:
+        best.keep(general.minimum)
     best.origin = None if best.is_plausible else general.origin
     if (found := best.minimum) is None:
         return
