@@ -17,9 +17,9 @@ from polycv.errors import InputError
 from polycv.inputs.arrays import Sigma, Table, Values
 from polycv.inputs.options import Degrees, read_degree, read_degrees, read_flag
 from polycv.inputs.plans import Grouped
-from polycv.inputs.points import Missing, read_points
+from polycv.inputs.points import Missing, read_points, read_x
 from polycv.inputs.splitters import FoldsLike, IndexPairs, blank_rows, read_folds
-from polycv.inputs.tables import Curves, read_curves, read_groups
+from polycv.inputs.tables import Curves, ReadX, read_curves, read_groups
 from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.surface.features import SupportsColumns
@@ -199,7 +199,7 @@ def select_each(
     axis: int | str | None = None,
     folds: FoldsLike | None = None,
     rule: Rule = "auto",
-    sigma: Sigma | None = None,
+    sigma: Sigma | Table | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
     x_scale: XScale | None = None,
@@ -229,7 +229,7 @@ def select_each(
     rule : {"auto", "min", "one-se", "paired", "aic", "bic"}, default "auto"
         How the winner is picked. "auto" seeks the lowest error over the whole range of x.
     sigma : float or array_like, optional
-        The standard uncertainty of each y, or one for all.
+        The standard uncertainty of each y, or one for all. It has the shape of `x`, or of `Y`.
     absolute_sigma : bool, default False
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
@@ -269,7 +269,8 @@ def select_each(
     """
     candidates = read_polynomials(degrees, through_origin, solver)
     options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
-    curves = read_curves(x, Y, axis, sigma, missing, options.needs_zero, blank_rows(folds))
+    places = ReadX(x, *read_x(x, "x", options.needs_zero))
+    curves = read_curves(places, Y, axis, sigma, missing, blank_rows(folds))
     plan = read_folds(folds, len(curves.x))
     return _select(curves, candidates, ChoiceOptions(options, plan, rule), missing, progress)
 
@@ -353,7 +354,7 @@ def select_groups(
     """
     candidates = read_polynomials(degrees, through_origin, solver)
     options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
-    groups = read_groups(x, y, by, sigma, missing, options.needs_zero)
+    groups = read_groups(ReadX(x, *read_x(x, "x", options.needs_zero)), y, by, sigma, missing)
     if isinstance(plan := read_folds(folds, len(groups.x)), IndexPairs | Grouped):
         raise InputError(
             "folds must suit each group's own rows; pass a number, a splitter or a plan such as "

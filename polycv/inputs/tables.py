@@ -1,9 +1,9 @@
 """Many curves: from a wide table whose columns share x, or from the groups of a long table."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -13,7 +13,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.record import Record
 from polycv.errors import InputError
 from polycv.inputs.arrays import EXACT_INTEGERS, RawArray, read_array
-from polycv.inputs.axis import PLAIN_AXIS
+from polycv.inputs.axis import PLAIN_AXIS, Axis
 from polycv.inputs.dataframes import column_names, columns_of, frame_floats
 from polycv.inputs.labels import read_by
 from polycv.inputs.metadata import dims_of, row_labels, shared_index
@@ -22,11 +22,11 @@ from polycv.inputs.points import (
     Missing,
     Points,
     RowMap,
+    ThirdColumn,
     assemble,
     check_lengths,
     complete_rows,
     read_column,
-    read_x,
 )
 
 # Curves are evaluated about this many points at a time, which keeps their columns in the cache.
@@ -38,18 +38,27 @@ class Curves(Record):
     """The caller's rows, with NaN in the gaps. `shared` has those that lack no x, sigma or label.
 
     A wide table has a row of `y` for each curve. The caller's array had the points along its axis
-    `along`, and `shape` in the others. A long table has one row of `y`, which `order` sorts by
-    curve. In the flattened and sorted `y`, curve `i` is at `edges[i]:edges[i + 1]`.
+    `along`, and `shape` in the others, which xarray gives `dims` and `coordinates`. A long table
+    has one row of `y`, which `order` sorts by curve. In the flattened and sorted `y`, curve `i` is
+    at `edges[i]:edges[i + 1]`. `sigma` has a value for each row, or else one for each cell of `y`.
     """
 
     names: Sequence[Hashable]
     x: Floats
     y: Floats
+    sigma: Floats | None
     shared: Points
     edges: Indexes
     shape: tuple[int, ...]
     along: int = 0
     order: Indexes | None = None
+    dims: tuple[Hashable, ...] = ()
+    coordinates: Mapping[Hashable, Any] = attrs.field(factory=dict, eq=False)
+
+    @property
+    def has_own_sigmas(self) -> bool:
+        """Whether the curves of a wide table differ in their sigma."""
+        return self.sigma is not None and self.sigma.ndim > 1
 
     def describe(self, curve: int) -> str:
         """Name a curve for an error."""
@@ -84,7 +93,10 @@ class Curves(Record):
         if self.order is None:
             are_adjacent = curves[-1] - first < len(curves)  # then a view saves their memory
             y = self.y[first : first + len(curves)] if are_adjacent else read_only(self.y[curves])
-            data = Dataset(self.x, y, self._sigma)
+            sigma = self.sigma
+            if sigma is not None and self.has_own_sigmas:
+                sigma = sigma[first] if len(curves) == 1 else read_only(sigma[curves])
+            data = Dataset(self.x, y, sigma)
             y_name = name if isinstance(name := self.names[first], str) and name else "y"
         else:
             data = self._at(np.arange(self.edges[first], self.edges[first + 1]))
@@ -104,7 +116,7 @@ class Curves(Record):
         values, sizes = np.full(self.y.shape, np.nan), np.diff(self.edges)
         for curves in similar_sizes(np.arange(len(sizes)), sizes, MAX_EVALUATED_CELLS):
             cells = self._cells(self._places(curves))
-            values.put(cells, evaluate(curves, self.x[cells % len(self.x)]))
+            values.put(cells, evaluate(curves, self.x[..., cells % self.x.shape[-1]]))
         return values
 
     def as_given(self, values: Floats) -> Floats:
@@ -113,14 +125,11 @@ class Curves(Record):
         return np.moveaxis(values.reshape(*lines, -1), -1, self.along)
 
     @cached_property
-    def _sigma(self) -> Floats | None:
-        sigma = self.shared.data.sigma
-        return None if sigma is None else read_only(self.shared.rows.spread(sigma))
-
-    @cached_property
     def _is_complete(self) -> Flags:
         """Marks the complete rows of each curve in turn."""
         is_present: Flags = ~np.isnan(self.y)
+        if self.sigma is not None and self.has_own_sigmas:
+            is_present &= ~np.isnan(self.sigma)
         if self.shared.rows.kept is not None:
             is_present &= self.shared.rows.kept
         return is_present.ravel() if self.order is None else is_present[0, self.order]
@@ -135,55 +144,129 @@ class Curves(Record):
 
     def _at(self, places: Indexes, counts: Indexes | None = None) -> Dataset:
         cells = self._cells(places)
-        rows = cells % len(self.x)
-        sigma = None if self._sigma is None else self._sigma[rows]
-        return Dataset(self.x[rows], self.y.take(cells), sigma, counts)
+        rows = cells % self.x.shape[-1]
+        sigma = self.sigma
+        if sigma is not None:
+            sigma = sigma.take(cells if self.has_own_sigmas else rows)
+        return Dataset(self.x[..., rows], self.y.take(cells), sigma, counts)
+
+
+class ReadX(NamedTuple):
+    """The x that was `given`, as `values` on an `axis`."""
+
+    given: object
+    values: Floats
+    axis: Axis
 
 
 def read_groups(
-    x: object, y: object, by: Any, sigma: object, missing: Missing, needs_zero: bool
+    x: ReadX, y: object, by: Any, sigma: object, missing: Missing, third: ThirdColumn = "sigma"
 ) -> Curves:
-    """Read a long table."""
-    (values, axis), readings = read_x(x, "x", needs_zero), read_column(y, "y")
-    shared_index({"x": x, "y": y, "by": by})
+    """Read a long table. The `third` column, `sigma`, may be trials."""
+    readings = read_column(y, "y")
+    shared_index({"x": x.given, "y": y, "by": by})
     blank, order, edges, names = read_by(by)
-    check_lengths({"x": values, "by": blank})
-    shared = assemble(values, readings, axis, (x, y, sigma), missing, blank)
-    return Curves(names, values, readings[None], shared, edges, (len(names),), order=order)
+    check_lengths({"x": x.values, "by": blank})
+    originals = x.given, y, sigma
+    shared = assemble(x.values, readings, x.axis, originals, missing, blank, third=third)
+    by_row = _sigma_by_row(shared)
+    return Curves(names, x.values, readings[None], by_row, shared, edges, (len(names),), 0, order)
 
 
 def read_curves(
-    x: object,
+    x: ReadX,
     table: Any,
     along: int | str | None,
-    sigma: object,
+    sigma: Any,
     missing: Missing,
-    needs_zero: bool,
-    blank: Flags | None,
+    blank: Flags | None = None,
+    third: ThirdColumn = "sigma",
 ) -> Curves:
     """Read the curves that run `along` an axis of `table`."""
-    values, axis = read_x(x, "x", needs_zero)
-    dims = dims_of(table)
-    names, y, shape, along = _read_table(table, _find_axis(along, x, dims))
-    if y.shape[1] != len(values):
+    count, dims = x.values.shape[-1], dims_of(table)
+    names, y, shape, along = _read_table(table, _find_axis(along, x.given, dims), "Y")
+    if y.shape[1] != count:
         raise InputError(
-            f"Y has shape {(*shape[:along], y.shape[1], *shape[along:])}, but x has {len(values)} "
+            f"Y has shape {(*shape[:along], y.shape[1], *shape[along:])}, but x has {count} "
             f"values; pass one value of Y per point along axis {along}, or name another axis"
         )
-    if missing == "drop" and (blank is None or len(blank) == len(values)):
+    if missing == "drop" and (blank is None or len(blank) == count):
         dead: Flags = np.logical_and.reduce(np.isnan(y), axis=0)
         if dead.any() and not dead.all():
             blank = dead if blank is None else dead | blank
     # Only the labels along the axis of the points must agree with those of x.
     labelled = table.transpose(dims[along], ...) if dims else None if along else table
-    shared = assemble(values, np.zeros(len(values)), axis, (x, labelled, sigma), missing, blank)
-    kept = shared.rows.kept
-    usable = np.isfinite(y) if missing == "raise" else ~np.isinf(y)
+    by_cell = _read_like(sigma, table, along, third)
+    originals = x.given, labelled, sigma if by_cell is None else None
+    shared = assemble(x.values, np.zeros(count), x.axis, originals, missing, blank, third=third)
+    _check_cells(y, names, "Y", missing, shared.rows.kept)
+    if by_cell is not None:
+        _check_cells(np.where(np.isnan(y), 1.0, by_cell), names, third, missing, shared.rows.kept)
+    others = dims[:along] + dims[along + 1 :]
+    return Curves(
+        names,
+        read_only(x.values),
+        read_only(y),
+        _sigma_by_row(shared) if by_cell is None else read_only(by_cell),
+        shared,
+        edges=count * np.arange(len(y) + 1),
+        shape=shape,
+        along=along,
+        dims=others,
+        coordinates=table.isel({dims[along]: 0}, drop=True).coords.copy() if dims else {},
+    )
+
+
+def _sigma_by_row(shared: Points) -> Floats | None:
+    sigma = shared.data.sigma
+    return None if sigma is None else read_only(shared.rows.spread(sigma))
+
+
+def _read_like(given: Any, table: Any, along: int, name: ThirdColumn) -> Floats | None:
+    """Return a value for each cell of `table`, laid out as its y is, unless `given` is by row."""
+    if set(dims := dims_of(table)) == set(dims_of(given)) and dims:
+        given = given.transpose(*dims)
+    if len(shape := _shape_of(given)) < 2:
+        return None
+    if shape != _shape_of(table):
+        if shape[1:] == (1,):
+            return None
+        raise InputError(
+            f"{name} has shape {shape}; pass one value, one for each point, or the shape of Y, "
+            f"{_shape_of(table)}"
+        )
+    columns = column_names(given), column_names(table)
+    labels = [(given.indexes.get(dim), table.indexes.get(dim)) for dim in dims if dims_of(given)]
+    if (all(columns) and columns[0] != columns[1]) or any(
+        own is not None and other is not None and not own.equals(other) for own, other in labels
+    ):
+        raise InputError(
+            f"{name} and Y have different columns or coordinates; give them the same, in the same "
+            "order, or pass .to_numpy() to pair them by position"
+        )
+    shared_index({"Y": table, name: given})
+    return _read_table(given, along, name)[1]
+
+
+def _shape_of(table: Any) -> tuple[int, ...]:
+    return tuple(table.shape if hasattr(table, "shape") else np.array(table, dtype=object).shape)
+
+
+def _check_cells(
+    cells: Floats, names: Sequence[Hashable], name: str, missing: Missing, kept: Flags | None
+) -> None:
+    """Refuse a curve whose row of `cells` is unusable, in the words of one curve's error."""
+    usable = np.isfinite(cells) if missing == "raise" else ~np.isinf(cells)
+    if name != "Y":
+        usable &= ~(cells <= 0)
     if len(faulty := np.flatnonzero(~usable.all(axis=1, where=True if kept is None else kept))):
-        column = {f"curve {names[faulty[0]]!r} of Y": y[faulty[0]]}
-        complete_rows(column, missing, None if kept is None else ~kept)
-    edges = len(values) * np.arange(len(y) + 1)
-    return Curves(names, read_only(values), read_only(y), shared, edges, shape, along)
+        curve, dropped = f"curve {names[faulty[0]]!r} of Y", None if kept is None else ~kept
+        if name == "Y":
+            complete_rows({curve: cells[faulty[0]]}, missing, dropped)
+        try:
+            complete_rows({name: cells[faulty[0]]}, missing, dropped)
+        except InputError as error:
+            raise InputError(f"{curve}: {error}") from None
 
 
 def _find_axis(along: int | str | None, x: object, dims: Sequence[Hashable]) -> int:
@@ -198,30 +281,32 @@ def _find_axis(along: int | str | None, x: object, dims: Sequence[Hashable]) -> 
     return dims.index(along)
 
 
-def _read_table(table: Any, along: int) -> tuple[Sequence[Hashable], Floats, tuple[int, ...], int]:
+def _read_table(
+    table: Any, along: int, what: str
+) -> tuple[Sequence[Hashable], Floats, tuple[int, ...], int]:
     """Return the curves' names, values and shape, and the axis of the points counted from 0."""
     names = () if along else column_names(table)
     if names and frame_floats(table) is None:
         y = np.empty((len(names), len(table)))
         for row, name, column in zip(y, names, columns_of(table), strict=True):
-            row[:] = read_column(column, f"curve {name!r} of Y")
+            row[:] = read_column(column, f"curve {name!r} of {what}")
         return names, y, (len(y),), 0
-    raw = read_array(table, "Y")
+    raw = read_array(table, what)
     shape = list(raw.values.shape)
     if len(shape) < 2 or not all(shape):
         raise InputError(
             f"Y has shape {raw.values.shape}, not (points, curves); "
-            "for one curve, use select_degree"
+            "for one curve, use select_degree or fit_curve"
         )
     if not -len(shape) <= along < len(shape):
         raise InputError(f"axis is {along}, but Y has shape {raw.values.shape}")
     count = shape.pop(along := along % len(shape))
     values = np.moveaxis(raw.values, along, -1)
-    y = RawArray("Y", values, raw.kind).floats().reshape(-1, count)
+    y = RawArray(what, values, raw.kind).floats().reshape(-1, count)
     if values.dtype.kind != "f":
         for curve in np.flatnonzero(np.fmax.reduce(np.abs(y), axis=1) > EXACT_INTEGERS):
             own = values[np.unravel_index(curve, shape)]
-            PLAIN_AXIS.check_resolves(RawArray(f"curve {curve} of Y", own))
+            PLAIN_AXIS.check_resolves(RawArray(f"curve {curve} of {what}", own))
     return names or _names(table, shape, along), y, tuple(shape), along
 
 

@@ -86,7 +86,8 @@ class BatchChooser:
         curves, counts, to_pad = self.curves, self.curves.counts, []
         size = min(max(curves.y.size // VALUES_PER_CURVE, MIN_BATCH_CURVES), MAX_BATCH_CURVES)
         # On a scale of y, each curve's sigma depends on its own y.
-        can_share = curves.shared.data.sigma is None or self.options.fit.y_scale == "linear"
+        can_share = curves.sigma is None or self.options.fit.y_scale == "linear"
+        can_share &= not curves.has_own_sigmas
         for members in curves.sharing_rows():
             is_short = 0 < counts[members[0]] <= MAX_PADDED_ROWS
             if is_short and not (can_share and len(members) >= MIN_SHARING_CURVES):

@@ -1,10 +1,9 @@
 """A degree for each of many curves."""
 
-import datetime
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Protocol, Self, SupportsIndex
+from typing import Any, Protocol, Self
 
 import attrs
 import numpy as np
@@ -12,34 +11,18 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, Indexes, read_only
 from polycv.core.crossval.choice import Rule
-from polycv.core.record import Record
 from polycv.core.scales import Scale
-from polycv.errors import InputError, InputTypeError, unasked_logarithm, warn_of_cancelling
-from polycv.inputs.options import read_integer
+from polycv.errors import unasked_logarithm, warn_of_cancelling
 from polycv.inputs.points import Points
 from polycv.inputs.tables import Curves
 from polycv.models.polynomial.batch import Polynomials
 from polycv.models.polynomial.powers import rounded
-from polycv.models.report import Columns, Report, Reported
+from polycv.models.report import Columns, Report
+from polycv.results.many import Arrays, ManyResults
 from polycv.results.selection import Selection
 
 # The summary names this many curves of each degree.
 EXAMPLES = 3
-
-
-def _is_position(key: object) -> bool:
-    return isinstance(key, SupportsIndex) and not isinstance(key, bool | np.bool_)
-
-
-def _as_column(names: Sequence[Hashable]) -> NDArray[Any]:
-    """Give names of one plain type its dtype, by which frames can join and write them."""
-    first, *others = set(map(type, names))
-    if not others and issubclass(first, int | float | str | np.generic):
-        return np.array(names)
-    if not others and issubclass(first, datetime.date) and not getattr(names[0], "tzinfo", None):
-        unit = "us" if issubclass(first, datetime.datetime) else "D"
-        return np.array(names, f"datetime64[{unit}]")
-    return np.fromiter(names, object, len(names))
 
 
 class Details(Protocol):
@@ -65,7 +48,7 @@ class ChosenTogether:
 
 
 @attrs.frozen(eq=False, repr=False)
-class Selections(Record, Reported):
+class Selections(ManyResults[Selection]):
     """The result of `select_each` or `select_groups`. Index it for one curve's full `Selection`.
 
     A curve that is listed in `failures` has degree -1, and NaN for the rest.
@@ -89,8 +72,6 @@ class Selections(Record, Reported):
     standard_errors: Floats
     dropped: Indexes
     rule: Rule
-    _curves: Curves
-    _reasons: tuple[tuple[int, str], ...]
     _is_scale_unasked: bool
     _polynomials: Polynomials = attrs.field(eq=False)
     # Each curve's batch, or -1, and its place in that batch.
@@ -133,26 +114,6 @@ class Selections(Record, Reported):
             places=places,
             details=tuple(batch.details for batch in batches),
         )
-
-    @property
-    def names(self) -> Sequence[Hashable]:
-        """The curves' names, labels or coordinates, or else their positions, in flat order."""
-        return self._curves.names
-
-    @property
-    def failures(self) -> dict[Hashable, str]:
-        """Why each curve that has no fit could not be fitted, by name."""
-        return {self.names[curve]: reason for curve, reason in self._reasons}
-
-    @cached_property
-    def fitted(self) -> Floats:
-        """The fitted values, in the shape of y. Gaps are filled within a curve's range."""
-        return self._curves.as_given(read_only(self._curves.at_rows(self._polynomials)))
-
-    @property
-    def residuals(self) -> Floats:
-        """y less `fitted`."""
-        return self._curves.as_given(self._curves.y) - self.fitted
 
     @property
     def x_scale(self) -> NDArray[np.str_]:
@@ -199,101 +160,50 @@ class Selections(Record, Reported):
         >>> select_each(range(9), [[1, 2 * x] for x in range(9)]).table()["degree"]
         array([0, 1])
         """
-        degree, reasons = self.degree.flatten(), dict(self._reasons)
+        degree = self.degree.flatten()
         scores = self.scores.reshape(len(self), len(self.candidates))
         chosen = scores.sum(axis=1, where=np.equal.outer(degree, self.candidates))
         coefficients = self._powers().reshape(len(self), -1).T
-        return {
-            "name": _as_column(self.names),
+        columns = {
             "degree": degree,
             "points": self._curves.counts.copy(),
             "dropped": self.dropped.flatten(),
             "score": np.where(degree < 0, np.nan, chosen),
             **{f"c{power}": column for power, column in enumerate(coefficients)},
             "variable": np.array(self._variables),
-            "notes": np.array([", ".join(kinds) for kinds in self._kinds_of_notes]),
-            "failure": np.array([reasons.get(curve, "") for curve in range(len(self))]),
         }
+        return self._table(columns)
 
-    def __len__(self) -> int:
-        return self.degree.size
-
-    def __iter__(self) -> Iterator[Selection]:
-        """Yield the results of the curves that have one."""
-        return map(self._select, np.flatnonzero(self._places[0] >= 0).tolist())
-
-    def __contains__(self, name: Hashable) -> bool:
-        return name in self._by_name
-
-    def __getitem__(self, key: Hashable) -> Selection:
-        """Return the result of the curve at this position, or of this name if it is no integer."""
-        if isinstance(key, tuple) and self.degree.ndim > 1 and all(map(_is_position, key)):
-            if len(key) != self.degree.ndim:
-                raise IndexError(f"a curve has {self.degree.ndim} positions, not {len(key)}")
-            axes = zip(self.degree.shape, key, strict=True)
-            places = [range(size)[place] for size, place in axes]
-            return self._select(int(np.ravel_multi_index(places, self.degree.shape)))
-        if not _is_position(key):
-            return self.named(key)
-        position = read_integer(key, "a curve's position")
-        if not -len(self) <= position < len(self):
-            raise IndexError(
-                f"there is no position {position} among {len(self)} curves; for a curve that is "
-                f"named by a number, use .named({position})"
-            )
-        return self._select(position % len(self))
-
-    def named(self, name: Hashable) -> Selection:
-        """Return the result of the curve with this name, which may be a number.
-
-        Parameters
-        ----------
-        name : hashable
-            One of `names`.
-
-        Returns
-        -------
-        Selection
-
-        Raises
-        ------
-        KeyError
-            Unless exactly one curve has this name.
-
-        Examples
-        --------
-        >>> from polycv import select_groups
-        >>> select_groups([0, 1, 2] * 2, [0, 1, 2, 5, 5, 5], [7, 7, 7, 9, 9, 9]).named(9).degree
-        0
-        """
-        if any(isinstance(part, slice) for part in (name if isinstance(name, tuple) else [name])):
-            raise InputTypeError("results cannot be sliced; slice degree, coefficients or fitted")
-        # Equal dates of different libraries do not hash alike.
-        places = self._by_name.get(name) or [i for i, own in enumerate(self.names) if own == name]
-        if len(places) != 1:
-            raise KeyError(f"{len(places)} curves are named {name!r}")
-        return self._select(places[0])
-
-    def _select(self, curve: int) -> Selection:
+    def _member(self, curve: int) -> Selection:
         batch, place = self._places[:, curve].tolist()
-        if batch < 0:
-            reason = dict(self._reasons)[curve]
-            raise InputError(f"{self._curves.describe(curve)} has no fit: {reason}")
         details: Details = self._details[batch]
         return details.result(place, self._curves.points(np.array([curve])))
+
+    def _at(self, curves: Indexes, x: Floats) -> Floats:
+        return self._polynomials(curves, x, extrapolates=True)
+
+    def _at_own_x(self, curves: Indexes, x: Floats) -> Floats:
+        return self._polynomials(curves, x, extrapolates=False)
+
+    def _arrays(self) -> Arrays:
+        return {
+            "degree": ((), self.degree),
+            "dropped": ((), self.dropped),
+            "variable": ((), np.reshape(self._variables, self.degree.shape)),
+            "coefficients": (("power",), self._powers()),
+            "scores": (("candidate",), self.scores),
+            "standard_errors": (("candidate",), self.standard_errors),
+        }
+
+    def _coordinates(self) -> dict[str, Any]:
+        powers = np.arange(len(self._polynomials.coefficients))
+        return {"power": powers, "candidate": np.array(self.candidates, dtype=np.intp)}
 
     @cached_property
     def _variables(self) -> list[str]:
         scales = [x_scale for x_scale, _ in self._polynomials.scales]
         spelled = {scale: scale.spell(self._curves.shared.names[0]) for scale in set(scales)}
         return [spelled[scale] for scale in scales]
-
-    @cached_property
-    def _by_name(self) -> dict[Hashable, list[int]]:
-        places: dict[Hashable, list[int]] = {}
-        for place, name in enumerate(self.names):
-            places.setdefault(name, []).append(place)
-        return places
 
     @cached_property
     def _kinds_of_notes(self) -> list[list[str]]:
@@ -312,11 +222,5 @@ class Selections(Record, Reported):
         remarks = []
         for name, curves in Counter(self.x_scale[self.x_scale != "linear"].tolist()).items():
             remarks.append(f"{curves:,} are polynomials in {Scale(name).spell('x')}.")
-        if counts := Counter(kind for kinds in self._kinds_of_notes for kind in kinds):
-            listed = ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common())
-            remarks.append(f"Notes: {listed}. Each curve's own result has their text.")
-        if count := np.count_nonzero(self.dropped):
-            remarks.append(f"{count:,} had incomplete rows, {self.dropped.sum():,} in all.")
-        if self._reasons:
-            remarks.append(f"{len(self._reasons):,} could not be fitted; failures says why.")
+        remarks += self._remarks()
         return Report(f'Degrees of {len(self):,} curves, by the rule "{self.rule}"', table, remarks)

@@ -64,8 +64,8 @@ class Polynomials:
         return cls(NewtonBasis(*read_only(newton)), coefficients, errors, ends, scales)
 
     @np.errstate(all="ignore")
-    def __call__(self, curves: Indexes, x: Floats) -> Floats:
-        """Evaluate each of `curves` at its row of `x`, giving NaN outside its own range."""
+    def __call__(self, curves: Indexes, x: Floats, extrapolates: bool) -> Floats:
+        """Evaluate each of `curves` at its row of `x`, or give NaN outside its own range."""
         values = np.empty(x.shape)
         for same in alike(self.scales[curve] for curve in curves.tolist()):
             own = curves[same]
@@ -73,7 +73,10 @@ class Polynomials:
             u = x_scale.forward(x[same])
             basis = NewtonBasis(self.basis.nodes[:, own], self.basis.scales[:, own])
             scaled = np.einsum("wc,wcr->cr", self.coefficients[:, own], basis.columns(u))
-            values[same] = np.where((low <= u) & (u <= high), y_scale.back(scaled), np.nan)
+            is_wanted = np.isfinite(u) if extrapolates else (low <= u) & (u <= high)
+            values[same] = np.where(
+                is_wanted & ~x_scale.refuses(x[same]), y_scale.back(scaled), np.nan
+            )
         return values
 
     @np.errstate(all="ignore")
