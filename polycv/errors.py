@@ -37,12 +37,16 @@ class PrecisionWarning(UserWarning):
     """Coefficients in powers of x, rounded to float64, no longer reproduce the fit."""
 
 
-def unasked_logarithm(subject: str, variable: str, figures: str) -> InputError:
-    """Refuse bare `figures` of a logarithm, which the caller could take for those of plain x."""
+def unasked_logarithm(subject: str, variable: str, figures: str, is_plain: bool) -> InputError:
+    """Refuse bare `figures` of a logarithm, which the caller could take for those of plain x.
+
+    Only a logarithm that `is_plain`, with no shift or sign, can be asked for by name.
+    """
+    remedy = 'x_scale="log" to accept it' if is_plain else 'x_scale="auto" to accept any scale'
     return InputError(
         f"{subject} fitted in {variable}, which follows the points far better than plain x, so "
         f"{figures} would not be for powers of x; read table(), which names the terms, or pass "
-        'x_scale="auto" to accept the logarithm, or x_scale="linear" to forbid it'
+        f'{remedy}, or x_scale="linear" to forbid it'
     )
 
 

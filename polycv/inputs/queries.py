@@ -87,10 +87,16 @@ def check_scale(scale: Scale, values: Floats, name: str, rows: RowMap | None = N
     if scale.is_linear or not (refused := scale.refuses(values)).any():
         return
     first = refused.nonzero()[-1][:1]
+    row = (first if rows is None else rows.numbers(first)).item()
+    finding = f"{name} at row {row} is {values[refused][0]:g}"
+    if rows is None and scale.name == "log" and scale != Scale("log"):
+        raise InputError(
+            f"{finding}, but the model was fitted in {scale.spell(name)}, which has no value "
+            f'there; to reach it, fit with {name}_scale="linear"'
+        )
     others = (Scale.for_values(other, values) for other in get_args(ScaleName))
     able = [repr(other.name) for other in others if not other.refuses(values).any()]
     raise InputError(
-        f"{name} at row {(first if rows is None else rows.numbers(first)).item()} is "
-        f"{values[refused][0]:g}, which the scale {scale.name!r} cannot take; these values allow "
+        f"{finding}, which the scale {scale.name!r} cannot take; these values allow "
         f"{name}_scale={' or '.join(able)}"
     )

@@ -46,7 +46,12 @@ def may_default_to_log(candidates: PolynomialCandidates, axis: Axis) -> bool:
 def logarithm_to_try(levels: Floats, low: float, high: float) -> Scale | None:
     """Return log |x|, if it spreads the `levels` of x, from `low` to `high`, more evenly."""
     scale = _logarithm(levels, low, high)
-    return scale if scale and _evenness(levels, scale) >= MIN_LOG_EVENNESS else None
+    if scale is None or _evenness(levels, scale) >= MIN_LOG_EVENNESS:
+        return scale
+    # The gap from a blank is log 2 however close the other levels are, so try without it.
+    if scale.shift and _evenness(levels[levels != 0], Scale("log", scale.sign)) >= MIN_LOG_EVENNESS:
+        return scale
+    return None
 
 
 def is_open_to_scales(choice: Choice) -> bool:

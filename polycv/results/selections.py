@@ -130,7 +130,9 @@ class Selections(ManyResults[Selection]):
     def _check_plain_x(self, figures: str) -> None:
         """Refuse bare `figures` if the default has put some curves on a scale of x."""
         if self._is_scale_unasked and (count := np.count_nonzero(self.x_scale != "linear")):
-            raise unasked_logarithm(f"{count:,} of the {len(self):,} curves are", "log(x)", figures)
+            subject = f"{count:,} of the {len(self):,} curves are"
+            is_plain = all(name in ("x", "log(x)") for name in self._spelled("x"))
+            raise unasked_logarithm(subject, "log(x)", figures, is_plain)
 
     def _powers(self) -> Floats:
         shift, has_fit = self._curves.shared.axis.shift, self.degree.ravel() >= 0
@@ -201,8 +203,11 @@ class Selections(ManyResults[Selection]):
 
     @cached_property
     def _variables(self) -> list[str]:
+        return self._spelled(self._curves.shared.names[0])
+
+    def _spelled(self, name: str) -> list[str]:
         scales = [x_scale for x_scale, _ in self._polynomials.scales]
-        spelled = {scale: scale.spell(self._curves.shared.names[0]) for scale in set(scales)}
+        spelled = {scale: scale.spell(name) for scale in set(scales)}
         return [spelled[scale] for scale in scales]
 
     @cached_property

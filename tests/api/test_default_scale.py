@@ -184,3 +184,13 @@ def test_the_sign_of_x_changes_neither_degree_nor_band(x, y):
     assert_allclose(
         plus.interval(between), minus.interval(-between), rtol=1e-5, atol=1e-6 * np.ptp(y)
     )
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_blank_does_not_turn_off_the_logarithm_of_many_levels(sign):
+    x = np.r_[0, np.geomspace(1, 8000, 100)]
+    y = np.log(x + 1) + np.random.default_rng(0).normal(0, 0.1, 101)
+    model = select_degree(sign * x, y).model
+    assert model.residual_sd < 0.11
+    with pytest.raises(polycv.InputError, match=r"fitted in log\(-?x \+ 1\), which has no value"):
+        model(-sign * 5)

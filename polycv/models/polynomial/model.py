@@ -11,7 +11,7 @@ import numpy as np
 
 from polycv.core.arithmetic import Assignment, apply
 from polycv.core.arrays import Floats, all_finite, read_only
-from polycv.core.scales import LINEAR
+from polycv.core.scales import LINEAR, Scale
 from polycv.errors import InputError, unasked_logarithm
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
@@ -187,7 +187,8 @@ class Polynomial(Calibration):
     def _check_asked_scale(self, figures: str) -> None:
         """Refuse bare `figures` if they belong to a logarithm that the caller did not ask for."""
         if (info := self._info).x_scale_unasked:
-            raise unasked_logarithm("this curve is", info.x_scale.spell(info.names[0]), figures)
+            variable, is_plain = info.x_scale.spell(info.names[0]), info.x_scale == Scale("log")
+            raise unasked_logarithm("this curve is", variable, figures, is_plain)
 
     def _stored(self) -> Body:
         omitted = self._allowance.omitted
