@@ -33,6 +33,7 @@ from polycv.inputs.ranges import Ranges
 from polycv.inputs.splitters import FoldsLike, Splitter
 from polycv.models.calibration import Within
 from polycv.models.check import Check, LackOfFit, Limits
+from polycv.models.derived import Derived
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.ready.library import FORMULAS
 from polycv.models.formula.spec import NamedRanges, Precision, Start
@@ -65,6 +66,7 @@ __all__ = [
     "CurveFit",
     "Dataset",
     "Degrees",
+    "Derived",
     "Floats",
     "FoldPlan",
     "Folds",

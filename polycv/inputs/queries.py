@@ -58,6 +58,16 @@ def read_within(within: object, axis: Axis) -> tuple[float, float]:
     raise InputError(f"within must be (low, high) with low below high, not {reprlib.repr(within)}")
 
 
+def read_end(end: object, name: str, axis: Axis) -> float:
+    """Return one fitted x, which may be infinite even if x is a time."""
+    if isinstance(end, float | np.floating) and np.isinf(end):
+        return float(end)
+    values, shape = read_query(end, name, axis)
+    if shape:
+        raise InputError(f"{name} must be one value, but has shape {shape}")
+    return float(values[0])
+
+
 def open_ends(ends: Floats, given: object) -> Floats:
     """Return the (low, high) pairs read from `given`, with infinity wherever it holds None."""
     absent = np.equal(np.array(given, dtype=object), np.array(None))

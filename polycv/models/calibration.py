@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeAlias, get_args, overload
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from polycv.core.arithmetic import Assignment
 from polycv.core.arrays import BLOCK, Floats, blocks, read_only, subdivide
 from polycv.core.inverse import STATUSES, Invertible
+from polycv.core.quadrature import Rule, find_rule
 from polycv.core.record import Lazy
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
@@ -24,6 +26,7 @@ from polycv.inputs.points import assemble, read_column, read_x
 from polycv.inputs.queries import (
     Shape,
     check_scale,
+    read_end,
     read_positive,
     read_query,
     read_readings,
@@ -32,6 +35,7 @@ from polycv.inputs.queries import (
 )
 from polycv.models.base import FittedModel
 from polycv.models.check import Check, Limits, find_limits, measure_lack_of_fit
+from polycv.models.derived import Derived
 from polycv.models.inverse import Inverse, InverseMethod, Outside, Readback, Uncertainty
 from polycv.models.view import IntervalKind, ModelView
 
@@ -40,9 +44,9 @@ Within: TypeAlias = Values
 
 @attrs.frozen(eq=False, repr=False)
 class Calibration(FittedModel):
-    """The base of `Polynomial` and `CurveFit`. A polynomial may be a derivative of the fit."""
+    """The base of `Polynomial` and `CurveFit`. The curve may be a derivative of the fitted one."""
 
-    _derivatives = 0
+    _derivatives: int = 0
 
     @overload
     def __call__(self, x: Scalar | Time) -> float: ...
@@ -194,7 +198,8 @@ class Calibration(FittedModel):
         readings : float or array_like
             Values of y.
         replicates : int or array_like, default 1
-            The number of measurements of which each reading is the mean.
+            The number of measurements of which each reading is the mean. With `math.inf` the
+            readings have no noise, so x is where the curve itself has that value.
         within : (low, high), optional
             Where to look for x, with None for an open end. By default, the fitted range.
         level : float, default 0.95
@@ -342,6 +347,69 @@ class Calibration(FittedModel):
         errors_in_x = read_positive(k, "k", ()).item() * self._quantile(1 - alpha)
         return find_limits(readback, self._noise, self._one_sided, (alpha, beta), errors_in_x)
 
+    @np.errstate(all="ignore")
+    def integral(self, low: Scalar | Time, high: Scalar | Time, level: float = 0.95) -> Derived:
+        """Find the area under the curve, in the units of y times those of x. Time is in `unit`s.
+
+        Parameters
+        ----------
+        low, high : scalar
+            Numbers, dates or durations, like the fit's. Either may be `math.inf` or its negative.
+        level : float, default 0.95
+            The probability that the limits hold the true value.
+
+        Returns
+        -------
+        Derived
+            The area, with its standard error and limits. A formula has profile limits.
+
+        Raises
+        ------
+        InputError
+            If the integral diverges, x has several columns, or the noise is unknown.
+
+        Examples
+        --------
+        >>> from polycv import fit
+        >>> area = fit([1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9], 1).integral(1, 4)
+        >>> round(area.value, 2), round(area.stderr, 2)
+        (15.0, 0.19)
+        """
+        if (marks := self._marks) is None:
+            raise InputError("only a curve of one x has an integral")
+        info = self._info
+        start, end = read_end(low, "low", info.axis), read_end(high, "high", info.axis)
+        first, last = sorted((start, end))
+        span = info.axis.span(first, last)
+        # An end may be on the edge of the scale, as 0 is for a logarithm.
+        if info.x_scale.refuses(np.nextafter([first, last], [last, first])).any():
+            raise InputError(
+                f"the curve is fitted in {info.x_scale.spell('x')}, so it has no value for some x "
+                f"{span}; narrow the range"
+            )
+        if (rule := find_rule(self._scaled, first, last, marks)) is None:
+            raise InputError(
+                f"the integral {span} diverges, or the curve has no value somewhere there; keep "
+                "to a range where it is finite. To reach infinity a curve must die away, so it "
+                "can have no constant term"
+            )
+        return self._area(rule if start <= end else Rule(rule.nodes, -rule.weights), level)
+
+    def _area(self, rule: Rule, level: float) -> Derived:
+        """Return the integral by `rule`, with the uncertainty that `interval` allows for."""
+        scaled = self._scaled
+        info, allowance = scaled.info, scaled.context.allowance
+        u = info.x_scale.forward(rule.nodes)
+        values, gradient = scaled.fit.linearise(u)
+        y = info.y_scale.back(values)
+        value = float(rule.weights @ y)
+        weights = rule.weights / info.y_scale.slope(y)  # of changes on the scale of y
+        parts = (gradient @ weights) @ allowance.widen(scaled.fit.root) * self._noise
+        omitted = np.abs(weights) @ allowance.omitted(u) if allowance.omitted else 0.0
+        stderr = math.hypot(*parts, omitted)
+        half = self._quantile(level) * stderr
+        return Derived(value, stderr, value - half, value + half, "wald")
+
     def _one_sided(self, risk: float, y: float) -> float:
         """Return the quantile for a reading at `y`, whose noise only standards near it tell."""
         allowance, noise = self._allowance, self._info.noise
@@ -422,6 +490,8 @@ class Calibration(FittedModel):
         self, y: Floats, shape: Shape, sigma: object, replicates: object
     ) -> Floats | None:
         """Return the sigma of readings that are each the mean of `replicates` measurements."""
+        if isinstance(replicates, float | np.floating) and replicates == math.inf:
+            return None
         counts = read_positive(replicates, "replicates", shape if np.iterable(replicates) else ())
         if self._derivatives:
             if sigma is not None or (counts != 1).any():

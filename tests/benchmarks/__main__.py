@@ -19,6 +19,7 @@ PARTS = [
     "surfaces",
     "search",
     "curves",
+    "limits",
 ]
 
 if __name__ == "__main__":

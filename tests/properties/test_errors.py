@@ -70,6 +70,7 @@ def calls_of(result, case, random):
     beyond = np.concatenate([x[:3], x[:2] + 3 * np.ptp(x, axis=0), x[:2] - np.ptp(x, axis=0)])
     inversion = some(random, replicates=[3], method=["wald"], within=[(None, None)])
     inversion |= {"outside": pick(random, ["flag", "flag", "raise"])}
+    names = list(getattr(result, "parameters", "a"))
     return {
         "__call__": [((beyond,), {}), ((x[0],), {}), ((x[:0],), {})],
         "gradient": [((beyond,), {})],
@@ -77,6 +78,8 @@ def calls_of(result, case, random):
         "invert": [((np.append(y[:4], [0, 99]),), inversion | level | sigma), ((y[0],), sigma)],
         "check": [((x, y), sigma), ((x[:3], y[:3] + 1e3), sigma)],
         "limits": [((), some(random, alpha=[0.05], beta=[0.5], k=[10]))],
+        "derived": [((f"{names[0]} / {names[-1]}",), level)],
+        "effective_dose": [((pick(random, [10, 50, 99]),), level)],
         "to_source": [
             (("python",), {}),
             (("excel",), {}),

@@ -87,10 +87,9 @@ def test_json(entry, seed):
     ]
     if not isinstance(model, polycv.Surface):
         questions += [
+            lambda model: model.derivative().interval(x),
             lambda model: model.invert(case.y.flat[:3], sigma=sigma, outside="flag").upper,
             lambda model: str(model.limits()),
         ]
-    if isinstance(model, polycv.Polynomial):
-        questions.append(lambda model: model.derivative().interval(x))
     for ask in questions:
         assert_array_equal(attempt(OF_QUESTIONS, ask, stored), attempt(OF_QUESTIONS, ask, model))

@@ -1,0 +1,1 @@
+"""The confidence limits of a formula's parameters, and of quantities derived from them."""
