@@ -28,6 +28,7 @@ NoteKind: TypeAlias = Literal[
     "pole",
     "no-better-than-mean",
     "undetermined",
+    "another-solution",
     "not-converged",
     "not-monotone",
     "origin",

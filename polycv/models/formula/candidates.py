@@ -1,9 +1,11 @@
 """A formula as a candidate. It is fitted again on every fold."""
 
+import sys
 from collections.abc import Iterator
 from functools import partial
 
 import attrs
+import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.crossval.by_refitting import Refitted, score_by_refitting
@@ -14,9 +16,12 @@ from polycv.inputs.points import Points
 from polycv.models.candidates import Candidates
 from polycv.models.formula.estimate import Estimate, Findings, fit_formula
 from polycv.models.formula.model import CurveFit
-from polycv.models.formula.search.doubts import is_flat
+from polycv.models.formula.ready.library import FORMULAS
+from polycv.models.formula.search.doubts import count_looks, is_flat
 from polycv.models.formula.search.ladder import CurveSpec
-from polycv.models.formula.search.problem import Budget
+from polycv.models.formula.search.mirror import other_solution
+from polycv.models.formula.search.problem import Budget, Problem
+from polycv.models.formula.search.separable import separate
 from polycv.models.info import FitContext, Note
 
 
@@ -45,7 +50,7 @@ class FormulaCandidate(Candidates[CurveFit, Estimate, Refitted[Estimate]]):
 
     def model(self, label: int, fit: Estimate, context: FitContext) -> CurveFit:
         findings = _findings(fit)
-        own = partial(search_notes, fit, findings)
+        own = partial(search_notes, fit, findings, may_evaluate=self.spec.limit is None)
         with_own = attrs.evolve(context, notes=lambda: (*own(), *context.notes), points=self.points)
         return CurveFit(fit, with_own, findings.evaluations, findings.converged)
 
@@ -83,20 +88,56 @@ def _findings(estimate: Estimate) -> Findings:
     return estimate.findings
 
 
-def search_notes(estimate: Estimate, findings: Findings) -> Iterator[Note]:
-    """Yield what went less than well in a search."""
+@np.errstate(all="ignore")
+def _look_around(estimate: Estimate, findings: Findings) -> tuple[int, Floats | None]:
+    """Return how many curves the search chose among, and other parameters for the same curve."""
+    if estimate.data is None or not findings.converged or not estimate.width:
+        return 1, None
+    problem = Problem(estimate.formula, estimate.data, estimate.ranges, Budget())
+    point = estimate.point[problem.is_free]
+    separable, batch = separate(problem, point)
+    if separable.linear.all():
+        return 1, None
+    # A ready-made formula has an order for its terms, and an undetermined one has its own note.
+    is_settled = estimate.formula.text in {*FORMULAS, *FORMULAS.values()}
+    other = None
+    if not is_settled and not findings.undetermined.any():
+        other = other_solution(batch, point, separable)
+    return count_looks(problem, point), None if other is None else problem.whole(other)
+
+
+def _another_solution(estimate: Estimate, other: Floats) -> Note:
+    names, point = estimate.formula.names, estimate.point
+    listed = ", ".join(f"{name} = {value:.6g}" for name, value in zip(names, other, strict=True))
+    i = int(np.argmax(np.abs(other - point) / (np.abs(other) + np.abs(point) + sys.float_info.min)))
+    middle = f"{point[i] / 2 + other[i] / 2:.6g}"
+    ends = f"{middle}, None" if other[i] > point[i] else f"None, {middle}"
+    return Note(
+        "another-solution",
+        f"The same curve also has {listed}. The data cannot choose between the two. For that "
+        f"one, pass ranges={{{names[i]!r}: ({ends})}}.",
+    )
+
+
+def search_notes(
+    estimate: Estimate, findings: Findings, may_evaluate: bool = False
+) -> Iterator[Note]:
+    """Yield what went less than well in a search. Some notes need to evaluate the formula."""
+    looks, other = _look_around(estimate, findings) if may_evaluate else (1, None)
     hindrance = findings.obstacle and (
         f" Close to this fit {findings.obstacle}, which may have stopped the search. Leave out "
         "that point, or change the formula."
     )
     if not findings.converged:
         yield Note("not-converged", f"This is only the best point so far: {findings.reason}.")
-    elif is_flat(estimate.residual_norm, estimate.total_norm, estimate.dof, estimate.width):
+    elif is_flat(estimate.residual_norm, estimate.total_norm, estimate.dof, estimate.width, looks):
         yield Note(
             "no-better-than-mean",
             "The curve fits no better than the mean of y does, beyond what noise would give. Check "
             "the formula against a plot of the data, or give a start or ranges." + hindrance,
         )
+    if other is not None:
+        yield _another_solution(estimate, other)
     if findings.pole is not None:
         yield Note(
             "pole",

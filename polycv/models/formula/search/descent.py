@@ -6,10 +6,12 @@ linear parameters projected out.
 
 from typing import NamedTuple, Self
 
+import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, EXACT_RESIDUAL, Flags, Floats, Indexes
 from polycv.models.formula.search.batch import Batch, column_dots
+from polycv.models.formula.search.rounding import are_jagged
 from polycv.models.formula.search.separable import Separable
 
 # A forward difference aims to move the model by `DIFFERENCE * ‖y‖`, which is near the root of ε.
@@ -21,6 +23,8 @@ MAX_DIFFERENCE = 1e-4
 SUSPECT_MOVE = 1e-5
 # A point is refused if its parameters' last bits move the model by `MAX_ROUNDING * ‖residuals‖`.
 MAX_ROUNDING = 1e-4
+# Linear parameters above this multiple of y may cancel, so the curve is checked for jaggedness.
+SUSPECT_MULTIPLE = 1e4
 # A projected difference below this share of y is rounding, and its parameter is not moved.
 NO_EFFECT = 30 * EPSILON
 # A parameter is not moved if projecting out the linear columns leaves less than this share of its
@@ -140,6 +144,10 @@ def _hangs_on_rounding(batch: Batch, nudged: list[Floats], residuals: Floats, ss
     return ~(column_dots(gaps, gaps) <= allowed)
 
 
+def _are_jagged(batch: Batch, points: list[Floats], sse: Floats) -> Flags:
+    return are_jagged(batch.x, lambda x: attrs.evolve(batch, x=x).values(points)[0], sse)
+
+
 def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floats) -> Members:
     count, members = searched.shape
     low, high = separable.bounds.T[..., None]
@@ -165,6 +173,10 @@ def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floa
                 nudged = separable.join(np.nextafter(searched, moved)[:, chunk], solved[:, chunk])
                 squares = gram[-1, -1, chunk]
                 squares[_hangs_on_rounding(part, nudged, residuals, squares)] = np.inf
+            if (np.abs(solved[:, chunk] / separable.steps) > SUSPECT_MULTIPLE).any():
+                here = separable.join(searched[:, chunk], solved[:, chunk])
+                squares = gram[-1, -1, chunk]
+                squares[_are_jagged(part, here, squares)] = np.inf
             basis.remove(slopes)
             gram[:-1, :-1, chunk] = column_dots(slopes[:, None], slopes)
             gram[:-1, -1, chunk] = column_dots(slopes, residuals)

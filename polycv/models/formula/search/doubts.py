@@ -28,6 +28,8 @@ FLAT_LEVEL = 0.05
 # On very few points even a close fit fails the F test, so a fit counts as flat only if it also
 # leaves more than this share of y's variance.
 MIN_FLAT_SHARE = 0.1
+# Turns are counted in this many steps between the marks of x.
+TURN_STEPS = 256
 # Poles are sought in this many steps between the marks of x.
 POLE_STEPS = 16
 # Each closer look cuts the stretch around a suspected pole into this many steps.
@@ -51,12 +53,41 @@ def undetermined(minimum: LocalMinimum) -> Flags:
     return linearisation.is_lost | ~(errors <= MAX_ERROR_REACHES * linearisation.reaches)
 
 
-def is_flat(norm: float, total_norm: float, dof: int, width: int) -> bool:
-    """Whether a fit is no better than the mean of y, by the F test of its residuals' `norm`."""
-    if not norm > math.sqrt(MIN_FLAT_SHARE) * total_norm > 0:
-        return False
-    share = min(norm / total_norm, 1.0) ** 2
-    return bool(f_test(1 - share, max(width - 1, 1), share, max(dof, 1))[1] > FLAT_LEVEL)
+@np.errstate(all="ignore")
+def is_flat(
+    norm: Floats | float,
+    total_norm: Floats | float,
+    dof: int,
+    width: int,
+    looks: Floats | float = 1.0,
+) -> Flags:
+    """Mark the fits that are no better than the mean of y, by an F test of the residuals' `norm`.
+
+    A search that chose among `looks` unrelated curves had as many chances to fit noise, so the
+    p-value is multiplied by that number (Bonferroni).
+    """
+    share = np.fmin(np.divide(norm, total_norm), 1.0) ** 2
+    p_value = f_test(1 - share, max(width - 1, 1), share, max(dof, 1))[1]
+    is_loose = (share > MIN_FLAT_SHARE) & np.greater(total_norm, 0)
+    return np.asarray(is_loose & (p_value * looks > FLAT_LEVEL))
+
+
+def count_looks(problem: Problem, point: Floats) -> int:
+    """Return about how many unrelated curves a search for a nonlinear formula chose among.
+
+    A peak can be put at any row, and a wave can have any number of turns up to the one that it
+    has. A curve that never turns has no such freedom.
+    """
+    if problem.data.x.ndim > 1:
+        return 1
+    try:
+        values = problem.formula(subdivide(problem.marks, TURN_STEPS), problem.whole(point))
+    except SERVES_OWN_ROWS:
+        return 1
+    rises = np.diff(values)
+    is_rising = rises[np.abs(rises) > LEAST_NOISE * np.abs(values).max()] > 0
+    turns = int(np.count_nonzero(np.diff(is_rising)))
+    return max(turns, len(problem.y)) if turns else 1
 
 
 def _is_determined(minimum: LocalMinimum) -> bool:

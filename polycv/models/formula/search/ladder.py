@@ -19,8 +19,10 @@ from polycv.models.formula.ready.start import (
 )
 from polycv.models.formula.search.doubts import NEAR_SSE, SAME_SSE, Best, undetermined
 from polycv.models.formula.search.guesses import of_any_size
+from polycv.models.formula.search.kinks import scan_breaks, walk_to_minimum
 from polycv.models.formula.search.local import LocalMinimum, descend, examine
 from polycv.models.formula.search.mirror import plainest
+from polycv.models.formula.search.rounding import is_jagged
 from polycv.models.formula.search.sweep import Sweep
 from polycv.search.grid import Grid, lowest_points
 from polycv.search.nelder_mead import minimise
@@ -36,6 +38,9 @@ FAR_RANGES = 5
 # A fit to x less an origin is dropped if its sum of squares exceeds the best by this factor, since
 # the shift has then changed the model.
 RIVAL_SSE = 1.1
+
+# On fewer rows than this, even smooth residuals may pass for noise.
+MIN_PATTERN_ROWS = 30
 
 
 @attrs.frozen(eq=False)
@@ -96,13 +101,16 @@ def _climb(best: Best, spec: CurveSpec, start: Floats | None, thorough: bool) ->
         best.offer(sweep.settle(start))
     if thorough or start is None:
         _search_globally(sweep, start, spec.grid)
+        scan_breaks(sweep)
     if best.minimum is not None and not best.has_converged:
         _polish_by_simplex(best, best.minimum)
+    if not best.has_converged:
+        walk_to_minimum(sweep)
     if best.minimum is not None and best.has_converged:
         _rest_redundant(sweep, best.minimum, start)
     if best.minimum is not None and best.minimum is not first and best.has_converged:
         point = best.minimum.point
-        image = plainest(sweep.batch, point, sweep.separable.linear, start)
+        image = plainest(sweep.batch, point, sweep.separable, start)
         if (image != point).any():
             best.keep(attrs.evolve(examine(problem, image), is_minimum=True))
 
@@ -117,8 +125,13 @@ def _search_globally(sweep: Sweep, start: Floats | None, grid: Grid | None) -> N
             score = partial(sweep.separable.sse, sweep.batch)
             sweep.follow(grid.points(lowest_points(score, grid, GRID_KEPT, True)[0]).T)
         sweep.run(start)
-    if not best.is_sound and best.problem.data.x.ndim == 1:
+    if best.problem.data.x.ndim == 1 and (not best.is_sound or _is_short(best)):
         _search_from_origin(sweep)
+
+
+def _is_short(best: Best) -> bool:
+    """Whether the rows are too few for a pattern in the residuals to betray a wrong minimum."""
+    return len(best.problem.y) < MIN_PATTERN_ROWS
 
 
 def _solve_linear(sweep: Sweep) -> None:
@@ -171,7 +184,8 @@ def _polish_by_simplex(best: Best, minimum: LocalMinimum) -> None:
     problem, limit = best.problem, SIMPLEX_EVALUATIONS * len(minimum.point)
     found = minimise(problem.sse, minimum.point, problem.bounds, limit=limit)
     ended = examine(problem, found.point.copy())
-    best.offer(attrs.evolve(ended, is_minimum=ended.is_minimum or found.converged))
+    if not is_jagged(problem, ended.point, ended.sse):
+        best.offer(attrs.evolve(ended, is_minimum=ended.is_minimum or found.converged))
 
 
 def _search_sample(best: Best, spec: CurveSpec) -> bool:

@@ -7,8 +7,9 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import EPSILON, EXACT_RESIDUAL, Floats
-from polycv.models.formula.search.jacobian import Linearisation
+from polycv.models.formula.search.jacobian import MIN_QUICK_STRENGTH, Linearisation
 from polycv.models.formula.search.problem import Problem
+from polycv.models.formula.search.rounding import is_jagged
 
 # MINPACK stops when a step changes the parameters or their squares by less than this share.
 # The test of the minimum then takes a Newton step of its own.
@@ -74,7 +75,16 @@ def descend(problem: Problem, start: Floats) -> LocalMinimum:
             xtol=TOLERANCE,
             maxfev=MAX_ITERATIONS * (len(first) + 1),
         )
-    return examine(problem, lowest)
+    end = examine(problem, lowest)
+    if _fits_rounding(problem, end.point, end.sse, end.linearisation):
+        return examine(problem, problem.clip(start))
+    return end
+
+
+def _fits_rounding(problem: Problem, point: Floats, sse: float, near: Linearisation | None) -> bool:
+    """Whether the curve is jagged. That takes terms that cancel, and so a weak Jacobian."""
+    is_weak = near is not None and near.weakest < MIN_QUICK_STRENGTH
+    return is_weak and is_jagged(problem, point, sse)
 
 
 def examine(problem: Problem, point: Floats, like: Linearisation | None = None) -> LocalMinimum:
@@ -90,7 +100,7 @@ def examine(problem: Problem, point: Floats, like: Linearisation | None = None) 
             return here
         point = problem.clip(point + step)
         residuals, sse = problem.residuals(point)
-        if not sse < here.sse:
+        if not sse < here.sse or _fits_rounding(problem, point, sse, linearisation):
             is_stuck = (np.abs(step) <= STEP_ROUNDINGS * EPSILON * np.abs(point)).all()
             return attrs.evolve(here, is_minimum=bool(here.is_minimum or here.is_exact or is_stuck))
         if here.is_minimum:

@@ -5,43 +5,92 @@ import sys
 from collections.abc import Iterator
 from itertools import chain, combinations, product
 
+import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats
 from polycv.models.formula.search.batch import Batch
 from polycv.models.formula.search.doubts import NEAR_SSE
+from polycv.models.formula.search.separable import Separable
 
 # Two points give the same curve if their values differ by less than this share of the largest y.
 SAME_CURVE = 1e-9
 # With more parameters than this, only single signs are changed, as the pairs would be too many.
 MAX_PAIRED = 12
+# Every set of signs is changed among at most this many searched parameters, and else up to two.
+MAX_ALL_SIGNS = 6
+# Two solutions are the same one if their parameters agree to this share.
+SAME_POINT = 1e-4
 # A phase φ may have to become φ + π, −φ or π − φ.
 PHASE_TURNS = (1.0, math.pi), (-1.0, 0.0), (-1.0, math.pi)
 
 
-def plainest(batch: Batch, point: Floats, linear: Flags, start: Floats | None) -> Floats:
+def plainest(batch: Batch, point: Floats, separable: Separable, start: Floats | None) -> Floats:
     """Return the image of `point` that is nearest `start`.
 
-    With no start, signs are positive where possible, phases are within ±π, and of like terms the
+    With no start, the fewest signs are negative, phases are within ±π, and of like terms the
     one with the larger rate or centre comes first.
     """
 
     def oddness(point: Floats) -> list[float]:
         if start is None:
-            return [*(point[np.lexsort((linear, is_phase))] < 0), *-np.abs(point[~linear])]
+            negatives = _negatives(point, is_phase)
+            return [
+                negatives,
+                *(point[np.lexsort((linear, is_phase))] < 0),
+                *-np.abs(point[~linear]),
+            ]
         sizes = np.abs(start) + np.abs(point) + sys.float_info.min
         return [np.sum(np.abs(point - start) / sizes)]
 
-    is_phase = _find_phases(batch, point)
+    linear, is_phase = separable.linear, _find_phases(batch, point)
     point = np.where(is_phase, np.fmod(point, math.tau), point)
     for _ in point:  # each pass can mend one more term
-        images = np.array([point, *_images(point, is_phase, linear)])
-        images = np.where(is_phase, images - math.tau * np.round(images / math.tau), images)
-        best = min(images[_are_same(batch, images, point)], key=oddness, default=point)
+        best = min(_equivalents(batch, point, separable, is_phase), key=oddness, default=point)
         if (best == point).all():
             break
         point = best
     return point
+
+
+def other_solution(batch: Batch, point: Floats, separable: Separable) -> Floats | None:
+    """Return another point with the same curve and no more negative parameters, if there is one."""
+    is_phase = _find_phases(batch, point)
+    images = _equivalents(batch, point, separable, is_phase)
+    is_other = ~np.isclose(images, point, SAME_POINT, 0)[:, ~is_phase].all(axis=1)
+    other = min(images[is_other], key=lambda image: _negatives(image, is_phase), default=None)
+    if other is None or _negatives(other, is_phase) > _negatives(point, is_phase):
+        return None
+    return np.asarray(other)
+
+
+def _negatives(point: Floats, is_phase: Flags) -> int:
+    return int(np.count_nonzero(point[~is_phase] < 0))
+
+
+def _equivalents(batch: Batch, point: Floats, separable: Separable, is_phase: Flags) -> Floats:
+    """Return the images of `point` that give its curve, one to a row, starting with itself."""
+    linear = separable.linear
+    images = np.array([point, *_images(point, is_phase, linear)])
+    if len(searched := np.array([*_signed_swaps(point[~linear])])):
+        # A change in the others may rescale the linear parameters, so they are fitted to the curve.
+        curve = attrs.evolve(batch, y=batch.values(point[:, None])[0])
+        searched = searched[(searched.clip(*separable.bounds.T) == searched).all(axis=1)]
+        if len(searched):
+            images = np.vstack((images, separable.complete(curve, searched.T.copy()).T))
+    images = np.where(is_phase, images - math.tau * np.round(images / math.tau), images)
+    images = images[np.isfinite(images).all(axis=1)]
+    return images[_are_same(batch, images, point)]
+
+
+def _signed_swaps(values: Floats) -> Iterator[Floats]:
+    """Yield `values` with any signs changed, and with any one pair swapped as well."""
+    if len(values) > MAX_ALL_SIGNS:
+        return
+    orders = [values, *(_swapped(values, i, j, 1) for i, j in combinations(range(len(values)), 2))]
+    for order, signs in product(orders, product((1, -1), repeat=len(values))):
+        if ((image := order * signs) != values).any():
+            yield image
 
 
 def _find_phases(batch: Batch, point: Floats) -> Flags:

@@ -116,6 +116,12 @@ class Separable:
         kinds = {False: iter(searched), True: iter(solved)}
         return [next(kinds[is_linear]) for is_linear in self.linear.tolist()]
 
+    def complete(self, batch: Batch, searched: Floats) -> Floats:
+        """Return all the free parameters, with the best linear ones for the `searched` values."""
+        chunks = batch.chunks(searched.shape[1])
+        solved = [self.solve(batch.take(chunk), searched[:, chunk])[0] for chunk in chunks]
+        return np.array(self.join(searched, np.hstack(solved)))
+
     def terms(self, batch: Batch, searched: Floats) -> tuple[Floats, Floats]:
         """Return the offset and the columns at the `searched` values."""
         count = len(self.steps)
