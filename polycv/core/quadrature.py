@@ -42,6 +42,19 @@ def find_rule(curve: Curve, low: float, high: float, marks: Floats) -> Rule | No
 
     The ends may be infinite. `marks` are rising values of x among which the curve has its detail.
     """
+    panels = _first_panels(curve, low, high, marks)
+    refined = None if panels is None else _refine(curve, panels)
+    return None if refined is None else Rule(*(part.ravel() for part in _rules(refined)))
+
+
+@np.errstate(all="ignore")
+def dies_away(curve: Curve, low: float, high: float, marks: Floats) -> bool:
+    """Whether the curve has a finite area towards each end that is infinite."""
+    return _first_panels(curve, low, high, marks) is not None
+
+
+def _first_panels(curve: Curve, low: float, high: float, marks: Floats) -> Floats | None:
+    """Return panels between the marks and doubling beyond them, or None if a tail never dies."""
     outwards = (np.ptp(marks) or 1.0) * 2.0 ** np.arange(-4, MAX_OCTAVES)
     edges = np.concatenate((marks[0] - outwards, marks, marks[-1] + outwards, [low, high]))
     edges = np.unique(edges[(low <= edges) & (edges <= high) & np.isfinite(edges)])
@@ -55,8 +68,7 @@ def find_rule(curve: Curve, low: float, high: float, marks: Floats) -> Rule | No
                 if (length := _tail_length(sizes[tail])) is None:
                     return None
                 is_kept[tail][length:] = False
-    refined = _refine(curve, panels[is_kept])
-    return None if refined is None else Rule(*(part.ravel() for part in _rules(refined)))
+    return panels[is_kept]
 
 
 def _tail_length(sizes: Floats) -> int | None:

@@ -112,14 +112,10 @@ class FittedModel(Record, Reported):
         lower, upper = self._band(points, level, new)
         return shaped(lower, shape), shaped(upper, shape)
 
-    @np.errstate(all="ignore")
     def stderr_at(self, x: Any) -> Any:
         """Give the standard uncertainty of the model's value."""
         points, shape = self._read_x(x)
-        scaled = self._scaled
-        values, errors = scaled.errors(scaled.info.x_scale.forward(points), self._noise, None)
-        y_scale = scaled.info.y_scale
-        return shaped(errors / np.abs(y_scale.slope(y_scale.back(values))), shape)
+        return shaped(self._stderr_of(points), shape)
 
     def table(self, level: float = 0.95) -> Columns:
         """List the coefficients, with their standard errors and intervals.
@@ -298,6 +294,14 @@ class FittedModel(Record, Reported):
     def _predict(self, x: object) -> Any:
         points, shape = self._read_x(x)
         return shaped(self._scaled(points), shape)
+
+    @np.errstate(all="ignore")
+    def _stderr_of(self, x: Floats) -> Floats:
+        scaled = self._scaled
+        values, errors = scaled.errors(scaled.info.x_scale.forward(x), self._noise, None)
+        y_scale = scaled.info.y_scale
+        stderr: Floats = errors / np.abs(y_scale.slope(y_scale.back(values)))
+        return stderr
 
     def _band(self, x: Floats, level: float, new: Floats | None) -> tuple[Floats, Floats]:
         """Return the ends of the interval for the curve, or for measurements with sigma `new`."""

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from polycv.core.arithmetic import Assignment
 from polycv.core.arrays import BLOCK, Floats, blocks, read_only, subdivide
 from polycv.core.inverse import STATUSES, Invertible
-from polycv.core.quadrature import Rule, find_rule
+from polycv.core.quadrature import Rule, dies_away, find_rule
 from polycv.core.record import Lazy
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
@@ -392,6 +392,11 @@ class Calibration(FittedModel):
                 f"the integral {span} diverges, or the curve has no value somewhere there; keep "
                 "to a range where it is finite. To reach infinity a curve must die away, so it "
                 "can have no constant term"
+            )
+        if not dies_away(self._stderr_of, first, last, marks):
+            raise InputError(
+                f"the integral {span} diverges as soon as a parameter moves, as when a constant "
+                "term has stopped at 0; leave that term out, or hold it with a range of (0, 0)"
             )
         return self._area(rule if start <= end else Rule(rule.nodes, -rule.weights), level)
 

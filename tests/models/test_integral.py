@@ -92,6 +92,20 @@ def test_an_integral_that_diverges_is_refused(f, ends):
         fit_curve(f, X, Y).integral(*ends)
 
 
+def test_a_constant_that_stopped_at_zero_must_be_held_there():
+    text = "a * exp(-k*x) + c"
+    with pytest.raises(InputError, match="as soon as a parameter moves"):
+        fit_curve(text, X, Y - 0.1, ranges={"c": (0, None)}).integral(0, math.inf)
+    held = fit_curve(text, X, Y - 0.1, ranges={"c": (0, 0)})
+    assert_allclose(figures(held.integral(0, math.inf)), figures(held.derived("a/k")), rtol=1e-4)
+
+
+def test_a_formula_fitted_in_logarithms_reaches_infinity():
+    curve = fit_curve("a * exp(-k*x)", X, Y, y_scale="log")
+    assert_allclose(figures(curve.integral(0, math.inf)), figures(curve.derived("a/k")), rtol=1e-4)
+    assert curve.derivative().integral(0, math.inf).value == pytest.approx(-curve(0))
+
+
 def test_bad_ends():
     model = fit(X, Y, 1, x_scale="log")
     assert model.integral(0, 1).value == pytest.approx(-np.diff(model.coefficients).item())

@@ -370,7 +370,8 @@ class CurveFit(Calibration):
         return Profiles(fit, fit.data, self._context.counts, wanted).limits()
 
     def _area(self, rule: Rule, level: float) -> Derived:
-        if not (self._states_y and len(rule.nodes)):
+        # A derivative is made of differences, whose rounding would mislead a profile's descents.
+        if self._derivatives or not (self._states_y and len(rule.nodes)):
             return super()._area(rule, level)
         return self._derive(area_under(self._stated.formula, rule, self._fit.point), level)
 
