@@ -102,6 +102,8 @@ def _climb(best: Best, spec: CurveSpec, start: Floats | None, thorough: bool) ->
     if thorough or start is None:
         _search_globally(sweep, start, spec.grid)
         scan_breaks(sweep)
+    if start is None:
+        sweep.unalias()
     if best.minimum is not None and not best.has_converged:
         _polish_by_simplex(best, best.minimum)
     if not best.has_converged:

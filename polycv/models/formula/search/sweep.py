@@ -5,7 +5,7 @@ from contextlib import suppress
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Flags, Floats
 from polycv.models.formula.formula import SERVES_OWN_ROWS
 from polycv.models.formula.search.descent import Members, descend_all
 from polycv.models.formula.search.doubts import NEAR_SSE, SAME_SSE, Best, undetermined
@@ -39,6 +39,8 @@ TIED = 1e-9
 MAX_ROUNDS = 24
 # A plausible fit from the caller's own start is doubted for this many rounds.
 DOUBTING_ROUNDS = 2
+# Draws of a frequency for each parameter, enough to meet all four ways of stating one.
+FREQUENCY_DRAWS = 24
 
 
 class Sweep:
@@ -76,10 +78,8 @@ class Sweep:
         is_new = np.diff(scores[order], prepend=-1.0) > TIED * scores[order]
         if not len(starts := guesses[order[is_new][: SHORTLIST * followed]]):
             return
-        if self.batch.x.ndim == 1:
-            with suppress(*SERVES_OWN_ROWS):
-                is_aliased = self.separable.is_aliased(self.batch, starts.T.copy())
-                starts = starts if is_aliased.all() else starts[~is_aliased]
+        is_aliased = self._are_aliased(starts.T.copy())
+        starts = starts if is_aliased.all() else starts[~is_aliased]
         ends = self._descend(starts[:followed], SHORT_DESCENT)
         lowest, others = _first_lowest(ends), np.sort(ends.sse).tolist()
         if others[0] < best.sse * (1 - NEAR_SSE):
@@ -88,6 +88,28 @@ class Sweep:
             del others[0]
         for sse in others:
             best.count(sse)
+
+    def unalias(self) -> None:
+        """If the best curve is a wave too fast for x, take a slower one that fits as well."""
+        best, count = self.best, len(self.separable.bounds)
+        if best.minimum is None or not count:
+            return
+        searched = best.minimum.point[self.is_searched]
+        if not self._are_aliased(searched[:, None]).any():
+            return
+        is_redrawn = np.tile(np.eye(count, dtype=bool), (FREQUENCY_DRAWS, 1))
+        frequencies = self.guesser.frequencies(best.problem.y, is_redrawn.shape)
+        starts = self.guesser.within_bounds(np.where(is_redrawn, frequencies, searched))
+        ends = self._descend(starts, SHORT_DESCENT)
+        is_slow = ~self._are_aliased(ends.points[self.is_searched])
+        if len(rivals := np.flatnonzero(is_slow & (ends.sse <= best.sse * (1 + NEAR_SSE)))):
+            best.keep(self.settle(_first_lowest(ends.take(rivals))))
+
+    def _are_aliased(self, searched: Floats) -> Flags:
+        if self.batch.x.ndim == 1:
+            with suppress(*SERVES_OWN_ROWS):
+                return self.separable.is_aliased(self.batch, searched)
+        return np.zeros(searched.shape[1], dtype=bool)
 
     def settle(self, point: Floats, variants: int = 1) -> LocalMinimum:
         """Descend as far as may be. If a parameter runs away, its limit counts as a minimum."""
