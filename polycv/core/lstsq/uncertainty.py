@@ -1,6 +1,7 @@
 """How noise in y carries into the values of any fit, linear or not."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -127,12 +128,17 @@ def unit_errors(
     values, errors = np.empty((2, x.shape[-1]))
     # Squares are taken in this unit, so that they neither overflow nor underflow.
     size = np.abs(root).max(initial=0.0) or 1.0
-    root = root.T / size
+    scaled = root.T / size
     for block in blocks(len(values), product_rows(max(root.size, 1))):
         values[block], gradient = fit.linearise(x[..., block])
-        parts = root @ gradient
+        parts = scaled @ gradient
         variance = np.einsum("cr,cr->r", parts, parts)
         if sigma is not None:
             variance += np.square(sigma[block] / size)
         errors[block] = np.sqrt(variance) * size
+        # A parameter that has run away dwarfs the curve, whose squares then do underflow.
+        if (is_lost := variance < sys.float_info.min).any():
+            own = 0.0 if sigma is None else sigma[block]
+            lengths = np.hypot.reduce(root.T @ gradient, axis=0, initial=0.0)
+            errors[block] = np.where(is_lost, np.hypot(lengths, own), errors[block])
     return values, errors
