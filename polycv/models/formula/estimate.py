@@ -120,7 +120,7 @@ def fit_formula(
         problem.budget.spent,
         minimum.is_minimum,
         f"{reason} ({obstacle})" if obstacle else reason,
-        _among_all(problem, undetermined(minimum)),
+        _among_all(problem, undetermined(minimum, is_final=True)),
         obstacle,
         best.pole,
         best.origin,

@@ -100,3 +100,26 @@ def test_a_clear_wave_is_not_called_chance():
     assert "no-better-than-mean" not in notes(
         fit_curve("sine", x, 2 * np.sin(x / 3) + random.normal(size=46))
     )
+
+
+def test_a_peak_that_runs_away_keeps_its_band():
+    x = np.linspace(0, 10, 20)
+    y = 5 - np.exp(x / 3) - np.exp(x - 8) + np.random.default_rng(1).normal(0, 0.3, 20)
+    assert (np.ptp(fit_curve("gaussian", x, y).interval(x), axis=0) > 0.05).all()
+
+
+@pytest.mark.parametrize("seed", [2, 47])
+def test_parameters_that_run_away_together_give_a_noted_curve(seed):
+    random = np.random.default_rng(seed)
+    x = np.linspace(-0.3, 0.2, random.integers(7, 15))
+    skew, smile, twist = random.uniform(0, [1, 1.5, 4])
+    y = 0.04 - skew * x + smile * x**2 - twist * x**3 + random.normal(0, 0.001, len(x))
+    assert "undetermined" in notes(fit_curve("a+b*(rho*(x-m)+sqrt((x-m)^2+s^2))", x, y))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wave_in_small_units_is_not_taken_for_its_alias(seed):
+    x = np.linspace(0, 1e-3, 107)
+    y = 16 * np.sin(2 * np.pi * 13700 * x + 1) + np.random.default_rng(seed).normal(44, 1, 107)
+    found = fit_curve(lambda x, a, f, p, c: a * np.sin(2 * np.pi * f * x + p) + c, x, y)
+    assert found.parameters["f"] == pytest.approx(13700, rel=0.01)

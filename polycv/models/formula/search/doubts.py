@@ -15,6 +15,8 @@ from polycv.models.formula.search.problem import Problem
 MIN_STRENGTH = 1e-6
 # A parameter is undetermined if its standard error is this many times its linear range.
 MAX_ERROR_REACHES = 100
+# Where the Jacobian is all but singular too, an error beyond the linear range is enough.
+MAX_VALLEY_REACHES = 1
 # The noise is taken to be at least this share of the largest y, so an exact fit is judged too.
 LEAST_NOISE = 1e-13
 # Residuals whose lag-1 correlation is larger than this follow a pattern that the fit has missed.
@@ -44,13 +46,18 @@ SAME_SSE = 1e-7
 NEAR_SSE = 1e-4
 
 
-def undetermined(minimum: LocalMinimum) -> Flags:
-    """Mark the parameters that have next to no effect, or that others can make up for."""
+def undetermined(minimum: LocalMinimum, is_final: bool = False) -> Flags:
+    """Mark the parameters that have next to no effect, or that others can make up for.
+
+    If the minimum `is_final`, also mark those that were left partway along a flat valley.
+    """
     if (linearisation := minimum.linearisation) is None:
         return np.zeros(len(minimum.point), dtype=bool)
     dof = max(len(minimum.residuals) - len(minimum.point), 1)
     errors = linearisation.errors * max(math.sqrt(minimum.sse / dof), LEAST_NOISE)
-    return linearisation.is_lost | ~(errors <= MAX_ERROR_REACHES * linearisation.reaches)
+    is_in_valley = is_final and linearisation.weakest < MIN_STRENGTH
+    most = MAX_VALLEY_REACHES if is_in_valley else MAX_ERROR_REACHES
+    return linearisation.is_lost | ~(errors <= most * linearisation.reaches)
 
 
 @np.errstate(all="ignore")

@@ -23,7 +23,7 @@ from polycv.models.formula.search.kinks import scan_breaks, walk_to_minimum
 from polycv.models.formula.search.local import LocalMinimum, descend, examine
 from polycv.models.formula.search.mirror import plainest
 from polycv.models.formula.search.rounding import is_jagged
-from polycv.models.formula.search.sweep import Sweep
+from polycv.models.formula.search.sweep import VARIANTS, Sweep
 from polycv.search.grid import Grid, lowest_points
 from polycv.search.nelder_mead import minimise
 
@@ -31,6 +31,8 @@ from polycv.search.nelder_mead import minimise
 GRID_KEPT = 512
 # Nelder-Mead gets this many evaluations for each parameter.
 SIMPLEX_EVALUATIONS = 2000
+# A valley is followed for at most this many long descents.
+VALLEY_DESCENTS = 30
 # Data longer than twice this is searched on a random sample of this many rows.
 SEARCH_ROWS = 2000
 # x is far from zero if its distance from zero is more than this many times its range.
@@ -107,6 +109,8 @@ def _climb(best: Best, spec: CurveSpec, start: Floats | None, thorough: bool) ->
     if best.minimum is not None and not best.has_converged:
         _polish_by_simplex(best, best.minimum)
     if not best.has_converged:
+        _follow_valley(sweep)
+    if not best.has_converged:
         walk_to_minimum(sweep)
     if best.minimum is not None and best.has_converged:
         _rest_redundant(sweep, best.minimum, start)
@@ -179,6 +183,18 @@ def _rest_redundant(sweep: Sweep, minimum: LocalMinimum, start: Floats | None) -
         [sse] = sweep.separable.sse(sweep.batch, rested[sweep.is_searched, None])
         if sse <= minimum.sse * (1 + SAME_SSE):
             sweep.best.keep(sweep.settle(rested))
+
+
+def _follow_valley(sweep: Sweep) -> None:
+    """Parameters that run away together do so slowly, along a curved valley."""
+    best = sweep.best
+    for _ in range(VALLEY_DESCENTS):
+        if best.minimum is None or best.has_converged:
+            return
+        before = best.sse
+        best.offer(sweep.settle(best.minimum.point, VARIANTS))
+        if not best.sse < before:
+            return
 
 
 def _polish_by_simplex(best: Best, minimum: LocalMinimum) -> None:
