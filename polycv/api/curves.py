@@ -23,7 +23,7 @@ from polycv.inputs.options import read_degree, read_flag
 from polycv.inputs.points import Missing
 from polycv.inputs.splitters import FoldsLike, blank_rows, read_folds
 from polycv.models.formula.candidates import FormulaCandidate
-from polycv.models.formula.data import for_data, read_curve_data
+from polycv.models.formula.data import laid_out, on_scale, read_curve_data
 from polycv.models.formula.model import CurveFit, check_converged
 from polycv.models.formula.plain_x import InPlainX
 from polycv.models.formula.search.ladder import CurveSpec
@@ -32,10 +32,15 @@ from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.rivals import Rival, Rivals
 from polycv.pipeline.options import ChoiceOptions, fit_options, formula_options
-from polycv.pipeline.select import fit_one, select_among
+from polycv.pipeline.select import fit_points, select_among
 from polycv.results.comparison import Comparison
 
 ModelLike: TypeAlias = Callable[..., Any] | str
+
+UNCONVERGED = (
+    "Change start, ranges or max_evaluations, or pass require_convergence=False for the best point "
+    "so far"
+)
 
 
 @attrs.frozen(repr=False)
@@ -182,12 +187,9 @@ def fit_curve(
         )
     if options.family is not None:
         points = as_counts(points)
-    if (count := len(points.data)) < (free := sum(low < high for low, high in spec.ranges)):
-        raise InputError(f"{free} parameters need at least as many points, but there are {count}")
-    candidate = FormulaCandidate(for_data(spec, layout, points.data, y_scale), points)
-    curve = fit_one(points, candidate, 0, options)
+    curve = fit_points(points, laid_out(spec, layout, points.data.x), options)
     if strict:
-        check_converged(curve)
+        check_converged(curve, UNCONVERGED)
     return curve
 
 
@@ -280,7 +282,8 @@ def compare(
         if isinstance(entry, int):
             rivals.append(Rival(name, polynomials, entry))
         else:
-            formula = FormulaCandidate(for_data(entry, layout, points.data, y_scale), points)
+            spec = on_scale(laid_out(entry, layout, points.data.x), points.data, y_scale)
+            formula = FormulaCandidate(spec, points)
             rivals.append(Rival(name, formula if scale.is_linear else InPlainX(formula, scale), 0))
     return select_among(points, Rivals(rivals), ChoiceOptions(options, plan, rule))
 

@@ -127,6 +127,20 @@ class Dataset(Record):
         x, y = read_only(self.x[kept]), read_only(self.y[kept])
         return type(self)(x, y, sigma, counts if len(curves) > 1 else None)
 
+    def some(self, curves: Indexes) -> Self:
+        """Return some curves of a batch, in the same form even if there is only one."""
+        sigma = self.sigma if self.sigma is None or self.sigma.ndim == 1 else self.sigma[curves]
+        if self.counts is None:
+            return type(self)(self.x, self.y[curves], sigma)
+        return type(self)(self.x[..., curves, :], self.y[curves], sigma, self.counts[curves])
+
+    def curve(self, place: int) -> Self:
+        """Return one curve of a padded batch, without its padding."""
+        assert self.counts is not None
+        rows = slice(self.counts[place])
+        sigma = None if self.sigma is None else self.sigma[place, rows]
+        return type(self)(self.x[..., place, rows], self.y[place, rows], sigma)
+
     def take(self, rows: Indexes) -> Self:
         """Return the given rows as a dataset. A padded batch takes a row of them for each curve."""
         x, y, sigma = self.at(rows)

@@ -75,6 +75,11 @@ class Curves(Record):
         """The number of each curve's rows that are not complete."""
         return np.diff(self.edges) - self.counts
 
+    def any_of(self, is_marked: Flags) -> Flags:
+        """Mark the curves that have a marked cell, given marks that are laid out as `y` is."""
+        marks = is_marked.ravel() if self.order is None else is_marked[0, self.order]
+        return np.logical_or.reduceat(marks, self.edges[:-1])
+
     def sharing_rows(self) -> list[Indexes]:
         """Return the sets of curves that have the same complete rows."""
         if self.order is not None:

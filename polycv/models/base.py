@@ -373,7 +373,10 @@ class FittedModel(Record, Reported):
     @property
     def _noise(self) -> float:
         """The standard deviation of a residual over its sigma."""
-        return 1.0 if self._info.absolute_sigma else self.residual_sd
+        if self._info.absolute_sigma:
+            return 1.0
+        pooled = self._allowance.pooled
+        return self.residual_sd if pooled is None else pooled
 
     @property
     def _stderr_allowance(self) -> Allowance:
@@ -384,10 +387,14 @@ class FittedModel(Record, Reported):
         return self._stderr_allowance.widen(root) * self._noise
 
     def _quantile(self, level: float, allowance: Allowance | None = None) -> float:
-        allowance = allowance or self._allowance
+        return quantile(
+            read_fraction(level, "level"), self._noise_dof(allowance or self._allowance)
+        )
+
+    def _noise_dof(self, allowance: Allowance) -> float | None:
+        """Return the degrees of freedom of the noise's size, or None if that is known."""
         is_known = self._info.absolute_sigma and allowance.inflation == 1
-        dof = None if is_known else allowance.dof or self.dof
-        return quantile(read_fraction(level, "level"), dof)
+        return None if is_known else allowance.dof or self.dof
 
 
 def _checked_norm(norm: float) -> float:

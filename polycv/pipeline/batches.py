@@ -24,7 +24,7 @@ from polycv.models.polynomial.batch import Polynomials
 from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.pipeline.describe import notes_on_batch
 from polycv.pipeline.options import ChoiceOptions
-from polycv.pipeline.prepare import arrange, planned_split, prepare
+from polycv.pipeline.prepare import arrange, planned_split, prepare, prepare_batch
 from polycv.pipeline.scale import may_default_to_log, with_default_scale
 from polycv.pipeline.select import Decision, conclude, select
 from polycv.results.selection import Selection
@@ -117,7 +117,9 @@ class BatchChooser:
         return self._chosen(members, sample, info, np.arange(len(members)))
 
     def _padded(self, members: Indexes) -> Iterator[ChosenTogether]:
-        data, info = self._prepared(self.curves.padded(members))
+        data, info = prepare_batch(
+            self.curves.shared, self.curves.padded(members), self.options.fit
+        )
         for same_levels, ordered in order_batch(data):
             levels, own = ordered.levels(), members[same_levels]
             rows = ordered.data if self.options.plan is None else data.only(same_levels)
@@ -128,16 +130,6 @@ class BatchChooser:
                 if self._can_pad(splits[places[0]]):
                     for part in np.array_split(places, ceil_div(len(places), MAX_PADDED_CURVES)):
                         yield from _by_halving(chosen, part)
-
-    def _prepared(self, batch: Dataset) -> tuple[Dataset, DataInfo]:
-        """Put a padded batch on its scales. Those go point by point, so it passes as one curve."""
-        sigma = None if batch.sigma is None else batch.sigma.ravel()
-        flat = Dataset(batch.x.ravel(), batch.y.ravel(), sigma)
-        points = attrs.evolve(self.curves.shared, data=flat, rows=RowMap(len(flat)))
-        flat, info = prepare(points, self.options.fit)
-        shape = batch.y.shape
-        scaled = None if flat.sigma is None else flat.sigma.reshape(shape)
-        return Dataset(flat.x.reshape(shape), flat.y.reshape(shape), scaled, batch.counts), info
 
     def _splits(self, members: Indexes, batch: Dataset, levels: Levels) -> Iterator[Split]:
         """Yield each curve's folds, with the number of terms that all its training sets support."""

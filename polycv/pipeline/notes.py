@@ -6,7 +6,7 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats, Indexes, dots, subdivide, thinned
+from polycv.core.arrays import Flags, Floats, Indexes, dots, subdivide, thinned
 from polycv.core.crossval.auto import POOR_FIT
 from polycv.core.crossval.choice import Choice
 from polycv.core.folds.default import MIN_SERIAL_LEVELS
@@ -242,13 +242,17 @@ def notes_on_counts(treated: Treated) -> tuple[Note, ...]:
     """Return the note on counts that proved to be overdispersed."""
     if treated.info.absolute_sigma:
         return ()
-    dispersion = treated.fit.residual_norm**2 / treated.fit.dof
+    return (note_on_dispersion(treated.fit.residual_norm**2 / treated.fit.dof),)
+
+
+def note_on_dispersion(dispersion: float) -> Note:
+    """Say that counts vary `dispersion` times as much as chance would have them."""
     message = (
         f"The counts are overdispersed: Pearson's chi-squared is {dispersion:.3g} times what "
         "chance would give, and the uncertainties have been widened to match. Look at the "
         "residuals with plot, and if they show a shape, fit it."
     )
-    return (Note("chi-squared", message),)
+    return Note("chi-squared", message)
 
 
 @np.errstate(all="ignore")
@@ -273,13 +277,17 @@ def note_on_spread(spread: Spread, x: Floats, y: Floats, info: DataInfo) -> Note
     )
 
 
-def _chi_squared(sse: Floats, dof: Indexes) -> Found:
-    """Yield the curves whose residuals are too large for an absolute sigma."""
+def exceeds_sigma(sse: Floats, dof: Indexes) -> Flags:
+    """Mark the curves whose residuals are too large for an absolute sigma."""
     from scipy.special import chdtrc  # slow to import, and not needed until now
 
+    is_large: Flags = sse > MIN_UNDERSTATEMENT**2 * dof
+    return is_large & (chdtrc(dof, sse) < CHI_SQUARED_P) & (dof > 0)
+
+
+def _chi_squared(sse: Floats, dof: Indexes) -> Found:
     times = np.sqrt(sse / dof)
-    is_excessive = (chdtrc(dof, sse) < CHI_SQUARED_P) & (times > MIN_UNDERSTATEMENT) & (dof > 0)
-    for curve in np.flatnonzero(is_excessive).tolist():
+    for curve in np.flatnonzero(exceeds_sigma(sse, dof)).tolist():
         message = (
             f"Chi-squared is {sse[curve]:,.4g} on {dof[curve]:,} degrees of freedom, so the "
             f"residuals are {times[curve]:.3g} times as large as sigma says. Check sigma and the "

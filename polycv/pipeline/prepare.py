@@ -64,6 +64,18 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     return Dataset(x, y, None if sigma is None else read_only(sigma)), info
 
 
+def prepare_batch(shared: Points, batch: Dataset, options: FitOptions) -> tuple[Dataset, DataInfo]:
+    """Prepare many curves. Scales go point by point, so a padded batch passes as one curve."""
+    if not batch.is_padded:
+        return prepare(attrs.evolve(shared, data=batch), options)
+    sigma = None if batch.sigma is None else batch.sigma.ravel()
+    flat = Dataset(batch.x.reshape(*batch.x.shape[:-2], -1), batch.y.ravel(), sigma)
+    flat, info = prepare(attrs.evolve(shared, data=flat, rows=RowMap(len(flat))), options)
+    shape = batch.y.shape
+    scaled = None if flat.sigma is None else flat.sigma.reshape(shape)
+    return Dataset(flat.x.reshape(batch.x.shape), flat.y.reshape(shape), scaled, batch.counts), info
+
+
 def _check_weighable(data: Dataset, rows: RowMap, noise: NoiseModel) -> None:
     weighting = noise.weighting
     name, values = ("x", data.x) if "x" in weighting else ("y", data.y[0])

@@ -6,15 +6,19 @@ import attrs
 
 from polycv.core.crossval.choice import Choice
 from polycv.core.scales import LINEAR
+from polycv.errors import InputError
 from polycv.inputs.points import Points, RowMap
 from polycv.models.candidates import AnyCandidates, Candidates, Model
 from polycv.models.formula.candidates import FormulaCandidate
+from polycv.models.formula.data import on_scale
+from polycv.models.formula.likelihood import fit_likelihood
 from polycv.models.formula.model import CurveFit
+from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.info import DataInfo
 from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.rivals import Rivals
-from polycv.pipeline.counts import fit_counts
+from polycv.pipeline.counts import treat_counts
 from polycv.pipeline.describe import Pooler, describe_chosen, describe_given
 from polycv.pipeline.options import ChoiceOptions, FitOptions
 from polycv.pipeline.pilot import choose_reweighted
@@ -59,7 +63,7 @@ def select_among(
             treated = Treated(
                 rivals.fit(choice.scored, label), choice.sample.dataset, decision.info
             )
-            models[label] = _given_model(treated, rivals, label, rows=None)
+            models[label] = given_model(treated, rivals, label, rows=None)
     return Comparison.of(choice, [rival.name for rival in rivals.rivals], models, points)
 
 
@@ -69,10 +73,20 @@ def fit_one(
     """Fit the candidate that the caller named."""
     data, info = prepare(points, options)
     if options.family is not None and isinstance(candidates, FormulaCandidate):
-        treated = fit_counts(candidates, data, info)
+        treated = treat_counts(fit_likelihood(candidates.spec, data), data, info)
     else:
         treated = treat(candidates.fitter(label), data, info, options)
-    return _given_model(treated, candidates, label, points.rows)
+    return given_model(treated, candidates, label, points.rows)
+
+
+def fit_points(points: Points, spec: CurveSpec, options: FitOptions) -> CurveFit:
+    """Fit a formula, whose layout is that of the `points`, to one curve."""
+    if (count := len(points.data)) < spec.free:
+        raise InputError(
+            f"{spec.free} parameters need at least as many points, but there are {count}"
+        )
+    candidate = FormulaCandidate(on_scale(spec, points.data, options.y_scale), points)
+    return fit_one(points, candidate, 0, options)
 
 
 def decide(points: Points, candidates: AnyCandidates, options: ChoiceOptions) -> Decision:
@@ -127,9 +141,10 @@ def _winning_model(
     return candidates.model(label, treated.fit, context)
 
 
-def _given_model(
+def given_model(
     treated: Treated, candidates: Candidates[Model, Any, Any], label: int, rows: RowMap | None
 ) -> Model:
+    """Return the model of a fit that was not chosen. With no `rows` it has no notes on them."""
     treated = _on_own_scale(treated, candidates, label)
     return candidates.model(label, treated.fit, describe_given(treated, rows, candidates, label))
 

@@ -42,6 +42,12 @@ class Counts(Record):
         """Return the counts of one curve. Shares come with a sigma of `1 / sqrt(trials)`."""
         return cls(data.y[0], None if data.sigma is None else np.rint(data.sigma**-2))
 
+    @classmethod
+    def of_batch(cls, data: Dataset) -> Self:
+        """Return the counts of many curves, with NaN in place of any padding."""
+        observed = np.where(data.is_real, data.y, np.nan) if data.is_padded else data.y
+        return cls(observed, cls.of(data).trials)
+
     def first_sigma(self) -> Floats:
         """Return a sigma that needs no fit, from the counts with half of each outcome added."""
         if self.trials is None:
@@ -70,11 +76,17 @@ class Counts(Record):
         roots = np.copysign(np.sqrt(self.deviances(members)), self.observed - members)
         return roots.swapaxes(-1, -2)
 
-    def mean(self) -> Floats:
-        """Return the likeliest constant."""
-        weights = None if self.trials is None else np.broadcast_to(self.trials, self.observed.shape)
-        mean: Floats = np.average(self.observed, axis=-1, weights=weights, keepdims=True)
-        return mean
+    def deviance(self, fitted: Floats) -> Floats:
+        """Return each curve's sum of `deviances`. A row of NaN is not counted."""
+        total: Floats = self.deviances(fitted).sum(axis=-1, where=~np.isnan(self.observed))
+        return total
+
+    @np.errstate(all="ignore")
+    def unexplained(self, fitted: Floats) -> Floats:
+        """Return each curve's `deviance`, as a share of that of the likeliest constant."""
+        trials = np.where(np.isnan(self.observed), 0.0, 1.0 if self.trials is None else self.trials)
+        total = np.nansum(self.observed * trials, axis=-1, keepdims=True)
+        return self.deviance(fitted) / self.deviance(total / trials.sum(axis=-1, keepdims=True))
 
     @np.errstate(all="ignore")
     def dispersion(self, fitted: Floats, width: int) -> Floats:

@@ -15,6 +15,7 @@ from polycv.inputs.dataframes import column_names, take_columns
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.points import Missing, Points, ThirdColumn, assemble, encode_x, read_column
 from polycv.inputs.queries import Shape, read_query
+from polycv.inputs.tables import ReadX
 from polycv.models.formula.estimate import fit_formula
 from polycv.models.formula.formula import Formula, XLayout
 from polycv.models.formula.ready.library import DOSE_RESPONSES
@@ -32,22 +33,30 @@ def read_curve_data(
     third: ThirdColumn = "sigma",
 ) -> tuple[Points, XLayout]:
     """Read the data of some formulas, and note how the caller laid out x."""
+    targets = read_column(y, "y")
+    (x, values, scale), layout = read_formula_x(x, formulas, needs_zero, len(targets))
+    if layout.axis and isinstance(x, list | tuple):
+        shared_index({**{f"x[{i}]": column for i, column in enumerate(x)}, "y": y, third: sigma})
+    originals = None if layout.axis else x, y, sigma
+    return assemble(values, targets, scale, originals, missing, blank, third=third), layout
+
+
+def read_formula_x(
+    x: object, formulas: Iterable[Formula], needs_zero: bool, count: int | None = None
+) -> tuple[ReadX, XLayout]:
+    """Read x, and note its layout. Its points may run across only if their `count` shows that."""
     x = _used_columns(x, formulas)
     raw = read_array(x, "x")
-    targets = read_column(y, "y")
     shape = raw.values.shape
-    axis = 1 if len(shape) == 2 and shape[0] != len(targets) and shape[1] == len(targets) else 0
+    axis = 1 if len(shape) == 2 and shape[0] != count and shape[1] == count else 0
     if len(shape) == 2 and shape[1 - axis] and (axis or shape[1] > 1):
         values, scale = np.ascontiguousarray(np.moveaxis(raw.floats(), axis, 1)), Axis()
         values = values[0] if len(values) == 1 else values
     else:
         # An origin would change what the parameters mean, so numbers get none.
         values, scale = encode_x(one_column(raw), needs_zero or raw.kind == "numbers")
-    if axis and isinstance(x, list | tuple):
-        shared_index({**{f"x[{i}]": column for i, column in enumerate(x)}, "y": y, third: sigma})
-    originals = None if axis else x, y, sigma
-    points = assemble(values, targets, scale, originals, missing, blank, third=third)
-    return points, XLayout(len(shape), axis, len(np.atleast_2d(values)), column_names(x))
+    layout = XLayout(len(shape), axis, len(np.atleast_2d(values)), column_names(x))
+    return ReadX(x, values, scale), layout
 
 
 def _used_columns(x: object, formulas: Iterable[Formula]) -> object:
@@ -59,30 +68,45 @@ def _used_columns(x: object, formulas: Iterable[Formula]) -> object:
     return x
 
 
-def for_data(spec: CurveSpec, layout: XLayout, data: Dataset, y_scale: ScaleName) -> CurveSpec:
-    """Return `spec` for the caller's `data`, whose x has this `layout`, to be fitted on a scale."""
+def laid_out(spec: CurveSpec, layout: XLayout, x: Floats) -> CurveSpec:
+    """Return `spec` for the caller's `x`, which has this `layout`."""
     formula = spec.formula
     if formula.expression and layout.columns > 1 and not layout.names:
         raise InputError(
             f"x has {layout.columns} columns without names; pass a frame or a function"
         )
-    if formula.text in DOSE_RESPONSES and data.x.min() < 0:
+    if formula.text in DOSE_RESPONSES and x.min() < 0:
         raise InputError(
             "x has negative values, but this formula takes doses; pass the doses themselves, and "
             "not their logarithms"
         )
     if layout.columns > 1 or not formula.expression:
         formula = attrs.evolve(formula, layout=layout)
-    spec, scale = attrs.evolve(spec, formula=formula), Scale.for_values(y_scale, data.y)
-    if scale.is_linear:
-        return spec
-    if spec.start is None and spec.limit is None and (sizes := np.abs(data.y[0])).any():
-        # On a scale, no parameter is linear and many guesses have no value. The search is surer
-        # on plain y, with the weights that the scale implies, and that gives the start.
-        implied = (sizes.clip(sizes[sizes > 0].min()) / sizes.max()) ** scale.bend
-        plain = Dataset(data.x, data.y, implied if data.sigma is None else data.sigma)
+    return attrs.evolve(spec, formula=formula)
+
+
+def on_scale(spec: CurveSpec, data: Dataset, y_scale: ScaleName) -> CurveSpec:
+    """Return `spec` for fitting the caller's `data` on a scale of y.
+
+    On a scale, no parameter is linear and many guesses have no value. The search is surer on plain
+    y, with the weights that the scale implies, and that gives the start.
+    """
+    scale = Scale.for_values(y_scale, data.y)
+    if not scale.is_linear and spec.start is None and spec.limit is None and data.y.any():
+        plain = attrs.evolve(data, sigma=implied_sigma(data, scale).reshape(-1))
         spec = attrs.evolve(spec, start=fit_formula(spec, plain).point)
-    return attrs.evolve(spec, formula=attrs.evolve(formula, scale=scale))
+    return spec.on(scale)
+
+
+def implied_sigma(data: Dataset, scale: Scale) -> Floats:
+    """Return each curve's sigma of plain y that is even on a `scale`, unless `data` has its own."""
+    if data.sigma is not None:
+        return data.sigma
+    sizes = np.abs(data.y)
+    least = sizes.min(axis=1, keepdims=True, where=sizes > 0, initial=np.inf)
+    sizes = np.maximum(sizes, np.nan_to_num(least, posinf=1.0))
+    sigma: Floats = (sizes / sizes.max(axis=1, keepdims=True)) ** scale.bend
+    return sigma
 
 
 def read_laid_out(x: object, formula: Formula, axis: Axis) -> tuple[Floats, Shape]:

@@ -65,7 +65,7 @@ class Estimate(Record, Sampled):
 
     @property
     def dof(self) -> int:
-        return self.count - self.width
+        return max(self.count - self.width, 0)  # shared parameters may outnumber a curve's rows
 
     @property
     def width(self) -> int:

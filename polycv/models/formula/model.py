@@ -324,7 +324,7 @@ class CurveFit(Calibration):
 
     @property
     def _knows_noise(self) -> bool:
-        return bool(self.dof or self._info.absolute_sigma)
+        return bool(self.dof or self._info.absolute_sigma or self._allowance.pooled is not None)
 
     @cached_property
     def _usual_limits(self) -> Floats | None:
@@ -456,13 +456,10 @@ class JumpReadback(Readback):
         return np.where(is_jump, np.nan, u), np.where(is_jump, AMBIGUOUS, status)
 
 
-def check_converged(curve: CurveFit) -> None:
+def check_converged(curve: CurveFit, remedy: str) -> None:
     """Refuse a fit whose search failed, and say why it did."""
     if not curve.converged and (findings := curve._fit.findings):
-        raise ConvergenceError(
-            f"the fit did not converge: {findings.reason}. Change start, ranges or "
-            "max_evaluations, or pass require_convergence=False for the best point so far"
-        )
+        raise ConvergenceError(f"the fit did not converge: {findings.reason}. {remedy}")
 
 
 def _slope(fit: Estimate, x: Floats, *point: float) -> Floats:

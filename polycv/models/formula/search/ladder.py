@@ -9,6 +9,7 @@ import numpy as np
 from polycv.core.arrays import Floats
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record
+from polycv.core.scales import Scale
 from polycv.models.formula.formula import SERVES_OWN_ROWS, Formula
 from polycv.models.formula.ready.library import ReadyMade
 from polycv.models.formula.ready.start import (
@@ -54,6 +55,17 @@ class CurveSpec(Record):
     ranges: Floats
     grid: Grid | None
     limit: int | None = None
+
+    @property
+    def free(self) -> int:
+        """How many parameters are not held."""
+        return sum(low < high for low, high in self.ranges.tolist())
+
+    def on(self, y_scale: Scale) -> "CurveSpec":
+        """Return this spec with the formula's values put on a scale."""
+        if y_scale.is_linear:
+            return self
+        return attrs.evolve(self, formula=attrs.evolve(self.formula, scale=y_scale))
 
 
 def search(best: Best, spec: CurveSpec, thorough: bool = True) -> None:
