@@ -30,6 +30,8 @@ class Batch:
     """The members' weighted `y` and its `weights`, with shape (rows, members).
 
     A function that `broadcasts` is called once for all members, and any other once for each.
+    Members may be different curves. Then `units` holds the size of each one's y, and if each
+    `has_own_x`, the members are the last axis of `x` too.
     """
 
     problem: Problem
@@ -37,12 +39,25 @@ class Batch:
     y: Floats
     weights: Floats
     broadcasts: bool = False
+    units: Floats | None = None
+    has_own_x: bool = False
+
+    @property
+    def has_one_column(self) -> bool:
+        """Whether x is a single variable."""
+        return self.x.ndim == (2 if self.has_own_x else 1)
 
     def take(self, members: Indexes | slice) -> Self:
         """Return the batch of some members, which may repeat."""
         if self.y.shape[1] == 1:
             return self
-        return attrs.evolve(self, y=self.y[:, members], weights=self.weights[:, members])
+
+        def some(array: Floats) -> Floats:
+            return array[..., members] if isinstance(members, slice) else array.take(members, -1)
+
+        x = some(self.x) if self.has_own_x else self.x
+        units = None if self.units is None else some(self.units)
+        return attrs.evolve(self, x=x, y=some(self.y), weights=some(self.weights), units=units)
 
     def chunks(self, members: int) -> Iterator[slice]:
         """Cut a number of members into chunks that fit the cache."""
@@ -60,7 +75,9 @@ class Batch:
         shape = np.broadcast(*points, self.y[None]).shape
         if self.broadcasts:
             problem.count(shape[0] * shape[2])
-            values = problem.formula.broadcast(self.x[..., None], whole)
+            values = problem.formula.broadcast(
+                self.x if self.has_own_x else self.x[..., None], whole
+            )
         else:
             values = self._one_by_one(whole, shape)
         weighted: Floats = np.multiply(values, self.weights, out=np.empty(shape))

@@ -145,6 +145,8 @@ def _hangs_on_rounding(batch: Batch, nudged: list[Floats], residuals: Floats, ss
 
 
 def _are_jagged(batch: Batch, points: list[Floats], sse: Floats) -> Flags:
+    if not batch.has_one_column:
+        return np.zeros(len(sse), dtype=bool)
     return are_jagged(batch.x, lambda x: attrs.evolve(batch, x=x).values(points)[0], sse)
 
 
@@ -161,27 +163,32 @@ def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floa
     solved = np.empty((len(separable.steps), members))
     moves = np.empty(searched.shape)
     gram = np.empty((count + 1, count + 1, members))
+    squares = gram[-1, -1]
     for chunk in batch.chunks(members):
         part = batch.take(chunk)
         solved[:, chunk], residuals, basis = separable.solve(part, searched[:, chunk])
-        gram[-1, -1, chunk] = column_dots(residuals, residuals)
+        squares[chunk] = column_dots(residuals, residuals)
         if count:
             slopes = part.values(separable.join(layers[..., chunk], solved[:, chunk]))
             slopes -= part.y - residuals
             moves[:, chunk] = column_dots(slopes, slopes)
-            if (moves[:, chunk] > (SUSPECT_MOVE * size) ** 2).any():
-                nudged = separable.join(np.nextafter(searched, moved)[:, chunk], solved[:, chunk])
-                squares = gram[-1, -1, chunk]
-                squares[_hangs_on_rounding(part, nudged, residuals, squares)] = np.inf
-            if (np.abs(solved[:, chunk] / separable.steps) > SUSPECT_MULTIPLE).any():
-                here = separable.join(searched[:, chunk], solved[:, chunk])
-                squares = gram[-1, -1, chunk]
-                squares[_are_jagged(part, here, squares)] = np.inf
+            if (is_suspect := moves[:, chunk] > (SUSPECT_MOVE * size) ** 2).any():
+                some = is_suspect.any(axis=0).nonzero()[0]
+                at = chunk.start + some
+                nudged = separable.join(np.nextafter(searched[:, at], moved[:, at]), solved[:, at])
+                hangs = _hangs_on_rounding(part.take(some), nudged, residuals[:, some], squares[at])
+                squares[at[hangs]] = np.inf
+            multiples = np.abs(solved[:, chunk] / separable.steps_in(part))
+            if (is_suspect := multiples > SUSPECT_MULTIPLE).any():
+                some = is_suspect.any(axis=0).nonzero()[0]
+                at = chunk.start + some
+                here = separable.join(searched[:, at], solved[:, at])
+                squares[at[_are_jagged(part.take(some), here, squares[at])]] = np.inf
             basis.remove(slopes)
             gram[:-1, :-1, chunk] = column_dots(slopes[:, None], slopes)
             gram[:-1, -1, chunk] = column_dots(slopes, residuals)
     points = np.array(separable.join(searched, solved))
-    sse = np.where(np.isfinite(points).all(axis=0), np.fmin(gram[-1, -1], np.inf), np.inf)
+    sse = np.where(np.isfinite(points).all(axis=0), np.fmin(squares, np.inf), np.inf)
     moves = np.sqrt(moves)
     lengths = np.sqrt(gram[:-1, :-1].diagonal().T)
     downhill = gram[:-1, -1] * (moved - searched)

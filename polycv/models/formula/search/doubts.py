@@ -5,7 +5,7 @@ import math
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EPSILON, Flags, Floats, dot, subdivide
+from polycv.core.arrays import EPSILON, Flags, Floats, Indexes, dot, subdivide
 from polycv.core.lstsq.uncertainty import f_test
 from polycv.models.formula.formula import SERVES_OWN_ROWS
 from polycv.models.formula.search.local import LocalMinimum
@@ -64,7 +64,7 @@ def undetermined(minimum: LocalMinimum, is_final: bool = False) -> Flags:
 def is_flat(
     norm: Floats | float,
     total_norm: Floats | float,
-    dof: int,
+    dof: Indexes | int,
     width: int,
     looks: Floats | float = 1.0,
 ) -> Flags:
@@ -74,7 +74,7 @@ def is_flat(
     p-value is multiplied by that number (Bonferroni).
     """
     share = np.fmin(np.divide(norm, total_norm), 1.0) ** 2
-    p_value = f_test(1 - share, max(width - 1, 1), share, max(dof, 1))[1]
+    p_value = f_test(1 - share, max(width - 1, 1), share, np.maximum(dof, 1))[1]
     is_loose = (share > MIN_FLAT_SHARE) & np.greater(total_norm, 0)
     return np.asarray(is_loose & (p_value * looks > FLAT_LEVEL))
 

@@ -26,13 +26,14 @@ HARMLESS = 1e-9
 def are_jagged(x: Floats, curves: Callable[[Floats], Floats], sse: Floats | float) -> Flags:
     """Mark the `curves` that are rough beside most of `x`. Their values are (rows, members).
 
+    `x` is one variable, with shape (rows,) or (rows, members).
     The median over the rows ignores the few that lie at a kink, a jump or a pole.
     """
     unknown = np.zeros(np.shape(sse), dtype=bool)
-    if x.ndim > 1 or not (span := np.ptp(x)):
+    if not (span := np.ptp(x, axis=0)).any():
         return unknown
     step = 2.0 ** np.floor(np.log2(PROBE_STEP * span / len(x)))  # a power of two adds exactly
-    step = max(step, np.spacing(np.abs(x).max()))
+    step = np.maximum(step, np.spacing(np.abs(x).max(axis=0)))
     try:
         beside = np.array([curves(x + i * step) for i in range(len(FOURTH_DIFFERENCE))])
     except SERVES_OWN_ROWS:
@@ -48,4 +49,4 @@ def is_jagged(problem: Problem, point: Floats, sse: float) -> bool:
         problem.count()
         return problem.formula(x, problem.whole(point)) * problem.weights
 
-    return bool(are_jagged(problem.data.x, curve, sse))
+    return problem.data.x.ndim == 1 and bool(are_jagged(problem.data.x, curve, sse))

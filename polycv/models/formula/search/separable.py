@@ -122,11 +122,16 @@ class Separable:
         solved = [self.solve(batch.take(chunk), searched[:, chunk])[0] for chunk in chunks]
         return np.array(self.join(searched, np.hstack(solved)))
 
+    def steps_in(self, batch: Batch) -> Floats:
+        """Return the linear parameters' steps, shortened to suit each member's size of y."""
+        return self.steps if batch.units is None else self.steps.clip(-batch.units, batch.units)
+
     def terms(self, batch: Batch, searched: Floats) -> tuple[Floats, Floats]:
         """Return the offset and the columns at the `searched` values."""
         count = len(self.steps)
-        corners = self.origin + self.steps * np.eye(count, count + 1)
-        values = batch.values(self.join(searched, corners[:, :, None, None]))
+        moves = self.steps_in(batch)[:, None] * np.eye(count, count + 1)[..., None]
+        corners = self.origin[:, None] + moves
+        values = batch.values(self.join(searched, corners[:, :, None]))
         return values[-1], values[:-1] - values[-1]
 
     def solve(self, batch: Batch, searched: Floats) -> tuple[Floats, Floats, Orthogonalised]:
@@ -135,7 +140,7 @@ class Separable:
         A parameter that would pass a bound is held on it, and the others are solved for again.
         """
         offset, columns = self.terms(batch, searched)
-        residuals, steps = batch.y - offset, self.steps
+        residuals, steps = batch.y - offset, self.steps_in(batch)
         squares = column_dots(columns, columns)
         if not ((squares < EXTREME_SIZE**2) & (squares > EXTREME_SIZE**-2)).all():
             sizes = np.abs(columns).max(axis=1, initial=sys.float_info.min)
@@ -181,7 +186,7 @@ class Separable:
         """Return the least sum of squares at each member, or else infinity."""
         sse = np.empty(searched.shape[1])
         for chunk in batch.chunks(len(sse)):
-            residuals = self.solve(batch, searched[:, chunk])[1]
+            residuals = self.solve(batch.take(chunk), searched[:, chunk])[1]
             sse[chunk] = column_dots(residuals, residuals)
         return np.fmin(sse, np.inf)
 
@@ -190,14 +195,23 @@ class Separable:
 
         On evenly spaced x, such a wave fits exactly as well as a slower one.
         """
-        levels, places = np.unique(batch.x, return_inverse=True)
-        gaps = np.diff(levels, append=levels[-1])[places]
-        beside = attrs.evolve(batch, x=batch.x + NUDGE * gaps)
+        beside = attrs.evolve(batch, x=batch.x + NUDGE * _gaps_above(batch.x))
         term = 1 if len(self.steps) else 0
         here, there = (np.array(self.terms(b, searched)[term], ndmin=3) for b in (batch, beside))
         there -= here
         is_fast = column_dots(there, there) > (np.pi * NUDGE) ** 2 * column_dots(here, here)
         return np.asarray(is_fast.any(axis=0))
+
+
+def _gaps_above(x: Floats) -> Floats:
+    """Return the distance from each row's x to the next higher one, or 0 from the highest."""
+    order = x.argsort(axis=0)
+    ascending = np.take_along_axis(x, order, axis=0)
+    following = np.concatenate((ascending[1:], ascending[-1:]))
+    following[(following == ascending) & (ascending < ascending[-1])] = np.inf
+    gaps = np.empty(x.shape)
+    np.put_along_axis(gaps, order, np.minimum.accumulate(following[::-1])[::-1] - ascending, axis=0)
+    return gaps
 
 
 def separate(problem: Problem, known: Floats | None = None) -> tuple[Separable, Batch]:
