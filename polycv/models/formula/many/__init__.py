@@ -1,0 +1,1 @@
+"""One formula on many curves."""
