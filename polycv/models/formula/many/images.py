@@ -104,7 +104,7 @@ def _find_symmetries(lowest: Lowest, witnesses: Indexes, is_phase: Flags) -> lis
         owners = np.tile(witnesses, len(tried[chunk]))
         fitted = _own_curves(batch.take(owners), lowest.points.take(owners, axis=1))
         images = np.hstack([symmetry(searched) for symmetry in tried[chunk]])
-        holds[chunk].flat = _complete(fitted, separable, images, is_phase)[1]
+        holds[chunk] = _complete(fitted, separable, images, is_phase)[1].reshape(-1, len(witnesses))
     holds[0] = is_phase.any()
     return [symmetry for symmetry, held in zip(tried, holds, strict=True) if held.any()]
 

@@ -114,7 +114,7 @@ def _search(lowest: Lowest, are_folds: bool) -> Flags:
     """Leave each curve's lowest minimum in `lowest`, and mark those that have converged."""
     stack, every = lowest.stack, np.arange(len(lowest.stack))
     is_few = len(stack.data.y) <= FEW_CURVES and not are_folds
-    doubted = every
+    doubted: Indexes = every
     if not lowest.count:
         lowest.descend(every, np.zeros((0, len(every), 1)), 0)
         doubted = every[_may_be_singular(lowest)]
@@ -129,7 +129,8 @@ def _search(lowest: Lowest, are_folds: bool) -> Flags:
 
 def _climb(lowest: Lowest, is_few: bool, are_folds: bool) -> Indexes:
     """Search in batches, and return the curves that are still in doubt."""
-    stack, doubted = lowest.stack, np.arange(len(lowest.stack))
+    stack = lowest.stack
+    doubted: Indexes = np.arange(len(stack))
     if (start := stack.spec.start) is not None:
         searched = start[stack.batch.problem.is_free][~lowest.separable.linear]
         starts = np.broadcast_to(searched[:, None, None], (lowest.count, len(stack), 1))
@@ -180,7 +181,8 @@ def _is_good_enough(lowest: Lowest, curves: Indexes) -> Flags:
     x = lowest.stack.take(curves).first_column
     is_far = np.abs(x).min(axis=0) > FAR_RANGES * np.ptp(x, axis=0)  # rounding may hide a minimum
     is_agreed = (lowest.hits[curves] >= 2) & ~is_flat
-    return (is_noise & is_flat) | ((is_noise | is_agreed) & (lowest.is_plausible(curves) | ~is_far))
+    is_trusted: Flags = lowest.is_plausible(curves) | ~is_far
+    return (is_noise & is_flat) | ((is_noise | is_agreed) & is_trusted)
 
 
 def _has_ended(lowest: Lowest, curves: Indexes) -> Flags:
@@ -193,7 +195,7 @@ def _has_ended(lowest: Lowest, curves: Indexes) -> Flags:
 def _may_be_singular(lowest: Lowest) -> Flags:
     """Mark the linear fits whose columns may be dependent, which need a more stable solution."""
     stack, none = lowest.stack, np.zeros((0, len(lowest.stack)))
-    is_weak = lowest.sse == np.inf
+    is_weak: Flags = lowest.sse == np.inf
     for chunk, part in stack.chunks():
         columns = lowest.separable.terms(part.batch, none[:, chunk])[1]
         left = lowest.separable.solve(part.batch, none[:, chunk])[2].columns

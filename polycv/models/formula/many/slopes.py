@@ -49,7 +49,7 @@ def linearise(stack: Stack, points: Floats) -> Slopes:
     lengths = np.sqrt(column_dots(slopes, slopes))
     is_quick = ((reaches > 0) & (lengths > 0) & (lengths < np.inf)).all(axis=0)
     unit_columns = np.where(is_quick, slopes / lengths[:, None], 0.0)
-    triangles = np.linalg.qr(unit_columns.T, mode="r")
+    triangles = np.asarray(np.linalg.qr(unit_columns.T, mode="r"))
     is_quick &= (np.abs(triangles.diagonal(axis1=1, axis2=2)) > MIN_QUICK_STRENGTH).all(axis=1)
     triangles[~is_quick] = np.eye(count)
     inverse = np.linalg.inv(triangles)

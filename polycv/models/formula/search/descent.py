@@ -173,14 +173,14 @@ def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floa
             slopes -= part.y - residuals
             moves[:, chunk] = column_dots(slopes, slopes)
             if (is_suspect := moves[:, chunk] > (SUSPECT_MOVE * size) ** 2).any():
-                some = is_suspect.any(axis=0).nonzero()[0]
+                some = np.flatnonzero(is_suspect.any(axis=0))
                 at = chunk.start + some
                 nudged = separable.join(np.nextafter(searched[:, at], moved[:, at]), solved[:, at])
                 hangs = _hangs_on_rounding(part.take(some), nudged, residuals[:, some], squares[at])
                 squares[at[hangs]] = np.inf
             multiples = np.abs(solved[:, chunk] / separable.steps_in(part))
             if (is_suspect := multiples > SUSPECT_MULTIPLE).any():
-                some = is_suspect.any(axis=0).nonzero()[0]
+                some = np.flatnonzero(is_suspect.any(axis=0))
                 at = chunk.start + some
                 here = separable.join(searched[:, at], solved[:, at])
                 squares[at[_are_jagged(part.take(some), here, squares[at])]] = np.inf
