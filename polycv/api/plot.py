@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from polycv.errors import InputTypeError, needs_extra
 from polycv.inputs.arrays import Table, Values
 from polycv.models.base import FittedModel
 from polycv.results.comparison import Comparison
+from polycv.results.fits import CurveFits
 from polycv.results.selection import Selection
 from polycv.results.selections import Selections
 from polycv.search.minimum import Minimum
@@ -23,7 +25,9 @@ else:
 
 
 Panel: TypeAlias = Literal["scores", "fit", "residuals", "degrees", "search"]
-Drawable: TypeAlias = Selection[FittedModel] | FittedModel | Selections | Comparison | Minimum
+Drawable: TypeAlias = (
+    Selection[FittedModel] | FittedModel | Selections | CurveFits | Comparison | Minimum
+)
 
 
 def plot(
@@ -31,6 +35,7 @@ def plot(
     x: Values | Table | ArrayLike | None = None,
     y: Values | ArrayLike | None = None,
     *,
+    curves: Sequence[Hashable] | ArrayLike | None = None,
     panel: Panel | None = None,
     ax: Axes | None = None,
 ) -> Figure:
@@ -38,10 +43,13 @@ def plot(
 
     Parameters
     ----------
-    result : Selection, fitted model, Selections, Comparison or Minimum
+    result : Selection, fitted model, Selections, CurveFits, Comparison or Minimum
         What to draw. A search must have two parameters.
     x, y : array_like, optional
         Points to draw with a fitted model.
+    curves : sequence, optional
+        Of many curves, the ones to draw with their points, by name, or else by position.
+        By default, six from first to last.
     panel : {"scores", "fit", "residuals", "degrees", "search"}, optional
         The one panel to draw. By default, all that `result` has.
     ax : matplotlib.axes.Axes, optional
@@ -67,7 +75,12 @@ def plot(
     """
     with needs_extra("plot"):
         from polycv.plotting.figures import draw
+        from polycv.plotting.many import SomeCurves
     with np.errstate(all="ignore"):
+        if curves is not None:
+            if not isinstance(result, Selections | CurveFits) or x is not None or y is not None:
+                raise InputTypeError("curves picks from a result of many, which has its own points")
+            return draw(SomeCurves.of(result, curves), panel, ax)
         if x is None and y is None:
             return draw(result, panel, ax)
         if x is None or y is None or not isinstance(result, FittedModel):

@@ -29,6 +29,10 @@ MAX_TICKS = 6
 # Matplotlib draws dates only within these, margins included.
 FIRST_DATE = np.datetime64("0001-01-02")
 LAST_DATE = np.datetime64("9999-12-30")
+# A curve is drawn through about this many points.
+CURVE_STEPS = 400
+# At most this many points are drawn of each of several curves, or on contours.
+SHOWN_POINTS = 800
 
 
 def label(axes: Axes, title: str, x: str, y: str) -> None:

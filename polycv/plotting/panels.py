@@ -15,8 +15,20 @@ from polycv.inputs.axis import PLAIN_AXIS
 from polycv.models.base import FittedModel
 from polycv.models.surface.model import SurfaceView
 from polycv.models.view import IntervalKind, ModelView
-from polycv.plotting.axes import Show, fill_in, label, legend, readable_ticks, set_up, shown_x
+from polycv.plotting.axes import (
+    CURVE_STEPS,
+    SHOWN_POINTS,
+    Show,
+    fill_in,
+    label,
+    legend,
+    readable_ticks,
+    set_up,
+    shown_x,
+)
+from polycv.plotting.many import SomeCurves
 from polycv.results.comparison import Comparison
+from polycv.results.fits import CurveFits
 from polycv.results.selection import Selection
 from polycv.results.selections import Selections
 from polycv.search.minimum import Minimum, as_value
@@ -32,14 +44,8 @@ CHOSEN = "C3"
 POINT_GRID = 240, 180
 # A score this many times the typical one is drawn as a mark at the top, and sets no scale.
 OFF_SCALE = 100
-# A curve is drawn through about this many points.
-CURVE_STEPS = 400
 # The opacity of each band. They overlap, so the inner one looks darker.
 BANDS: dict[IntervalKind, float] = {"prediction": 0.12, "confidence": 0.25}
-# Of many curves, this many are drawn.
-SHOWN_CURVES = 6
-# At most this many points are drawn of each such curve, or on contours.
-SHOWN_POINTS = 800
 # A surface is evaluated at this many values along each axis.
 SURFACE_STEPS = 61
 CONTOURS = 12
@@ -63,7 +69,11 @@ def panels_of(result: object) -> Panels:
                 panels["fit"] = partial(_compared_fits, views, result.best)
             return panels
         case Selections():
-            return {"degrees": partial(_degrees, result), "fit": partial(_some_fits, result)}
+            return {"degrees": partial(_degrees, result), **panels_of(SomeCurves.of(result))}
+        case CurveFits():
+            return panels_of(SomeCurves.of(result))
+        case SomeCurves():
+            return {"fit": result.draw}
         case Minimum() if len(result.point) == 2:
             return {"search": partial(_search, result)}
         case Minimum():
@@ -240,23 +250,6 @@ def _degrees(result: Selections, axes: Axes) -> None:
     axes.bar(*np.unique(result.degree[result.degree >= 0], return_counts=True))
     axes.locator_params(integer=True, min_n_ticks=1)
     label(axes, "Chosen degrees", "degree", "curves")
-
-
-def _some_fits(result: Selections, axes: Axes) -> None:
-    if not len(fitted := np.flatnonzero(result.degree >= 0)):
-        raise InputError("no curve could be fitted, so there is none to draw; see failures")
-    picks = fitted[thinned(len(fitted), SHOWN_CURVES)].tolist()
-    views = [result[curve].view() for curve in picks]
-    points, info = [view.data for view in views if view.data is not None], views[0].info
-    show = set_up(axes, info.axis, info.names[0], np.concatenate([data.x for data in points]))
-    for number, data in enumerate(points):
-        some = thinned(len(data), SHOWN_POINTS)
-        axes.plot(show(data.x[some]), data.y[0, some], ".", ms=3, alpha=0.5, color=f"C{number}")
-    for number, (view, data) in enumerate(zip(views, points, strict=True)):
-        x = fill_in(axes, np.array([data.x.min(), data.x.max()]), CURVE_STEPS)
-        axes.plot(show(x), view.predict(x), color=f"C{number}")
-    legend(axes, [f"{result.names[i]}: degree {result.degree.flat[i]}" for i in picks])
-    axes.set_title(f"{len(picks)} of {len(result):,} curves", size="medium")
 
 
 def _search(result: Minimum, axes: Axes) -> None:

@@ -144,22 +144,7 @@ class ManyResults(Record, Reported, Generic[Member]):
 
     def __getitem__(self, key: Hashable) -> Member:
         """Return the result of the curve at this position, or of this name if it is no integer."""
-        shape = self._curves.shape
-        if isinstance(key, tuple) and len(shape) > 1 and all(map(_is_position, key)):
-            if len(key) != len(shape):
-                raise IndexError(f"a curve has {len(shape)} positions, not {len(key)}")
-            axes = zip(shape, key, strict=True)
-            places = [range(size)[place] for size, place in axes]
-            return self._select(int(np.ravel_multi_index(places, shape)))
-        if not _is_position(key):
-            return self.named(key)
-        position = read_integer(key, "a curve's position")
-        if not -len(self) <= position < len(self):
-            raise IndexError(
-                f"there is no position {position} among {len(self)} curves; for a curve that is "
-                f"named by a number, use .named({position})"
-            )
-        return self._select(position % len(self))
+        return self._select(self._position(key))
 
     def named(self, name: Hashable) -> Member:
         """Return the result of the curve with this name, which may be a number.
@@ -184,13 +169,37 @@ class ManyResults(Record, Reported, Generic[Member]):
         >>> select_groups([0, 1, 2] * 2, [0, 1, 2, 5, 5, 5], [7, 7, 7, 9, 9, 9]).named(9).degree
         0
         """
+        return self._select(self._position_of_name(name))
+
+    def _find(self, key: Hashable) -> int:
+        """Return the flat position of the curve that has this name, or else this position."""
+        return self._position_of_name(key) if key in self else self._position(key)
+
+    def _position(self, key: Hashable) -> int:
+        shape = self._curves.shape
+        if isinstance(key, tuple) and len(shape) > 1 and all(map(_is_position, key)):
+            if len(key) != len(shape):
+                raise IndexError(f"a curve has {len(shape)} positions, not {len(key)}")
+            places = [range(size)[place] for size, place in zip(shape, key, strict=True)]
+            return int(np.ravel_multi_index(places, shape))
+        if not _is_position(key):
+            return self._position_of_name(key)
+        position = read_integer(key, "a curve's position")
+        if not -len(self) <= position < len(self):
+            raise IndexError(
+                f"there is no position {position} among {len(self)} curves; for a curve that is "
+                f"named by a number, use .named({position})"
+            )
+        return position % len(self)
+
+    def _position_of_name(self, name: Hashable) -> int:
         if any(isinstance(part, slice) for part in (name if isinstance(name, tuple) else [name])):
             raise InputTypeError("results cannot be sliced; slice their arrays, such as fitted")
         # Equal dates of different libraries do not hash alike.
         places = self._by_name.get(name) or [i for i, own in enumerate(self.names) if own == name]
         if len(places) != 1:
             raise KeyError(f"{len(places)} curves are named {name!r}")
-        return self._select(places[0])
+        return places[0]
 
     def _select(self, curve: int) -> Member:
         if not self._has_fit[curve]:
