@@ -3,6 +3,7 @@
 from polycv import testing
 from polycv.api.curves import Curve, ModelLike, compare, fit_curve
 from polycv.api.exact import compare_solvers, cv_degree, fit_poly, make_wave, poly_mse
+from polycv.api.many import fit_each, fit_groups
 from polycv.api.plot import Panel, plot
 from polycv.api.search import grid_search, nelder_mead
 from polycv.api.select import fit, select_degree, select_each, select_groups
@@ -47,6 +48,7 @@ from polycv.models.view import IntervalKind
 from polycv.pipeline.options import XScale
 from polycv.results.agreement import SolverComparison
 from polycv.results.comparison import Comparison
+from polycv.results.fits import CurveFits, Sharing
 from polycv.results.selection import Selection
 from polycv.results.selections import Selections
 from polycv.search.minimum import Minimum, Move, Objective, Step
@@ -64,6 +66,7 @@ __all__ = [
     "ConvergenceError",
     "Curve",
     "CurveFit",
+    "CurveFits",
     "Dataset",
     "Degrees",
     "Derived",
@@ -109,6 +112,7 @@ __all__ = [
     "ScaleName",
     "Selection",
     "Selections",
+    "Sharing",
     "Sigma",
     "Solver",
     "SolverComparison",
@@ -133,6 +137,8 @@ __all__ = [
     "cv_degree",
     "fit",
     "fit_curve",
+    "fit_each",
+    "fit_groups",
     "fit_poly",
     "fit_surface",
     "grid_search",

@@ -116,7 +116,7 @@ SCALES = "x_scale", "y_scale"
 NOISE = "sigma", "absolute_sigma", "weighting", "loss"
 SHARED_OPTIONS = *SCALES, *NOISE, "rule", "through_origin", "missing", "solver", "progress"
 # A scale means something else to a formula, which states y in terms of x itself.
-TAKE_FORMULAS = "polycv.fit_curve", "polycv.compare"
+TAKE_FORMULAS = "polycv.fit_curve", "polycv.fit_each", "polycv.fit_groups", "polycv.compare"
 
 
 @pytest.mark.parametrize("option", SHARED_OPTIONS)

@@ -1,0 +1,1 @@
+"""The route from many curves and one formula to their fits."""
