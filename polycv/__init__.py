@@ -8,6 +8,7 @@ from polycv.api.plot import Panel, plot
 from polycv.api.search import grid_search, nelder_mead
 from polycv.api.select import fit, select_degree, select_each, select_groups
 from polycv.api.solvers import SolverLike, available_solvers
+from polycv.api.splines import fit_spline
 from polycv.api.surfaces import fit_surface, select_surface
 from polycv.core.crossval.choice import Rule
 from polycv.core.dataset import Dataset
@@ -41,6 +42,7 @@ from polycv.models.formula.spec import NamedRanges, Precision, Start
 from polycv.models.info import Note, NoteKind
 from polycv.models.inverse import Inverse, InverseMethod, Outside
 from polycv.models.polynomial.model import Polynomial
+from polycv.models.spline.model import Spline
 from polycv.models.surface.features import Columnar, Linear
 from polycv.models.surface.model import Surface
 from polycv.models.surface.stationary import StationaryPoint
@@ -118,6 +120,7 @@ __all__ = [
     "SolverComparison",
     "SolverError",
     "SolverLike",
+    "Spline",
     "Splitter",
     "StackedSolver",
     "Start",
@@ -140,6 +143,7 @@ __all__ = [
     "fit_each",
     "fit_groups",
     "fit_poly",
+    "fit_spline",
     "fit_surface",
     "grid_search",
     "make_wave",

@@ -12,7 +12,7 @@ LAYERS = (
     *("errors", "solver", "core", "search", "inputs", "export", "models", "results"),
     *("pipeline", "plotting", "api", "dask", "sklearn", "testing", "__init__"),
 )
-KINDS_OF_MODEL = {"polynomial", "surface", "formula"}
+KINDS_OF_MODEL = {"polynomial", "surface", "formula", "spline"}
 MAX_FILES = 15
 # What the core may import: nothing here does input or output, or knows a caller's containers.
 PURE = {

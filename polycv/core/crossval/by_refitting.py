@@ -45,13 +45,20 @@ class Refitted(Generic[FitT]):
 
 @np.errstate(all="ignore")
 def score_by_refitting(
-    whole: FitT, refit: Callable[[Dataset], FitT], data: Dataset, split: Split
+    whole: FitT,
+    refit: Callable[[Dataset], FitT],
+    data: Dataset,
+    split: Split,
+    least_rows: int | None = None,
 ) -> Refitted[FitT]:
-    """Score the model whose fit to all of `data` is `whole`. `refit` fits it to training sets."""
+    """Score the model whose fit to all of `data` is `whole`. `refit` fits it to training sets.
+
+    Those need `least_rows`, or by default a row for each coefficient.
+    """
     width, unit = whole.count - whole.dof, data.extent.residual_unit
     errors = []
     for fold, (train, test) in enumerate(split.pairs()):
-        if len(train) < width:
+        if len(train) < (least_rows or width):
             raise NumericalError(f"on fold {fold}, there are fewer points than parameters")
         x, y, sigma = data.at(test)
         if not all_finite(values := refit(data.take(np.sort(train)))(x)):

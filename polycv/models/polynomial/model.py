@@ -11,13 +11,13 @@ import numpy as np
 
 from polycv.core.arithmetic import Assignment, apply
 from polycv.core.arrays import Floats, all_finite, read_only
-from polycv.core.scales import LINEAR, Scale
+from polycv.core.scales import Scale
 from polycv.errors import InputError, unasked_logarithm
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import is_plain
 from polycv.models import storage
-from polycv.models.calibration import Calibration, Within
+from polycv.models.calibration import Within
 from polycv.models.info import FitContext
 from polycv.models.inverse import Readback
 from polycv.models.polynomial.basis import NewtonBasis
@@ -30,14 +30,14 @@ from polycv.models.polynomial.coefficients import (
 from polycv.models.polynomial.fit import Fit
 from polycv.models.polynomial.omitted import NextTerms
 from polycv.models.polynomial.powers import power_covariance, power_errors, to_floats
-from polycv.models.polynomial.slopes import ScaledSlope, differentiate, next_slopes
+from polycv.models.polynomial.slopes import differentiate, next_slopes
 from polycv.models.report import Report
+from polycv.models.scaled import ScaledCalibration, ScaledSlope
 from polycv.models.storage import Body, floats, read_context, write_context
-from polycv.models.view import ScaledFit
 
 
 @attrs.frozen(eq=False, repr=False)
-class Polynomial(Calibration):
+class Polynomial(ScaledCalibration):
     """A least-squares polynomial, from `fit` or `select_degree`. Call it to predict.
 
     It computes in a basis of its own, and never through `coefficients`. Its intervals follow the
@@ -107,12 +107,7 @@ class Polynomial(Calibration):
         <Polynomial y' = 2·x>
         """
         if self._is_scaled:
-            if self._derivatives:
-                raise InputError(
-                    "a model with a scale has only its first derivative; for others, fit with "
-                    'x_scale="linear" and y_scale="linear"'
-                )
-            return attrs.evolve(self, derivatives=1)
+            return self._scaled_derivative()
         slope = differentiate(self._fit)
         context = self._context.omitting(next_slopes)
         return attrs.evolve(self, fit=slope, context=context, derivatives=self._derivatives + 1)
@@ -217,10 +212,6 @@ class Polynomial(Calibration):
         return not self._is_scaled and self._info.axis == Axis()
 
     @property
-    def _is_scaled(self) -> bool:
-        return not (self._info.x_scale.is_linear and self._info.y_scale.is_linear)
-
-    @property
     def _powers(self) -> Fit:
         """The fit, for what needs the model to be a polynomial on its scales."""
         if self._is_scaled and self._derivatives:
@@ -229,24 +220,8 @@ class Polynomial(Calibration):
             )
         return self._fit
 
-    @cached_property
-    def _curve(self) -> Fit | ScaledSlope:
-        if self._is_scaled and self._derivatives:
-            return ScaledSlope(self._fit, self._info.x_scale, self._info.y_scale, self._marks)
-        return self._fit
-
-    @cached_property
-    def _scaled(self) -> ScaledFit:
-        context = self._context
-        if not isinstance(slope := self._curve, ScaledSlope):
-            return ScaledFit(self._fit, context)
-        context = context.omitting(lambda omitted: partial(slope.omitted, next_slopes(omitted)))
-        linear = attrs.evolve(self._info, x_scale=LINEAR, y_scale=LINEAR)
-        return ScaledFit(slope, attrs.evolve(context, info=linear))
-
-    @property
-    def _marks(self) -> Floats:
-        return np.sort(self._info.x_scale.back(self._fit.marks))
+    def _slope_context(self, slope: ScaledSlope) -> FitContext:
+        return self._context.omitting(lambda omitted: partial(slope.omitted, next_slopes(omitted)))
 
     def _readback(self, within: Within | None) -> Readback:
         if self._curve is self._fit and not self._fit.variation:

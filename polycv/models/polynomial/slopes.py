@@ -4,10 +4,8 @@ import attrs
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from polycv.core.arrays import Floats, all_finite
-from polycv.core.inverse import Sampled
+from polycv.core.arrays import all_finite
 from polycv.core.lstsq.design import TOO_UNEVEN
-from polycv.core.scales import Scale
 from polycv.errors import NumericalError
 from polycv.models.polynomial.basis import leja
 from polycv.models.polynomial.fit import Fit
@@ -41,39 +39,3 @@ def differentiate(fit: Fit) -> Fit:
 def next_slopes(omitted: NextTerms) -> NextTerms:
     """Return the slopes of the terms that a choice passed over."""
     return attrs.evolve(omitted, terms=differentiate(omitted.terms))
-
-
-@attrs.frozen(eq=False)
-class ScaledSlope(Sampled):
-    """dy/dx in the caller's units, of a polynomial `fit` on scales. That is no polynomial."""
-
-    fit: Fit
-    x_scale: Scale
-    y_scale: Scale
-    marks: Floats
-
-    @property
-    def root(self) -> Floats:
-        return self.fit.root
-
-    def __call__(self, x: Floats) -> Floats:
-        return self.linearise(x)[0]
-
-    @np.errstate(all="ignore")
-    def linearise(self, x: Floats) -> tuple[Floats, Floats]:
-        """Return the slopes and their gradient in the coefficients, by the chain rule."""
-        u, basis = self.x_scale.forward(x), self.fit.basis
-        fitted, slopes = self.fit(u), basis.slopes(u)
-        slope = self.fit.coefficients @ slopes
-        y, stretch = self.y_scale.back(fitted), self._stretch(x, fitted)
-        # A change in the fitted value also changes how much y's scale stretches the slope.
-        restretch = self.y_scale.bend / (y * self.y_scale.slope(y)) if self.y_scale.bend else 0.0
-        return slope * stretch, (slopes + basis.columns(u) * slope * restretch) * stretch
-
-    def omitted(self, slopes: NextTerms, x: Floats) -> Floats:
-        """Return the size in the caller's units of the `slopes` of omitted terms."""
-        u = self.x_scale.forward(x)
-        return slopes(u) * np.abs(self._stretch(x, self.fit(u)))
-
-    def _stretch(self, x: Floats, fitted: Floats) -> Floats:
-        return self.x_scale.slope(x) / self.y_scale.slope(self.y_scale.back(fitted))

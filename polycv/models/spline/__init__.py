@@ -1,0 +1,1 @@
+"""A penalised cubic spline, whose smoothness the data picks."""
