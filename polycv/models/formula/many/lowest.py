@@ -22,7 +22,7 @@ from polycv.models.formula.search.sweep import LONG_DESCENT, VARIANTS
 DESCENT_CELLS = 1_000_000
 # A descent stops when a step would gain less than this share. A parameter is then within
 # `√(TOLERANCE * dof)` standard errors of the minimum.
-TOLERANCE = 1e-11
+TOLERANCE = 1e-10
 # A minimum is pinned if no searched parameter's standard error is above this share of its size.
 # Beyond that the sum of squares is far from quadratic, and may have other minima.
 MAX_PINNED_ERROR = 0.3
@@ -54,7 +54,9 @@ class Lowest:
         geometric[:, 0], geometric[:, 1:2] = False, True
         for part in blocks(len(curves), DESCENT_CELLS // (tries * len(self.stack.batch.y)) + 1):
             some = curves[part]
-            batch = self.stack.batch.take(some.repeat(tries))
+            batch = self.stack.batch
+            if tries > 1 or len(some) < len(self.stack):
+                batch = batch.take(some.repeat(tries))
             flat = starts[:, part].reshape(count, len(some) * tries)
             stepping = np.tile(geometric, len(some))
             ends = descend_all(self.separable, batch, flat, iterations, TOLERANCE, stepping)

@@ -22,6 +22,11 @@ from polycv.models.formula.search.sweep import (
     TIED,
 )
 
+# With more searched parameters than this, guesses are too sparse for one round to be trusted.
+MAX_DENSE = 2
+# With no more, a sound fit needs no second round if this many of the first's descents agree.
+MAJORITY = MIN_FOLLOWED // 2
+
 
 def grid_guesses(problem: Problem, separable: Separable) -> Floats:
     """Return a ready-made formula's own guesses, one to a row. Other formulas have none."""
@@ -99,6 +104,10 @@ def _first_without(guesses: Floats, is_faulty: Flags, count: int) -> Floats:
 def _are_confirmed(lowest: Lowest, curves: Indexes, rounds: int) -> Flags:
     """More parameters and more doubt need more evidence, as in the search of one curve."""
     count, hits = lowest.count, lowest.hits[curves]
-    is_sure = lowest.is_sound(curves) & (hits >= max(2, 2 * count - 2)) & (2 * rounds > count)
+    is_sound = lowest.is_sound(curves)
+    is_sure = is_sound & (hits >= max(2, 2 * count - 2)) & (2 * rounds > count)
     is_likely = lowest.is_plausible(curves) & (hits >= 2 * count**2 + 4) & (2 * rounds > count + 1)
+    if count <= MAX_DENSE:
+        is_sure |= is_sound & (hits >= MAJORITY)
+        is_likely |= lowest.is_plausible(curves) & (hits >= MIN_FOLLOWED - 1)
     return is_sure | is_likely | lowest.is_exact(curves)

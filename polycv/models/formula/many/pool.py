@@ -25,7 +25,8 @@ MAX_SHARED_LEVELS = 256
 # Curves with their own x are scored at no more than this many values of it.
 MAX_OWN_LEVELS = 64
 # Two guesses are alike if the squared sines of the angles between their columns sum to less.
-ALIKE = 0.01
+# The first limit is for one searched parameter, where a fine pool is still a small one.
+ALIKE = 0.001, 0.01
 # Guesses are compared with those already kept in blocks of this many.
 COMPARED = 128
 # A guess is dropped if less than this share of a column's squares is left by the earlier ones.
@@ -86,7 +87,7 @@ class Pool:
         if offset[:, kept].any():
             kept = kept[:MAX_POOL]
             return cls(guesses[:, kept], levels, columns.take(kept, 2), offset.take(kept, 1))
-        kept = kept[_unlike(columns.take(kept, 2))]
+        kept = kept[_unlike(columns.take(kept, 2), ALIKE[len(guesses) > 1])]
         return cls(guesses[:, kept], levels, columns.take(kept, 2), None)
 
     @property
@@ -167,7 +168,7 @@ def _levels(stack: Stack) -> Floats:
     return levels[thinned(len(levels), most)]
 
 
-def _unlike(columns: Floats) -> Indexes:
+def _unlike(columns: Floats, alike: float) -> Indexes:
     """Return the guesses whose orthonormal `columns` are unlike those of every earlier one kept."""
     count, rows, size = columns.shape
     vectors = columns.transpose(2, 0, 1).astype(np.float32)
@@ -176,7 +177,7 @@ def _unlike(columns: Floats) -> Indexes:
         cosines = vectors[these].reshape(-1, rows) @ vectors[those].reshape(-1, rows).T
         np.square(cosines, out=cosines)
         shared = sum(cosines[i::count, j::count] for i, j in np.ndindex(count, count))
-        return np.asarray(shared > count - ALIKE)
+        return np.asarray(shared > count - alike)
 
     kept: list[int] = []
     for block in blocks(size, COMPARED):

@@ -7,6 +7,7 @@ points, and last the whole search of that curve alone.
 from collections.abc import Callable
 from contextlib import suppress
 
+import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes, blocks, ceil_div, thinned
@@ -16,7 +17,7 @@ from polycv.models.formula.formula import SERVES_OWN_ROWS
 from polycv.models.formula.many.estimates import Estimates
 from polycv.models.formula.many.images import make_plainest
 from polycv.models.formula.many.lowest import DESCENT_CELLS, MAX_PINNED_ERROR, Lowest
-from polycv.models.formula.many.own import are_aliased, search_own
+from polycv.models.formula.many.own import MAX_DENSE, are_aliased, search_own
 from polycv.models.formula.many.pool import Pool
 from polycv.models.formula.many.stack import Stack
 from polycv.models.formula.search.batch import SAME_NORM
@@ -24,13 +25,11 @@ from polycv.models.formula.search.doubts import MIN_STRENGTH, Best
 from polycv.models.formula.search.guesses import Guesser
 from polycv.models.formula.search.kinks import find_breaks
 from polycv.models.formula.search.ladder import FAR_RANGES, SEARCH_ROWS, CurveSpec
-from polycv.models.formula.search.separable import TRIALS
+from polycv.models.formula.search.separable import TRIALS, Separable
 from polycv.models.formula.search.sweep import SHORT_DESCENT, Sweep
 
 # A pool does not repay its making on this many curves or fewer.
 FEW_CURVES = 24
-# With more searched parameters than this, a pool is too sparse for its best guess to be trusted.
-MAX_DENSE = 2
 # A curve in doubt gets this many more starts from the pool for each searched parameter.
 TRIES_PER_PARAMETER = 3
 # One descent is trusted only if the squares that it explains are this many times the variance.
@@ -66,7 +65,7 @@ def fit_together(
         sweep = Sweep(Best(problem))
         if (near is None and not sweep.batch.broadcasts) or not _broadcasts(stack, near):
             return None
-        lowest = Lowest(stack, sweep.separable)
+        lowest = Lowest(stack, _sparing_offset(sweep))
         if near is None:
             converged[part] = _search(lowest, are_folds)
         else:
@@ -103,6 +102,17 @@ def _broadcasts(stack: Stack, near: Floats | None) -> bool:
     return False
 
 
+def _sparing_offset(sweep: Sweep) -> Separable:
+    """Note whether the model is zero when its linear parameters are, as most are."""
+    separable = sweep.separable
+    if not (separable.linear.any() and len(separable.bounds) and sweep.batch.broadcasts):
+        return separable
+    guesses = sweep.guesser.draw(TRIALS, sweep.best.problem.y)
+    offset = separable.terms(sweep.batch, guesses.T.copy())[0]
+    is_zero = offset[np.isfinite(offset)] == 0
+    return attrs.evolve(separable, has_offset=not (is_zero.any() and is_zero.all()))
+
+
 def _descend_from(lowest: Lowest, points: Floats) -> Flags:
     curves = np.arange(len(lowest.stack))
     lowest.descend(curves, points[~lowest.separable.linear, :, None], SHORT_DESCENT)
@@ -120,7 +130,8 @@ def _search(lowest: Lowest, are_folds: bool) -> Flags:
         doubted = every[_may_be_singular(lowest)]
     elif len(stack.batch.y) <= 2 * SEARCH_ROWS or not (is_few or are_folds):
         doubted = _climb(lowest, is_few, are_folds)
-        make_plainest(lowest, np.setdiff1d(every, doubted, assume_unique=True))
+        if not are_folds:  # which only predict
+            make_plainest(lowest, np.setdiff1d(every, doubted, assume_unique=True))
     converged = np.ones(len(stack), dtype=bool)
     for curve in doubted.tolist():
         converged[curve] = _search_alone(lowest, curve)
@@ -209,8 +220,10 @@ def _has_breaks(lowest: Lowest) -> bool:
     curve = int(np.where(lowest.sse < np.inf, lowest.looseness, np.inf).argmin())
     if lowest.sse[curve] == np.inf:
         return False
-    sweep = Sweep(Best(lowest.stack.problem(curve)))
-    return bool(find_breaks(sweep, lowest.points[:, curve].copy()).any())
+    problem = lowest.stack.problem(curve)
+    return bool(
+        find_breaks(problem, ~lowest.separable.linear, lowest.points[:, curve].copy()).any()
+    )
 
 
 def _search_alone(lowest: Lowest, curve: int) -> bool:

@@ -43,6 +43,23 @@ RUNAWAY_STEP = 20.0
 # A parameter that is running away moves by `RUNAWAY_MOVE * |parameter|`, in the direction of its
 # step. The linearisation is too far off to say more.
 RUNAWAY_MOVE = 2.5
+# Above this many members, elimination across them all is faster than LAPACK on each.
+MANY_MEMBERS = 200
+
+
+def solve_each(matrices: Floats, vectors: Floats) -> Floats:
+    """Solve each member's positive definite system. The `matrices` may be used up."""
+    if vectors.shape[1] <= MANY_MEMBERS:
+        return np.asarray(np.linalg.solve(matrices.T, vectors.T[..., None]), float)[..., 0].T
+    solution = vectors.copy()
+    for i in range(len(solution) - 1):
+        multiples = matrices[i + 1 :, i] / matrices[i, i]
+        matrices[i + 1 :] -= multiples[:, None] * matrices[i]
+        solution[i + 1 :] -= multiples * solution[i]
+    for i in reversed(range(len(solution))):
+        solution[i] /= matrices[i, i]
+        solution[:i] -= matrices[:i, i] * solution[i]
+    return solution
 
 
 class Members(NamedTuple):
@@ -71,7 +88,7 @@ class Members(NamedTuple):
     def step(self, damping: Floats) -> tuple[Floats, Floats]:
         """Return the damped Gauss-Newton step, and the gain that it predicts."""
         damped = self.curvature + np.eye(len(self.steps))[..., None] * damping
-        step = np.asarray(np.linalg.solve(damped.T, self.gradient.T[..., None]), float)[..., 0].T
+        step = solve_each(damped, self.gradient)
         return step * self.scales, column_dots(step, self.gradient + damping * step)
 
     def limited_step(self, damping: Floats, searched: Floats) -> tuple[Floats, Floats]:
@@ -114,11 +131,12 @@ def descend_all(
             ends.put(live, now)
             now, step, live = now.take(going), step[:, going], live[going]
             predicted, damping = predicted[going], damping[going]
+            batch = batch.take(going)
         if not len(live):
             break
         here = now.points[~separable.linear]
         step = np.where(geometric[:, live] & (here != 0), here * np.expm1(step / here), step)
-        tried = _linearise(separable, batch.take(live), (here + step).clip(low, high), now.steps)
+        tried = _linearise(separable, batch, (here + step).clip(low, high), now.steps)
         is_kept = tried.sse < now.sse
         damping = _next_damping(damping, (now.sse - tried.sse) / predicted)
         gain = np.where(is_kept, now.sse - tried.sse, np.inf)

@@ -11,6 +11,7 @@ import numpy as np
 from polycv.core.arrays import Flags, Floats, thinned
 from polycv.models.formula.search.doubts import SAME_SSE
 from polycv.models.formula.search.local import examine
+from polycv.models.formula.search.problem import Problem
 from polycv.models.formula.search.sweep import Sweep
 
 # A parameter is moved across a point by this share of the least gap between the marks of x.
@@ -31,9 +32,9 @@ MAX_WALK = 100
 LEAST_GAIN = 1e-11
 
 
-def find_breaks(sweep: Sweep, point: Floats) -> Flags:
+def find_breaks(problem: Problem, is_searched: Flags, point: Floats) -> Flags:
     """Mark the searched parameters in which the model has a kink where they equal some x."""
-    problem, places = sweep.best.problem, sweep.is_searched.nonzero()[0]
+    places = is_searched.nonzero()[0]
     marks, is_break = problem.marks, np.zeros(len(places), dtype=bool)
     if len(marks) < 3:
         return is_break
@@ -56,7 +57,7 @@ def scan_breaks(sweep: Sweep) -> None:
     best = sweep.best
     if best.minimum is None or best.minimum.is_exact:
         return
-    breaks = find_breaks(sweep, best.minimum.point).nonzero()[0].tolist()
+    breaks = find_breaks(best.problem, sweep.is_searched, best.minimum.point).nonzero()[0].tolist()
     if not breaks:
         return
     x = np.unique(best.problem.first_column)

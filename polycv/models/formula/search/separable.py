@@ -85,6 +85,7 @@ class Separable:
 
     The model is `offset + Σ multiple · column`, where each column is the model's change as one
     linear parameter goes from its `origin` by its step. Both are within its `linear_bounds`.
+    A model that is known not to have an offset is spared its evaluation.
     """
 
     linear: Flags
@@ -92,6 +93,7 @@ class Separable:
     linear_bounds: Floats
     origin: Floats
     steps: Floats
+    has_offset: bool = True
 
     @classmethod
     def of(cls, batch: Batch, points: Floats) -> Self:
@@ -131,6 +133,9 @@ class Separable:
         count = len(self.steps)
         moves = self.steps_in(batch)[:, None] * np.eye(count, count + 1)[..., None]
         corners = self.origin[:, None] + moves
+        if not self.has_offset:
+            columns = batch.values(self.join(searched, corners[:, :-1, None]))
+            return np.zeros((1, searched.shape[1])), columns
         values = batch.values(self.join(searched, corners[:, :, None]))
         return values[-1], values[:-1] - values[-1]
 
