@@ -1,12 +1,13 @@
 """Held-out errors of any model that can be fitted, by fitting it again on every fold."""
 
-from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Generic, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
 
-from polycv.core.arrays import EXACT_RESIDUAL, Floats, all_finite
+from polycv.core.arrays import EXACT_RESIDUAL, Floats, Indexes, all_finite
 from polycv.core.crossval.scores import InSample, Scores
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Split
@@ -15,6 +16,11 @@ from polycv.core.lstsq.uncertainty import LeastSquares, unit_errors
 from polycv.errors import NumericalError
 
 FitT = TypeVar("FitT", bound=LeastSquares)
+# Takes the rows of several training sets, and returns the curve that is fitted to each.
+Refit: TypeAlias = Callable[[Sequence[Indexes]], Sequence[Callable[[Floats], Floats]]]
+
+# Folds are refitted together until their rows come to this many, which bounds the memory.
+REFITTED_ROWS = 200_000
 
 
 @attrs.frozen(eq=False)
@@ -43,7 +49,6 @@ class Refitted(Generic[FitT]):
         return lambda x: self.fit(x)[None]
 
 
-@np.errstate(all="ignore")
 def score_by_refitting(
     whole: FitT,
     refit: Callable[[Dataset], FitT],
@@ -55,16 +60,39 @@ def score_by_refitting(
 
     Those need `least_rows`, or by default a row for each coefficient.
     """
+
+    def in_turn(trains: Sequence[Indexes]) -> list[FitT]:
+        return [refit(data.take(train)) for train in trains]
+
+    return score_in_batches(whole, in_turn, data, split, least_rows)
+
+
+@np.errstate(all="ignore")
+def score_in_batches(
+    whole: FitT, refit: Refit, data: Dataset, split: Split, least_rows: int | None = None
+) -> Refitted[FitT]:
+    """Do `score_by_refitting` for a model that can `refit` several folds at once."""
     width, unit = whole.count - whole.dof, data.extent.residual_unit
     errors = []
-    for fold, (train, test) in enumerate(split.pairs()):
-        if len(train) < (least_rows or width):
-            raise NumericalError(f"on fold {fold}, there are fewer points than parameters")
+    for fold, (curve, test) in enumerate(_refitted(refit, split, len(data), least_rows or width)):
         x, y, sigma = data.at(test)
-        if not all_finite(values := refit(data.take(np.sort(train)))(x)):
+        if not all_finite(values := curve(x)):
             raise NumericalError(
                 f"on fold {fold}, it predicts NaN or infinity for a held-out point"
             )
         errors.append(np.mean(np.square((values - y) / (1.0 if sigma is None else sigma) / unit)))
     by_fold, floor = np.array([[errors]]), np.full((1, 1), EXACT_RESIDUAL**2)
     return Refitted(Scores((0,), (width,), by_fold.mean(axis=2), floor, by_fold, unit), whole, data)
+
+
+def _refitted(
+    refit: Refit, split: Split, rows: int, least_rows: int
+) -> Iterator[tuple[Callable[[Floats], Floats], Indexes]]:
+    """Yield each fold's curve, with its test rows."""
+    folds = enumerate(split.pairs())
+    while some := list(islice(folds, REFITTED_ROWS // rows + 1)):
+        for fold, (train, _) in some:
+            if len(train) < least_rows:
+                raise NumericalError(f"on fold {fold}, there are fewer points than parameters")
+        curves = refit([np.sort(train) for _, (train, _) in some])
+        yield from zip(curves, [test for _, (_, test) in some], strict=True)

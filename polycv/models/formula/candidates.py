@@ -8,13 +8,14 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
-from polycv.core.crossval.by_refitting import Refitted, score_by_refitting
+from polycv.core.crossval.by_refitting import Refitted, score_in_batches
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.errors import ConvergenceError
 from polycv.inputs.points import Points
 from polycv.models.candidates import Candidates
 from polycv.models.formula.estimate import Estimate, Findings, fit_formula
+from polycv.models.formula.many.folds import fold_curves
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.ready.library import FORMULAS
 from polycv.models.formula.search.doubts import count_looks, is_flat
@@ -37,10 +38,9 @@ class FormulaCandidate(Candidates[CurveFit, Estimate, Refitted[Estimate]]):
         if not (findings := _findings(whole)).converged:
             raise ConvergenceError(f"on all the rows, {findings.reason}")
 
-        # Each search starts afresh, and also descends from the fit to all the rows. The training
-        # rows alone decide between the two, so nothing leaks from the test rows.
-        refit = partial(fit_formula, self.spec, hint=whole.point)
-        return score_by_refitting(whole, refit, sample.dataset, sample.split)
+        # No fold starts from the fit to all the rows, which has seen its test rows.
+        refit = partial(fold_curves, self.spec, sample.dataset)
+        return score_in_batches(whole, refit, sample.dataset, sample.split)
 
     def fitter(self, label: int) -> "FormulaFitter":
         return FormulaFitter(self.spec, Budget(self.spec.limit))
