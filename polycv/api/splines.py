@@ -33,7 +33,7 @@ def fit_spline(
 
     The spline minimises ``sum(((y - f(x)) / sigma)**2) + penalty * integral(f''(x)**2)``, with x
     and y on their scales. Restricted maximum likelihood (REML) picks the penalty. It is raised if
-    the spline would otherwise follow seasons or drift.
+    the spline would otherwise follow seasons or drift, unless `weighting` is "even".
 
     Parameters
     ----------
@@ -46,13 +46,13 @@ def fit_spline(
     absolute_sigma : bool, default False
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     x_scale : {"linear", "log", "sqrt", "reciprocal"}, optional
-        The scale of x to fit on. By default it is linear, unless x is spread more evenly by its
-        logarithm and a spline in that predicts better.
+        The scale of x to fit on. By default it is plain x, unless log(x) is clearly better, as on
+        doses. The model still takes your own x.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale of y to fit on. The model still answers in your own units.
+        The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "auto", "even"}, optional
         A model of the noise, in place of `sigma`; y is the fitted y. "even" states that the noise
-        is even and independent, which gives REML's own smoothness and textbook intervals.
+        is even and independent, which gives textbook intervals.
     loss : {"squared", "huber", "bisquare"}, default "squared"
         What is minimised. "huber" and "bisquare" resist outliers.
     missing : {"raise", "drop"}, default "raise"

@@ -94,8 +94,8 @@ def select_degree(
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
     x_scale : {"linear", "log", "sqrt", "reciprocal"}, optional
-        The scale of x to fit on. By default it is plain x, unless `degrees` is left out and log(x)
-        is far better, as on doses. The model still takes your own x.
+        The scale of x to fit on. By default it is plain x, unless log(x) is clearly better, as on
+        doses. The model still takes your own x. Given `degrees`, it is plain x.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "even"}, optional

@@ -90,7 +90,8 @@ class Pooled:
         variance = (squares + levels.within.item()) / np.maximum(levels.rows - width, 1)
         if not levels.by_rows:
             variance = np.maximum(variance, squares / np.maximum(levels.count - width, 1))
-        return np.maximum(variance, self.least_variance)
+        floored: Floats = np.maximum(variance, self.least_variance)
+        return floored
 
 
 @attrs.frozen(eq=False)
