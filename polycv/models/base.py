@@ -305,7 +305,8 @@ class FittedModel(Record, Reported):
 
     def _band(self, x: Floats, level: float, new: Floats | None) -> tuple[Floats, Floats]:
         """Return the ends of the interval for the curve, or for measurements with sigma `new`."""
-        scaled, noise = self._scaled, self._info.noise
+        scaled = self._scaled
+        noise = scaled.info.noise
         if new is not None and self.weighting == "binomial":
             raise InputError(
                 'the noise of a new share depends on its trials, so use kind="confidence"'

@@ -160,3 +160,15 @@ def test_other_calls_point_to_fit_curve():
         polycv.select_degree(*DECAY[1:], weighting="poisson")
     with pytest.raises(InputError, match="fit_curve"):
         polycv.compare(*DECAY[1:], {"decay": DECAY[0]}, weighting="poisson")
+
+
+def test_the_band_of_a_slope_is_not_held_to_the_range_of_counts():
+    curve = fit_curve(*DECAY, weighting="poisson")
+    slope = curve.derived("-a * k * exp(-k)")
+    band = slope.value + np.array([-1, 1]) * 1.959964 * slope.stderr
+    assert curve.derivative().interval(1) == pytest.approx(band, rel=1e-4)
+
+    text, dose, dead = DOSES
+    steep = fit_curve(text, np.divide(dose, 1000), dead, trials=TRIALS).derivative()
+    lower, upper = steep.interval(0.005)
+    assert 1 < lower < steep(0.005) < upper

@@ -392,7 +392,8 @@ class CurveFit(Calibration):
     def _scaled(self) -> ScaledFit:
         if not self._derivatives:
             return super()._scaled
-        linear = attrs.evolve(self._info, y_scale=LINEAR)
+        # A slope is no count, so its band may be negative or above 1.
+        linear = attrs.evolve(self._info, y_scale=LINEAR, noise=None)
         return ScaledFit(self._stated, attrs.evolve(self._context, info=linear))
 
     def _predict(self, x: object) -> Any:
