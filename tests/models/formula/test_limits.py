@@ -268,3 +268,10 @@ def test_overdispersion_widens_the_cut_of_the_deviance():
     curve = fit_curve("a * exp(-k*x)", X, y, weighting="poisson")
     assert curve.sse > 5 * curve.dof
     assert_allclose(limits(curve.table()), limits(curve.table(method="wald")), rtol=0.03)
+
+
+@pytest.mark.parametrize("held", [0.0, 0.5])
+def test_a_quantity_of_held_parameters_has_no_width(held):
+    y = [8.6, 4.4, 2.6, 1.4, 1.0]
+    twice = fit_curve("a*exp(-k*x) + c", range(5), y, ranges={"c": (held, held)}).derived("2*c")
+    assert twice.lower == twice.value == twice.upper == 2 * held

@@ -95,6 +95,8 @@ def walk_to_limit(best: Station, tangent: Floats, step: float, bound: float) -> 
         is_power = inside.height < FLAT or 2 * behind.height < inside.height < 1 / 2
         if is_power and target * inside.value <= 0 and abs(inside.value) > size / FARTHEST:
             target = inside.value / growth
+    if inside is best and latest.height == math.inf:
+        return best.value  # the quantity cannot move, as when its parameters are held
     # The profile jumps. Far out, that is where the formula's arithmetic fails, and no limit.
     return bound if outside is None or abs(target) > GROWTH * size else nearer(target, bound)
 
