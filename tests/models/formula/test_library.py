@@ -6,6 +6,7 @@ from decimal import Decimal, localcontext
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import t
 
 from polycv import FORMULAS, InputError, fit_curve
 from polycv.core.dataset import Dataset
@@ -118,10 +119,18 @@ def test_peaks_growth_and_decays_need_no_start(name, truth):
 
 
 def test_limits_stay_within_a_parameters_range():
-    curve = fit_curve("michaelis-menten", [1, 2, 3, 4, 5], [1.1, 1.8, 3.2, 3.7, 4.6])
-    km = {name: column[1] for name, column in curve.table().items()}
+    x, y = np.arange(1.0, 6), np.array([1.1, 1.8, 3.2, 3.7, 4.6])
+    curve = fit_curve("michaelis-menten", x, y)
+    km = {name: column[1] for name, column in curve.table(method="wald").items()}
     assert km["value"] < 2 * km["standard_error"]
     assert km["lower"] == 0 < km["value"] < km["upper"]
+
+    # At km = 0 the curve is a constant, which the data rules out, so the profile stops short of it.
+    lower = curve.table()["lower"][1]
+    [sse] = np.linalg.lstsq((x / (lower + x))[:, None], y)[1]
+    cut = np.sum((y - curve(x)) ** 2) * (1 + t.ppf(0.975, 3) ** 2 / 3)
+    assert 0 < lower < km["value"]
+    assert sse == pytest.approx(cut, rel=1e-3)
 
 
 THEOPH_HOURS = [0, 0.25, 0.57, 1.12, 2.02, 3.82, 5.1, 7.03, 9.05, 12.12, 24.37]
