@@ -111,6 +111,11 @@ READY_MADE: Mapping[str, ReadyMade] = {
         not_negative=("ke", "ka"),
         needs_positive_x=True,
         conventional=_faster_absorption,
+        # The two exponentials cancel where the rates are close, so the slower is factored out.
+        stable_steps={
+            "gap": "expm1(min(ka - ke, 0) * x) - expm1(min(ke - ka, 0) * x)",
+            "y": "a * exp(-min(ke, ka) * x) * gap",
+        },
     ),
     "power": ReadyMade("a * x^b", linear=("a",), grid=grids.power, needs_positive_x=True),
     "michaelis-menten": ReadyMade(
