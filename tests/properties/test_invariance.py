@@ -217,3 +217,9 @@ def test_a_redundant_parameter_leaves_the_band_of_the_plain_formula(x_unit, y_un
     # Each is in its own model's standard errors, whose degrees of freedom may differ by one.
     unit, plain_unit = (t.ppf(0.975, m.dof) / np.sqrt(m.dof) for m in (model, plain))
     assert_allclose(widths / unit, np.ptp(plain.interval(x), axis=0) / plain_unit, rtol=TOLERANCE)
+
+
+@pytest.mark.parametrize("seed", [2, 8, 33, 39])
+def test_units_of_x_where_a_descent_is_slow(seed):
+    """These draws have large residuals, or a flat valley."""
+    test_units_of_x("fit_curve", seed)

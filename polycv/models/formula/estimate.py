@@ -173,6 +173,7 @@ def _in_callers_units(problem: Problem, minimum: LocalMinimum, findings: Finding
     count, linearisation, data = len(minimum.point), minimum.linearisation, problem.data
     root = np.zeros((count, 0)) if linearisation is None else linearisation.root
     errors = np.full(count, np.inf) if linearisation is None else linearisation.errors
+    errors = np.where(findings.undetermined[problem.is_free], np.inf, errors)
     steps = np.zeros(count) if linearisation is None else linearisation.steps
     return Estimate(
         problem.formula,

@@ -25,6 +25,8 @@ SUSPECT_MOVE = 1e-5
 MAX_ROUNDING = 1e-4
 # Linear parameters above this multiple of y may cancel, so the curve is checked for jaggedness.
 SUSPECT_MULTIPLE = 1e4
+# A linear parameter that runs away stops at this multiple of y, before its error would overflow.
+MAX_LINEAR = 1e280
 # A projected difference below this share of y is rounding, and its parameter is not moved.
 NO_EFFECT = 30 * EPSILON
 # A parameter is not moved if projecting out the linear columns leaves less than this share of its
@@ -206,7 +208,9 @@ def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floa
             gram[:-1, :-1, chunk] = column_dots(slopes[:, None], slopes)
             gram[:-1, -1, chunk] = column_dots(slopes, residuals)
     points = np.array(separable.join(searched, solved))
-    sse = np.where(np.isfinite(points).all(axis=0), np.fmin(squares, np.inf), np.inf)
+    largest = MAX_LINEAR * max(batch.problem.data.extent.unit.item(), 1.0)
+    is_usable = np.isfinite(points).all(axis=0) & (np.abs(solved) <= largest).all(axis=0)
+    sse = np.where(is_usable, np.fmin(squares, np.inf), np.inf)
     moves = np.sqrt(moves)
     lengths = np.sqrt(gram[:-1, :-1].diagonal().T)
     downhill = gram[:-1, -1] * (moved - searched)

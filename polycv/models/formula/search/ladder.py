@@ -34,6 +34,11 @@ GRID_KEPT = 512
 SIMPLEX_EVALUATIONS = 2000
 # A valley is followed for at most this many long descents.
 VALLEY_DESCENTS = 30
+# A minimum in doubt is polished by at most this many long descents. Most need one.
+POLISHING_DESCENTS = 4
+# A well-defined minimum needs no polish if a Newton step would gain less than this share of its
+# squares. On 100 rows it is then within a ten-thousandth of a standard error.
+POLISHED_GAIN = 1e-10
 # Data longer than twice this is searched on a random sample of this many rows.
 SEARCH_ROWS = 2000
 # x is far from zero if its distance from zero is more than this many times its range.
@@ -108,11 +113,13 @@ def _climb(best: Best, spec: CurveSpec, start: Floats | None, thorough: bool) ->
     problem = best.problem
     if start is not None:
         best.offer(nearest := descend(problem, start))
-        if best.is_sound or (not thorough and (best.has_converged or undetermined(nearest).any())):
+        if best.is_sound or (not thorough and best.has_converged):
             return
     sweep, first = Sweep(best), best.minimum
     if start is not None:
         best.offer(sweep.settle(start))
+        if not thorough and undetermined(nearest).any():
+            return
     if thorough or start is None:
         _search_globally(sweep, start, spec.grid)
         scan_breaks(sweep)
@@ -124,6 +131,8 @@ def _climb(best: Best, spec: CurveSpec, start: Floats | None, thorough: bool) ->
         _follow_valley(sweep)
     if not best.has_converged:
         walk_to_minimum(sweep)
+    if thorough and not best.is_sound:
+        _polish(sweep)
     if best.minimum is not None and best.has_converged:
         _rest_redundant(sweep, best.minimum, start)
     if best.minimum is not None and best.minimum is not first and best.has_converged:
@@ -206,6 +215,23 @@ def _follow_valley(sweep: Sweep) -> None:
         before = best.sse
         best.offer(sweep.settle(best.minimum.point, VARIANTS))
         if not best.sse < before:
+            return
+
+
+def _polish(sweep: Sweep) -> None:
+    """Large residuals or a flat valley slow a descent, so its end still depends on its path."""
+    best = sweep.best
+    for _ in range(POLISHING_DESCENTS):
+        if best.minimum is None or not best.has_converged or not sweep.is_searched.any():
+            return
+        if best.is_plausible and (near := best.minimum.linearisation):
+            _, gain = near.newton_step(best.minimum.point, best.problem.bounds)
+            if gain <= POLISHED_GAIN * best.sse:
+                return
+        before, end = best.sse, sweep.settle(best.minimum.point, VARIANTS)
+        if end.is_minimum and end.sse <= before * (1 + SAME_SSE):
+            best.keep(end)
+        if not best.sse < before * (1 - SAME_SSE):
             return
 
 

@@ -24,6 +24,9 @@ MAX_GAIN = 1e-7
 NEGLIGIBLE_GAIN = 1e-15
 # The test of a minimum takes at most this many Newton steps, each with fresh derivatives.
 MAX_NEWTON_STEPS = 8
+# Derivatives are taken again after the last step if a singular value is below this. A band is then
+# a small difference of large terms, so the covariance must belong to the very same point.
+MIN_KEPT_STRENGTH = 1e-2
 # A step below `STEP_ROUNDINGS * ε * |parameter|` is lost in rounding, so the descent has ended.
 STEP_ROUNDINGS = 8
 
@@ -104,6 +107,8 @@ def examine(problem: Problem, point: Floats, like: Linearisation | None = None) 
             is_stuck = (np.abs(step) <= STEP_ROUNDINGS * EPSILON * np.abs(point)).all()
             return attrs.evolve(here, is_minimum=bool(here.is_minimum or here.is_exact or is_stuck))
         if here.is_minimum:
+            if linearisation.weakest < MIN_KEPT_STRENGTH:
+                linearisation = Linearisation.at(problem, point, residuals)
             return LocalMinimum(point, residuals, sse, linearisation, True)
     further = LocalMinimum(point, residuals, sse, linearisation, False)
     return attrs.evolve(further, is_minimum=further.is_exact)
