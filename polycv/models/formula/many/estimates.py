@@ -98,6 +98,7 @@ class Estimates:
         if part.start not in self._known:
             stack, points = self._at(part)
             root, errors, steps, is_lost = linearise(stack, points)
+            errors = np.where(is_lost, np.inf, errors)
             own = root / stack.units[:, None, None], errors / stack.units[:, None], steps, is_lost
             is_free = stack.batch.problem.is_free
             self._known[part.start] = Slopes._make(_among_all(each, is_free) for each in own)
