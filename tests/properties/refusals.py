@@ -56,6 +56,7 @@ OF_QUESTIONS = (
     Refusal("overflows a C float", NumericalError),
     Refusal("a derivative is not measured"),
     Refusal("has only its first derivative"),
+    Refusal("has derivatives, and only up to the second"),
     Refusal("the slope of a model with a scale is no polynomial"),
     Refusal("limits are measured from a blank"),
     Refusal("limits need the noise of a blank"),
