@@ -135,10 +135,18 @@ class Formula:
         named = dict(zip(self.names[split:], point[split:], strict=True))
         return self.function(x, *point[:split], **named)
 
-    def _point_by_point(self, x: Floats, point: Floats, refusal: Exception) -> list[Any]:
+    def _point_by_point(self, x: Floats, point: Floats, refusal: Exception) -> Any:
         """Serve a model that uses `math` or `if`, and so has refused a whole array."""
+        plain = x.view(np.ndarray)
+        if plain.ndim == 1 and not self.keywords:
+            # Python's own floats are ten times as fast, but raise where NumPy's give infinity.
+            function, numbers = self.function, point.tolist()
+            try:
+                return np.array([function(one, *numbers) for one in plain.tolist()], dtype=float)
+            except (ArithmeticError, TypeError, ValueError, IndexError, AttributeError):
+                pass
         values = []
-        for one in np.moveaxis(x.view(np.ndarray), self.layout.axis, 0):
+        for one in np.moveaxis(plain, self.layout.axis, 0):
             try:
                 values.append(self._call(self.layout.named(one), point))
             except (ArithmeticError, TypeError, ValueError, IndexError) as error:

@@ -4,6 +4,7 @@ import math
 import operator
 import re
 import reprlib
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from inspect import Parameter, signature
 from itertools import takewhile
@@ -76,8 +77,17 @@ def held_defaults(f: Callable[..., Any], fitted: Sequence[str] = ()) -> str:
     return ", ".join(f"{p.name} = {reprlib.repr(p.default)}" for p in held)
 
 
+def parameters_of(f: Callable[..., Any]) -> list[Parameter]:
+    """Return a function's parameters, without needing the names in its annotations to exist."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return list(signature(f, annotation_format=Format.FORWARDREF).parameters.values())
+    return list(signature(f).parameters.values())
+
+
 def _parameters(f: Callable[..., Any]) -> list[Parameter]:
-    return list(signature(f.pyfunc if isinstance(f, np.vectorize) else f).parameters.values())
+    return parameters_of(f.pyfunc if isinstance(f, np.vectorize) else f)
 
 
 def _read_signature(f: Callable[..., Any], named: list[str], count: int) -> Formula:

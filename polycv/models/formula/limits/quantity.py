@@ -1,6 +1,5 @@
 """Quantities that are worked out from a formula's parameters."""
 
-import inspect
 import math
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +17,7 @@ from polycv.models.formula.formula import Formula
 from polycv.models.formula.grammar import Parser
 from polycv.models.formula.ready.library import FORMULAS
 from polycv.models.formula.search.jacobian import difference
-from polycv.models.formula.spec import own_names
+from polycv.models.formula.spec import own_names, parameters_of
 
 # A function of all the parameters in order. Each is a number, or an array of a batch's members.
 Quantity: TypeAlias = Callable[[Any], Any]
@@ -68,7 +67,7 @@ def _read_text(text: str, names: Sequence[str]) -> tuple[Callable[..., Any], lis
 
 def _arguments(function: Callable[..., Any], names: Sequence[str]) -> list[str]:
     """Return the names that a function needs, and those of the parameters that it can take."""
-    arguments = inspect.signature(function).parameters.values()
+    arguments = parameters_of(function)
     if any(each.kind == each.VAR_KEYWORD for each in arguments):
         return list(names)
     return [each.name for each in arguments if each.name in names or each.default is each.empty]
