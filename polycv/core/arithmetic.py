@@ -42,8 +42,11 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": np.minimum,
     "max": np.maximum,
 }
+COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 OPERATIONS: dict[str, Callable[..., Any]] = {
     **FUNCTIONS,
+    **COMPARISONS,
+    "if": np.where,
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -55,7 +58,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 
 @attrs.frozen
 class Operation:
-    """One of `OPERATIONS`, applied to its one or two operands."""
+    """One of `OPERATIONS`, applied to its operands. Only "if" has three, and takes a comparison."""
 
     name: str
     operands: tuple["Node", ...]
@@ -79,7 +82,9 @@ def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
     operation, operands = OPERATIONS[node.name], node.operands
     if len(operands) == 1:
         return operation(evaluate(operands[0], values))
-    return operation(evaluate(operands[0], values), evaluate(operands[1], values))
+    if len(operands) == 2:
+        return operation(evaluate(operands[0], values), evaluate(operands[1], values))
+    return operation(*(evaluate(operand, values) for operand in operands))
 
 
 def run(steps: Iterable[Assignment], values: dict[str, Any]) -> Any:

@@ -13,7 +13,7 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from polycv.core.arithmetic import FUNCTIONS, Node, Operation
+from polycv.core.arithmetic import COMPARISONS, FUNCTIONS, Node, Operation
 from polycv.errors import InputError
 
 # How tightly each operator binds. Whatever else is written needs no brackets.
@@ -80,6 +80,9 @@ class Dialect:
             return text, SUM if text.startswith("-") else POWER if "^" in text else ATOM
         if node.name == "negate":
             return f"-{self._within(node.operands[0], ATOM)}", SUM
+        if node.name in COMPARISONS:  # it binds least, but stands only where it needs no brackets
+            first, second = map(self.write, node.operands)
+            return self.space.join((first, node.name, second)), SUM
         if node.name not in BINDING or (node.name == "^" and self.power is None):
             return self.call(node.name, list(map(self.write, node.operands))), ATOM
         (left, right), binding = node.operands, BINDING[node.name]
@@ -98,6 +101,8 @@ class Dialect:
 
 
 def _c_call(suffix: str, name: str, operands: list[str]) -> str:
+    if name == "if":
+        return "({} ? {} : {})".format(*operands)
     name = {"^": "pow", "abs": "fabs", "min": "fmin", "max": "fmax"}.get(name, name)
     return f"{name}{suffix}({', '.join(operands)})"
 
@@ -108,6 +113,8 @@ def _c_float(value: float) -> str:
 
 
 def _numpy_call(name: str, operands: list[str]) -> str:
+    if name == "if":  # the index makes a number of a single value
+        return f"numpy.where({', '.join(operands)})[()]"
     if name in ("erf", "erfc"):  # NumPy has neither
         return f'numpy.vectorize(math.{name}, "d")({operands[0]})'
     return f"numpy.{FUNCTIONS[name].__name__}({', '.join(operands)})"

@@ -77,3 +77,11 @@ def test_every_name_in_math_h_is_refused():
 
 def test_a_power_stays_a_power_in_the_equation():
     assert fit_curve("a*x**b", X, X**2).equation("·") == "y = a·x^b"
+
+
+def test_conditions(tmp_path):
+    y = np.where(X < 0.5, 2 * X, np.where(X >= 0.8, 7.0, 3.0))
+    model = fit_curve("1 + IF(x + 1 < 1.5, a*x - 1, IF(-x <= -0.8, b, c))", X, y)
+    assert_allclose(run_python(model, X), y)
+    assert_allclose(run_c(model.to_source("c"), X, tmp_path), y)
+    assert model.to_source("excel") == "=1+IF(A1+1<1.5,2*A1-1,IF(-A1<=-0.8,6,2))"

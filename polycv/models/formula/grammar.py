@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from polycv.core.arithmetic import FUNCTIONS, Node, Operation, substitute
+from polycv.core.arithmetic import COMPARISONS, FUNCTIONS, Node, Operation, substitute
 from polycv.errors import InputError
 
 # Longer text than this is refused before it is read.
@@ -22,12 +22,13 @@ TOKEN = re.compile(
     r"(?P<number>(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][-+−]?\d+)?)"
     rf"|(?P<name>(?:(?:np|numpy|math)\.)?{NAME}(?:\[(?:'[^'\[]*'|\"[^\"\[]*\"|-?\d+)\])?|π)"
     rf"|(?P<superscript>⁻?[{SUPERSCRIPTS}]+)"
-    r"|(?P<sign>\*\*|\.[*/^]|\S)"
+    r"|(?P<sign>\*\*|\.[*/^]|[<>]=|\S)"
 )
 PREFIX = re.compile(r"^(np|numpy|math)\.")
 SIGNS = {"**": "^", ".^": "^", ".*": "*", "×": "*", "·": "*", "⋅": "*", "./": "/", "÷": "/"}
-SIGNS |= {"−": "-", "–": "-"}
+SIGNS |= {"−": "-", "–": "-", "≤": "<=", "≥": ">="}
 ALIASES = {"ln": "log", "pow": "^", "power": "^", "fabs": "abs", "pmin": "min", "pmax": "max"}
+ALIASES |= {"if": "if", "ifelse": "if", "where": "if"}
 ALIASES |= {function.__name__: name for name, function in FUNCTIONS.items()}  # NumPy's names
 
 
@@ -51,7 +52,11 @@ def function_named(name: str) -> str | None:
 
 
 class Parser:
-    """Reads `text` from `start`, in one pass. The `declared` names are never constants."""
+    """Reads `text` from `start`, in one pass. The `declared` names are never constants.
+
+    Tools differ on `a^b^c` and on `-a^b`, so `stacked_power` and `negated_power` say where the last
+    of each is.
+    """
 
     def __init__(self, text: str, start: int = 0, declared: Collection[str] = ()) -> None:
         if len(text) > MAX_LENGTH:
@@ -62,6 +67,9 @@ class Parser:
         self.tokens = [*map(_token, TOKEN.finditer(text, start)), Token("end", "", len(text))]
         self.names: dict[str, Token] = {}  # the first use of each, by its standard spelling
         self._position = self._nesting = self._variable_uses = 0
+        self.stacked_power: int | None = None
+        self.negated_power: int | None = None
+        self._power_end = -1  # the position just after the last power that was read
         self._depths: dict[int, int] = {}
         self._variables: Collection[str] | None = None
         self._is_e_euler = "e" not in self.declared
@@ -84,6 +92,12 @@ class Parser:
             f"cannot read the formula at character {place + 1}: {problem}\n"
             f"    {shown}\n    {' ' * (place - first)}^"
         )
+
+    def _comparison(self) -> Node:
+        left = self._sum()
+        if not (sign := self._take(*COMPARISONS)):
+            self._refuse_next("a condition compares two values by <, <=, > or >=, as in x < a")
+        return self._join(sign, left, self._sum())
 
     def _sum(self) -> Node:
         node = self._product()
@@ -110,8 +124,10 @@ class Parser:
         self._nesting += 1
         if self._nesting > MAX_DEPTH:
             self._refuse_next(f"it nests more than {MAX_DEPTH} deep")
-        sign = self._take("+", "-")
+        place, sign = self._next.place, self._take("+", "-")
         node = self._signed() if sign else self._power()
+        if sign == "-" and self._power_end == self._position:
+            self.negated_power = place
         self._nesting -= 1
         return self._join("negate", node) if sign == "-" else node
 
@@ -119,8 +135,14 @@ class Parser:
         is_e, base, uses = self._next.text == "e", self._operand(), self._variable_uses
         if self._next.kind == "superscript":
             base = self._join("^", base, self._number())
-        elif self._take("^"):
+        elif self._next.text == "^":
+            place = self._next.place
+            self._take("^")
             base = self._join("^", base, self._signed())
+            # Every language that has ** reads it from the right.
+            if self._power_end == self._position and not self.text.startswith("**", place):
+                self.stacked_power = place
+            self._power_end = self._position
             if self._is_implied_product():
                 self._refuse_next("a^2x could mean (a^2)*x or a^(2*x); add brackets and *")
         if is_e and self._variables is not None and self._variable_uses == uses:
@@ -163,13 +185,13 @@ class Parser:
         if name == "LOG":
             self.refuse(place, "LOG is base 10 in Excel, but natural elsewhere; write LOG10 or LN")
         if (known := function_named(name)) is None:
-            listed = ", ".join((*FUNCTIONS, "pow"))
+            listed = ", ".join((*FUNCTIONS, "pow", "if"))
             self.refuse(place, f"{name} is none of the functions {listed}; write * for a product")
-        operands = [self._sum()]
+        operands = [self._comparison() if known == "if" else self._sum()]
         while self._take(","):
             operands.append(self._sum())
         self._expect(")")
-        if len(operands) != (needed := 2 if known in ("min", "max", "^") else 1):
+        if len(operands) != (needed := {"min": 2, "max": 2, "^": 2, "if": 3}.get(known, 1)):
             self.refuse(place, f"{name} takes {needed}, not {len(operands)}, values")
         return self._join(known, *operands)
 
@@ -201,6 +223,8 @@ class Parser:
             self._refuse_next("an operator is missing; write * for each product")
         else:
             hint = "; write decimals with a point" if text == "," else ""
+            if text in (*COMPARISONS, "?", "&"):
+                hint = "; write a condition as IF(x < a, p, q), and nest IFs for several"
             self._refuse_next(f"{text!r} is not allowed here{hint}")
 
     def _refuse_next(self, problem: str) -> NoReturn:

@@ -7,6 +7,12 @@ from functools import lru_cache
 
 from polycv.core.arithmetic import Node, fold_constants
 from polycv.errors import InputError
+from polycv.models.formula.ambiguity import (
+    refuse_lines,
+    refuse_other_meanings,
+    refuse_slips,
+    refuse_unclear_names,
+)
 from polycv.models.formula.formula import Expression
 from polycv.models.formula.grammar import MAX_LENGTH, NAME, Parser, function_named, standard
 from polycv.models.formula.ready.library import STABLE_STEPS
@@ -26,12 +32,13 @@ def parse(text: str, named: tuple[str, ...] = (), columns: tuple[Hashable, ...] 
     """
     left = _left_side(text)
     parser = Parser(text, left.end(), named)
+    refuse_lines(parser)
     if left["variable"] and function_named(left["name"]):
         parser.refuse(left.start("name"), "the left side must be y itself; y_scale transforms it")
     variables = _find_variables(parser, left["variable"] or left["argument"], columns)
     tree = parser.read(variables)
     if not variables:
-        _refuse_ambiguous(parser, ("x", "t"))  # as in y = mx + b
+        refuse_unclear_names(parser, ("x", "t"))  # as in y = mx + b
         raise InputError(
             f"the formula {reprlib.repr(text)} has no {left['variable'] or 'x'}; call its variable "
             'x, or name it on the left, as in "f(s) = a * s"'
@@ -39,7 +46,8 @@ def parse(text: str, named: tuple[str, ...] = (), columns: tuple[Hashable, ...] 
     variables = tuple(parser.names.pop(standard(variable)).text for variable in variables)
     if not parser.names:
         raise InputError(f"the formula {reprlib.repr(text)} has no parameters to fit")
-    _refuse_ambiguous(parser, variables)
+    refuse_other_meanings(parser, left[0], variables)
+    refuse_slips(parser, left["name"] or "", variables)
     return _expression(parser, variables, tree)
 
 
@@ -83,13 +91,3 @@ def _find_variables(
         return tuple(dict.fromkeys(own))
     choices = [on_left] if on_left else ["x", "X", *own, "t"]
     return next(((name,) for name in choices if standard(name) in present), ())
-
-
-def _refuse_ambiguous(parser: Parser, variables: Sequence[str]) -> None:
-    """Refuse an undeclared parameter that is more likely a product, such as bx, or a constant."""
-    for name, token in parser.names.items():
-        is_product = len(name) == 2 and name[1] in variables and name[0] not in "d_"
-        if (is_product or name == "Pi") and name not in parser.declared:
-            meant = "*".join(name) if is_product else "pi"
-            remedy = f"write {meant}, or if it is a parameter, name it in start or ranges"
-            parser.refuse(token.place, f"{name} is ambiguous; {remedy}")

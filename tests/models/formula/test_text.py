@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from polycv import ConvergenceError, Curve, CurveFit, InputError, compare, fit_curve
-from polycv.models.formula.text import parse
+from polycv.models.formula.text import parse, parse_stored
 
 X = np.linspace(0.5, 4, 12)
 DECAY = 2 * math.exp(-9)
@@ -23,7 +23,13 @@ DECAY = 2 * math.exp(-9)
     [
         ("y = b * x^2 + a", "b a", 2 * 9 + 3),
         ("-x**a", "a", -9),
-        ("a^x^2", "a", 2**9),
+        ("a**x**2", "a", 2**9),
+        ("IF(x < a, 1, b) + ifelse(x >= 3, a, 0)", "a b", 5),
+        ("np.where(x ≤ a + 1, b*x, 0)", "a b", 9),
+        ("K*x + k", "K k", 9),
+        ("t½ * x", "t½", 6),
+        ("\n a * x\n", "a", 6),
+        ("=a*EXP(-(x^2))*x^-a", "a", 2 * math.exp(-9) / 9),
         ("a^-x * b", "a b", 3 / 8),
         ("a / b / x", "a b", 2 / 9),
         ("a - b - x", "a b", -4),
@@ -39,7 +45,7 @@ DECAY = 2 * math.exp(-9)
         ("np.maximum(a, np.arctan(x))", "a", 2),
         ("v(S) = Vmax*S/(Km+S)", "Vmax Km", 1),
         ("f(t) = x * t", "x", 6),
-        ("t * x + X", "t X", 9),
+        ("t * x + T", "t T", 9),
         ("a × x² − b · x⁻¹", "a b", 17),
         ("2x^2 + 3(x - a) + (x - a)(x + a)", "a", 18 + 3 + 5),
         ("a*cos(2πx)", "a", 2),
@@ -72,6 +78,26 @@ def test_meaning(text, names, value):
         ("a if x else b", "operator is missing"),
         ("a * (x", "not closed"),
         ("a * x +", "ends too soon"),
+        ("Y=Slope*log(X)+c", "base 10 in Prism"),
+        ("=a*log(x)+b", "base 10 in Excel"),
+        ("a*Log(x)", "write log10 or ln"),
+        ("=-x^2*a+b", r"\(-x\)\^2 in Excel"),
+        ("=a*EXP(-(x-m)^2)", r"\(-x\)\^2 in Excel"),
+        ("a*x.^b.^2", "add brackets"),
+        ("a^-x^2", "add brackets"),
+        ("Y=A*exp(-K*X)+B*(1-exp(-k*X))", "one parameter in Prism"),
+        ("Y=Vmax*X/(Km+x)", "in one case"),
+        ("gaussian + b*x", "names a ready-made formula; write it out as height"),
+        ("4pl + b*x", "names a ready-made formula"),
+        ("y ~ a*x/(b+y)", "y is on both sides"),
+        ("a*x + 1d3", "Fortran"),
+        ("a*x + 1d-3", "Fortran"),
+        ("a*x^(2L)", "Fortran or R"),
+        ("½*a*x", r"write \(1/2\)"),
+        ("a*x\n-b", "several lines"),
+        ("(x < a)*b", r"IF\(x < a, p, q\)"),
+        ("IF(x = a, 1, b)", "a condition compares"),
+        ("IF(x < a, b)", "takes 3"),
         ("0,5 * a * x", "decimals with a point"),
         ("1e999 * a * x", "too large"),
         ("exp * x", "exp is a function"),
@@ -102,7 +128,7 @@ def test_refusals_point_at_the_cause(text, message):
 
 def test_huge_powers_are_floats():
     with pytest.raises(ConvergenceError, match="NaN or infinite"):
-        fit_curve("a * x + 9^9^9^9", [1, 2, 3], [1, 2, 3])
+        fit_curve("a * x + 9**9**9**9", [1, 2, 3], [1, 2, 3])
 
 
 @pytest.mark.parametrize("where", [{"start": {"bx": 1}}, {"ranges": {"bx": (0, 9)}}])
@@ -161,3 +187,23 @@ def test_a_variable_that_is_only_in_a_product_without_a_sign(text, meant):
 def test_a_ready_made_name_in_any_case():
     x, y = [1, 2, 4, 8], [10, 15, 20, 24]
     assert fit_curve("Michaelis-Menten", x, y) == fit_curve("michaelis-menten", x, y)
+
+
+def test_a_stored_formula_keeps_the_meaning_that_it_was_fitted_with():
+    assert parse_stored("Y=a^X^2*log(X)", ("X",), ["a"])(3.0, 2.0) == pytest.approx(
+        512 * math.log(3)
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_line_that_reaches_a_plateau(seed):
+    x = np.linspace(0, 10, 40)
+    y = 1 + 2 * np.minimum(x, 6.1) + np.random.default_rng(seed).normal(0, 0.2, 40)
+    typed = fit_curve("Y=IF(X<X0, a+b*X, a+b*X0)", x, y)
+    assert typed.sse == pytest.approx(fit_curve("a + b*min(x, k)", x, y).sse)
+    assert CurveFit.from_json(typed.to_json()) == typed
+
+
+def test_a_step_is_put_in_the_right_gap():
+    y = np.where(X[7] > X, 1.0, 4.0) + np.random.default_rng(0).normal(0, 0.1, len(X))
+    assert X[6] < fit_curve("IF(x < at, p, q)", X, y).parameters["at"] <= X[7]
