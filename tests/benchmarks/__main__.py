@@ -20,6 +20,7 @@ PARTS = [
     "search",
     "curves",
     "limits",
+    "many_formulas",
 ]
 
 if __name__ == "__main__":
