@@ -84,6 +84,8 @@ class Curves(Record):
         """Return the sets of curves that have the same complete rows."""
         if self.order is not None:
             return list(np.arange(len(self.names))[:, None])
+        if self._is_complete.all():
+            return [np.arange(len(self.y))]
         return alike(map(bytes, np.packbits(self._is_complete.reshape(self.y.shape), axis=1)))
 
     def row_map(self, curve: int) -> RowMap:

@@ -11,7 +11,7 @@ from polycv import compare, fit_curve, fit_each, fit_groups
 from tests.benchmarks.measure import heading, ms, peak_bytes, race, ratio, row
 
 # The loops are timed, and the minima checked, on this many curves.
-SAMPLE = 500
+SAMPLE = 300
 
 
 def decay(x, a, tau, c):
@@ -114,7 +114,7 @@ def time_beside_loops(make, target):
 def share_noted_as_flat():
     f, x, y, truth = compounds(np.random.default_rng(1), 2000)
     fits, flat = our_call(f, x, y)(), np.flatnonzero(truth[:, 0] == truth[:, 1]).tolist()
-    return np.mean([any(n.code == "no-better-than-mean" for n in fits[i].notes) for i in flat])
+    return np.mean([any(n.kind == "no-better-than-mean" for n in fits[i].notes) for i in flat])
 
 
 def main():

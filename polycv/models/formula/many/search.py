@@ -31,7 +31,9 @@ from polycv.models.formula.search.sweep import SHORT_DESCENT, Sweep
 # A pool does not repay its making on this many curves or fewer.
 FEW_CURVES = 24
 # A curve in doubt gets this many more starts from the pool for each searched parameter.
-TRIES_PER_PARAMETER = 3
+TRIES_PER_PARAMETER = 5
+# From a dense pool, this many iterations of each show which is best. That one is then settled.
+DENSE_DESCENT = 10
 # One descent is trusted only if the squares that it explains are this many times the variance.
 MIN_SIGNAL = 100
 # Residuals whose lag-1 correlation exceeds this many standard errors surely hold a curve.
@@ -173,7 +175,8 @@ def _search_pool(lowest: Lowest, doubted: Indexes) -> Indexes:
         is_clear = (stack.sse_of_mean[curves] - sse) * stack.dof[curves] >= MIN_SIGNAL * sse
         curves = curves[~(is_clear & lowest.is_sound(curves) & ~lowest.is_on_bound(curves))]
     tries = TRIES_PER_PARAMETER * lowest.count
-    lowest.descend(curves, pool.starts(stack, curves, tries), SHORT_DESCENT)
+    iterations = DENSE_DESCENT if lowest.count <= MAX_DENSE else SHORT_DESCENT
+    lowest.descend(curves, pool.starts(stack, curves, tries), iterations)
     lowest.settle(curves)
     is_settled = lowest.is_sound(curves) & (lowest.hits[curves] >= max(2, lowest.count - 1))
     if lowest.count <= MAX_DENSE and not pool.has_waves:

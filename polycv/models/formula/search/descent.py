@@ -27,6 +27,9 @@ MAX_ROUNDING = 1e-4
 SUSPECT_MULTIPLE = 1e4
 # A linear parameter that runs away stops at this multiple of y, before its error would overflow.
 MAX_LINEAR = 1e280
+# Among many curves, that check is spared while they are below this multiple of a typical residual.
+# Their rounding error is then thousands of times too small to count.
+HARMLESS_MULTIPLE = 1e8
 # A projected difference below this share of y is rounding, and its parameter is not moved.
 NO_EFFECT = 30 * EPSILON
 # A parameter is not moved if projecting out the linear columns leaves less than this share of its
@@ -199,6 +202,8 @@ def _linearise(separable: Separable, batch: Batch, searched: Floats, steps: Floa
                 hangs = _hangs_on_rounding(part.take(some), nudged, residuals[:, some], squares[at])
                 squares[at[hangs]] = np.inf
             multiples = np.abs(solved[:, chunk] / separable.steps_in(part))
+            if batch.units is not None:
+                multiples[multiples < HARMLESS_MULTIPLE * np.sqrt(squares[chunk]) / size] = 0.0
             if (is_suspect := multiples > SUSPECT_MULTIPLE).any():
                 some = np.flatnonzero(is_suspect.any(axis=0))
                 at = chunk.start + some
