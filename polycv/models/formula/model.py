@@ -25,7 +25,7 @@ from polycv.models.calibration import Calibration, Within
 from polycv.models.derived import Derived, LimitMethod
 from polycv.models.formula.data import read_laid_out
 from polycv.models.formula.estimate import Estimate
-from polycv.models.formula.formula import Formula
+from polycv.models.formula.formula import SERVES_OWN_ROWS, Formula
 from polycv.models.formula.limits.profile import Profiled, Profiles
 from polycv.models.formula.limits.quantity import (
     EFFECTIVE_DOSES,
@@ -68,6 +68,7 @@ class CurveFit(Calibration):
     converged: bool
     _derivatives: int = 0
     _stored_limits: Floats | None = attrs.field(default=None, eq=False)
+    _stored_jumps: Floats | None = attrs.field(default=None, eq=False)
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -280,12 +281,13 @@ class CurveFit(Calibration):
         return self._fit.formula.names, self._fit.point, np.array(list(self.stderr.values()))
 
     def _stored(self) -> Body:
-        """JSON holds no data to profile, so it gets the usual limits."""
+        """JSON holds no data to profile, so it gets the usual limits, and the jumps."""
         return {
             **write_context(self._context),
             **write_estimate(self._fit),
             "derivatives": self._derivatives,
             "limits": self._usual_limits,
+            "jumps": self._jumps,
             "evaluations": self.evaluations,
             "converged": self.converged,
         }
@@ -295,8 +297,10 @@ class CurveFit(Calibration):
         context = read_context(body)
         fit = read_estimate(body, f, context.info.y_scale)
         search = int(body["evaluations"]), body["converged"]
-        limits = body.get("limits")
-        return cls(fit, context, *search, body.get("derivatives", 0), limits and floats(limits))
+        limits, jumps = (
+            None if body.get(key) is None else floats(body[key]) for key in ("limits", "jumps")
+        )
+        return cls(fit, context, *search, body.get("derivatives", 0), limits, jumps)
 
     def _report(self) -> Report:
         fit, points = self._fit, self._info.count_points(self._fit.count)
@@ -413,7 +417,26 @@ class CurveFit(Calibration):
         if self._marks is None:
             raise InputError("a model of several x cannot be read backwards")
         plain = super()._readback(within)
-        return JumpReadback(self._curve, plain.context, plain.ends)
+        return JumpReadback(self._curve, plain.context, plain.ends, self._jumps)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _jumps(self) -> Floats:
+        """The two ends of each gap in x across which an undetermined curve jumps, in order."""
+        fit = self._fit
+        if self._stored_jumps is not None:
+            return self._stored_jumps
+        if self._marks is None or len(fit.marks) < 2 or not np.isinf(fit.errors).any():
+            return np.zeros(0)
+        x = fit.marks if fit.data is None else np.unique(fit.data.x)
+        try:
+            eighths = fit(np.linspace(x[:-1], x[1:], 9).ravel()).reshape(9, -1)
+        except SERVES_OWN_ROWS:
+            return np.zeros(0)
+        quarters = np.abs(eighths[2:] - eighths[:-2]).max(axis=0)
+        is_jump = quarters > JUMP * np.ptp(eighths[[0, -1]])
+        gaps: Floats = np.column_stack((x[:-1], x[1:]))[is_jump]
+        return gaps.ravel()
 
     def _read_x(self, x: object) -> tuple[Floats, Shape]:
         points, shape = read_laid_out(x, self._fit.formula, self._info.axis)
@@ -438,17 +461,11 @@ class JumpReadback(Readback):
     fit: Estimate
     context: FitContext
     ends: tuple[float, float]
+    jumps: Floats
 
     def solve(self, readings: Floats, outside: str) -> tuple[Floats, Indexes]:
         u, status = super().solve(readings, outside)
-        fit = self.fit
-        if not (fit.findings.undetermined if fit.findings else np.isinf(fit.errors)).any():
-            return u, status
-        x = fit.marks if fit.data is None else np.unique(fit.data.x)
-        eighths = fit(np.linspace(x[:-1], x[1:], 9).ravel()).reshape(9, -1)
-        quarters = np.abs(eighths[2:] - eighths[:-2]).max(axis=0)
-        jumping = np.flatnonzero(quarters > JUMP * np.ptp(fit(x)))
-        is_jump = (status == OK) & np.isin(x.searchsorted(u) - 1, jumping)
+        is_jump = (status == OK) & (self.jumps.searchsorted(u) % 2 == 1)  # between two ends
         if outside == "raise" and is_jump.any():
             raise InputError(
                 f"the reading {readings[is_jump][0]:.12g} lies where the curve jumps between two "

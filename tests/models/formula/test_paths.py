@@ -1,10 +1,12 @@
 """A fit and its band do not depend on the path that the search took, nor on where it stopped."""
 
+import json
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from polycv import fit_curve
+from polycv import CurveFit, fit_curve
 
 
 def noise(count, sd, seed=0):
@@ -42,3 +44,13 @@ def test_close_rates_do_not_cancel():
     held = {"ke": (0.3, 0.3), "ka": (0.3 + 1e-13, 0.3 + 1e-13)}
     y = x * np.exp(-0.3 * x)
     assert_allclose(fit_curve("one-compartment", x, y, ranges=held)(x), y, rtol=1e-9)
+
+
+def test_a_stored_curve_knows_where_it_jumps():
+    """JSON holds no points, and its marks of x are far coarser than these."""
+    x = np.arange(1.0, 201)
+    y = np.where(x > 100, 2.0, 1.0) + np.where(x % 2, 0.01, -0.01)
+    curve = fit_curve("4pl", x, y)
+    for each in curve, CurveFit.from_json(curve.to_json()):
+        assert each.invert(1.5, outside="flag").status == "ambiguous"
+    assert json.loads(curve.to_json())["jumps"] == [100, 101]
