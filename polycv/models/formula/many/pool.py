@@ -35,6 +35,10 @@ MIN_INDEPENDENT = 1e-14
 MIN_COVERED = 1e-10
 # Curves times guesses that are scored at once, to stay in the cache.
 SCORE_CELLS = 60_000
+# OpenBLAS wakes its threads for a product of more multiplications than this, at a loss here.
+SMALL_PRODUCT = 250_000
+# A larger product is made in tiles of at most this many columns.
+TILE_COLUMNS = 64
 # Several starts are taken at ranks that widen up to this share of the pool, to reach other basins.
 RANKED_SHARE = 0.25
 # A formula is a wave if the curve of some guess turns more often than this.
@@ -134,12 +138,13 @@ class Pool:
         masses = self._by_level(stack, weights**2).T
         if self.offset is None:
             sums *= largest[:, None]  # in each curve's own units, which cannot overflow
-        right = [sums @ column for column in columns]
+        right = [_product(sums, column) for column in columns]
         gains = np.zeros((len(stack), self.guesses.shape[1]))
         if self.offset is not None:
-            gains += 2 * sums @ self.offset - masses @ self.offset**2
-            right = [b - masses @ (self.offset * c) for b, c in zip(right, columns, strict=True)]
-        gram = [[masses @ (a * b) for b in columns[: i + 1]] for i, a in enumerate(columns)]
+            gains += 2 * _product(sums, self.offset) - _product(masses, self.offset**2)
+            for b, column in zip(right, columns, strict=True):
+                b -= _product(masses, self.offset * column)
+        gram = [[_product(masses, a * b) for b in columns[: i + 1]] for i, a in enumerate(columns)]
         for i, b in enumerate(right):
             inverse = 1 / (gram[i][i] + MIN_COVERED)
             gains += b * b * inverse
@@ -161,6 +166,16 @@ class Pool:
         return sums.reshape(-1, members).astype(float, copy=False)
 
 
+def _product(a: Floats, b: Floats) -> Floats:
+    """Return `a @ b`, from tiles that are small enough for one thread."""
+    product = np.empty((len(a), b.shape[1]), dtype=a.dtype)
+    for columns in blocks(b.shape[1], TILE_COLUMNS):
+        tile = b[:, columns]
+        for rows in blocks(len(a), max(SMALL_PRODUCT // tile.size, 1)):
+            np.matmul(a[rows], tile, out=product[rows, columns])
+    return product
+
+
 def _levels(stack: Stack) -> Floats:
     """Return the distinct values of x, or evenly ranked ones if there are too many."""
     levels = np.unique(stack.batch.x)
@@ -171,10 +186,10 @@ def _levels(stack: Stack) -> Floats:
 def _unlike(columns: Floats, alike: float) -> Indexes:
     """Return the guesses whose orthonormal `columns` are unlike those of every earlier one kept."""
     count, rows, size = columns.shape
-    vectors = columns.transpose(2, 0, 1).astype(np.float32)
+    vectors = columns.transpose(2, 0, 1).copy()
 
     def are_alike(these: Indexes, those: Indexes) -> Flags:
-        cosines = vectors[these].reshape(-1, rows) @ vectors[those].reshape(-1, rows).T
+        cosines = _product(vectors[these].reshape(-1, rows), vectors[those].reshape(-1, rows).T)
         np.square(cosines, out=cosines)
         shared = sum(cosines[i::count, j::count] for i, j in np.ndindex(count, count))
         return np.asarray(shared > count - alike)
