@@ -387,7 +387,7 @@ class Calibration(FittedModel):
                 f"the curve is fitted in {info.x_scale.spell('x')}, so it has no value for some x "
                 f"{span}; narrow the range"
             )
-        if (rule := find_rule(self._scaled, first, last, marks)) is None:
+        if (rule := self._rule(first, last, marks)) is None:
             raise InputError(
                 f"the integral {span} diverges, or the curve has no value somewhere there; keep "
                 "to a range where it is finite. To reach infinity a curve must die away, so it "
@@ -399,6 +399,9 @@ class Calibration(FittedModel):
                 "term has stopped at 0; leave that term out, or hold it with a range of (0, 0)"
             )
         return self._area(rule if start <= end else Rule(rule.nodes, -rule.weights), level)
+
+    def _rule(self, low: float, high: float, marks: Floats) -> Rule | None:
+        return find_rule(self._scaled, low, high, marks)
 
     def _area(self, rule: Rule, level: float) -> Derived:
         """Return the integral by `rule`, with the uncertainty that `interval` allows for."""

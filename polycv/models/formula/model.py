@@ -373,6 +373,12 @@ class CurveFit(Calibration):
         wanted = list(map(Profiled, quantities, gradients, reaches, bounds.tolist()))
         return Profiles(fit, fit.data, self._context.counts, wanted).limits()
 
+    def _rule(self, low: float, high: float, marks: Floats) -> Rule | None:
+        # A second derivative's rounding never lets its panels settle, so the curve's own are used.
+        if self._derivatives == MAX_DERIVATIVES and math.isfinite(high - low):
+            return attrs.evolve(self, derivatives=0)._rule(low, high, marks)
+        return super()._rule(low, high, marks)
+
     def _area(self, rule: Rule, level: float) -> Derived:
         # A derivative is made of differences, whose rounding would mislead a profile's descents.
         if self._derivatives or not (self._states_y and len(rule.nodes)):

@@ -275,3 +275,10 @@ def test_a_quantity_of_held_parameters_has_no_width(held):
     y = [8.6, 4.4, 2.6, 1.4, 1.0]
     twice = fit_curve("a*exp(-k*x) + c", range(5), y, ranges={"c": (held, held)}).derived("2*c")
     assert twice.lower == twice.value == twice.upper == 2 * held
+
+
+def test_a_faint_second_derivative_has_an_integral():
+    x = np.arange(1.0, 31)
+    slope = fit_curve("a*x^2 + b", x, 1e-4 * x**2 + 10 + 1e-5 * np.sin(9 * x)).derivative()
+    area = slope.derivative().integral(1, 30)
+    assert area.value == pytest.approx(slope(30) - slope(1), rel=1e-2)
