@@ -74,12 +74,14 @@ def calls_of(result, case, random):
     return {
         "__call__": [((beyond,), {}), ((x[0],), {}), ((x[:0],), {})],
         "gradient": [((beyond,), {})],
+        "stderr_at": [((beyond,), {})],
         "interval": [((beyond,), level), ((x[0], "prediction"), sigma), ((x, "prediction"), sigma)],
         "invert": [((np.append(y[:4], [0, 99]),), inversion | level | sigma), ((y[0],), sigma)],
         "check": [((x, y), sigma), ((x[:3], y[:3] + 1e3), sigma)],
         "limits": [((), some(random, alpha=[0.05], beta=[0.5], k=[10]))],
         "derived": [((f"{names[0]} / {names[-1]}",), level)],
         "effective_dose": [((pick(random, [10, 50, 99]),), level)],
+        "integral": [((x.min(), x.max()), level), ((x.max(), x.min()), {})],
         "to_source": [
             (("python",), {}),
             (("excel",), {}),
