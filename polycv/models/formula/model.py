@@ -46,6 +46,9 @@ from polycv.models.view import ModelView, ScaledFit
 USUAL_LEVEL = 0.95
 # Slopes are differences, which lose about five digits each time.
 MAX_DERIVATIVES = 2
+# An area that needs more nodes than this, as when they chase the curve's rounding, would take
+# minutes to profile, and so has Wald's limits.
+MAX_PROFILED_NODES = 20_000
 # An undetermined curve jumps where a quarter of a gap in x holds this share of its whole range.
 JUMP = 0.8
 
@@ -381,7 +384,7 @@ class CurveFit(Calibration):
 
     def _area(self, rule: Rule, level: float) -> Derived:
         # A derivative is made of differences, whose rounding would mislead a profile's descents.
-        if self._derivatives or not (self._states_y and len(rule.nodes)):
+        if self._derivatives or not (self._states_y and 0 < len(rule.nodes) <= MAX_PROFILED_NODES):
             return super()._area(rule, level)
         return self._derive(area_under(self._stated.formula, rule, self._fit.point), level)
 
