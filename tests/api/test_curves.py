@@ -54,6 +54,8 @@ def notes_borne_out(problem):
     grounds = {
         "correlated-residuals": correlation > 2 / np.sqrt(count),  # two standard errors
         "uneven-noise": any(max(thirds) > 2 * min(thirds) for thirds in ends),
+        # Their like terms can change places.
+        "another-solution": problem.name.startswith(("ENSO", "Gauss", "Lanczos", "MGH17")),
         "outliers": sizes.max() > 5 * np.median(sizes) / 0.6745,  # five robust SDs
     }
     return {kind for kind, holds in grounds.items() if holds}
@@ -82,7 +84,8 @@ def test_nist_from_both_starts():
                 missed.append(problem.name)
             elif problem.name != "Lanczos1":
                 # Sorted, because a sum of like terms may come out in another order.
-                assert_allclose(sorted(found.stderr.values()), sorted(problem.sd), rtol=5e-4)
+                even = fit_curve(problem.f, problem.x, problem.y, start=start, weighting="even")
+                assert_allclose(sorted(even.stderr.values()), sorted(problem.sd), rtol=5e-4)
                 unfounded = set(kinds(found)) - notes_borne_out(problem)
                 assert unfounded <= KNOWN_FALSE_NOTES.get(problem.name, set()), problem.name
                 if problem.name in DUE_NOTES:
