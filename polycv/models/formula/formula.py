@@ -3,6 +3,7 @@
 import math
 import reprlib
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any
 
 import attrs
@@ -141,10 +142,10 @@ class Formula:
         if plain.ndim == 1 and not self.keywords:
             # Python's own floats are ten times as fast, but raise where NumPy's give infinity.
             function, numbers = self.function, point.tolist()
-            try:
-                return np.array([function(one, *numbers) for one in plain.tolist()], dtype=float)
-            except (ArithmeticError, TypeError, ValueError, IndexError, AttributeError):
-                pass
+            with suppress(ArithmeticError, TypeError, ValueError, IndexError, AttributeError):
+                quick = np.array([function(one, *numbers) for one in plain.tolist()])
+                if quick.dtype == float:  # a root of a negative float is complex
+                    return quick
         values = []
         for one in np.moveaxis(plain, self.layout.axis, 0):
             try:
