@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import SupportsIndex
+from typing import SupportsIndex, get_args
 
 from numpy.typing import ArrayLike
 
@@ -15,13 +15,15 @@ from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
 from polycv.inputs.arrays import Sigma, Table, Values
-from polycv.inputs.options import Degrees, read_degree, read_degrees, read_flag
+from polycv.inputs.options import Degrees, check_choice, read_degree, read_degrees, read_flag
 from polycv.inputs.plans import Grouped
 from polycv.inputs.points import Missing, read_points, read_x
 from polycv.inputs.splitters import FoldsLike, IndexPairs, blank_rows, read_folds
 from polycv.inputs.tables import Curves, ReadX, read_curves, read_groups
+from polycv.models.info import Monotone
 from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.polynomial.model import Polynomial
+from polycv.models.polynomial.monotone.candidates import MonotoneCandidates
 from polycv.models.surface.features import SupportsColumns
 from polycv.pipeline.batches import BatchChooser
 from polycv.pipeline.options import ChoiceOptions, XScale, fit_options
@@ -40,6 +42,7 @@ def select_degree(
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
+    monotone: Monotone | None = None,
     x_scale: XScale | None = None,
     y_scale: ScaleName = "linear",
     weighting: Weighting | None = None,
@@ -71,6 +74,8 @@ def select_degree(
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
+    monotone : {"increasing", "decreasing"}, optional
+        Hold the curve to one direction over the whole range of x, so that `invert` has one answer.
     x_scale : {"linear", "log", "sqrt", "reciprocal", "auto"}, optional
         The scale of x to fit on. By default it is plain x, unless `degrees` is left out and log(x)
         is far better, as on doses. "auto" tries every scale. The model still takes your own x.
@@ -103,7 +108,7 @@ def select_degree(
     >>> select_degree(range(1990, 2020), [(year - 2000) ** 2 for year in range(1990, 2020)]).degree
     2
     """
-    candidates = read_polynomials(degrees, through_origin, solver)
+    candidates = read_polynomials(degrees, through_origin, solver, monotone)
     options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
     points = read_points(x, y, sigma, missing, options.needs_zero, blank_rows(folds))
     plan = read_folds(folds, points.rows.count)
@@ -118,6 +123,7 @@ def fit(
     sigma: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
+    monotone: Monotone | None = None,
     x_scale: ScaleName = "linear",
     y_scale: ScaleName = "linear",
     weighting: Weighting | None = None,
@@ -143,6 +149,8 @@ def fit(
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
         Whether to force y = 0 at x = 0.
+    monotone : {"increasing", "decreasing"}, optional
+        Hold the curve to one direction over the whole range of x, so that `invert` has one answer.
     x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale to fit on. The model still answers in your own units.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
@@ -175,7 +183,7 @@ def fit(
     <Polynomial y = 7 + 2·x>
     """
     number = read_degree(degree)
-    candidates = read_polynomials([number], through_origin, solver)
+    candidates = read_polynomials([number], through_origin, solver, monotone)
     options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
     options.refuse_auto_scale()
     points = read_points(x, y, sigma, missing, options.needs_zero)
@@ -183,12 +191,19 @@ def fit(
 
 
 def read_polynomials(
-    degrees: Degrees | None, through_origin: bool, solver: SolverLike
+    degrees: Degrees | None,
+    through_origin: bool,
+    solver: SolverLike,
+    monotone: Monotone | None = None,
 ) -> PolynomialCandidates:
     """Check the options that say which polynomials are tried."""
     through_origin = read_flag(through_origin, "through_origin")
     listed = None if degrees is None else tuple(read_degrees(degrees, through_origin))
-    return PolynomialCandidates(Powers(through_origin), listed, find_solver(solver))
+    terms, solve = Powers(through_origin), find_solver(solver)
+    if monotone is None:
+        return PolynomialCandidates(terms, listed, solve)
+    check_choice(monotone, "monotone", get_args(Monotone))
+    return MonotoneCandidates(terms, listed, solve, monotone=monotone)
 
 
 def select_each(

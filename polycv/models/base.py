@@ -348,6 +348,8 @@ class FittedModel(Record, Reported):
         digits = min(max(6, 2 - math.floor(math.log10(unexplained or 1))), 15)
         quality = f"R^2 {self.r_squared:.{digits}g}, {self.dof:,} degrees of freedom"
         lines = [f"{quality}, {self._describe_noise()}" if self.dof else quality]
+        if info.monotone:
+            lines.append(f"The curve is held {info.monotone} over the fitted range.")
         if info.loss != "squared":
             aside = name_rows(self.outliers) if len(self.outliers) else "no rows"
             lines.append(f"The {info.loss} loss set {aside} aside.")
@@ -376,8 +378,8 @@ class FittedModel(Record, Reported):
         """The standard deviation of a residual over its sigma."""
         if self._info.absolute_sigma:
             return 1.0
-        pooled = self._allowance.pooled
-        return self.residual_sd if pooled is None else pooled
+        stated = self._allowance.residual_sd
+        return self.residual_sd if stated is None else stated
 
     @property
     def _stderr_allowance(self) -> Allowance:

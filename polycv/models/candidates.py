@@ -23,6 +23,7 @@ from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.loss import weighted_values
 from polycv.core.noise.weighting import MAX_NOISE_ROWS
+from polycv.core.scales import Scale
 from polycv.models.base import FittedModel
 from polycv.models.info import DataInfo, FitContext, Note
 
@@ -87,6 +88,10 @@ class Candidates(Scoring[ScoredT], Generic[Model, FitT, ScoredT]):
     ) -> tuple[FitT, Dataset, DataInfo]:
         """Restate a fit and its rows on its model's scale of x, if the folds had another."""
         return fit, data, info
+
+    def on_scales(self, x_scale: Scale, y_scale: Scale | None = None) -> Self:
+        """Return these candidates for rows on these scales. With no `y_scale`, that stays."""
+        return self
 
     def among(self, labels: Sequence[int]) -> Self:
         """Return only the candidates with these `labels`."""

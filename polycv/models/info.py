@@ -16,6 +16,7 @@ from polycv.core.scales import LINEAR, Scale
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import Points
 
+Monotone: TypeAlias = Literal["increasing", "decreasing"]
 NoteKind: TypeAlias = Literal[
     "highest-degree",
     "dominant-folds",
@@ -75,6 +76,7 @@ class DataInfo:
     loss: Loss = "squared"
     even: bool = False
     x_scale_unasked: bool = False
+    monotone: Monotone | None = None
 
     def on_unasked_scale(self, x_scale: Scale) -> "DataInfo":
         """Return this information for a fit whose default has put x on `x_scale`."""

@@ -149,7 +149,9 @@ def read_context(
     x, y = body["names"]
     noise = NoiseModel(**body["noise"]) if body.get("noise") else None
     sigma = body["weighted"], body["absolute_sigma"]
-    treatment = {key: body[key] for key in ("loss", "even", "x_scale_unasked") if key in body}
+    treatment = {
+        key: body[key] for key in ("loss", "even", "x_scale_unasked", "monotone") if key in body
+    }
     allowance, stated = body.get("allowance", {}), body.get("stderr_allowance")
     if omitted := allowance.get("omitted"):
         allowance["omitted"] = read_omitted and read_omitted(omitted)

@@ -100,10 +100,11 @@ def _findings(
                 ordered, sample.levels, own.fitted, own.widths, kind, own.labels, info, rows
             )
         if info.x_scale.is_linear and isinstance(kind, PolynomialCandidates):
-            for curve, scale in enumerate(best_scales(own, kind, info.axis, CLEARLY_BETTER)):
+            oriented = kind.on_scales(info.x_scale, info.y_scale)
+            for curve, scale in enumerate(best_scales(own, oriented, info.axis, CLEARLY_BETTER)):
                 if not scale.is_linear:
                     yield curve, _better_scale(scale)
-    yield from _turns(choice)
+    yield from _turns(choice, info)
 
 
 def _better_scale(scale: Scale) -> Note:
@@ -132,7 +133,7 @@ def _dominant_folds(choice: Choice, names: Sequence[str]) -> Found:
         yield curve, Note("dominant-folds", message)
 
 
-def _turns(choice: Choice) -> Found:
+def _turns(choice: Choice, info: DataInfo) -> Found:
     """Yield the curves that turn although their level means only rise or only fall."""
     levels = choice.sample.levels
     if levels.count < MIN_LEVELS or not levels.is_monotone.any():
@@ -142,10 +143,12 @@ def _turns(choice: Choice) -> Found:
     rising = choice.fitted(subdivide(x, TURN_STEPS)) * direction
     fall = (np.maximum.accumulate(rising, axis=1) - rising).max(axis=1)
     has_turn = levels.is_monotone & (fall > MIN_TURN * np.ptp(rising, axis=1))
+    is_reversed = info.x_scale.is_reversed != info.y_scale.is_reversed
     for curve in np.flatnonzero(has_turn).tolist():
+        way = "increasing" if (direction[curve, 0] > 0) != is_reversed else "decreasing"
         message = (
             "The curve turns, although y only rises or only falls, so some readings match more "
-            "than one x. Try another x_scale, or a formula with fit_curve."
+            f'than one x. Fit it with monotone="{way}", another x_scale, or find_curve.'
         )
         yield curve, Note("not-monotone", message)
 

@@ -79,7 +79,7 @@ def with_default_scale(
     for curves, scale in to_try:
         with suppress(InputError, NumericalError):  # float64 may merge x that differ little
             sample = _on_scale(_in_first_folds(plain.sample.only(curves)), scale)
-            for places, rival in choose(candidates, sample, plain.rule):
+            for places, rival in choose(candidates.on_scales(scale), sample, plain.rule):
                 wins = np.flatnonzero(replaces_plain(rival, plain.only(curves[places])))
                 if len(wins):
                     is_plain[curves[places[wins]]] = False
@@ -112,7 +112,7 @@ def best_scales(
         for curves, scale in _by_scale(sample, partial(_named_scale, name)):
             with suppress(InputError, NumericalError):
                 scaled = _on_scale(sample.only(curves), scale)
-                rival = Choice(scaled, candidates.score(scaled), "auto")
+                rival = Choice(scaled, candidates.on_scales(scale).score(scaled), "auto")
                 scales[place, curves] = scale
                 risks[place, curves] = _risk(rival)
                 widths[place, curves] = _width(rival)

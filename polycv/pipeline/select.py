@@ -97,6 +97,7 @@ def decide(points: Points, candidates: AnyCandidates, options: ChoiceOptions) ->
     ):
         return plain
     choice, scale = plain.choice, LINEAR
+    candidates = candidates.on_scales(LINEAR, plain.info.y_scale)
     if options.fit.x_scale == "auto":
         [scale] = best_scales(plain.choice, candidates, points.axis)
     if scale.is_linear and may_default_to_log(candidates, points.axis):
@@ -113,6 +114,7 @@ def _decide_on_scales(
     points: Points, candidates: AnyCandidates, options: ChoiceOptions
 ) -> Decision:
     data, info = prepare(points, options.fit)
+    candidates = candidates.on_scales(info.x_scale, info.y_scale)
     if not options.fit.is_iterative:
         return Decision(choose_one(candidates, data, points.rows, options), info)
     choice, treated = choose_reweighted(data, info, points.rows, candidates, options)

@@ -20,6 +20,7 @@ PARTS = [
     "search",
     "curves",
     "limits",
+    "monotone",
     "many_formulas",
 ]
 

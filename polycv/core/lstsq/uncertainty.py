@@ -52,8 +52,8 @@ class Allowance(Record):
     `inflation` multiplies the variance of the coefficients, whose degrees of freedom are `dof` if
     that is given. `shared` is the part of a measurement's variance that its replicates share.
     Under uneven noise, with this `spread`, the covariance root is multiplied by `sandwich`.
-    `is_serial` says that some of the `inflation` is for errors that neighbours share. A curve that
-    was fitted along with others has their `pooled` residual SD, in place of its own.
+    `is_serial` says that some of the `inflation` is for errors that neighbours share.
+    A `residual_sd` replaces the fit's own. It comes from a shared fit, or a monotone's free fit.
     """
 
     omitted: Callable[[Floats], Floats] | None = None
@@ -63,7 +63,7 @@ class Allowance(Record):
     spread: Spread | None = None
     sandwich: Floats | None = None
     is_serial: bool = False
-    pooled: float | None = None
+    residual_sd: float | None = None
 
     @property
     def findings(self) -> list[str]:

@@ -331,7 +331,9 @@ class CurveFit(Calibration):
 
     @property
     def _knows_noise(self) -> bool:
-        return bool(self.dof or self._info.absolute_sigma or self._allowance.pooled is not None)
+        return bool(
+            self.dof or self._info.absolute_sigma or self._allowance.residual_sd is not None
+        )
 
     @cached_property
     def _usual_limits(self) -> Floats | None:

@@ -40,7 +40,7 @@ class Joint:
 
     @np.errstate(all="ignore")
     def model(self, place: int, points: Points) -> CurveFit:
-        spec, pooled = self.problem.spec, self.allowance.pooled
+        spec, pooled = self.problem.spec, self.allowance.residual_sd
         _, info = prepare(points, self.fitter.options)
         data = self._rows[place][0].curve(self._rows[place][1])
         own, point = Problem(spec.formula, data, spec.ranges, Budget()), self.point[place]
@@ -65,7 +65,7 @@ class Joint:
         return FormulaCandidate(spec, points).model(0, fit, context)
 
     def stderr(self) -> Floats:
-        noise = self.allowance.pooled
+        noise = self.allowance.residual_sd
         if noise is None:
             noise = 1.0 if self.fitter.options.absolute_sigma else math.nan
         return np.where(self.is_lost, np.inf, self._errors * noise)

@@ -63,7 +63,9 @@ def fit_shared(fitter: BatchFitter, is_shared: Flags, separate: CurveFits) -> Cu
         variance = 1.0 if options.absolute_sigma else squares.sum() / dof if dof else math.nan
         sharing = _extra_squares(problem, squares, problem.squares(apart), rows, width)
     is_known = options.absolute_sigma and variance == 1
-    allowance = Allowance() if is_known or not dof else Allowance(dof=dof, pooled=variance**0.5)
+    allowance = (
+        Allowance() if is_known or not dof else Allowance(dof=dof, residual_sd=variance**0.5)
+    )
     joint = Joint(
         members, point, squares, *covariance_roots(problem, point), problem, allowance, fitter
     )

@@ -1,0 +1,1 @@
+"""Polynomials that only rise, or only fall, over the whole fitted range."""
