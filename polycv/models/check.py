@@ -13,7 +13,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.inverse import Misfit, scan_to_edge
 from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.dependence import lack_of_fit
-from polycv.core.noise.residuals import Residuals
+from polycv.core.noise.residuals import Residuals, fitted_part
 from polycv.core.record import Record
 from polycv.inputs.metadata import index_columns
 from polycv.inputs.queries import check_scale
@@ -138,7 +138,9 @@ def measure_lack_of_fit(
         # The standards' sigma is not on the fit's scale, so their own scatter relates the two.
         scatter = math.sqrt(within / (levels.rows - levels.count)) * levels.unit.item()
         columns *= fit.residual_norm / math.sqrt(fit.dof) * residuals.least_sigma / scatter
-    if not is_own:
+    if is_own:
+        columns = columns[:, fitted_part(fit)]
+    else:
         # New standards also differ from the curve by its own error, so their covariance is
         # I + C·Cᵀ. Then rᵀ(I + C·Cᵀ)⁻¹r is the least ‖r - C·b‖² + ‖b‖².
         width = columns.shape[1]

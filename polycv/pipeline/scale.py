@@ -40,7 +40,7 @@ DILUTION_EVENNESS = 2.0
 
 def may_default_to_log(candidates: PolynomialCandidates, axis: Axis) -> bool:
     """Whether the caller has left the polynomials open, and x is measured from its own zero."""
-    return candidates.degrees is None and not candidates.through_origin and _has_zero(axis)
+    return candidates.degrees is None and not candidates.through_origin and has_zero(axis)
 
 
 def logarithm_to_try(levels: Floats, low: float, high: float) -> Scale | None:
@@ -97,7 +97,7 @@ def best_scales(
     An unexpected scale must also beat plain x by a `margin`.
     """
     count = len(choice.picks)
-    if not (_has_zero(axis) and is_open_to_scales(choice)):
+    if not (has_zero(axis) and is_open_to_scales(choice)):
         return [LINEAR] * count
     sample = choice.sample
     names: list[ScaleName] = (
@@ -130,7 +130,7 @@ def best_scales(
     return list(scales[np.where(is_clear, best, 0), each])
 
 
-def _has_zero(axis: Axis) -> bool:
+def has_zero(axis: Axis) -> bool:
     return axis.start is None and not axis.origin
 
 

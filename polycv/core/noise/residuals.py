@@ -96,7 +96,7 @@ class Residuals:
         return type(self)(others, scatter, self.fitted[kept], self.least_sigma, had_pinned=True)
 
     def columns(self, fit: LeastSquares, some: slice) -> Floats:
-        """Return the weighted gradient at `some` levels. Over all of them it is orthonormal."""
+        """Return the weighted gradient at `some` levels. Over all of them it is orthogonal."""
         gradient = fit.linearise(self.levels.x[..., some])[1]
         return (fit.root.T / self.least_sigma) @ gradient * np.sqrt(self.levels.weights[some])
 
@@ -128,6 +128,11 @@ def screen_batch(
     levels = residuals.levels()
     y = y_scale.back(fitted(levels.x))
     return screen_noise(levels, _scatter_by_level(residuals, levels), y, widths)
+
+
+def fitted_part(fit: LeastSquares) -> slice:
+    """Return the columns of `root` that the data settles. A penalty settles any after them."""
+    return slice(fit.count - fit.dof)
 
 
 def is_pinned(fit: LeastSquares, x: Floats, residuals: Floats, fitted: Floats) -> Flags:
@@ -219,7 +224,7 @@ def _evidence(fit: LeastSquares, residuals: Residuals, y: Floats) -> Evidence | 
     assert residuals.scatter is not None
     levels = residuals.levels
     some = thinned(len(y), max(MAX_NOISE_ROWS, 4 * (fit.count - fit.dof)))
-    columns, misfit = residuals.columns(fit, some), residuals.misfit[some]
+    columns, misfit = residuals.columns(fit, some)[fitted_part(fit)], residuals.misfit[some]
     sizes, scatter = levels.sizes[some].astype(float), residuals.scatter[some]
     if sizes.sum() - len(columns) < 2 or not (all_finite(columns) and all_finite(y)):
         return None
@@ -232,13 +237,15 @@ def _evidence(fit: LeastSquares, residuals: Residuals, y: Floats) -> Evidence | 
 
 def _sandwich(fit: LeastSquares, residuals: Residuals, sigma: Floats) -> Floats:
     """Return `S`, where `S @ S.T` is `G diag(sigma²) G.T` for the orthonormal gradient `G`."""
-    bread, meat = np.zeros((2, fit.root.shape[1], fit.root.shape[1]))
+    sandwich, own = np.eye(fit.root.shape[1]), fitted_part(fit)
+    bread, meat = np.zeros((2, *sandwich[own, own].shape))
     for block in blocks(len(sigma)):
-        columns = residuals.columns(fit, block)
+        columns = residuals.columns(fit, block)[own]
         bread += columns @ columns.T
         meat += (columns * sigma[block] ** 2) @ columns.T
     # `bread` is the identity, unless the levels are a sample or leave out outliers.
-    return np.linalg.pinv(_square_root(bread)) @ _square_root(meat)
+    sandwich[own, own] = np.linalg.pinv(_square_root(bread)) @ _square_root(meat)
+    return sandwich
 
 
 def _square_root(matrix: Floats) -> Floats:
@@ -274,7 +281,7 @@ def evidence_of_rows(
     """Return what rows `measured` at `x` say of noise that goes with `y`, if they are enough."""
     fitted, gradient = fit.linearise(x)
     kept = ~is_pinned(fit, x, measured - fitted, fitted)
-    gradient = (fit.root.T @ gradient * np.sqrt(weights))[:, kept]
+    gradient = (fit.root.T @ gradient * np.sqrt(weights))[fitted_part(fit), kept]
     residuals = ((measured - fitted) * np.sqrt(weights))[kept]
     is_usable = residuals.any() and all_finite(y) and all_finite(gradient)
     if len(residuals) - len(gradient) < 2 or not is_usable:

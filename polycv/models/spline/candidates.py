@@ -9,11 +9,18 @@ from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.models.candidates import Candidates
-from polycv.models.info import FitContext
+from polycv.models.info import FitContext, Note
 from polycv.models.spline.fit import SplineFit, solve_spline
 from polycv.models.spline.model import Spline
-from polycv.models.spline.smoother import LINE, Pooled
-from polycv.models.spline.smoothness import likeliest_spline, trend_within
+from polycv.models.spline.pooled import LINE, Pooled
+from polycv.models.spline.smoothness import likeliest_spline
+from polycv.models.spline.trend import trend_within
+
+TREND_NOTE = Note(
+    "correlated-residuals",
+    "The points seem to have seasons or drift, so the spline is only their trend. If that pattern "
+    'is part of the curve, fit with weighting="even", which follows it.',
+)
 
 
 @attrs.frozen
@@ -32,6 +39,12 @@ class SplineCandidate(Candidates[Spline, SplineFit, Refitted[SplineFit]]):
         refit, data = self.fitter(0).fit, sample.dataset
         return score_by_refitting(refit(data), refit, data, sample.split, least_rows=LINE)
 
+    @np.errstate(all="ignore")
+    def deviance(self, data: Dataset) -> float:
+        """Return REML's deviance, in a form that compares between scales of x."""
+        closest = likeliest_spline(Pooled.of(data, self.absolute_sigma))
+        return closest.deviance - closest.smoother.line_volume
+
     def fitter(self, label: int) -> "SplineFitter":
         return SplineFitter(self.solver, self.absolute_sigma, self.even)
 
@@ -39,7 +52,13 @@ class SplineCandidate(Candidates[Spline, SplineFit, Refitted[SplineFit]]):
         return scored.fit
 
     def model(self, label: int, fit: SplineFit, context: FitContext) -> Spline:
-        return Spline(fit, context)
+        if not fit.is_trend:
+            return Spline(fit, context)
+
+        def notes() -> tuple[Note, ...]:
+            return TREND_NOTE, *(note for note in context.notes if note.kind != TREND_NOTE.kind)
+
+        return Spline(fit, attrs.evolve(context, notes=notes))
 
 
 @attrs.frozen

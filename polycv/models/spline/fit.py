@@ -12,8 +12,8 @@ from polycv.core.lstsq.solver import CheckedSolver, FactorStack
 from polycv.core.record import Record
 from polycv.errors import NumericalError
 from polycv.models.spline.basis import SplineBasis
-from polycv.models.spline.smoother import LINE
-from polycv.models.spline.smoothness import Smoothness
+from polycv.models.spline.pooled import LINE
+from polycv.models.spline.smoother import Smoothness
 
 
 @attrs.frozen(eq=False)

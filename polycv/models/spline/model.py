@@ -129,8 +129,6 @@ class Spline(ScaledCalibration):
             f"It has {len(fit.marks)} knots and {self.effective_dof:.1f} effective degrees of "
             "freedom, where a line has 2.",
         ]
-        if fit.is_trend:
-            lines.append("It is a trend, which leaves what looks like seasons or drift as noise.")
         return Report(f"Cubic spline fitted to {points}", (), [*lines, *self._summary()])
 
     def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
