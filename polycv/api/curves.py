@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, Literal, SupportsIndex, TypeAlias
 
 import attrs
 import numpy as np
@@ -29,13 +29,15 @@ from polycv.models.formula.plain_x import InPlainX
 from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.formula.spec import NamedRanges, Precision, Start, read_spec
 from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
-from polycv.models.polynomial.model import Polynomial
 from polycv.models.rivals import Rival, Rivals
+from polycv.models.spline.candidates import SplineCandidate
 from polycv.pipeline.options import ChoiceOptions, fit_options, formula_options
 from polycv.pipeline.select import fit_points, select_among
-from polycv.results.comparison import Comparison
+from polycv.results.comparison import Comparison, CurveModel
 
 ModelLike: TypeAlias = Callable[..., Any] | str
+# A model of `compare`, once read: a degree, a spline or a formula.
+Entry: TypeAlias = int | Literal["spline"] | CurveSpec
 
 UNCONVERGED = (
     "Change start, ranges or max_evaluations, or pass require_convergence=False for the best point "
@@ -196,7 +198,7 @@ def fit_curve(
 def compare(
     x: Values | Table | ArrayLike,
     y: Values | ArrayLike,
-    models: Mapping[str, object],  # as mypy infers for a dictionary of degrees and formulas
+    models: Mapping[str, object] | Sequence[object],  # as mypy infers for degrees and formulas
     *,
     folds: FoldsLike | None = None,
     rule: Rule = "auto",
@@ -209,7 +211,7 @@ def compare(
     missing: Missing = "raise",
     solver: SolverLike = DEFAULT_SOLVER,
 ) -> Comparison:
-    """Cross-validate named formulas and polynomial degrees on the same folds.
+    """Cross-validate formulas, polynomial degrees and a spline on the same folds.
 
     Parameters
     ----------
@@ -217,8 +219,9 @@ def compare(
         Numbers, dates or durations, as a list, an array or a column of a frame.
     y : array_like, shape (n,)
         The measured values.
-    models : mapping of str to int, str, callable or Curve
-        Each model by name: a polynomial's degree, or a formula as `fit_curve` takes it.
+    models : sequence or mapping of int, str, callable or Curve
+        Each is a polynomial's degree, "spline", or a formula as `fit_curve` takes it. A mapping
+        gives their names. In a list they are named "degree 2", by their text, or as functions.
     folds : int, FoldPlan, splitter or (train, test) pairs, optional
         By default, ten folds that keep replicates together and never hold out an end of x. They
         become stretches of x if neighbouring errors are correlated. A number means `KFold`.
@@ -229,7 +232,7 @@ def compare(
     absolute_sigma : bool, default False
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale of x for the polynomials. A formula states y in terms of x itself.
+        The scale of x for polynomials and a spline. A formula states y in terms of x itself.
     y_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
         The scale of y to fit on. The model still answers in your own units.
     weighting : {"1/x", "1/x^2", "1/y", "1/y^2", "even"}, optional
@@ -271,16 +274,20 @@ def compare(
     needs_one = (plan is not None and plan.serial) or len(formulas) < len(entries)
     if layout.columns > 1 and needs_one:
         raise InputError(
-            f"x has {layout.columns} columns, but polynomials, Blocked and Forward need just one"
+            f"x has {layout.columns} columns, but splines, polynomials, Blocked and Forward need "
+            "just one"
         )
     if len(formulas) == len(entries):
         options = attrs.evolve(options, x_scale="linear")
     polynomials = PolynomialCandidates(Powers(), None, solve)
     scale = Scale.for_values(options.named_x_scale, points.data.x)
-    rivals: list[Rival[Polynomial | CurveFit]] = []
+    rivals: list[Rival[CurveModel]] = []
     for name, entry in entries.items():
         if isinstance(entry, int):
             rivals.append(Rival(name, polynomials, entry))
+        elif isinstance(entry, str):
+            spline = SplineCandidate(solve, options.absolute_sigma, weighting == "even")
+            rivals.append(Rival(name, spline, 0))
         else:
             spec = on_scale(laid_out(entry, layout, points.data.x), points.data, y_scale)
             formula = FormulaCandidate(spec, points)
@@ -288,19 +295,48 @@ def compare(
     return select_among(points, Rivals(rivals), ChoiceOptions(options, plan, rule))
 
 
-def _read_models(models: object, x: object) -> dict[str, int | CurveSpec]:
-    if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
+def _read_models(models: object, x: object) -> dict[str, Entry]:
+    if isinstance(models, Mapping) and all(isinstance(name, str) for name in models):
+        entries = {name: _read_model(name, model, x) for name, model in models.items()}
+    elif isinstance(models, list | tuple | range):
+        entries = _read_listed(models, x)
+    else:
         raise InputTypeError(
-            f'models must map names to models, such as {{"line": 1}}, not {reprlib.repr(models)}'
+            'models must be a list such as [1, "4pl", "spline"], or map names to models, such as '
+            f'{{"line": 1}}, not {reprlib.repr(models)}'
         )
-    if not models:
+    if not entries:
         raise InputError("models is empty; name at least one Curve or degree")
-    return {name: _read_model(name, model, x) for name, model in models.items()}
+    return entries
 
 
-def _read_model(name: str, model: object, x: object) -> int | CurveSpec:
+def _read_listed(models: Sequence[object], x: object) -> dict[str, Entry]:
+    """Name each model after itself. A name that is taken gets a number, as in "power (2)"."""
+    entries: dict[str, Entry] = {}
+    for place, model in enumerate(models):
+        entry = _read_model(place, model, x)
+        own = name = f"degree {entry}" if isinstance(entry, int) else _name_of(model)
+        copy = 1
+        while name in entries:
+            copy += 1
+            name = f"{own} ({copy})"
+        entries[name] = entry
+    return entries
+
+
+def _name_of(model: object) -> str:
+    f = model.f if isinstance(model, Curve) else model
+    if isinstance(f, str):
+        return " ".join(f.split())
+    name = str(getattr(f, "__name__", ""))
+    return name if name.isidentifier() else "function"
+
+
+def _read_model(key: str | int, model: object, x: object) -> Entry:
+    if isinstance(model, str) and model == "spline":
+        return "spline"
     if isinstance(model, str) or callable(model):
         return read_spec(x, model, start=None, ranges=None, precision=None, limit=None)
     if isinstance(model, Curve):
         return model._spec(x)
-    return read_degree(model, name=f"models[{name!r}], unless it is a formula or a Curve,")
+    return read_degree(model, name=f"models[{key!r}], unless it is a formula or a Curve,")

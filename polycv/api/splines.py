@@ -32,8 +32,9 @@ def fit_spline(
     """Fit a cubic spline that is as smooth as the data suggests.
 
     The spline minimises ``sum(((y - f(x)) / sigma)**2) + penalty * integral(f''(x)**2)``, with x
-    and y on their scales. Restricted maximum likelihood (REML) picks the penalty. It is raised if
-    the spline would otherwise follow seasons or drift, unless `weighting` is "even".
+    and y on their scales. Restricted maximum likelihood (REML) picks the penalty. Unless
+    `weighting` is "even", it is raised if the spline would follow seasons or drift, and from 100
+    distinct x also if generalised cross-validation prefers that.
 
     Parameters
     ----------

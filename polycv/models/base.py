@@ -34,7 +34,7 @@ from polycv.models.view import IntervalKind, ModelView, ScaledFit
 
 @attrs.frozen(eq=False, repr=False)
 class FittedModel(Record, Reported):
-    """The base of `Polynomial`, `CurveFit` and `Surface`."""
+    """The base of `Polynomial`, `CurveFit`, `Spline` and `Surface`."""
 
     _fit: LeastSquares
     _context: FitContext
@@ -173,8 +173,8 @@ class FittedModel(Record, Reported):
         language : {"c", "python", "excel"}
             C and Python give a function, and Excel a formula.
         name : str or sequence of str, optional
-            The function's name, by default "polynomial", "curve" or "surface". For Excel, the
-            cell of each x, by default A1, B1 and so on.
+            The function's name, by default "polynomial", "curve", "spline" or "surface". For
+            Excel, the cell of each x, by default A1, B1 and so on.
         c_type : {"double", "float"}, default "double"
             With "float", the comment gives the worst rounding over the fitted range.
 

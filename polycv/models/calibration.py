@@ -44,7 +44,7 @@ Within: TypeAlias = Values
 
 @attrs.frozen(eq=False, repr=False)
 class Calibration(FittedModel):
-    """The base of `Polynomial` and `CurveFit`. The curve may be a derivative of the fitted one."""
+    """The base of `Polynomial`, `CurveFit` and `Spline`. The curve may be a derivative."""
 
     _derivatives: int = 0
 

@@ -16,7 +16,6 @@ from polycv.models.formula.model import CurveFit
 from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.info import DataInfo
 from polycv.models.polynomial.candidates import PolynomialCandidates
-from polycv.models.polynomial.model import Polynomial
 from polycv.models.rivals import Rivals
 from polycv.pipeline.counts import treat_counts
 from polycv.pipeline.describe import Pooler, describe_chosen, describe_given
@@ -25,7 +24,7 @@ from polycv.pipeline.pilot import choose_reweighted
 from polycv.pipeline.prepare import choose_one, prepare
 from polycv.pipeline.reweight import Treated, treat
 from polycv.pipeline.scale import best_scales, may_default_to_log, with_default_scale
-from polycv.results.comparison import Comparison
+from polycv.results.comparison import Comparison, CurveModel
 from polycv.results.selection import Selection
 
 
@@ -50,9 +49,7 @@ def select(
     return conclude(decide(points, candidates, options), candidates, points)
 
 
-def select_among(
-    points: Points, rivals: Rivals[Polynomial | CurveFit], options: ChoiceOptions
-) -> Comparison:
+def select_among(points: Points, rivals: Rivals[CurveModel], options: ChoiceOptions) -> Comparison:
     """Choose among unlike models as `select` does, and fit the losers too."""
     decision = decide(points, rivals, options)
     choice = decision.choice

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Self, TypeAlias
 
 import attrs
 import numpy as np
@@ -16,8 +16,11 @@ from polycv.models.formula.model import CurveFit
 from polycv.models.info import Note
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
+from polycv.models.spline.model import Spline
 from polycv.models.view import ModelView
 from polycv.results.reason import explain_choice
+
+CurveModel: TypeAlias = Polynomial | CurveFit | Spline
 
 # A search finds parameters to about eight digits, so closer scores than this may be the same model.
 SEARCH_NOISE = 1e-6
@@ -46,7 +49,7 @@ class Comparison(Record, Reported):
     reason: str
     names: tuple[str, ...]
     notes: tuple[Note, ...]
-    _models: tuple[tuple[str, Polynomial | CurveFit], ...]
+    _models: tuple[tuple[str, CurveModel], ...]
     _failures: tuple[tuple[str, str], ...]
     # A row for each of `FIGURES`, and a column for each model.
     _figures: Floats
@@ -59,7 +62,7 @@ class Comparison(Record, Reported):
         cls,
         choice: Choice[Joined],
         names: Sequence[str],
-        models: Mapping[int, Polynomial | CurveFit],
+        models: Mapping[int, CurveModel],
         points: Points,
     ) -> Self:
         """Put a choice in the caller's units and order. Its labels are positions in `names`."""
@@ -136,7 +139,7 @@ class Comparison(Record, Reported):
         return dict(zip(self.names, self._fold_scores, strict=True))
 
     @property
-    def models(self) -> dict[str, Polynomial | CurveFit]:
+    def models(self) -> dict[str, CurveModel]:
         """The models that did not fail, fitted to all the points. `best` allows for the choice."""
         return dict(self._models)
 

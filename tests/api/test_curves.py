@@ -269,7 +269,7 @@ def test_failed_models_cannot_win():
     ("models", "message"),
     [
         ({}, "empty"),
-        ([1, 2], "map names"),
+        ({1: 2}, "map names"),
         ({"f": 1.5}, "Curve"),
         ({"p": 30}, "every model failed"),
     ],

@@ -22,6 +22,7 @@ PARTS = [
     "limits",
     "monotone",
     "many_formulas",
+    "splines",
 ]
 
 if __name__ == "__main__":

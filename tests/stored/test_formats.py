@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from polycv import CurveFit, Polynomial, Surface
+from polycv import CurveFit, Polynomial, Spline, Surface
 
 
 def stored(name):
@@ -69,3 +69,9 @@ def test_a_shifted_logarithm_of_format_4():
     model = Polynomial.from_json(stored("format_4_logarithm"))
     assert model.table()["term"][1] == "log(x + 1)"
     assert model.interval(400) == pytest.approx((1.9234696, 1.988515))
+
+
+def test_a_spline_of_format_4():
+    model = Spline.from_json(stored("format_4_spline"))
+    assert model.effective_dof == pytest.approx(5.9045578)
+    assert model.interval(4.5) == pytest.approx((3.9538832, 4.8263817))

@@ -13,7 +13,7 @@ from polycv.models.info import FitContext, Note
 from polycv.models.spline.fit import SplineFit, solve_spline
 from polycv.models.spline.model import Spline
 from polycv.models.spline.pooled import LINE, Pooled
-from polycv.models.spline.smoothness import likeliest_spline
+from polycv.models.spline.smoothness import likeliest_spline, without_needless_bends
 from polycv.models.spline.trend import trend_within
 
 TREND_NOTE = Note(
@@ -28,7 +28,7 @@ class SplineCandidate(Candidates[Spline, SplineFit, Refitted[SplineFit]]):
     """The one candidate that is a spline.
 
     With `absolute_sigma`, its noise is at least sigma. `even` is the caller's word that errors are
-    independent.
+    independent, which gives plain REML.
     """
 
     solver: CheckedSolver
@@ -72,9 +72,10 @@ class SplineFitter:
     @np.errstate(all="ignore")
     def fit(self, data: Dataset) -> SplineFit:
         """Return the spline under the weights of `data`."""
-        closest = likeliest_spline(Pooled.of(data, self.absolute_sigma))
-        trend = None if self.even else trend_within(closest)
-        return solve_spline(trend or closest, self.solver)
+        spline = likeliest_spline(Pooled.of(data, self.absolute_sigma))
+        if not self.even:
+            spline = trend_within(spline) or without_needless_bends(spline)
+        return solve_spline(spline, self.solver)
 
     def values(self, data: Dataset) -> Floats:
         """Return its values at the rows."""

@@ -20,6 +20,9 @@ LINE = 2
 BLOCK_LEVELS = 2048
 # Correlation is sought among at most this many stretches. An odd number cuts alike from either end.
 MAX_STRETCHES = 999
+# An error that replicates share is one more parameter, which must gain this much deviance.
+# That is about a test at 5%.
+SHARED_ERROR_CHARGE = 4.0
 
 
 @attrs.frozen(eq=False)
@@ -98,3 +101,17 @@ class Pooled:
             variance = np.maximum(variance, squares / np.maximum(levels.count - width, 1))
         floored: Floats = np.maximum(variance, self.least_variance)
         return floored
+
+    def deviance(self, squares: Floats) -> Floats:
+        """Return the noise's part of REML's deviance, for these penalised `squares` of means."""
+        levels, within = self.levels, self.levels.within.item()
+        variance = self.variance(squares, LINE)
+        dof = levels.units - LINE
+        if levels.by_rows:
+            squares = squares + within
+        deviance: Floats = dof * np.log(variance) + squares / variance
+        if levels.has_replicates and not levels.by_rows:
+            # The simpler account is that the replicates show all the noise that there is.
+            own = max(within / (levels.rows - levels.count), self.least_variance)
+            deviance = np.minimum(deviance + SHARED_ERROR_CHARGE, dof * np.log(own) + squares / own)
+        return deviance

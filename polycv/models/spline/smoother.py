@@ -81,23 +81,22 @@ class Smoother:
         squares = self.unreached + self.shrinkage(penalties) ** 2 @ self.along[LINE:] ** 2
         return self.pooled.variance(squares, self.widths(penalties))
 
-    def residuals(self, penalties: Floats) -> Floats:
-        """Return each fit's weighted residuals in the pooled `series`, as (penalties, levels)."""
-        series = self.pooled.series
+    def values(self, penalties: Floats, x: Floats) -> Floats:
+        """Return each fit at `x`, about the centre of y, as (penalties, points)."""
         weights = np.tile(self.along, (len(penalties), 1))
         weights[:, LINE:] *= self.lengths / (penalties[:, None] + self.lengths**2)
-        fitted = self.basis.combine(self.modes @ weights.T, series.levels.x)
-        residuals: Floats = (series.y - fitted) * np.sqrt(series.levels.weights)
+        return self.basis.combine(self.modes @ weights.T, x)
+
+    def residuals(self, penalties: Floats) -> Floats:
+        """Return each fit's weighted residuals in the pooled `series`, as (penalties, levels)."""
+        y, levels = self.pooled.series.y, self.pooled.series.levels
+        residuals: Floats = (y - self.values(penalties, levels.x)) * np.sqrt(levels.weights)
         return residuals
 
     def deviances(self, penalties: Floats) -> Floats:
         """Return -2 times the restricted log-likelihood of each penalty, up to a constant."""
-        levels, removed = self.pooled.levels, self.shrinkage(penalties)
-        penalised = self.unreached + removed @ self.along[LINE:] ** 2
-        variance = self.pooled.variance(penalised, LINE)
-        if levels.by_rows:
-            penalised += levels.within.item()
-        of_noise = (levels.units - LINE) * np.log(variance) + penalised / variance
+        removed = self.shrinkage(penalties)
+        of_noise = self.pooled.deviance(self.unreached + removed @ self.along[LINE:] ** 2)
         deviances: Floats = of_noise - np.log(removed).sum(axis=1) + self.line_volume
         return deviances
 
@@ -134,11 +133,14 @@ class Smoothness:
     coarse: Smoother
     is_trend: bool = False
 
+    def __call__(self, x: Floats) -> Floats:
+        return self.smoother.values(np.array([self.penalty]), x).ravel()
+
     @cached_property
     def width(self) -> float:
         return self.smoother.widths(np.array([self.penalty])).item()
 
-    @property
+    @cached_property
     def variance(self) -> float:
         return self.smoother.variances(np.array([self.penalty])).item()
 

@@ -4,11 +4,10 @@ Plain REML takes errors to be independent, so it mistakes correlated ones for th
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Floats, subdivide
 from polycv.core.lstsq.factors import reduce
 from polycv.core.noise.dependence import Autoregression
 from polycv.models.spline.smoother import Smoother, Smoothness
@@ -24,8 +23,16 @@ MAX_PILOT_SHARE = 0.7
 MIN_SEASONS = 8
 # An autoregression of this order describes drift, and is too short to pick a wave out of noise.
 DRIFT_ORDER = 2
-# What a trend leaves is no noise if the closest fit divides its variance by this.
+# What a trend leaves is no season if the closest fit divides its variance by this.
 FAR_CLOSER = 500.0
+# It is no drift if that factor is this times the number of levels. A random walk gives about 0.2.
+FAR_CLOSER_PER_LEVEL = 0.5
+# What a trend leaves of the closest fit is looked at in this many steps between its knots.
+PROBES_PER_KNOT = 16
+# The busiest steps are this share of them all.
+BUSY_SHARE = 0.2
+# The pattern is local if they hold this share of its squared changes. Normal errors give 0.65.
+MAX_BUSY_CHANGE = 0.87
 
 
 def trend_within(closest: Smoothness) -> Smoothness | None:
@@ -34,32 +41,37 @@ def trend_within(closest: Smoothness) -> Smoothness | None:
     widths = PILOT_WIDTHS[MAX_PILOT_SHARE * closest.width > PILOT_WIDTHS]
     if pooled.levels.count < MIN_SERIAL_LEVELS or not len(widths):
         return None
-    whole = closest.coarse
-    most_variance = FAR_CLOSER * closest.variance
-    widths = widths[whole.variances(whole.penalties_for(widths)) < most_variance]
-    if not len(widths):
-        return None
     independent = closest if pooled.series is pooled else likeliest_spline(pooled.series)
-    smoother = independent.coarse
-    processes = _autoregressions(smoother.residuals(smoother.penalties_for(widths)))
-    options = [_under_autoregression(smoother, process) for process in processes if len(process)]
-    bic, width = min(options, default=(math.inf, math.inf))
-    if not (bic < independent.deviance and width < closest.width):
-        return None
-    # The fit itself stays ordinary least squares, whose intervals allow for the correlation.
-    trend = Smoothness(whole, whole.penalties_for(np.array([width])).item(), whole, is_trend=True)
-    return trend if trend.variance < most_variance else None
+    smoother, whole = independent.coarse, closest.coarse
+    best, least_bic = None, independent.deviance
+    for pilot_variance, residuals in zip(
+        whole.variances(whole.penalties_for(widths)),
+        smoother.residuals(smoother.penalties_for(widths)),
+        strict=True,
+    ):
+        is_season = np.abs(np.fft.rfft(residuals)).argmax() >= MIN_SEASONS
+        far_closer = FAR_CLOSER if is_season else FAR_CLOSER_PER_LEVEL * len(residuals)
+        most_variance = far_closer * closest.variance
+        if pilot_variance > most_variance:
+            continue
+        errors = Autoregression.of(residuals[None], None if is_season else DRIFT_ORDER)
+        if not (order := errors.order.item()):
+            continue
+        bic, width = _under_autoregression(smoother, errors.coefficients[0, :order])
+        if bic < least_bic and width < closest.width:
+            # The fit itself stays ordinary least squares, whose intervals allow for correlation.
+            penalty = whole.penalties_for(np.array([width])).item()
+            trend = Smoothness(whole, penalty, whole, is_trend=True)
+            if trend.variance < most_variance and not _is_local(closest, trend):
+                best, least_bic = trend, bic
+    return best
 
 
-def _autoregressions(residuals: Floats) -> Iterator[Floats]:
-    """Yield the coefficients for each row of `residuals`. Slow ones may be drift, but no season."""
-    cycles = np.abs(np.fft.rfft(residuals)).argmax(axis=1)
-    is_slow = cycles < MIN_SEASONS
-    for series, max_order in (residuals[is_slow], DRIFT_ORDER), (residuals[~is_slow], None):
-        if len(series):
-            errors = Autoregression.of(series, max_order)
-            for coefficients, order in zip(errors.coefficients, errors.order, strict=True):
-                yield coefficients[:order]
+def _is_local(closest: Smoothness, trend: Smoothness) -> bool:
+    """Whether the two differ only here and there, as at a peak or a step. Errors are everywhere."""
+    x = subdivide(trend.smoother.basis.knots, PROBES_PER_KNOT)
+    changes = np.sort(np.diff(closest(x) - trend(x)) ** 2)
+    return bool(changes[-int(BUSY_SHARE * len(changes)) :].sum() > MAX_BUSY_CHANGE * changes.sum())
 
 
 def _under_autoregression(smoother: Smoother, coefficients: Floats) -> tuple[float, float]:
