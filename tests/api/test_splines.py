@@ -178,6 +178,8 @@ def test_weights_and_losses():
 def test_an_absolute_sigma_is_not_fitted_away():
     x, y = noisy(noise=0)
     assert fit_spline(x, y, sigma=10, absolute_sigma=True).effective_dof < 2.1
+    precise = fit_spline([1, 2, 3, 4], [1, 3, 2, 5], sigma=0.01, absolute_sigma=True)
+    assert precise.interval(2) == pytest.approx((2.98, 3.02), abs=1e-3)
 
 
 def test_calculus_and_scipy():

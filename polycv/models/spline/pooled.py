@@ -29,7 +29,8 @@ SHARED_ERROR_CHARGE = 4.0
 class Pooled:
     """The `levels` of one curve, whose means are `y` about their `centre`, in the levels' unit.
 
-    A weight of 1 is a sigma of `least_sigma`, and its noise has at least `least_variance`.
+    A weight of 1 is a sigma of `least_sigma`, and its noise has at least `least_variance`. That is
+    the caller's own figure if `is_noise_known`.
     """
 
     levels: Levels
@@ -37,6 +38,7 @@ class Pooled:
     centre: float
     least_sigma: float
     least_variance: float
+    is_noise_known: bool
 
     @classmethod
     def of(cls, data: Dataset, is_sigma_absolute: bool) -> Self:
@@ -53,7 +55,7 @@ class Pooled:
         least_sd = ROUNDING * math.sqrt(levels.rows / levels.count)
         if is_sigma_absolute:
             least_sd = min(max(least_sd, least_sigma / unit), 1 / ROUNDING)
-        return cls(levels, y - centre, centre, least_sigma, least_sd**2)
+        return cls(levels, y - centre, centre, least_sigma, least_sd**2, is_sigma_absolute)
 
     @cached_property
     def series(self) -> "Pooled":
@@ -110,8 +112,8 @@ class Pooled:
         if levels.by_rows:
             squares = squares + within
         deviance: Floats = dof * np.log(variance) + squares / variance
-        if levels.has_replicates and not levels.by_rows:
-            # The simpler account is that the replicates show all the noise that there is.
-            own = max(within / (levels.rows - levels.count), self.least_variance)
-            deviance = np.minimum(deviance + SHARED_ERROR_CHARGE, dof * np.log(own) + squares / own)
-        return deviance
+        if levels.by_rows or not (levels.has_replicates or self.is_noise_known):
+            return deviance
+        # The simpler account is that the replicates, or sigma, show all the noise that there is.
+        own = max(within / max(levels.rows - levels.count, 1), self.least_variance)
+        return np.minimum(deviance + SHARED_ERROR_CHARGE, dof * np.log(own) + squares / own)

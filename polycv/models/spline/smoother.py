@@ -16,7 +16,7 @@ from polycv.models.spline.basis import SplineBasis
 from polycv.models.spline.pooled import LINE, Pooled
 
 # The values of log(λ / total weight) that REML tries: from a line, down to a penalty of rounding.
-LOG_PENALTIES = np.arange(12.0, -60.0, -0.5)
+LOG_PENALTIES = np.arange(36.0, -60.0, -0.5)
 # Each step to a rougher spline costs this much deviance, so that a tie goes to the smoother one.
 TIE_BREAK = 1e-6
 # An effective width may pass its limit by this, as even the stiffest spline bends a little.
@@ -107,9 +107,9 @@ class Smoother:
         return penalties
 
     def likeliest(self) -> float:
-        """Return REML's penalty, of those that leave a degree of freedom for the noise."""
+        """Return REML's penalty, of those that leave a degree of freedom for unknown noise."""
         penalties, most = self.penalties, max(self.pooled.levels.rows - 1, LINE)
-        if self.basis.width > most:
+        if self.basis.width > most and not self.pooled.is_noise_known:
             penalties = penalties[self.widths(penalties) <= most + WIDTH_SLACK]
         deviances = self.deviances(penalties) + TIE_BREAK * np.arange(len(penalties))
         best = int(deviances.argmin())

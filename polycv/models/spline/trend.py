@@ -21,8 +21,12 @@ PILOT_WIDTHS = np.array([2.0, 5.0, 11.0, 22.0])
 MAX_PILOT_SHARE = 0.7
 # A wave is a season if it repeats this often. One that repeats less is part of the curve.
 MIN_SEASONS = 8
-# An autoregression of this order describes drift, and is too short to pick a wave out of noise.
-DRIFT_ORDER = 2
+# A season has this share of a pattern's power at one frequency and the two beside it.
+MIN_SEASON_POWER = 0.55
+# It has at least this share in each half of the data, where a wave that dies away has less.
+MIN_HALF_POWER = 0.1
+# Drift is an autoregression of this order. A higher one could also pass for a smooth curve.
+DRIFT_ORDER = 1
 # What a trend leaves is no season if the closest fit divides its variance by this.
 FAR_CLOSER = 500.0
 # It is no drift if that factor is this times the number of levels. A random walk gives about 0.2.
@@ -43,13 +47,14 @@ def trend_within(closest: Smoothness) -> Smoothness | None:
         return None
     independent = closest if pooled.series is pooled else likeliest_spline(pooled.series)
     smoother, whole = independent.coarse, closest.coarse
+    [noise] = independent.smoother.residuals(np.array([independent.penalty]))
     best, least_bic = None, independent.deviance
     for pilot_variance, residuals in zip(
         whole.variances(whole.penalties_for(widths)),
         smoother.residuals(smoother.penalties_for(widths)),
         strict=True,
     ):
-        is_season = np.abs(np.fft.rfft(residuals)).argmax() >= MIN_SEASONS
+        is_season = _is_season(residuals - noise)
         far_closer = FAR_CLOSER if is_season else FAR_CLOSER_PER_LEVEL * len(residuals)
         most_variance = far_closer * closest.variance
         if pilot_variance > most_variance:
@@ -65,6 +70,18 @@ def trend_within(closest: Smoothness) -> Smoothness | None:
             if trend.variance < most_variance and not _is_local(closest, trend):
                 best, least_bic = trend, bic
     return best
+
+
+def _is_season(pattern: Floats) -> bool:
+    """Whether the `pattern` is mostly one wave, which repeats often and all through the data."""
+    power = np.abs(np.fft.rfft(pattern)) ** 2
+    cycles, half = int(power.argmax()), len(pattern) // 2
+    squares = pattern**2
+    return bool(
+        cycles >= MIN_SEASONS
+        and power[cycles - 1 : cycles + 2].sum() > MIN_SEASON_POWER * power.sum()
+        and min(squares[:half].sum(), squares[-half:].sum()) > MIN_HALF_POWER * squares.sum()
+    )
 
 
 def _is_local(closest: Smoothness, trend: Smoothness) -> bool:
