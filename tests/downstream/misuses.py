@@ -17,6 +17,6 @@ polycv.select_degree(xs, ys, folds=2.5)  # wrong
 polycv.KFold("5")  # wrong
 polycv.fit(xs, ys, 1).interval(0, "both")  # wrong
 polycv.fit(xs, ys, 1).to_source("rust")  # wrong
-polycv.compare(xs, ys, [1, 2])  # wrong
+polycv.compare(xs, ys, {1, 2})  # wrong
 polycv.nelder_mead(str, [1])  # wrong
 polycv.plot(polycv.fit_poly(xs, ys, 1))  # wrong

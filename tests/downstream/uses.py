@@ -54,6 +54,8 @@ assert_type(
 )
 mixed = {"line": 1, "text": "a*x", "function": decay, "curve": polycv.Curve(decay)}
 assert_type(polycv.compare(xs, ys, mixed), polycv.Comparison)
+assert_type(polycv.compare(xs, ys, ["4pl", 2, "spline"]), polycv.Comparison)
+assert_type(polycv.fit_spline(xs, ys).derivative()(1.0), float)
 coarse = polycv.grid_search(lambda p: p[0] ** 2, [(-1, 1)], 11)
 assert_type(polycv.nelder_mead(np.linalg.norm, coarse.point, bounds=[(-1, 1)]).value, float)
 polycv.plot(result).savefig("fit.png")

@@ -116,4 +116,5 @@ class Pooled:
             return deviance
         # The simpler account is that the replicates, or sigma, show all the noise that there is.
         own = max(within / max(levels.rows - levels.count, 1), self.least_variance)
-        return np.minimum(deviance + SHARED_ERROR_CHARGE, dof * np.log(own) + squares / own)
+        unshared: Floats = dof * np.log(own) + squares / own
+        return unshared.clip(max=deviance + SHARED_ERROR_CHARGE)
