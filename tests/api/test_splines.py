@@ -272,3 +272,13 @@ def test_compare_refits_a_spline_on_each_fold():
     misses = [fit_spline(np.delete(x, i), np.delete(y, i))(x[i]) - y[i] for i in range(12)]
     scores = compare(x, y, ["spline"], folds=LeaveOneOut()).fold_scores["spline"]
     assert_allclose(np.sort(scores), np.sort(np.square(misses)))
+
+
+def row_of_peaks(x):
+    return sum(np.exp(-16 * (x - centre) ** 2) for centre in (1, 2.8, 5, 6.3, 8.5))
+
+
+@pytest.mark.parametrize("shape", [row_of_peaks, lambda x: np.exp(-0.4 * x) * np.sin(6 * x)])
+def test_a_row_of_peaks_or_a_dying_wave_is_no_season(shape):
+    x, y = noisy(shape, 100, noise=0.03)
+    assert_allclose(fit_spline(x, y)(x), shape(x), atol=0.15)
