@@ -104,6 +104,7 @@ def fit_curve(
     ranges: NamedRanges | None = None,
     precision: Precision | None = None,
     sigma: Sigma | None = None,
+    sigma_x: Sigma | None = None,
     absolute_sigma: bool = False,
     x_scale: ScaleName = "linear",
     y_scale: ScaleName = "linear",
@@ -134,6 +135,9 @@ def fit_curve(
         How many values of each finite range a grid tries. By default, about 4,096 points in all.
     sigma : float or array_like, optional
         The standard uncertainty of each y, or one for all.
+    sigma_x : float or array_like, optional
+        The standard uncertainty of each x, or one for all. It is 0 for an exact x, and a duration
+        for dates. It needs `sigma`, and residuals are then distances in both x and y.
     absolute_sigma : bool, default False
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     x_scale : {"linear"}
@@ -181,8 +185,17 @@ def fit_curve(
             'log(x) into the formula, and pass plain doses to "4pl" and "5pl"'
         )
     options = formula_options(sigma, trials, absolute_sigma, y_scale, weighting, loss)
+    if sigma_x is not None:
+        options.refuse_with_sigma_x()
+        if max_evaluations is not None:
+            raise InputError(
+                "sigma_x cannot be used with max_evaluations, as moving each x to the curve takes "
+                "evaluations that are not counted; leave one of them out"
+            )
     if trials is None:
-        points, layout = read_curve_data(x, y, sigma, missing, [spec.formula], options.needs_zero)
+        points, layout = read_curve_data(
+            x, y, sigma, missing, [spec.formula], options.needs_zero, sigma_x=sigma_x
+        )
     else:
         points, layout = read_curve_data(
             x, y, trials, missing, [spec.formula], False, third="trials"

@@ -40,6 +40,7 @@ def select_degree(
     folds: FoldsLike | None = None,
     rule: Rule = "auto",
     sigma: Sigma | None = None,
+    sigma_x: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
     monotone: Monotone | None = None,
@@ -70,6 +71,9 @@ def select_degree(
         How the winner is picked. "auto" seeks the lowest error over the whole range of x.
     sigma : float or array_like, optional
         The standard uncertainty of each y, or one for all.
+    sigma_x : float or array_like, optional
+        The standard uncertainty of each x, or one for all. It is 0 for an exact x, and a duration
+        for dates. It needs `sigma`, and residuals are then distances in both x and y.
     absolute_sigma : bool, default False
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
@@ -102,6 +106,8 @@ def select_degree(
         If the data or an option is unusable, or x has too few distinct values for `degrees`.
     NumericalError
         If float64 cannot hold the fit.
+    ConvergenceError
+        If the distances under `sigma_x` have no minimum.
 
     Examples
     --------
@@ -110,7 +116,9 @@ def select_degree(
     """
     candidates = read_polynomials(degrees, through_origin, solver, monotone)
     options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
-    points = read_points(x, y, sigma, missing, options.needs_zero, blank_rows(folds))
+    if sigma_x is not None:
+        options.refuse_with_sigma_x(monotone)
+    points = read_points(x, y, sigma, missing, options.needs_zero, blank_rows(folds), sigma_x)
     plan = read_folds(folds, points.rows.count)
     return select(points, candidates, ChoiceOptions(options, plan, rule))
 
@@ -121,6 +129,7 @@ def fit(
     degree: SupportsIndex,
     *,
     sigma: Sigma | None = None,
+    sigma_x: Sigma | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
     monotone: Monotone | None = None,
@@ -145,6 +154,9 @@ def fit(
         The degree to fit, from 0 to 100.
     sigma : float or array_like, optional
         The standard uncertainty of each y, or one for all.
+    sigma_x : float or array_like, optional
+        The standard uncertainty of each x, or one for all. It is 0 for an exact x, and a duration
+        for dates. It needs `sigma`, and residuals are then distances in both x and y.
     absolute_sigma : bool, default False
         Whether `sigma` is in the units of y. Otherwise only its ratios count, as in SciPy.
     through_origin : bool, default False
@@ -176,6 +188,8 @@ def fit(
         If the data or an option is unusable, or x has no more distinct values than `degree`.
     NumericalError
         If float64 cannot hold the fit.
+    ConvergenceError
+        If the distances under `sigma_x` have no minimum.
 
     Examples
     --------
@@ -186,7 +200,9 @@ def fit(
     candidates = read_polynomials([number], through_origin, solver, monotone)
     options = fit_options(sigma, absolute_sigma, x_scale, y_scale, weighting, loss, through_origin)
     options.refuse_auto_scale()
-    points = read_points(x, y, sigma, missing, options.needs_zero)
+    if sigma_x is not None:
+        options.refuse_with_sigma_x(monotone)
+    points = read_points(x, y, sigma, missing, options.needs_zero, sigma_x=sigma_x)
     return fit_one(points, candidates, number, options)
 
 

@@ -64,12 +64,15 @@ class Dataset(Record):
     counts : ndarray, shape (curves,), or None
         Given only for a padded batch, in which `x` and `sigma` have a row for each curve. A curve
         has `counts` real points, and then repeats its last one with no weight.
+    sigma_x : ndarray, shape (n,), or None
+        The standard uncertainty of each x, which is 0 if that is exact. A batch has none.
     """
 
     x: Floats
     y: Floats = attrs.field(converter=_curves)
     sigma: Floats | None = None
     counts: Indexes | None = None
+    sigma_x: Floats | None = None
 
     def __len__(self) -> int:
         return int(self.y.shape[1])
@@ -145,7 +148,8 @@ class Dataset(Record):
         """Return the given rows as a dataset. A padded batch takes a row of them for each curve."""
         x, y, sigma = self.at(rows)
         sigma = None if sigma is None else read_only(sigma)
-        return type(self)(read_only(x), read_only(y), sigma, self.counts)
+        sigma_x = None if self.sigma_x is None else read_only(self.sigma_x[rows])
+        return type(self)(read_only(x), read_only(y), sigma, self.counts, sigma_x)
 
     def at(self, rows: Indexes | slice) -> tuple[Floats, Floats, Floats | None]:
         """Return x, y and sigma at `rows`, without the cost of a record."""

@@ -205,8 +205,12 @@ class Sampled:
     def span(self) -> tuple[float, float]:
         return self.marks.item(0), self.marks.item(-1)
 
-    @np.errstate(all="ignore")
     def slope(self, x: Floats) -> Floats:
+        return self.derivatives(x)[1]
+
+    @np.errstate(all="ignore")
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the values and the slopes, and a rough second derivative."""
         gaps = np.diff(self.marks)
         sizes = np.abs(x).clip(gaps.min(initial=1.0), gaps.sum() or 1.0)
         step = np.maximum(SLOPE_STEP * sizes, 4 * np.spacing(np.abs(x)))
@@ -214,7 +218,9 @@ class Sampled:
         before, after = (values - self(left)) / (x - left), (self(right) - values) / (right - x)
         # At the edge of the model's domain, one side must do.
         one_sided: Floats = np.where(np.isfinite(before), before, after)
-        return np.where(np.isfinite(before + after), (before + after) / 2, one_sided)
+        is_inside = np.isfinite(before + after)
+        slopes = np.where(is_inside, (before + after) / 2, one_sided)
+        return values, slopes, np.where(is_inside, (after - before) / step, 0.0)
 
     @np.errstate(all="ignore")
     def branches(self, low: float, high: float, readings: Floats) -> list[Branch]:

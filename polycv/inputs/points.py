@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from polycv.core.arrays import Flags, Floats, Indexes, read_only
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record
-from polycv.errors import InputError
+from polycv.errors import InputError, InputTypeError
 from polycv.inputs.arrays import MAX_ROWS, RawArray, one_column, read_array
 from polycv.inputs.axis import PLAIN_AXIS, Axis
 from polycv.inputs.dataframes import column_names
@@ -23,6 +23,10 @@ POSITIVE = get_args(ThirdColumn)
 
 # An error names this many of a frame's columns.
 MAX_NAMED_COLUMNS = 12
+NEEDS_SIGMA = (
+    "sigma_x needs sigma too, as the fit depends on how the errors of x and y compare; pass the "
+    "uncertainty of y as sigma, or sigma=1 and sigma_x=1 if the two are equal"
+)
 
 
 @attrs.frozen(eq=False)
@@ -67,10 +71,12 @@ def read_points(
     missing: Missing = "raise",
     through_origin: bool = False,
     blank: Flags | None = None,
+    sigma_x: object = None,
 ) -> Points:
     """Read the data of one fit. `blank` marks rows that lack something else, such as a group."""
     values, axis = read_x(x, "x", through_origin)
-    return assemble(values, read_column(y, "y"), axis, (x, y, sigma), missing, blank)
+    targets = read_column(y, "y")
+    return assemble(values, targets, axis, (x, y, sigma), missing, blank, sigma_x=sigma_x)
 
 
 def assemble(
@@ -82,6 +88,7 @@ def assemble(
     blank: Flags | None,
     first_row: int = 0,
     third: ThirdColumn = "sigma",
+    sigma_x: object = None,
 ) -> Points:
     """Line up `x` and `y`, which were read from the first two `originals`, with the sigma.
 
@@ -90,9 +97,15 @@ def assemble(
     count = x.shape[-1]
     given_x, given_y, sigma = originals
     columns = {"x": x, "y": y, **read_sigma(sigma, count, third)}
-    index = shared_index({"x": given_x, "y": given_y, third: sigma})
+    given = {"x": given_x, "y": given_y, third: sigma}
+    if sigma_x is not None:
+        if sigma is None:
+            raise InputError(NEEDS_SIGMA)
+        columns["sigma_x"] = _read_sigma_x(sigma_x, x, axis)
+        given["sigma_x"] = sigma_x
+    index = shared_index(given)
     columns, kept = complete_rows(columns, missing, blank, first_row)
-    data = Dataset(columns["x"], columns["y"], columns.get(third))
+    data = Dataset(columns["x"], columns["y"], columns.get(third), None, columns.get("sigma_x"))
     return Points(data, axis, RowMap(count, kept, index), names_of(given_x, given_y))
 
 
@@ -151,6 +164,23 @@ def read_sigma(sigma: object, count: int, name: ThirdColumn = "sigma") -> dict[s
     return {name: one_column(raw).floats() if raw.values.ndim else np.full(count, raw.floats())}
 
 
+def _read_sigma_x(sigma_x: object, x: Floats, axis: Axis) -> Floats:
+    """Return the uncertainty of each `x`, in the unit of its `axis`. One value serves all rows."""
+    if x.ndim > 1:
+        raise InputError(f"sigma_x needs a single x, but x has {len(x)} columns; leave it out")
+    raw = read_array(sigma_x, "sigma_x")
+    kind = "durations" if axis.unit else "numbers"
+    if raw.kind != kind:
+        example = ', such as numpy.timedelta64(2, "h")' if axis.unit else ""
+        raise InputTypeError(
+            f"sigma_x holds {raw.kind}, but x holds {axis.kind}; pass {kind}{example}"
+        )
+    lengths = Axis(raw.kind, 0, axis.unit)
+    if raw.values.ndim:
+        return lengths.encode(one_column(raw))
+    return np.full(len(x), lengths.encode(raw.reshaped(1)))
+
+
 def names_of(x: object, y: object) -> tuple[str, str]:
     return name_of(x) or "x", name_of(y) or "y"
 
@@ -184,6 +214,7 @@ def complete_rows(
         if (bad := kept & ~_usable(name, column).reshape(-1, count).all(axis=0)).any():
             row = int(bad.argmax())
             needed = "positive and finite" if name in POSITIVE else "finite"
+            needed += " and not negative" if name == "sigma_x" else ""
             raise InputError(
                 f"{name} at row {first_row + row} is {column[..., row]}, but must be {needed}; "
                 "correct or remove that row"
@@ -214,4 +245,6 @@ def unequal(first: str, count: int, other: str, length: int) -> InputError:
 
 
 def _usable(name: str, column: Floats) -> Flags:
+    if name == "sigma_x":
+        return np.isfinite(column) & (column >= 0)
     return np.isfinite(column) & (column > 0) if name in POSITIVE else np.isfinite(column)

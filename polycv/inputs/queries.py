@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, all_finite
+from polycv.core.dataset import Dataset
 from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError
 from polycv.inputs.arrays import read_array
@@ -110,3 +111,17 @@ def check_scale(scale: Scale, values: Floats, name: str, rows: RowMap | None = N
         f"{finding}, which the scale {scale.name!r} cannot take; these values allow "
         f"{name}_scale={' or '.join(able)}"
     )
+
+
+@np.errstate(all="ignore")
+def carry_sigma_x(data: Dataset, scale: Scale, rows: RowMap) -> Floats | None:
+    """Return any uncertainty of x on a `scale`, to first order. An exact x stays exact."""
+    if data.sigma_x is None:
+        return None
+    carried = np.where(data.sigma_x > 0, scale.carry(data.sigma_x, data.x), 0.0)
+    if (lost := np.flatnonzero(~np.isfinite(carried))).size:
+        raise InputError(
+            f"the scale {scale.name!r} cannot carry the sigma_x of x at row "
+            f"{rows.numbers(lost)[0]}; make that sigma_x 0, or use another x_scale"
+        )
+    return carried

@@ -350,6 +350,8 @@ class FittedModel(Record, Reported):
         lines = [f"{quality}, {self._describe_noise()}" if self.dof else quality]
         if info.monotone:
             lines.append(f"The curve is held {info.monotone} over the fitted range.")
+        if info.errors_in_x:
+            lines.append("Residuals are distances in both x and y, over sigma_x and sigma.")
         if info.loss != "squared":
             aside = name_rows(self.outliers) if len(self.outliers) else "no rows"
             lines.append(f"The {info.loss} loss set {aside} aside.")

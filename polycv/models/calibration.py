@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arithmetic import Assignment
 from polycv.core.arrays import BLOCK, Floats, blocks, read_only, subdivide
+from polycv.core.distance.descent import SmoothFit
 from polycv.core.inverse import STATUSES, Invertible
 from polycv.core.quadrature import Rule, dies_away, find_rule
 from polycv.core.record import Lazy
@@ -36,6 +37,7 @@ from polycv.inputs.queries import (
 from polycv.models.base import FittedModel
 from polycv.models.check import Check, Limits, find_limits, measure_lack_of_fit
 from polycv.models.derived import Derived
+from polycv.models.info import FitContext
 from polycv.models.inverse import Inverse, InverseMethod, Outside, Readback, Uncertainty
 from polycv.models.view import IntervalKind, ModelView
 
@@ -46,6 +48,8 @@ Within: TypeAlias = Values
 class Calibration(FittedModel):
     """The base of `Polynomial`, `CurveFit` and `Spline`. The curve may be a derivative."""
 
+    _fit: SmoothFit
+    _context: FitContext
     _derivatives: int = 0
 
     @overload
@@ -255,7 +259,12 @@ class Calibration(FittedModel):
 
     @np.errstate(all="ignore")
     def check(
-        self, x: Values | ArrayLike, y: Values | ArrayLike, *, sigma: Sigma | None = None
+        self,
+        x: Values | ArrayLike,
+        y: Values | ArrayLike,
+        *,
+        sigma: Sigma | None = None,
+        sigma_x: Sigma | None = None,
     ) -> Check:
         """Compare the model with standards, which may be its own or new ones.
 
@@ -267,6 +276,9 @@ class Calibration(FittedModel):
             The measured values.
         sigma : float or array_like, optional
             The standard uncertainty of each y, or one for all.
+        sigma_x : float or array_like, optional
+            The standard uncertainty of each x, or one for all. It needs `sigma`, and lack of fit
+            is then tested on the distances in both x and y.
 
         Returns
         -------
@@ -287,7 +299,7 @@ class Calibration(FittedModel):
         readback = self._own_readback
         axis, x_scale = readback.info.axis, readback.info.x_scale
         values, readings = read_x(x, "x", axis=axis)[0], read_column(y, "y")
-        points = assemble(values, readings, axis, (x, y, sigma), "drop", None)
+        points = assemble(values, readings, axis, (x, y, sigma), "drop", None, sigma_x=sigma_x)
         check_scale(x_scale, values, "x")
         u, status = readback.solve(readings, "flag")
         return Check(
@@ -296,7 +308,7 @@ class Calibration(FittedModel):
             readings - self._scaled(values),
             axis.answer(x_scale.back(u)),
             np.array(STATUSES)[status],
-            measure_lack_of_fit(points.data, self._fit, self._context),
+            measure_lack_of_fit(points, self._fit, self._context),
             points.rows.index,
         )
 

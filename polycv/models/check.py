@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Floats, all_finite, dot
 from polycv.core.dataset import Dataset
+from polycv.core.distance.descent import SmoothFit
+from polycv.core.distance.nearest import Projector
 from polycv.core.inverse import Misfit, scan_to_edge
-from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.noise.dependence import lack_of_fit
 from polycv.core.noise.residuals import Residuals, fitted_part
 from polycv.core.record import Record
 from polycv.inputs.metadata import index_columns
-from polycv.inputs.queries import check_scale
+from polycv.inputs.points import Points
+from polycv.inputs.queries import carry_sigma_x, check_scale
 from polycv.models.info import DataInfo, FitContext
 from polycv.models.inverse import Readback
 from polycv.models.report import Columns, Report, Reported, show_columns
@@ -117,9 +119,7 @@ class Limits:
     quantification: float
 
 
-def measure_lack_of_fit(
-    points: Dataset, fit: LeastSquares, context: FitContext
-) -> LackOfFit | None:
+def measure_lack_of_fit(points: Points, fit: SmoothFit, context: FitContext) -> LackOfFit | None:
     """Test `fit` on standards in the caller's units, which may be its own or new ones."""
     data, info = _on_scales(points, fit, context.info), context.info
     sigma = 1.0 if data.sigma is None else data.sigma
@@ -134,7 +134,7 @@ def measure_lack_of_fit(
     columns = context.allowance.widen(residuals.columns(fit, slice(None)).T)
     if levels.count == levels.rows or dof < 1 or not all_finite(np.append(columns, misfit)):
         return None
-    if info.weighted != (points.sigma is not None) and fit.dof and within:
+    if info.weighted != (points.data.sigma is not None) and fit.dof and within:
         # The standards' sigma is not on the fit's scale, so their own scatter relates the two.
         scatter = math.sqrt(within / (levels.rows - levels.count)) * levels.unit.item()
         columns *= fit.residual_norm / math.sqrt(fit.dof) * residuals.least_sigma / scatter
@@ -150,15 +150,18 @@ def measure_lack_of_fit(
     return LackOfFit(f.item(), p.item())
 
 
-def _on_scales(data: Dataset, fit: LeastSquares, info: DataInfo) -> Dataset:
-    """Return standards as the fit would see them."""
+def _on_scales(points: Points, fit: SmoothFit, info: DataInfo) -> Dataset:
+    """Return standards as the fit would see them. With `sigma_x`, residuals are distances."""
+    data = points.data
     check_scale(info.y_scale, data.y, "y")
     u, sigma = info.x_scale.forward(data.x), data.sigma
     if sigma is not None:
         sigma = info.y_scale.carry(sigma, data.y[0])
     elif info.noise and (own := info.noise.sigma(data.x, info.y_scale.back(fit(u)))).all():
         sigma = own
-    return Dataset(u, info.y_scale.forward(data.y), sigma)
+    sigma_x = carry_sigma_x(data, info.x_scale, points.rows)
+    scaled = Dataset(u, info.y_scale.forward(data.y), sigma, sigma_x=sigma_x)
+    return scaled if sigma_x is None else Projector(scaled).feet(fit).at_own_x(fit)
 
 
 def find_limits(

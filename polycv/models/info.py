@@ -62,7 +62,8 @@ class DataInfo:
 
     The rest is how the data was treated. A `noise` model stands in for a sigma of the caller's,
     and `even` is the caller's word that the noise is even and independent. `x_scale_unasked`
-    marks a logarithm that the default chose, and that the caller may not expect.
+    marks a logarithm that the default chose, and that the caller may not expect. With
+    `errors_in_x`, the residuals are distances in both x and y.
     """
 
     axis: Axis
@@ -77,6 +78,7 @@ class DataInfo:
     even: bool = False
     x_scale_unasked: bool = False
     monotone: Monotone | None = None
+    errors_in_x: bool = False
 
     def on_unasked_scale(self, x_scale: Scale) -> "DataInfo":
         """Return this information for a fit whose default has put x on `x_scale`."""

@@ -10,8 +10,8 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
+from polycv.core.distance.descent import SmoothFit
 from polycv.core.inverse import Invertible, Sampled
-from polycv.core.lstsq.uncertainty import LeastSquares
 from polycv.core.scales import LINEAR, Scale
 from polycv.errors import InputError
 from polycv.models.calibration import Calibration
@@ -27,7 +27,7 @@ class SmoothBasis(Protocol):
     def slopes(self, x: Floats, /) -> Floats: ...
 
 
-class LinearFit(LeastSquares, Invertible, Protocol):
+class LinearFit(SmoothFit, Invertible, Protocol):
     """A sum of the functions of a `basis`. Its `marks` run over its data."""
 
     @property

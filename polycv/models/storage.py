@@ -149,9 +149,8 @@ def read_context(
     x, y = body["names"]
     noise = NoiseModel(**body["noise"]) if body.get("noise") else None
     sigma = body["weighted"], body["absolute_sigma"]
-    treatment = {
-        key: body[key] for key in ("loss", "even", "x_scale_unasked", "monotone") if key in body
-    }
+    optional = "loss", "even", "x_scale_unasked", "monotone", "errors_in_x"
+    treatment = {key: body[key] for key in optional if key in body}
     allowance, stated = body.get("allowance", {}), body.get("stderr_allowance")
     if omitted := allowance.get("omitted"):
         allowance["omitted"] = read_omitted and read_omitted(omitted)

@@ -67,6 +67,21 @@ class FitOptions:
         if self.x_scale == "auto":
             raise InputError(f'x_scale="auto" cannot be used here, because {reason}; name a scale')
 
+    def refuse_with_sigma_x(self, monotone: str | None = None) -> None:
+        """Refuse the options that cannot weigh errors in x against those in y."""
+        others = {
+            "counts": self.family is not None,
+            f"weighting={self.weighting!r}": self.weighting not in (None, "even"),
+            f"loss={self.loss!r}": self.loss != "squared",
+            "monotone": monotone is not None,
+        }
+        for option, is_given in others.items():
+            if is_given:
+                raise InputError(
+                    f"sigma_x cannot be used with {option}, as it needs plain least squares with "
+                    "a given sigma of y; leave one of them out"
+                )
+
     def refuse_own_weights(self, reason: str) -> None:
         """Refuse the options under which each fit has weights of its own."""
         if self.weighting == "auto" or self.loss != "squared":

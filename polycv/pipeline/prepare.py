@@ -17,7 +17,7 @@ from polycv.core.scales import Scale
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.plans import FoldPlan, check_enough
 from polycv.inputs.points import Points, RowMap
-from polycv.inputs.queries import check_scale
+from polycv.inputs.queries import carry_sigma_x, check_scale
 from polycv.models.info import DataInfo
 from polycv.pipeline.options import ChoiceOptions, FitOptions
 
@@ -30,6 +30,8 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     weighting = options.weighting
     x_scale = options.chosen_x_scale or Scale.for_values(options.named_x_scale, data.x)
     y_scale = Scale.for_values(options.y_scale, data.y)
+    if data.sigma_x is not None and not data.sigma_x.any():
+        data = attrs.evolve(data, sigma_x=None)
     noise = None if weighting in (None, "auto", "even") else NoiseModel(weighting)
     info = DataInfo(
         axis=points.axis,
@@ -43,6 +45,7 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
         loss=options.loss,
         even=weighting == "even",
         x_scale_unasked=options.x_scale is None and not x_scale.is_linear,
+        errors_in_x=data.sigma_x is not None,
     )
     if options.family is not None:
         return data, attrs.evolve(info, weighted=False, noise=NoiseModel(options.family))
@@ -61,7 +64,8 @@ def prepare(points: Points, options: FitOptions) -> tuple[Dataset, DataInfo]:
     x, y = read_only(x_scale.forward(data.x)), read_only(y_scale.forward(data.y))
     if not (all_finite(x) and all_finite(y)):
         raise NumericalError("a reciprocal is too large for float64; rescale x or y")
-    return Dataset(x, y, None if sigma is None else read_only(sigma)), info
+    sigma = None if sigma is None else read_only(sigma)
+    return Dataset(x, y, sigma, sigma_x=carry_sigma_x(data, x_scale, rows)), info
 
 
 def prepare_batch(shared: Points, batch: Dataset, options: FitOptions) -> tuple[Dataset, DataInfo]:

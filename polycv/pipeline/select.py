@@ -19,6 +19,8 @@ from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.rivals import Rivals
 from polycv.pipeline.counts import treat_counts
 from polycv.pipeline.describe import Pooler, describe_chosen, describe_given
+from polycv.pipeline.distance.choose import choose_by_distance
+from polycv.pipeline.distance.fit import treat_distances
 from polycv.pipeline.options import ChoiceOptions, FitOptions
 from polycv.pipeline.pilot import choose_reweighted
 from polycv.pipeline.prepare import choose_one, prepare
@@ -33,20 +35,23 @@ class Decision:
     """One curve's `choice`, and how its data was prepared.
 
     `treated` is the winner's fit, if that has weights of its own. Partitioned rows are not in
-    memory, so their residuals come from a `pool`.
+    memory, so their residuals come from a `pool`. If other candidates stood in for the caller's,
+    the choice was `scored_by` those.
     """
 
     choice: Choice
     info: DataInfo
     treated: Treated | None = None
     pool: Pooler = None
+    scored_by: AnyCandidates | None = None
 
 
 def select(
     points: Points, candidates: Candidates[Model, Any, Any], options: ChoiceOptions
 ) -> Selection[Model]:
     """Choose among `candidates` for one curve, and fit the winner."""
-    return conclude(decide(points, candidates, options), candidates, points)
+    decision = decide(points, candidates, options)
+    return conclude(decision, decision.scored_by or candidates, points)
 
 
 def select_among(points: Points, rivals: Rivals[CurveModel], options: ChoiceOptions) -> Comparison:
@@ -71,6 +76,8 @@ def fit_one(
     data, info = prepare(points, options)
     if options.family is not None and isinstance(candidates, FormulaCandidate):
         treated = treat_counts(fit_likelihood(candidates.spec, data), data, info)
+    elif data.sigma_x is not None:
+        treated = treat_distances(candidates, label, data, info)
     else:
         treated = treat(candidates.fitter(label), data, info, options)
     return given_model(treated, candidates, label, points.rows)
@@ -88,6 +95,8 @@ def fit_points(points: Points, spec: CurveSpec, options: FitOptions) -> CurveFit
 
 def decide(points: Points, candidates: AnyCandidates, options: ChoiceOptions) -> Decision:
     """Choose a candidate, and the scale of x if that is open."""
+    if (sigma_x := points.data.sigma_x) is not None and sigma_x.any():
+        return _decide_by_distance(points, candidates, options)
     plain = _decide_on_scales(points, candidates, options)
     if options.fit.x_scale not in (None, "auto") or not isinstance(
         candidates, PolynomialCandidates
@@ -105,6 +114,21 @@ def decide(points: Points, candidates: AnyCandidates, options: ChoiceOptions) ->
         return Decision(choice, plain.info.on_unasked_scale(scale))
     scaled = attrs.evolve(options, fit=attrs.evolve(options.fit, chosen_x_scale=scale))
     return _decide_on_scales(points, candidates, scaled)
+
+
+def _decide_by_distance(
+    points: Points, candidates: AnyCandidates, options: ChoiceOptions
+) -> Decision:
+    """Let a choice that takes x as exact settle the scale, and then choose the degree again."""
+    assert isinstance(candidates, PolynomialCandidates)
+    exact_x = attrs.evolve(points, data=attrs.evolve(points.data, sigma_x=None))
+    pilot = decide(exact_x, candidates, options)
+    scaled = attrs.evolve(options, fit=attrs.evolve(options.fit, chosen_x_scale=pilot.info.x_scale))
+    data, info = prepare(points, scaled.fit)
+    own, choice, treated = choose_by_distance(
+        data, info, points.rows, candidates, pilot.choice, scaled
+    )
+    return Decision(choice, info, treated, scored_by=own)
 
 
 def _decide_on_scales(

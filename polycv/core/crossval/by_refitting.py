@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Generic, TypeAlias, TypeVar
+from typing import Generic, Self, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
@@ -30,6 +30,15 @@ class Refitted(Generic[FitT]):
     scores: Scores
     fit: FitT
     data: Dataset
+
+    @classmethod
+    def of(cls, fit: FitT, data: Dataset, errors: Sequence[float]) -> Self:
+        """Score `fit` by each fold's mean squared error, in the residual unit of `data`."""
+        by_fold = np.array([[errors]])
+        floor = np.full((1, 1), EXACT_RESIDUAL**2)
+        widths = (fit.count - fit.dof,)
+        unit = data.extent.residual_unit
+        return cls(Scores((0,), widths, by_fold.mean(axis=2), floor, by_fold, unit), fit, data)
 
     @np.errstate(all="ignore")
     def in_sample(self, levels: Levels) -> InSample:
@@ -80,9 +89,9 @@ def score_in_batches(
             raise NumericalError(
                 f"on fold {fold}, it predicts NaN or infinity for a held-out point"
             )
-        errors.append(np.mean(np.square((values - y) / (1.0 if sigma is None else sigma) / unit)))
-    by_fold, floor = np.array([[errors]]), np.full((1, 1), EXACT_RESIDUAL**2)
-    return Refitted(Scores((0,), (width,), by_fold.mean(axis=2), floor, by_fold, unit), whole, data)
+        residuals = (values - y) / (1.0 if sigma is None else sigma) / unit
+        errors.append(float(np.mean(np.square(residuals))))
+    return Refitted.of(whole, data, errors)
 
 
 def _refitted(

@@ -31,6 +31,7 @@ def read_curve_data(
     needs_zero: bool,
     blank: Flags | None = None,
     third: ThirdColumn = "sigma",
+    sigma_x: object = None,
 ) -> tuple[Points, XLayout]:
     """Read the data of some formulas, and note how the caller laid out x."""
     targets = read_column(y, "y")
@@ -38,7 +39,10 @@ def read_curve_data(
     if layout.axis and isinstance(x, list | tuple):
         shared_index({**{f"x[{i}]": column for i, column in enumerate(x)}, "y": y, third: sigma})
     originals = None if layout.axis else x, y, sigma
-    return assemble(values, targets, scale, originals, missing, blank, third=third), layout
+    points = assemble(
+        values, targets, scale, originals, missing, blank, third=third, sigma_x=sigma_x
+    )
+    return points, layout
 
 
 def read_formula_x(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from polycv.core.arrays import Flags, Floats, read_only
 from polycv.core.dataset import Dataset
+from polycv.core.distance.nearest import Feet
 from polycv.core.inverse import Sampled
 from polycv.core.record import Record
 from polycv.models.formula.formula import Formula
@@ -48,6 +49,7 @@ class Estimate(Record, Sampled):
     that the data cannot determine. `steps` suit differences in them. `residual_norm` and
     `total_norm` are those of y over sigma, about the fit and about its mean. `marks` are quantiles
     of x, or of its first column. A stored fit has neither its `findings` nor its `data`.
+    Where x has errors too, `data` holds the rows as they are seen from their `feet` on the curve.
     """
 
     formula: Formula
@@ -62,6 +64,7 @@ class Estimate(Record, Sampled):
     marks: Floats
     findings: Findings | None = attrs.field(default=None, eq=False)
     data: Dataset | None = attrs.field(default=None, eq=False)
+    feet: Feet | None = attrs.field(default=None, eq=False)
 
     @property
     def dof(self) -> int:

@@ -63,6 +63,22 @@ class NewtonForm(Record):
     def slope(self, x: Floats) -> Floats:
         return self.coefficients @ self.basis.slopes(x)
 
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the values and the first two derivatives, by the product rule on each bracket."""
+        last, steps = self.brackets
+        values, slopes, half_bends = np.full(len(x), last), np.zeros(len(x)), np.zeros(len(x))
+        for node, scale, coefficient in steps:
+            step = x - node
+            for higher, lower in (half_bends, slopes), (slopes, values):
+                higher *= step
+                higher += lower
+            values *= step
+            if scale != 1:
+                for each in values, slopes, half_bends:
+                    each *= scale
+            values += coefficient
+        return values, slopes, 2 * half_bends
+
     @cached_property
     def brackets(self) -> tuple[float, list[tuple[float, float, float]]]:
         """The innermost coefficient, and each bracket's node, scale and coefficient.

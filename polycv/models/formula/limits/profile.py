@@ -14,6 +14,7 @@ import numpy as np
 
 from polycv.core.arrays import Floats
 from polycv.core.dataset import Dataset
+from polycv.core.distance.nearest import Feet, Projector
 from polycv.core.noise.counts import Counts
 from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.formula import Formula
@@ -49,7 +50,8 @@ class Profiled(NamedTuple):
 class Profiles:
     """The profiles of some quantities of a `fit` to `data`, walked side by side.
 
-    With `counts`, the squares are those of the deviance residuals.
+    With `counts`, the squares are those of the deviance residuals. Where x has errors too,
+    they are those of the distances, and the points find their feet again on every curve.
     """
 
     def __init__(
@@ -59,6 +61,7 @@ class Profiles:
         if counts is not None:
             data = attrs.evolve(data, sigma=None)
         self.problem = Problem(fit.formula, data, fit.ranges, Budget())
+        self.projector = None if fit.feet is None else Projector(fit.feet.data)
         self.least_sse = self._sse(fit.point)
         self.separable, self.batch = separate(self._pulled(), fit.point[self.problem.is_free])
 
@@ -131,7 +134,12 @@ class Profiles:
         values = np.empty(np.broadcast(rows, *point).shape)
         by_row = values[:, None] if rows.ndim == 1 else values
         fitted = by_row[..., :count, :]
-        if rows.ndim == 1:
+        if self.projector is not None:
+            parameters = np.broadcast_arrays(*point, fitted[..., :1, :])[:-1]
+            for *first, _, last in np.ndindex(parameters[0].shape):
+                one = np.array([each[*first, 0, last] for each in parameters])
+                fitted[*first, :, last] = self._values_by_distance(one)
+        elif rows.ndim == 1:
             fitted[:, 0] = formula(x, np.array(point))
         else:
             fitted[...] = formula.broadcast(x[..., None], list(point))
@@ -141,9 +149,23 @@ class Profiles:
             by_row[..., row : row + 1, :] = each.quantity(point)
         return values
 
+    def _feet(self, point: Floats) -> Feet:
+        assert self.projector is not None
+        assert self.fit.feet is not None
+        return self.projector.feet(attrs.evolve(self.fit, point=point), self.fit.feet.x)
+
+    def _values_by_distance(self, point: Floats) -> Floats:
+        """Return values whose residuals over sigma are the distances to the curve of `point`."""
+        data = self.problem.data
+        assert data.sigma is not None
+        values: Floats = data.y[0] - self._feet(point).distances * data.sigma
+        return values
+
     def _sse(self, point: Floats) -> float:
         """Return the squares of the real rows, in the problem's units, or else infinity."""
         problem = self.problem
+        if self.projector is not None:
+            return self._feet(point).squares(problem.unit)
         if self.counts is None:
             return problem.sse(point[problem.is_free])
         deviance = self.counts.deviances(problem.formula(problem.data.x, point)).sum()

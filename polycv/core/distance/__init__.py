@@ -1,0 +1,1 @@
+"""Errors in both x and y: the weighted distance from points to a curve, and its minimum."""

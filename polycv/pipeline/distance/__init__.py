@@ -1,0 +1,1 @@
+"""Fitting and choosing where x has errors too."""
