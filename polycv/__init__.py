@@ -1,6 +1,7 @@
 """Choose a polynomial's degree by cross-validation, exactly and fast."""
 
 from polycv import testing
+from polycv.api.approximate import approximate
 from polycv.api.curves import Curve, ModelLike, compare, fit_curve
 from polycv.api.exact import compare_solvers, cv_degree, fit_poly, make_wave, poly_mse
 from polycv.api.many import fit_each, fit_groups
@@ -134,6 +135,7 @@ __all__ = [
     "Within",
     "XScale",
     "__version__",
+    "approximate",
     "available_solvers",
     "compare",
     "compare_solvers",

@@ -59,8 +59,6 @@ class Program:
 def c_source(program: Program, name: str, about: str, c_type: str) -> str:
     """Return a C function."""
     check_identifier(name, "C")
-    if c_type == "float":
-        about += f" Apart from that, float rounding adds at most {_float_error(program):.2g}."
     arguments, lines = [], []
     for variable, axis in program.inputs.items():
         argument, conversion = _c_argument(variable, axis.shift, c_type)
@@ -90,7 +88,8 @@ def _c_argument(variable: str, shift: int, c_type: str) -> tuple[str, list[str]]
 
 
 @np.errstate(all="ignore")
-def _float_error(program: Program) -> float:
+def float_error(program: Program) -> float:
+    """Return the largest change that float arithmetic makes at the probes."""
     single, double = program.run(np.float32), program.run(np.float64)
     error = np.abs(single - double).max(where=np.isfinite(double), initial=0.0)
     if not math.isfinite(error):

@@ -19,13 +19,22 @@ from polycv.core.record import Record
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError, NumericalError
 from polycv.export.dialects import first_row_cells
-from polycv.export.source import CType, Language, Program, c_source, excel_formula, python_source
+from polycv.export.source import (
+    CType,
+    Language,
+    Program,
+    c_source,
+    excel_formula,
+    float_error,
+    python_source,
+)
 from polycv.inputs.arrays import Sigma
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.points import assemble, read_column
 from polycv.inputs.queries import Shape, read_positive, shaped
 from polycv.models import storage
+from polycv.models.bound import NO_STATISTICS
 from polycv.models.info import DataInfo, FitContext, Note
 from polycv.models.report import Columns, Reported, name_rows
 from polycv.models.storage import Body
@@ -61,11 +70,13 @@ class FittedModel(Record, Reported):
     @property
     def sse(self) -> float:
         """The sum of squared residuals, each over its sigma. With sigma, this is chi-squared."""
+        self._check_statistical()
         return self._fit.residual_norm * self._fit.residual_norm
 
     @property
     def residual_sd(self) -> float:
         """The square root of `sse / dof`. Under a robust loss, it is the robust scale."""
+        self._check_statistical()
         if not self.dof:
             raise InputError(
                 "the fit has no residual degrees of freedom, so the noise is unknown; add points, "
@@ -76,6 +87,7 @@ class FittedModel(Record, Reported):
     @property
     def r_squared(self) -> float:
         """The share of y's variation that is explained: about its mean, or 0 through the origin."""
+        self._check_statistical()
         total = _checked_norm(self._fit.total_norm)
         return max(1 - (self._fit.residual_norm / total) ** 2, 0.0) if total else 1.0
 
@@ -128,7 +140,8 @@ class FittedModel(Record, Reported):
         Returns
         -------
         dict of ndarray
-            The columns "term", "value", "standard_error", "lower" and "upper".
+            The columns "term", "value", "standard_error", "lower" and "upper". An approximation
+            has only the first two.
 
         Raises
         ------
@@ -142,6 +155,8 @@ class FittedModel(Record, Reported):
         [-0.35, 1.79]
         """
         terms, values, errors = self._estimates()
+        if self._context.bound is not None:
+            return {"term": np.array(terms), "value": values.copy()}
         half = self._quantile(level, self._stderr_allowance) * errors
         return {
             "term": np.array(terms),
@@ -181,12 +196,14 @@ class FittedModel(Record, Reported):
         Returns
         -------
         str
-            The source code.
+            The source code. In C and Python, an approximation's comment states its error.
 
         Raises
         ------
         InputError
             If the language cannot take `name` or so long a formula, or the model is a function.
+        NumericalError
+            If rounding could take an approximation beyond its stated error.
 
         Examples
         --------
@@ -197,12 +214,11 @@ class FittedModel(Record, Reported):
         check_choice(language, "language", get_args(Language))
         check_choice(c_type, "c_type", get_args(CType) if language == "c" else ["double"])
         program, usual_name, about = self._program()
+        about = " ".join([about, *self._accuracy(program, language, c_type)])
         if language == "excel":
             cells = first_row_cells(len(program.inputs)) if name is None else name
             return excel_formula(program, cells)
         function: Any = usual_name if name is None else name
-        if self.dof:
-            about += f" The fit has a {self._describe_noise()}."
         if language == "python":
             return python_source(program, function, about)
         return c_source(program, function, about, c_type)
@@ -283,6 +299,21 @@ class FittedModel(Record, Reported):
         """Return the model's arithmetic, the usual name of its function, and a comment on it."""
         raise NotImplementedError
 
+    def _accuracy(self, program: Program, language: Language, c_type: CType) -> list[str]:
+        """Return the sentences with which source code says how accurate it is."""
+        sentences = []
+        if language != "excel" and self.dof and self._context.bound is None:
+            sentences.append(f"The fit has a {self._describe_noise()}.")
+        if c_type == "float":
+            rounding = float_error(program)
+            sentences.append(f"Apart from that, float rounding adds at most {rounding:.2g}.")
+        return sentences
+
+    def _check_statistical(self) -> None:
+        """Refuse what needs a model of the noise, if this is an approximation."""
+        if self._context.bound is not None:
+            raise InputError(NO_STATISTICS)
+
     def _stored(self) -> Body:
         """Return the values that JSON holds, from which `_restored` rebuilds the model."""
         raise NotImplementedError
@@ -327,6 +358,7 @@ class FittedModel(Record, Reported):
 
     def _new_sigma(self, sigma: object, shape: Shape, y: Callable[[], Floats]) -> Floats:
         """Return the sigma of new measurements of `y`, on its scale, before any `weighting`."""
+        self._check_statistical()
         if self._info.weighted and sigma is None:
             raise InputError(
                 "the fit is weighted, so the noise of a new measurement is unknown; "
@@ -378,6 +410,7 @@ class FittedModel(Record, Reported):
     @property
     def _noise(self) -> float:
         """The standard deviation of a residual over its sigma."""
+        self._check_statistical()
         if self._info.absolute_sigma:
             return 1.0
         stated = self._allowance.residual_sd

@@ -36,7 +36,7 @@ from polycv.inputs.queries import (
 )
 from polycv.models.base import FittedModel
 from polycv.models.check import Check, Limits, find_limits, measure_lack_of_fit
-from polycv.models.derived import Derived
+from polycv.models.derived import Derived, ValueOnly
 from polycv.models.info import FitContext
 from polycv.models.inverse import Inverse, InverseMethod, Outside, Readback, Uncertainty
 from polycv.models.view import IntervalKind, ModelView
@@ -236,9 +236,12 @@ class Calibration(FittedModel):
         check_choice(outside, "outside", get_args(Outside))
         y, shape = read_readings(readings, outside == "flag")
         index = shared_index({"readings": readings, "replicates": replicates, "sigma": sigma})
-        new = self._reading_sigma(y, shape, sigma, replicates)
+        # An approximation has no noise. Options that describe some are refused on the usual path.
+        is_exact = self._context.bound is not None and _names_no_noise(sigma, replicates)
+        new = None if is_exact else self._reading_sigma(y, shape, sigma, replicates)
         readback = self._own_readback if within is None else self._readback(within)
-        noise, factor = self._noise, self._quantile(level)
+        noise = 0.0 if is_exact else self._noise
+        factor = self._quantile(level)
         u, status = readback.solve(y, outside)
         scale, axis = readback.info.x_scale, self._info.axis
 
@@ -255,7 +258,8 @@ class Calibration(FittedModel):
 
         x = shaped(read_only(axis.answer(scale.back(u))), shape)
         index = index if len(shape) == 1 else None
-        return Inverse(x, Lazy(uncertainty), status.reshape(shape), read_only(y.copy()), index)
+        spread = Lazy[Uncertainty[Any] | None](None if is_exact else uncertainty)
+        return Inverse(x, spread, status.reshape(shape), read_only(y.copy()), index)
 
     @np.errstate(all="ignore")
     def check(
@@ -373,7 +377,8 @@ class Calibration(FittedModel):
         Returns
         -------
         Derived
-            The area, with its standard error and limits. A formula has profile limits.
+            The area, with its standard error and limits. A formula has profile limits, and an
+            approximation only the `value`.
 
         Raises
         ------
@@ -405,12 +410,16 @@ class Calibration(FittedModel):
                 "to a range where it is finite. To reach infinity a curve must die away, so it "
                 "can have no constant term"
             )
+        if start > end:
+            rule = Rule(rule.nodes, -rule.weights)
+        if self._context.bound is not None:
+            return ValueOnly(float(rule.weights @ self._scaled(rule.nodes)))
         if not dies_away(self._stderr_of, first, last, marks):
             raise InputError(
                 f"the integral {span} diverges as soon as a parameter moves, as when a constant "
                 "term has stopped at 0; leave that term out, or hold it with a range of (0, 0)"
             )
-        return self._area(rule if start <= end else Rule(rule.nodes, -rule.weights), level)
+        return self._area(rule, level)
 
     def _rule(self, low: float, high: float, marks: Floats) -> Rule | None:
         return find_rule(self._scaled, low, high, marks)
@@ -521,3 +530,8 @@ class Calibration(FittedModel):
             raise InputError("replicates counts measurements, so it must be a whole number")
         shared = self._allowance.shared
         return self._new_sigma(sigma, shape, lambda: y) * np.sqrt(shared + (1 - shared) / counts)
+
+
+def _names_no_noise(sigma: object, replicates: object) -> bool:
+    """Whether the options of `invert` leave the noise of the readings unmentioned."""
+    return sigma is None and isinstance(replicates, float | int) and replicates in (1, math.inf)

@@ -121,6 +121,8 @@ class Limits:
 
 def measure_lack_of_fit(points: Points, fit: SmoothFit, context: FitContext) -> LackOfFit | None:
     """Test `fit` on standards in the caller's units, which may be its own or new ones."""
+    if context.bound is not None:
+        return None
     data, info = _on_scales(points, fit, context.info), context.info
     sigma = 1.0 if data.sigma is None else data.sigma
     norm = np.hypot.reduce((data.y[0] - fit(data.x)) / sigma)

@@ -15,6 +15,7 @@ from polycv.core.record import Lazy, Record, lazy
 from polycv.core.scales import LINEAR, Scale
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import Points
+from polycv.models.bound import ErrorBound
 
 Monotone: TypeAlias = Literal["increasing", "decreasing"]
 NoteKind: TypeAlias = Literal[
@@ -108,6 +109,7 @@ class FitContext(Record):
     `outliers` are the caller's row numbers. `points` are absent for stored and partitioned data.
     So are `counts`, which a fit by Poisson's or the binomial likelihood has.
     Only a stored model can have a `stderr_allowance`, which keeps the standard errors that it had.
+    An approximation has a `bound` on its error, and no statistics.
     """
 
     info: DataInfo
@@ -117,6 +119,7 @@ class FitContext(Record):
     points: Points | None = attrs.field(default=None, eq=False)
     stderr_allowance: Allowance | None = None
     counts: Counts | None = attrs.field(default=None, eq=False)
+    bound: ErrorBound | None = None
 
     @property
     def allowance(self) -> Allowance:

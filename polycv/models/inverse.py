@@ -23,6 +23,7 @@ from polycv.core.inverse import (
 from polycv.core.record import Lazy, Record
 from polycv.errors import InputError
 from polycv.inputs.metadata import index_columns
+from polycv.models.bound import NO_STATISTICS
 from polycv.models.info import FitContext
 from polycv.models.report import Columns, Report, Reported, show_columns
 from polycv.models.view import ScaledFit
@@ -59,7 +60,7 @@ class Inverse(Record, Reported, Generic[Value]):
     """
 
     x: Value
-    _uncertainty: Lazy[Uncertainty[Value]] = attrs.field(repr=lambda lazy: repr(lazy()))
+    _uncertainty: Lazy[Uncertainty[Value] | None] = attrs.field(repr=lambda lazy: repr(lazy()))
     _status: Indexes
     _readings: Floats
     _index: Any = attrs.field(default=None, eq=False, repr=False)
@@ -67,17 +68,17 @@ class Inverse(Record, Reported, Generic[Value]):
     @property
     def stderr(self) -> Value:
         """The standard error of each x."""
-        return self._uncertainty().stderr
+        return self._known_uncertainty().stderr
 
     @property
     def lower(self) -> Value:
         """The lower end of each x's interval."""
-        return self._uncertainty().lower
+        return self._known_uncertainty().lower
 
     @property
     def upper(self) -> Value:
         """The upper end of each x's interval."""
-        return self._uncertainty().upper
+        return self._known_uncertainty().upper
 
     @property
     def status(self) -> Any:
@@ -91,13 +92,20 @@ class Inverse(Record, Reported, Generic[Value]):
         Returns
         -------
         dict of ndarray
-            Any pandas index, then "reading", "x", "stderr", "lower", "upper" and "status".
+            Any pandas index, then "reading", "x", "stderr", "lower", "upper" and "status". An
+            approximation has no uncertainties.
         """
-        values: list[Any] = [self._readings, self.x, self.stderr, self.lower, self.upper]
-        names = "reading", "x", "stderr", "lower", "upper"
-        columns = {name: np.ravel(value).copy() for name, value in zip(names, values, strict=True)}
+        values: dict[str, Any] = {"reading": self._readings, "x": self.x}
+        if self._uncertainty() is not None:
+            values |= {"stderr": self.stderr, "lower": self.lower, "upper": self.upper}
+        columns = {name: np.ravel(value).copy() for name, value in values.items()}
         columns["status"] = np.ravel(self.status)
         return index_columns(self._index, columns) | columns
+
+    def _known_uncertainty(self) -> Uncertainty[Value]:
+        if (uncertainty := self._uncertainty()) is None:
+            raise InputError(NO_STATISTICS)
+        return uncertainty
 
     def _report(self) -> Report:
         return Report("Readings, read back to x", show_columns(self.table()))

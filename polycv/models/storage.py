@@ -16,6 +16,7 @@ from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError, InputTypeError, PolycvError
 from polycv.inputs.axis import Axis
 from polycv.inputs.options import check_choice
+from polycv.models.bound import ErrorBound
 from polycv.models.info import DataInfo, FitContext, Note
 
 FORMAT = 4
@@ -136,6 +137,7 @@ def write_context(context: FitContext, omitted: Body | None = None) -> Body:
         "stderr_allowance": context.stderr_allowance and attrs.asdict(context.stderr_allowance),
         "notes": list(map(attrs.asdict, context.notes)),
         "outliers": context.outliers,
+        **({"bound": context.bound.stored()} if context.bound else {}),
     }
 
 
@@ -163,4 +165,5 @@ def read_context(
         tuple(Note(**note) for note in body.get("notes", [])),
         np.array(body.get("outliers", []), np.intp),
         stderr_allowance=stated and Allowance(**stated),
+        bound=ErrorBound.restored(body["bound"]) if "bound" in body else None,
     )

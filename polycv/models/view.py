@@ -10,6 +10,7 @@ from polycv.core.arrays import NO_ROWS, Floats, Indexes
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import Linearised, prediction_stderr
 from polycv.inputs.points import Points
+from polycv.models.bound import ErrorBound
 from polycv.models.info import DataInfo, FitContext, Note
 
 IntervalKind: TypeAlias = Literal["confidence", "prediction"]
@@ -66,6 +67,7 @@ class ModelView:
     data: Dataset | None = None
     fitted: Floats | None = None
     outliers: Indexes = NO_ROWS
+    bound: ErrorBound | None = attrs.field(default=None, kw_only=True)
 
     def with_points(self, points: Points | None, outliers: Indexes | None) -> "ModelView":
         """Return the view with `points`, of which the caller's rows `outliers` were set aside."""

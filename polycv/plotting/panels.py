@@ -13,6 +13,7 @@ from polycv.core.arrays import Floats, Indexes, thinned
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.axis import PLAIN_AXIS
 from polycv.models.base import FittedModel
+from polycv.models.bound import ErrorBound, show_at_least
 from polycv.models.surface.model import SurfaceView
 from polycv.models.view import IntervalKind, ModelView
 from polycv.plotting.axes import (
@@ -57,6 +58,8 @@ def panels_of(result: object) -> Panels:
     match result:
         case ModelView(data=None):
             return {"fit": partial(_fit, result)}
+        case ModelView(bound=ErrorBound()):
+            return {"fit": partial(_fit, result), "residuals": partial(_stated_error, result)}
         case ModelView():
             return {"fit": partial(_fit, result), "residuals": partial(_residuals, result)}
         case FittedModel():
@@ -153,6 +156,24 @@ def _residuals(view: ModelView, axes: Axes) -> None:
     axes.axhline(0, color=CURVE, lw=1)
     axes.set_ylabel("residual" if data.sigma is None else "residual / sigma")
     axes.set_title("Residuals", size="medium")
+
+
+def _stated_error(view: ModelView, axes: Axes) -> None:
+    """Draw an approximation's error between the lines of the error that it states."""
+    data, fitted, bound = view.data, view.fitted, view.bound
+    assert data is not None
+    assert fitted is not None
+    assert bound is not None
+    order = np.argsort(data.x)
+    show = set_up(axes, view.info.axis, view.info.names[0], data.x)
+    errors = bound.errors(fitted, data.y[0])[order]
+    axes.plot(
+        show(data.x[order]), errors, "-" if bound.everywhere else ".-", color=CURVE, lw=1, ms=4
+    )
+    for side in (-1, 1):
+        axes.axhline(side * bound.error, color=CHOSEN, ls="--", lw=1)
+    axes.set_ylabel(f"{bound.name} of the polynomial")
+    axes.set_title(f"Largest {bound.name} {show_at_least(bound.error)}", size="medium")
 
 
 def _against_fitted(view: ModelView, axes: Axes) -> None:

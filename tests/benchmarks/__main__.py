@@ -21,6 +21,7 @@ PARTS = [
     "curves",
     "limits",
     "monotone",
+    "approximation",
     "many_formulas",
     "splines",
 ]

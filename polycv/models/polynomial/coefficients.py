@@ -124,21 +124,25 @@ def _cancellation_ratio(fit: Fit, origin: float, sizes: list[float], share: floa
     return float(np.fmin(terms / allowed, np.inf).max())
 
 
-def raw_coefficients(fit: Fit, shift: int) -> list[float]:
-    """Return the coefficients in the caller's x, lowest power first."""
+def raw_coefficients(fit: Fit, shift: int, share: float = 1.0) -> list[float]:
+    """Return the coefficients in the caller's x, lowest power first.
+
+    Here and below, a `share` of the variation tightens the usual limit on missing the fit.
+    """
+    share = min(share, MAX_COEFFICIENT_MISS)
     coefficients, sizes = _round_powers(fit, shift)
     sizes[0] = 0.0  # the constant's rounding only moves the curve's level
     miss = EPSILON / 2 * sum(sizes)
     # The first test is a quick bound on the second, which allows more far from the bulk of x.
-    may_miss = miss > fit.tolerance(MAX_COEFFICIENT_MISS)
-    if may_miss and EPSILON / 2 * _cancellation_ratio(fit, shift, sizes, MAX_COEFFICIENT_MISS) > 1:
+    may_miss = miss > fit.tolerance(share)
+    if may_miss and EPSILON / 2 * _cancellation_ratio(fit, shift, sizes, share) > 1:
         finding = f"these coefficients of powers of x can miss the fit by {miss:.1g}"
         warn_of_cancelling(finding, "predict with the model from polycv.fit", stacklevel=3)
     return coefficients
 
 
 @np.errstate(all="ignore")
-def numpy_polynomial(fit: Fit, shift: int) -> np.polynomial.Polynomial:
+def numpy_polynomial(fit: Fit, shift: int, share: float = 1.0) -> np.polynomial.Polynomial:
     """Return the fit in centred, scaled powers, after checking them over the fitted range."""
     # A width that is a power of two, about a round centre, makes NumPy's change of variable exact.
     width = max(fit.high - fit.low, abs(fit.high + shift) * MIN_RANGE)
@@ -151,8 +155,9 @@ def numpy_polynomial(fit: Fit, shift: int) -> np.polynomial.Polynomial:
     x = subdivide(fit.marks, CHECK_STEPS) + float(shift)
     values = fit(x - float(shift))
     miss = np.abs(converted(x) - values)
-    allowed = MAX_NUMPY_MISS * np.abs(values - fit.coefficients[0])
-    if not (fine := miss <= allowed + fit.tolerance(MAX_NUMPY_MISS)).all():
+    share = min(share, MAX_NUMPY_MISS)
+    allowed = share * np.abs(values - fit.coefficients[0])
+    if not (fine := miss <= allowed + fit.tolerance(share)).all():
         raise NumericalError(
             f"NumPy's form would miss this fit by {np.fmin(miss[~fine], np.inf).max():.1g}, "
             "because powers cancel on these x values; call the model itself, or use to_source"
@@ -160,17 +165,20 @@ def numpy_polynomial(fit: Fit, shift: int) -> np.polynomial.Polynomial:
     return converted
 
 
-def equation(fit: Fit, x: str, shift: int, times: str) -> str:
+def equation(fit: Fit, x: str, shift: int, times: str, share: float = 1.0) -> str:
     """Write `fit` in powers of `x`, or of `x` less a round centre, or else in nested form."""
     span = fit.high - fit.low
     # The centre is rounded to within a quarter of the span.
     places = -math.floor(math.log10(span / 4 or 1))
     middle = fit.low / 2 + fit.high / 2
     centre = round(shift + round(middle), places) if shift else round(middle, places)
-    for origin, most_digits in ((0, MAX_PLAIN_DIGITS), (centre, MAX_CENTRED_DIGITS)):
+    share = min(share, MAX_PRINTED_MISS)
+    # The digits that a tighter share adds are needed about any centre.
+    plain_digits = min(MAX_PLAIN_DIGITS + math.log10(MAX_PRINTED_MISS / share), MAX_CENTRED_DIGITS)
+    for origin, most_digits in ((0, plain_digits), (centre, MAX_CENTRED_DIGITS)):
         with suppress(NumericalError):
             powers, sizes = _round_powers(fit, shift - origin)
-            ratio = _cancellation_ratio(fit, shift - origin, sizes, MAX_PRINTED_MISS)
+            ratio = _cancellation_ratio(fit, shift - origin, sizes, share)
             # Rounding to d digits changes a term by up to 5·10⁻ᵈ of itself.
             needed = math.log10(5 * ratio + 1) if fit.variation else 0.0
             if needed <= most_digits:

@@ -13,10 +13,12 @@ from polycv.core.arithmetic import Assignment, apply
 from polycv.core.arrays import Floats, all_finite, read_only
 from polycv.core.scales import Scale
 from polycv.errors import InputError, unasked_logarithm
+from polycv.export.source import CType, Language, Program
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
 from polycv.inputs.points import is_plain
 from polycv.models import storage
+from polycv.models.bound import ErrorBound
 from polycv.models.calibration import Within
 from polycv.models.info import FitContext
 from polycv.models.inverse import Readback
@@ -34,15 +36,16 @@ from polycv.models.polynomial.slopes import differentiate, next_slopes
 from polycv.models.report import Report
 from polycv.models.scaled import ScaledCalibration, ScaledSlope
 from polycv.models.storage import Body, floats, read_context, write_context
+from polycv.models.view import ModelView
 
 
 @attrs.frozen(eq=False, repr=False)
 class Polynomial(ScaledCalibration):
-    """A least-squares polynomial, from `fit` or `select_degree`. Call it to predict.
+    """A polynomial, from `fit`, `select_degree` or `approximate`. Call it to predict.
 
     It computes in a basis of its own, and never through `coefficients`. Its intervals follow the
     noise in its residuals. If its degree was chosen, they allow for that choice, and `stderr`
-    follows the noise too.
+    follows the noise too. One from `approximate` has a `max_error` in place of those.
 
     Examples
     --------
@@ -62,10 +65,17 @@ class Polynomial(ScaledCalibration):
         return self._fit.basis.degree
 
     @property
+    def max_error(self) -> float | None:
+        """The largest error that `approximate` reached. None for a fit, or for a derivative."""
+        return None if self._bound is None else self._bound.error
+
+    @property
     def coefficients(self) -> Floats:
         """The coefficients of 1, x, x² and so on, with x and y on their scales."""
         self._check_asked_scale("coefficients")
-        return read_only(np.array(raw_coefficients(self._powers, self._info.axis.shift)))
+        return read_only(
+            np.array(raw_coefficients(self._powers, self._info.axis.shift, self._share))
+        )
 
     @property
     def stderr(self) -> Floats:
@@ -132,7 +142,7 @@ class Polynomial(ScaledCalibration):
                 "NumPy's form has no scales, and this model has one; use table() or to_source, or "
                 'fit with x_scale="linear" and y_scale="linear"'
             )
-        return numpy_polynomial(self._fit, self._info.axis.shift)
+        return numpy_polynomial(self._fit, self._info.axis.shift, self._share)
 
     @property
     def formula(self) -> str:
@@ -156,17 +166,56 @@ class Polynomial(ScaledCalibration):
         variable = x if x.isidentifier() else f"[{x}]"
         if info.axis.unit:
             variable = "u" if y == "t" else "t"
-        right = equation(self._fit, info.x_scale.spell(variable), info.axis.shift, times)
+        right = equation(
+            self._fit, info.x_scale.spell(variable), info.axis.shift, times, self._share
+        )
         meaning = f", where {variable} is {x} in {info.axis}" if info.axis.unit else ""
         if self._is_scaled:
             prefix = f"{y}' for " if self._derivatives else ""
             return f"{prefix}{info.y_scale.spell(y)} = {right}{meaning}"
         return f"{self._name_of_y} = {right}{meaning}"
 
+    def view(self, x: object = None, y: object = None) -> ModelView:
+        view = attrs.evolve(super().view(x, y), bound=self._bound)
+        if view.data is None and self._bound and (outline := self._bound.outline):
+            return attrs.evolve(view, data=outline, fitted=view.predict(outline.x))
+        return view
+
     def __repr__(self) -> str:
         return f"<Polynomial {self.formula}>"
 
+    @property
+    def _bound(self) -> ErrorBound | None:
+        """The stated error, which says nothing about a derivative."""
+        return None if self._derivatives else self._context.bound
+
+    @property
+    def _share(self) -> float:
+        """The share of its variation by which another form may miss the curve."""
+        return (
+            1.0 if self._bound is None else self._bound.restating_share(self._fit(self._fit.marks))
+        )
+
+    def _accuracy(self, program: Program, language: Language, c_type: CType) -> list[str]:
+        if self._bound is None:
+            return super()._accuracy(program, language, c_type)
+        return [self._bound.describe_source(language, c_type)]
+
+    def _report_approximation(self, bound: ErrorBound) -> Report:
+        info, marks = self._info, self._marks
+        subject = "a function" if bound.everywhere else info.count_points(self._fit.count)
+        span = f"from {info.show_x(marks[0])} to {info.show_x(marks[-1])}"
+        curve = (
+            "Derivative of a polynomial"
+            if self._derivatives
+            else f"Polynomial of degree {self.degree}"
+        )
+        stated = [] if self._derivatives else [bound.describe()]
+        return Report(f"{curve}, approximating {subject} {span}", (), [self.equation(), *stated])
+
     def _report(self) -> Report:
+        if (bound := self._context.bound) is not None:
+            return self._report_approximation(bound)
         points = self._info.count_points(self._fit.count)
         if self._derivatives:
             return Report(f"Derivative of a polynomial fitted to {points}", (), [self.equation()])
@@ -176,8 +225,8 @@ class Polynomial(ScaledCalibration):
     def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
         x = self._info.x_scale.spell(self._info.names[0])
         terms = [name_power(x, power) for power in range(self.degree + 1)]
-        coefficients = np.array(raw_coefficients(self._powers, self._info.axis.shift))
-        return terms, coefficients, self._stderr
+        coefficients = np.array(raw_coefficients(self._powers, self._info.axis.shift, self._share))
+        return terms, coefficients, np.zeros(0) if self._context.bound else self._stderr
 
     def _check_asked_scale(self, figures: str) -> None:
         """Refuse bare `figures` if they belong to a logarithm that the caller did not ask for."""

@@ -1,0 +1,1 @@
+"""Polynomials with the least largest error, for a table or a function."""
