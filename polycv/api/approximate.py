@@ -50,7 +50,7 @@ def approximate(
     relative : bool, default False
         Whether each error is divided by ``abs(y)``, so that 0.01 means 1%.
     x_scale : {"linear", "log", "sqrt", "reciprocal"}, default "linear"
-        The scale of x to fit on. The model still answers in your own units.
+        The scale to fit on. The model still answers in your own units.
     missing : {"raise", "drop"}, default "raise"
         Whether an incomplete row is an error, or is left out and counted.
 
@@ -97,7 +97,7 @@ def approximate(
 
 def _read_max_error(max_error: object) -> float:
     values, shape = read_query(max_error, "max_error")
-    if shape or values[0] <= 0:
+    if shape or values[0] <= 0 or isinstance(max_error, bool):
         raise InputError(f"max_error must be one number above 0, not {reprlib.repr(max_error)}")
     return float(values[0])
 

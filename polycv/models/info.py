@@ -33,6 +33,7 @@ NoteKind: TypeAlias = Literal[
     "another-solution",
     "not-converged",
     "not-monotone",
+    "swings",
     "origin",
     "chi-squared",
 ]

@@ -14,7 +14,7 @@ from polycv.errors import InputError, NumericalError
 from polycv.export.rounding import Arithmetic, rounding_bound
 from polycv.inputs.points import Points
 from polycv.models.bound import ErrorBound, show_at_least
-from polycv.models.info import DataInfo, FitContext
+from polycv.models.info import DataInfo, FitContext, Note
 from polycv.models.polynomial.fit import Fit
 from polycv.models.polynomial.minimax.exchange import Attempt
 from polycv.models.polynomial.minimax.targets import Continuous, Tabulated
@@ -28,6 +28,8 @@ HIGHEST_DEGREE = 40
 ZERO_SHARE = 1e-8
 # A plot keeps the lowest and the highest error in each of this many runs of rows.
 OUTLINE_RUNS = 1000
+# Between two rows, a smooth table stays within this many of its nearby steps of their mean.
+MAX_SWING_STEPS = 1.5
 NO_RELATIVE_ERROR = "where a relative error has no meaning"
 
 
@@ -154,7 +156,31 @@ def _model(attempt: Attempt, rows: Tabulated, info: DataInfo, asked: float | Non
         in_source=partial(_errors_in_source, Polynomial(fit, FitContext(info)), rows, unseen),
         outline=_outline(rows, fit),
     )
-    return Polynomial(fit, FitContext(info, bound=bound))
+    notes = () if bound.everywhere else _notes_on_swings(rows, fit, info, bound.error)
+    return Polynomial(fit, FitContext(info, notes=notes, bound=bound))
+
+
+def _notes_on_swings(rows: Tabulated, fit: Fit, info: DataInfo, error: float) -> tuple[Note, ...]:
+    """Note a curve that leaves its table midway between two rows, where nothing holds it."""
+    levels = rows.levels
+    if len(levels) < 2:
+        return ()
+    middles = levels.x[:-1] + np.diff(levels.x) / 2
+    steps = np.pad(np.abs(np.diff(levels.aim)), 1)
+    nearby = np.maximum.reduce([steps[:-2], steps[1:-1], steps[2:]])
+    slack = (error + ROUNDING * _size(rows)) * np.maximum(levels.over[:-1], levels.over[1:])
+    values = fit(middles)
+    swings = np.abs(values - levels.aim[:-1] - np.diff(levels.aim) / 2)
+    excess = swings - MAX_SWING_STEPS * (nearby + slack)
+    if excess[worst := excess.argmax()] <= 0:
+        return ()
+    where = info.show_x(rows.scale.back(middles[[worst]]).item())
+    message = (
+        f"The error holds only at the rows. At x = {where} the curve gives {values[worst]:.4g}, "
+        f"between rows of {levels.aim[worst]:.4g} and {levels.aim[worst + 1]:.4g}. Add rows, allow "
+        "a larger error, or try another x_scale."
+    )
+    return (Note("swings", message),)
 
 
 def _errors_in_source(model: Polynomial, rows: Tabulated, unseen: float) -> tuple[float, ...]:

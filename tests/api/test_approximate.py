@@ -39,7 +39,7 @@ def test_a_thermocouple():
     celsius, millivolts = reference.columns("real/its90_type_k.csv")
     kept = celsius >= -200
     model = approximate(millivolts[kept], celsius[kept], max_error=0.5)
-    assert model.degree == 13
+    assert (model.degree, model.notes) == (13, ())
     assert model.max_error == np.abs(model(millivolts[kept]) - celsius[kept]).max()
 
 
@@ -126,6 +126,7 @@ def test_years_dates_and_dilutions():
     for scale in ("linear", "log"):
         model = approximate(doses, np.sqrt(doses), max_error=1e-3, relative=True, x_scale=scale)
         assert_allclose(model(doses), np.sqrt(doses), rtol=1e-3)
+        assert [note.kind for note in model.notes] == (["swings"] if scale == "linear" else [])
 
 
 def test_a_function_of_dates():

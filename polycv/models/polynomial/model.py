@@ -210,7 +210,7 @@ class Polynomial(ScaledCalibration):
             if self._derivatives
             else f"Polynomial of degree {self.degree}"
         )
-        stated = [] if self._derivatives else [bound.describe()]
+        stated = [] if self._derivatives else [bound.describe(), *map(str, self.notes)]
         return Report(f"{curve}, approximating {subject} {span}", (), [self.equation(), *stated])
 
     def _report(self) -> Report:

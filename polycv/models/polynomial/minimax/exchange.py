@@ -148,7 +148,8 @@ def _alternating(places: Indexes, errors: Floats, sides: Flags) -> Indexes:
     runs = is_start.cumsum() - 1
     tops = np.flatnonzero(heights == np.maximum.reduceat(heights, np.flatnonzero(is_start))[runs])
     is_first_top = np.diff(runs[tops], prepend=-1) > 0
-    return places.take(tops[is_first_top])
+    highest: Indexes = places[tops[is_first_top]]
+    return highest
 
 
 def _through(levels: Levels, values: Floats, degree: int) -> NewtonForm:
