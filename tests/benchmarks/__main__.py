@@ -15,6 +15,7 @@ PARTS = [
     "plans",
     "model",
     "calibration",
+    "errors_in_x",
     "calls",
     "surfaces",
     "search",

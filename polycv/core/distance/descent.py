@@ -6,7 +6,9 @@ at the minimum that fit also has the covariance and the chi-squared of the whole
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial, reduce
 from typing import Generic, Protocol, TypeAlias, TypeVar
 
 import attrs
@@ -15,11 +17,13 @@ import numpy as np
 from polycv.core.arrays import ROUNDING, Floats, all_finite, dot
 from polycv.core.dataset import Dataset
 from polycv.core.distance.nearest import Feet, Projector, Smooth
-from polycv.core.lstsq.uncertainty import LeastSquares
+from polycv.core.lstsq.uncertainty import LeastSquares, unit_errors
 from polycv.errors import InputError, NumericalError
 
 # The fit has settled once its next step is below this share of a standard error.
 SETTLED = 1e-6
+# A fit that only has to give a score settles to this share.
+ROUGHLY_SETTLED = 1e-3
 # If rounding stops every step from gaining, one below this share of a standard error will do.
 NEARLY_SETTLED = 1e-2
 # Gentle curves take three to seven rounds. One that takes this many is turning vertical.
@@ -34,6 +38,21 @@ MIN_SHARE = 1e-3
 BACKTRACK = 0.3
 # A rise in the sum of squares by less than this share is only the tolerance of the feet.
 LEVEL = 1e-9
+# Up to this many rows, descents start under several sets of weights.
+MAX_RESTARTED_ROWS = 200
+# Two sets of weights are different if the ratio of their sigmas varies by more than this factor.
+OTHER_WEIGHTS = 2.0
+# The sum of squares can be concave only if distances along x are comparable to the range of x.
+# This share of the range leaves a margin.
+FAR_REACH = 0.25
+# A tangent is upright if it rises by this many ranges of y between a foot and the point's own x.
+VERTICAL = 1e4
+# On a bent curve, this many of the points that pull it hardest are each let go in turn.
+RELEASED_POINTS = 5
+# Their pull is taken away this many times over, which reverses it.
+PUSH = 3.0
+# A point's leverage counts as at most this, as at 1 the curve without it could be anywhere.
+MAX_LEVERAGE = 0.99
 
 
 class SmoothFit(LeastSquares, Smooth, Protocol):
@@ -56,22 +75,95 @@ class Descent(Generic[CurveT]):
 
 @np.errstate(all="ignore")
 def least_distance(
-    start: CurveT, refit: Refit[CurveT], data: Dataset, settled: float = SETTLED
+    start: CurveT, refit: Refit[CurveT], data: Dataset, thorough: bool = True
 ) -> Descent[CurveT]:
-    """Descend from the curve `start`, until a step is below `settled` standard errors.
+    """Descend from the curve `start`. Unless it is `thorough`, a rough local minimum will do.
 
-    Where points could belong to several branches of the curve, there are several minima. Then a
-    second descent keeps each point on its own branch for as long as it can, and the lower wins.
+    Where points could belong to several branches of the curve, there are several minima. Further
+    descents then share the points out in other ways, and the lowest wins.
     """
     projector = Projector(data)
+    settled = SETTLED if thorough else ROUGHLY_SETTLED
+    descend = partial(_descend, refit=refit, projector=projector, settled=settled)
     feet = projector.feet(start)
     if not all_finite(feet.distances):
         raise NumericalError("the curve's slope times sigma_x is not finite; rescale x or y")
-    first = _descend(start, feet, refit, projector, settled)
-    if not feet.has_jumped:
-        return first
-    second = _descend(start, projector.feet(start, search=False), refit, projector, settled)
-    return min(first, second, key=lambda end: (not end.converged, end.feet.squares(projector.unit)))
+    best = descend(start, feet)
+    if not thorough:
+        return best
+    if feet.has_jumped:
+        on_own_branches = projector.feet(start, search=False)
+        best = _lower(best, descend(start, on_own_branches))
+    if best.converged and (best.feet.is_bent or _reaches_far(best.feet)):
+        for curve, moved in _released(best, refit, projector):
+            if moved.has_jumped:
+                best = _lower(best, descend(curve, moved))
+            elif _is_nearer(moved, best.feet):  # symmetric points had held it on a saddle
+                return descend(curve, moved)
+    return best
+
+
+def _reaches_far(feet: Feet) -> bool:
+    """Whether some point's distance, taken along x, spans so much of x that the curve may turn."""
+    data = feet.data
+    assert data.sigma_x is not None
+    reach = np.abs(feet.distances * data.sigma_x).max()
+    return bool(reach > FAR_REACH * (data.extent.high - data.extent.low))
+
+
+def _is_nearer(feet: Feet, others: Feet) -> bool:
+    unit = feet.data.extent.residual_unit.item()
+    return feet.squares(unit) < (1 - LEVEL) * others.squares(unit)
+
+
+def starting_rows(data: Dataset) -> Iterator[Dataset]:
+    """Yield the rows with an exact x, under each set of weights whose fit is worth a descent.
+
+    The first folds sigma_x into sigma at a typical slope. On short data, where one heavy point
+    can make a minimum of its own, sigma alone and equal weights follow, if they are different.
+    """
+    assert data.sigma is not None
+    assert data.sigma_x is not None
+    extent = data.extent
+    run = data.sigma_x / (extent.high - extent.low or 1.0)
+    both = np.hypot(data.sigma, run * np.ptp(data.y))
+    yield Dataset(data.x, data.y, both)
+    if len(data) <= MAX_RESTARTED_ROWS:
+        for sigma in data.sigma, np.full(len(data), both.min()):
+            ratios = sigma / both
+            if ratios.max() > OTHER_WEIGHTS * ratios.min():
+                yield Dataset(data.x, data.y, sigma)
+
+
+def lowest(ends: Iterable[Descent[CurveT]]) -> Descent[CurveT]:
+    """Return the lowest of the minima that several descents found, or else the first end."""
+    return reduce(_lower, ends)
+
+
+def _lower(best: Descent[CurveT], other: Descent[CurveT]) -> Descent[CurveT]:
+    """Return the lower of two minima, or the first if they are the same."""
+    is_lower = _is_nearer(other.feet, best.feet)
+    return other if other.converged and (is_lower or not best.converged) else best
+
+
+def _released(
+    end: Descent[CurveT], refit: Refit[CurveT], projector: Projector
+) -> Iterator[tuple[CurveT, Feet]]:
+    """Yield curves near a minimum, each with one point's pull reversed, and the feet on them.
+
+    A point may be on its branch only because it has pulled that branch towards itself.
+    """
+    feet = end.feet
+    leverage = np.square(unit_errors(end.fit, feet.x, None)[1] / feet.sigma)
+    # Without a point, the curve would miss it by its distance over `1 - leverage`.
+    slack = 1 - leverage.clip(0, MAX_LEVERAGE)
+    pulls = np.abs(feet.distances) * np.sqrt(leverage) / slack
+    for row in np.argsort(-pulls)[:RELEASED_POINTS]:
+        y = feet.y.copy()
+        y[row] -= PUSH * (feet.y[row] - feet.values[row]) / slack[row]
+        with suppress(InputError, NumericalError):
+            curve = refit(Dataset(feet.x, y, feet.sigma), end.fit)
+            yield curve, projector.feet(curve, feet.x)
 
 
 def _descend(
@@ -97,7 +189,8 @@ def _descend(
             searched = projector.feet(curve, feet.x)
             if not searched.has_jumped:
                 whole_step = trial if share == 1 else refit(feet.linearised(), curve)
-                return Descent(whole_step, feet, converged=True)
+                feet = attrs.evolve(feet, is_bent=searched.is_bent)
+                return Descent(whole_step, feet, converged=not _is_vertical(feet))
             feet = searched
             squares = feet.squares(unit)
             search = True
@@ -116,6 +209,13 @@ def _descend(
             share *= BACKTRACK
             before = None
     return Descent(curve, feet, converged=False)
+
+
+def _is_vertical(feet: Feet) -> bool:
+    """Whether most feet lie on upright stretches. E There any step is small beside its error."""
+    y = feet.data.y[0]
+    is_upright = np.abs(feet.y - y) > VERTICAL * (np.ptp(y) or math.inf)
+    return 2 * int(np.count_nonzero(is_upright)) > len(y)
 
 
 def _next_share(share: float, before: Floats | None, step: Floats) -> float:

@@ -44,7 +44,8 @@ class Feet:
 
     Near its foot the curve is its tangent. The distance to that is `(y - values) / sigma`, where
     `y` is the point's own carried along the tangent to the foot, and `sigma` has both errors in it.
-    `has_jumped` says that a search took some foot to another branch of the curve.
+    A search tells whether the curve `is_bent` within some point's reach, and whether some foot
+    `has_jumped` to another branch of it.
     """
 
     data: Dataset
@@ -52,6 +53,7 @@ class Feet:
     values: Floats
     y: Floats
     sigma: Floats
+    is_bent: bool
     has_jumped: bool
 
     @property
@@ -133,13 +135,14 @@ class Projector:
     def feet(self, curve: Smooth, start: Floats | None = None, search: bool = True) -> Feet:
         """Descend from the feet `start`, or from x. A `search` also tries the other branches."""
         start = self.data.x if start is None else start
-        has_jumped = False
+        is_bent = has_jumped = False
         x, values, y, sigma = found = np.empty((4, len(start)))
         for block in blocks(len(start), BLOCK // 2):
             points = self._points.only(block)
             trial = _descend(curve, points, start[block])
             if search and (bent := _bent_rows(curve, points, trial)).size:
                 best = _best_branches(curve, points.only(bent), trial.only(bent))
+                is_bent = True
                 has_jumped |= bool((best.x != trial.x[bent]).any())
                 trial.put(bent, best)
             slopes = _normal_slopes(points, trial)
@@ -148,7 +151,7 @@ class Projector:
             y[block] = points.y + slopes * (trial.x - points.x)
             sigma[block] = _hypot(points.sigma, slopes * points.sigma_x) / self.unit
         x, values, y, sigma = read_only(found)
-        return Feet(self.data, x, values, y, sigma, has_jumped)
+        return Feet(self.data, x, values, y, sigma, is_bent, has_jumped)
 
 
 def _hypot(positive: Floats, other: Floats) -> Floats:

@@ -29,9 +29,6 @@ from polycv.pipeline.options import ChoiceOptions
 from polycv.pipeline.prepare import choose_one
 from polycv.pipeline.reweight import Treated
 
-# A fold's fit only has to give a score, so it settles to this share of a standard error.
-FOLD_SETTLED = 1e-3
-
 
 @attrs.frozen(eq=False)
 class ScoredDistances(Joined):
@@ -79,7 +76,7 @@ class DistanceCandidates(Candidates[Polynomial, Fit, ScoredDistances]):
                 yield math.inf
                 continue
             rows = data.take(np.sort(train))
-            curve = descend_polynomial(self.polynomials, degree, rows, FOLD_SETTLED).fit
+            curve = descend_polynomial(self.polynomials, degree, rows, thorough=False).fit
             yield Projector(data.take(test)).feet(curve).squares(unit) / len(test)
 
     def fitter(self, label: int) -> Fitter:

@@ -1,9 +1,12 @@
 """Fitting one candidate by the weighted distance in x and y."""
 
+import math
+from itertools import islice
+
 import attrs
 
 from polycv.core.dataset import Dataset
-from polycv.core.distance.descent import SETTLED, Descent, least_distance
+from polycv.core.distance.descent import Descent, least_distance, lowest, starting_rows
 from polycv.core.lstsq.fit import solve_all
 from polycv.core.lstsq.rows import Rows
 from polycv.errors import ConvergenceError
@@ -42,15 +45,16 @@ def no_minimum(degree: int) -> ConvergenceError:
 
 
 def descend_polynomial(
-    candidates: PolynomialCandidates, degree: int, data: Dataset, settled: float = SETTLED
+    candidates: PolynomialCandidates, degree: int, data: Dataset, thorough: bool = True
 ) -> Descent[Fit]:
-    """Descend from the fit that takes x as exact. Every step goes through the solver."""
+    """Descend from fits that take x as exact. Every step goes through the solver."""
 
     def fit(rows: Dataset) -> Fit:
         solutions = solve_all(Rows(rows, candidates.terms), [degree], candidates.solver)
         return candidates.to_fit(solutions, rows)
 
-    end = least_distance(fit(data), lambda rows, _: fit(rows), data, settled)
+    starts = map(fit, islice(starting_rows(data), None if thorough else 1))
+    end = lowest(least_distance(s, lambda rows, _: fit(rows), data, thorough) for s in starts)
     # The fitted range is that of the caller's x, and not that of the feet.
     ranged = attrs.evolve(end.fit, low=data.extent.low, high=data.extent.high)
     return attrs.evolve(end, fit=ranged)
@@ -64,16 +68,15 @@ def _treat_formula(spec: CurveSpec, data: Dataset, info: DataInfo) -> Treated:
         nearby = attrs.evolve(spec, start=before.point)
         return fit_formula(nearby, rows, thorough=False, budget=budget)
 
-    exact_x = attrs.evolve(data, sigma_x=None)
-    start = fit_formula(spec, exact_x, budget=budget)
-    if not start.residual_norm < float("inf"):
-        return Treated(start, exact_x, info)
-    end = least_distance(start, refit, data)
+    starts = [fit_formula(spec, rows, budget=budget) for rows in starting_rows(data)]
+    if not (finite := [start for start in starts if math.isfinite(start.residual_norm)]):
+        return Treated(starts[0], attrs.evolve(data, sigma_x=None), info)
+    end = lowest(least_distance(start, refit, data) for start in finite)
     findings = end.fit.findings
     assert findings is not None
     findings = attrs.evolve(findings, evaluations=budget.spent)
     # The marks run over the caller's x, and not over the feet.
-    fit = attrs.evolve(end.fit, marks=start.marks, findings=findings, feet=end.feet)
+    fit = attrs.evolve(end.fit, marks=starts[0].marks, findings=findings, feet=end.feet)
     if not end.converged:
         stopped = attrs.evolve(findings, converged=False, reason=NO_MINIMUM)
         fit = attrs.evolve(fit, findings=stopped, residual_norm=end.feet.norm)
