@@ -29,6 +29,8 @@ EXCEL_IDENTITIES = {
     "expm1": "(TANH(({0})/2)*(EXP({0})+1))",
     "log1p": "IF(ABS({0})<1E-05,({0})/(1+({0})/2),LN(1+({0})))",
 }
+# C's own fmin and fmax turn a NaN into the other operand, so the source defines these, by a test.
+C_EXTREMES = {"min": "<", "max": ">"}
 C_RESERVED = re.compile(
     "alignas|alignof|asm|auto|bool|break|case|char|const|constexpr|continue|default|do|double|"
     "else|enum|extern|false|float|for|goto|if|inline|int|long|main|nullptr|register|restrict|"
@@ -103,7 +105,9 @@ class Dialect:
 def _c_call(suffix: str, name: str, operands: list[str]) -> str:
     if name == "if":
         return "({} ? {} : {})".format(*operands)
-    name = {"^": "pow", "abs": "fabs", "min": "fmin", "max": "fmax"}.get(name, name)
+    name = {"^": "pow", "abs": "fabs"}.get(name, name)
+    if name in C_EXTREMES:
+        return f"{name}({', '.join(operands)})"
     return f"{name}{suffix}({', '.join(operands)})"
 
 

@@ -14,6 +14,7 @@ from polycv.core.arrays import Floats
 from polycv.errors import InputError, NumericalError
 from polycv.export.dialects import (
     C_DIALECTS,
+    C_EXTREMES,
     EXCEL,
     MAX_EXCEL_LENGTH,
     PYTHON,
@@ -21,6 +22,7 @@ from polycv.export.dialects import (
     check_cell,
     check_identifier,
 )
+from polycv.export.overflow import without_overflow
 from polycv.inputs.axis import Axis
 
 Language: TypeAlias = Literal["c", "python", "excel"]
@@ -30,6 +32,10 @@ CType: TypeAlias = Literal["double", "float"]
 MAX_EXCEL_NESTING = 64
 # Rounding is measured at this many points to a stretch. A prime puts few on exact float32 values.
 FLOAT_PROBES = 4099
+# Huge integers are split at this place, so that float64 holds both parts.
+HALF_WORD = 2**32
+# Spreadsheets agree on the number of a day from here on. Excel counts a 29 February 1900.
+FIRST_SPREADSHEET_DAY = np.datetime64("1900-03-01")
 
 
 @attrs.frozen(eq=False)
@@ -55,6 +61,17 @@ class Program:
         values = dict(zip(self.inputs, self.probes.astype(kind), strict=True))
         return np.asarray(run(steps, values), dtype=np.float64)
 
+    @property
+    def ignored_gaps(self) -> list[str]:
+        """The inputs whose NaN the steps can lose, as in a comparison. The model gives NaN."""
+        ignored = []
+        for place, variable in enumerate(self.inputs):
+            probes = self.probes[:, :1].copy()
+            probes[place] = np.nan
+            if not np.isnan(attrs.evolve(self, probes=probes).run(np.float64)).all():
+                ignored.append(variable)
+        return ignored
+
 
 def c_source(program: Program, name: str, about: str, c_type: str) -> str:
     """Return a C function."""
@@ -64,6 +81,7 @@ def c_source(program: Program, name: str, about: str, c_type: str) -> str:
         argument, conversion = _c_argument(variable, axis.shift, c_type)
         arguments.append(argument)
         lines += conversion
+    lines += [f"if (isnan({x})) return {x}" for x in program.ignored_gaps]
     declared = set(program.inputs)
     for variable, node in program.steps:
         declaration = "" if variable in declared else f"{c_type} "
@@ -71,6 +89,14 @@ def c_source(program: Program, name: str, about: str, c_type: str) -> str:
         declared.add(variable)
     body = "".join(f"    {line};\n" for line in (*lines, "return y"))
     header = "#include <math.h>\n\n" if re.search(r"\w\(", body) else ""
+    for extreme, test in C_EXTREMES.items():
+        own = f"{name}_{extreme}"
+        body, uses = re.subn(rf"\b{extreme}\(", f"{own}(", body)
+        if uses:
+            header += (
+                f"static {c_type} {own}({c_type} a, {c_type} b) "
+                f"{{ return a {test} b || isnan(a) ? a : b; }}\n\n"
+            )
     return f"{header}/* {about} */\n{c_type} {name}({', '.join(arguments)})\n{{\n{body}}}\n"
 
 
@@ -101,18 +127,29 @@ def python_source(program: Program, name: str, about: str) -> str:
     """Return a Python function that also takes arrays. It imports NumPy only if it must."""
     check_identifier(name, "Python")
     lines = [f"{variable} = {PYTHON.write(node)}" for variable, node in program.steps]
+    if ignored := program.ignored_gaps:
+        lines.insert(0, f"missing = {' | '.join(f'numpy.isnan({x})' for x in ignored)}")
+        lines.append("y = numpy.where(missing, numpy.nan, y)[()]")
     if any(re.search(r"numpy|\*\*|/", line) for line in lines):
         # Python's own floats raise, or turn complex, where the model gives infinity or NaN.
         start = ["import math"] if any("math." in line for line in lines) else []
         start += ["import numpy", *(f'{x} = numpy.asarray({x}, "float64")' for x in program.inputs)]
         lines = ['with numpy.errstate(all="ignore"):', *(f"    {line}" for line in lines)]
     else:
-        # Products of narrow integers would overflow.
-        start = [f"{x} = 1.0 * {x}" for x in program.inputs]
+        # Products of narrow integers would overflow, and those of narrow floats lose digits.
+        widen = '{0} = {0}.astype("float64") if hasattr({0}, "astype") else 1.0 * {0}'
+        start = list(map(widen.format, program.inputs))
     lines[:0] = start
-    lines[:0] = (f"{x} = {x} - {axis.shift}" for x, axis in program.inputs.items() if axis.shift)
+    lines[:0] = (_less_origin(x, axis.shift) for x, axis in program.inputs.items() if axis.shift)
     body = "".join(f"    {line}\n" for line in (f'"""{about}"""', *lines, "return y"))
     return f"def {name}({', '.join(program.inputs)}):\n{body}"
+
+
+def _less_origin(x: str, shift: int) -> str:
+    """Write `x - shift` for Python. Each half is subtracted as a float, as integers can wrap."""
+    upper, lower = divmod(shift, HALF_WORD)
+    high, low = f"({x} // {HALF_WORD} - {float(upper)!r})", f"({x} % {HALF_WORD} - {lower}.0)"
+    return f"{x} = {high} * {HALF_WORD} + {low}  # {x} - {shift}"
 
 
 def excel_formula(program: Program, cells: str | Sequence[str]) -> str:
@@ -123,18 +160,33 @@ def excel_formula(program: Program, cells: str | Sequence[str]) -> str:
     values: dict[str, Node] = {}
     for (variable, axis), cell in zip(program.inputs.items(), names, strict=True):
         check_cell(cell)
+        _check_dates(axis)
         origin, stretch = axis.spreadsheet
         moved = apply("-", cell, origin) if origin else cell
         values[variable] = moved if stretch == 1 else apply("*", moved, stretch)
     for variable, node in program.steps:
         values[variable] = substitute(node, values)
-        text = EXCEL.write(values[variable])
-        nesting = max(accumulate({"(": 1, ")": -1}.get(letter, 0) for letter in text))
-        if len(text) >= MAX_EXCEL_LENGTH or nesting > MAX_EXCEL_NESTING:
-            raise InputError(TOO_LONG_FOR_EXCEL)
+        _for_excel(values[variable])  # refused before further steps multiply its length
+    text = _for_excel(without_overflow(values[variable]))
     if len(names) == 1 and (limit := _limit_at_zero(program)) is not None:
         text = f"IF({names[0]}=0,{EXCEL.write(limit)},{text})"
     return f"={text}"
+
+
+def _for_excel(node: Node) -> str:
+    text = EXCEL.write(node)
+    nesting = max(accumulate({"(": 1, ")": -1}.get(letter, 0) for letter in text))
+    if len(text) >= MAX_EXCEL_LENGTH or nesting > MAX_EXCEL_NESTING:
+        raise InputError(TOO_LONG_FOR_EXCEL)
+    return text
+
+
+def _check_dates(axis: Axis) -> None:
+    if axis.start is not None and axis.start.astype("M8[D]") < FIRST_SPREADSHEET_DAY:
+        raise InputError(
+            f"the dates start at {axis.start}, and before March 1900 Excel has none, or numbers "
+            "them otherwise than LibreOffice; fit x as plain numbers, or export C or Python"
+        )
 
 
 def _limit_at_zero(program: Program) -> float | None:

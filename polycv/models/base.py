@@ -202,6 +202,7 @@ class FittedModel(Record, Reported):
         ------
         InputError
             If the language cannot take `name` or so long a formula, or the model is a function.
+            For Excel, also if the dates start before March 1900.
         NumericalError
             If rounding could take an approximation beyond its stated error.
 
