@@ -78,6 +78,10 @@ class ErrorBound(Record):
 
     def _refusal(self, arithmetic: Arithmetic, error: float) -> NumericalError:
         remedies = ['use c_type="double"' if arithmetic == "float" else "export it as Python"]
+        if error < 2 * self.error:  # rounding is the smaller part, so a higher degree leaves room
+            remedies.append(
+                f"leave room for it with a max_error just below {self.error:.{DIGITS}g}"
+            )
         if error < self.size:
             remedies.append(f"accept more with max_error={show_at_least(error)}")
         remedies.append("subtract an origin from x or y if they are far from zero")

@@ -58,6 +58,14 @@ def test_float_is_refused_if_it_would_break_the_error(function, ends, options):
     assert stated(model.to_source("c")) == pytest.approx(model.max_error, rel=1e-2)
 
 
+def test_a_degree_that_only_just_meets_the_error_is_told_to_leave_room():
+    tight = approximate((0, np.pi / 2), np.sin, max_error=7.1e-6)
+    with pytest.raises(NumericalError, match=r"max_error just below 7\.0685e-06"):
+        tight.to_source("c", c_type="float")
+    roomy = approximate((0, np.pi / 2), np.sin, max_error=7e-6)
+    assert stated(roomy.to_source("c", c_type="float")) < 7e-6
+
+
 def test_python_is_the_model_itself_where_others_would_round_too_much():
     model = approximate((0, 1), np.exp, degree=12)
     model = approximate((0, 1), np.exp, max_error=model.max_error * 1.2)
