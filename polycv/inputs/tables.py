@@ -68,6 +68,8 @@ class Curves(Record):
     @cached_property
     def counts(self) -> Indexes:
         """The number of each curve's rows that are complete."""
+        if self.order is None and self._is_complete.all():
+            return np.diff(self.edges)
         return np.add.reduceat(self._is_complete, self.edges[:-1], dtype=np.intp)
 
     @property

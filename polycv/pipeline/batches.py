@@ -31,16 +31,16 @@ from polycv.results.selection import Selection
 from polycv.results.selections import ChosenTogether, Selections
 
 # A curve needs about 4,000 numbers while it is scored. A batch has one curve for this many values
-# of Y, which keeps that working memory to half the size of Y.
-VALUES_PER_CURVE = 8000
+# of Y, which keeps that working memory to twice the size of Y.
+VALUES_PER_CURVE = 2000
 # Fewer curves at once would not repay the fixed cost of a batch.
 MIN_BATCH_CURVES = 64
-# With more curves at once NumPy's BLAS and SciPy's both start threads, which then compete.
-MAX_BATCH_CURVES = 250
+# With more curves at once, their arrays leave the cache.
+MAX_BATCH_CURVES = 1000
 # Fewer curves than this with the same rows are quicker in a padded batch with others.
 MIN_SHARING_CURVES = 8
 # A padded batch's folds stay in the cache with up to this many curves.
-MAX_PADDED_CURVES = 48
+MAX_PADDED_CURVES = 128
 # Longer curves would gain little from padding, and their levels are probed by sampling.
 MAX_PADDED_ROWS = 2 * MAX_PROBES
 # Curves are sorted into padded batches about this many points at a time.

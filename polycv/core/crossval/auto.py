@@ -166,8 +166,8 @@ def _trend_factor(risk: Floats, fits: InSample, levels: Levels) -> Floats:
     A constant loses if y has a trend. So does any poor fit if a few means are far apart.
     """
     is_barred = np.zeros(risk.shape, dtype=bool)
-    if not levels.by_rows and fits.is_constant[risk.argmin(axis=1)].any():
-        is_barred |= _has_trend(levels)[:, None] & fits.is_constant
+    if not levels.by_rows and len(flat := np.flatnonzero(fits.is_constant[risk.argmin(axis=1)])):
+        is_barred[flat] = _has_trend(levels.only(flat))[:, None] & fits.is_constant
     if levels.has_replicates and levels.count < MAX_FEW_LEVELS and fits.is_constant[0]:
         scatter = np.sqrt(levels.within / (levels.rows - levels.count))
         are_far_apart = np.ptp(levels.means, axis=1) / levels.unit > FAR_APART * scatter

@@ -109,15 +109,24 @@ def held_out_errors(
     """Return mean squared errors, and their rounding floors summed over the folds.
 
     They are (curves, widths, folds) and (curves, widths). `stack` has the training factors and
-    `solved` their solutions. Any beyond the folds are ignored.
+    `solved` their solutions, or for many curves those of the `identity`. Any beyond the folds are ignored.
     """
     count, width, k = len(batch.test), design.width, len(batch.folds)
     test, sizes = batch.test.mT, batch.sizes[:, None, None]
     predicted = solved[:count].reshape(count, -1, width) @ test[:, :width]
     residuals = predicted.reshape(count, len(widths), -1, test.shape[2])
-    residuals -= test[:, None, width:]
+    if residuals.shape[2] == test.shape[1] - width:
+        residuals -= test[:, None, width:]
+        squares = np.vecdot(residuals, residuals)
+    else:
+        # Fold by fold, so that the residuals of all the curves stay in the cache.
+        squares = np.empty((count, len(widths), test.shape[1] - width))
+        for fold, maps in enumerate(residuals.mT):
+            own = maps @ stack.factors[fold, :width, width:]
+            own -= np.ascontiguousarray(batch.test[fold, :, width:])
+            np.einsum("drc,drc->dc", own, own, out=squares[fold])
     # NaN can only be infinity less infinity, from a prediction that overflows.
-    errors = np.fmin(np.vecdot(residuals, residuals) / sizes, np.inf)
+    errors = np.fmin(squares / sizes, np.inf)
 
     def by_curve(values: Floats) -> Floats:
         by_fold = values.reshape(k, count // k, len(widths), -1)
@@ -150,7 +159,8 @@ def score_by_padding(
     stack, whole = FactorStack.of(batch.train), slice(-len(folds), None)
     is_suited = stack.condition <= MAX_SHARED_CONDITION
     if all_suited := np.count_nonzero(is_suited) == len(is_suited):
-        solved = stack.solve(solver, widths)
+        are_many = len(rows.data.y) // len(folds) > design.width
+        solved = stack.solve(solver, widths, stack.identity if are_many else None)
     else:
         curves = len(rows.data.y) // len(folds)
         solved = np.zeros((len(is_suited), len(widths), curves, design.width))

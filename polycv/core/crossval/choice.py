@@ -97,7 +97,8 @@ class Choice(Generic[ScoredT]):
     @cached_property
     def labels(self) -> list[int]:
         """The winners' labels, such as their degrees."""
-        return [self.scores.labels[pick] for pick in self.picks.tolist()]
+        labels: list[int] = np.array(self.scores.labels)[self.picks].tolist()
+        return labels
 
     @cached_property
     def widths(self) -> Indexes:

@@ -153,7 +153,7 @@ def _score_parts(
     for place, part in enumerate(source.folded(split)):
         if isinstance(part, FoldedRows):
             folds = [own.parts[place] for own in split.own or (split,)]
-            if split.own or can_pad(part.folds, design.width + len(part.data.y)):
+            if split.own or can_pad(part.folds, design.width, len(part.data.y)):
                 yield len(part), [score_by_padding(part, folds, design, degrees, solver)]
                 continue
             if suits_downdating(part, design.width):

@@ -71,7 +71,8 @@ class Design:
 
     def widths(self, degrees: Sequence[int]) -> list[int]:
         """Return how many columns each of `degrees` uses."""
-        return list(map(self.basis.width, degrees))
+        by_degree = {degree: self.basis.width(degree) for degree in set(degrees)}
+        return list(map(by_degree.__getitem__, degrees))
 
     def up_to(self, degree: int) -> "Design":
         """Return the design of a lower degree."""
@@ -103,6 +104,8 @@ class Design:
 
 def capped(matrix: Floats) -> Floats:
     """Return `matrix` with no entry beyond `MAX_ENTRY`, and none that is NaN."""
+    if matrix.min(initial=0.0) > -MAX_ENTRY and matrix.max(initial=0.0) < MAX_ENTRY:
+        return matrix
     return np.fmax(np.fmin(matrix, MAX_ENTRY), -MAX_ENTRY)
 
 

@@ -19,15 +19,20 @@ from polycv.core.lstsq.factors import reduce
 MAX_PADDED_FOLDS = 24
 # A larger matrix than this leaves the cache, and is quicker to stream in blocks.
 MAX_PADDED_ENTRIES = 1 << 16
+# Many curves on one x need only products of matrices, which stay quick on this many entries.
+MAX_SHARED_ENTRIES = 1 << 18
+# Orthonormal columns that keep this share of their volume have a condition below its reciprocal.
+MIN_KEPT_VOLUME = 0.05
 # A fold is reduced to its factor before stacking if it has over `MIN_SHRINKAGE * (width + 1)` rows.
 MIN_SHRINKAGE = 1.5
 
 
-def can_pad(folds: Folds, columns: int) -> bool:
+def can_pad(folds: Folds, width: int, curves: int) -> bool:
     """Whether the folds are few and short, and each trains on all the rows of the others."""
     if not folds.complete or len(folds) > MAX_PADDED_FOLDS:
         return False
-    return len(folds.order) * columns <= MAX_PADDED_ENTRIES
+    most = MAX_SHARED_ENTRIES if curves > width else MAX_PADDED_ENTRIES
+    return len(folds.order) * (width + curves) <= most
 
 
 def padded_factors(data: Dataset, design: Design, folds: Sequence[Folds]) -> FoldFactors:
@@ -50,6 +55,8 @@ def padded_factors(data: Dataset, design: Design, folds: Sequence[Folds]) -> Fol
 
     # Axes from here on are (segments, batch, columns, rows).
     parts = matrix.reshape(columns, batch, segments, -1).transpose(2, 1, 0, 3)
+    if len(data.y) > 1 and (train := _by_projection(parts, k, width)) is not None:
+        return FoldFactors(np.arange(k), train, parts[:k].reshape(k * batch, columns, -1).mT, sizes)
     if height > MIN_SHRINKAGE * (width + 1):
         reduced = reduce(parts.reshape(segments * batch, columns, -1).mT, width)
         parts = reduced.mT.reshape(segments, batch, columns, -1)
@@ -60,6 +67,49 @@ def padded_factors(data: Dataset, design: Design, folds: Sequence[Folds]) -> Fol
     train = reduce(trained.reshape((k + 1) * batch, columns, -1).mT, width)
     test = parts[:k].reshape(k * batch, columns, -1).mT
     return FoldFactors(np.arange(k), train, test, sizes)
+
+
+def _by_projection(parts: Floats, k: int, width: int) -> Floats | None:
+    """Return the same factors from one QR of all the rows, unless a fold holds much of a column.
+
+    With `A = Q R`, a fold's training rows of Q have the Gram matrix `I - QₖᵀQₖ = UᵀU`, which is so
+    well conditioned that it loses nothing. Their factor is `U R`. The residuals e of the whole fit
+    are orthogonal to Q, so the training rows' share of them is `-U⁻ᵀ Qₖᵀ eₖ`.
+    """
+    segments, batch, columns, height = parts.shape
+    if segments * height <= width:
+        return None
+    rows = parts.transpose(1, 2, 0, 3).reshape(batch, columns, -1)
+    whole = reduce(rows.copy().mT, width)
+    r, projected = whole[:, :width, :width], whole[:, :width, width:]
+    try:
+        q = np.linalg.inv(r).mT @ rows[:, :width]
+        held = q.reshape(batch, width, segments, height).transpose(2, 0, 1, 3)[:k]
+        upper = np.linalg.cholesky(np.eye(width) - held @ held.mT, upper=True)
+    except np.linalg.LinAlgError:
+        return None
+    if not upper.diagonal(0, 2, 3).prod(axis=2).min() > MIN_KEPT_VOLUME:
+        return None
+    residuals = rows[:, width:].mT - q.mT @ projected
+    residuals = residuals.reshape(batch, segments, height, -1).swapaxes(0, 1)[:k]
+    shares = _solve_transposed(upper, held @ residuals)
+    lost = np.einsum("kbrc,kbrc->kbc", residuals, residuals)
+    lost += np.einsum("kbwc,kbwc->kbc", shares, shares)
+    train = np.zeros((k + 1, *whole.shape))
+    np.matmul(upper, whole[:, :width], out=train[:k, :, :width])
+    train[:k, :, :width, width:] -= shares
+    # This difference can cancel, but a training norm only tells whether the fit is nearly exact.
+    train[:k, :, width, width:] = np.sqrt(np.maximum(whole[:, width, width:] ** 2 - lost, 0.0))
+    train[k] = whole
+    return train.reshape(-1, width + 1, columns)
+
+
+def _solve_transposed(upper: Floats, b: Floats) -> Floats:
+    """Solve `Uᵀ z = b` in place, for a stack of triangles. LAPACK would take them one by one."""
+    for i in range(b.shape[-2]):
+        b[..., i, :] -= (upper[..., None, :i, i] @ b[..., :i, :])[..., 0, :]
+        b[..., i, :] /= upper[..., i, i, None]
+    return b
 
 
 @lru_cache(maxsize=8)

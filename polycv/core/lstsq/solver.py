@@ -18,6 +18,9 @@ MAX_SHARED_CONDITION = 1e6
 MAX_CONDITION = 1e12
 # NumPy's general inverse may refuse a triangle with a smaller diagonal than this.
 MIN_PIVOT = 1e-300
+# More curves than this share one solution for each column of the identity.
+# A solver on SciPy's BLAS would start threads, which compete with those of NumPy's.
+MAX_SOLVED_CURVES = 128
 
 
 @attrs.frozen
@@ -115,4 +118,11 @@ class FactorStack:
         lengths = self.lengths[:, None, :width]
         a = self.factors[:, :width, :width] / lengths
         b = self.factors[:, :width, width:].copy() if b is None else b
-        return solver(a, b, widths).mT / lengths[:, None]
+        if b.shape[2] <= max(MAX_SOLVED_CURVES, width):
+            return solver(a, b, widths).mT / lengths[:, None]
+        return b.mT[:, None] @ self.solve(solver, widths, self.identity)
+
+    @property
+    def identity(self) -> Floats:
+        """The `b` whose solutions are the linear maps from any Qᵀy to its coefficients."""
+        return np.tile(np.eye(self.inverse.shape[1]), (len(self.factors), 1, 1))

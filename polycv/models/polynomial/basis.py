@@ -123,3 +123,29 @@ def leja(
         picks.append(pick)
         node = x.item(pick)
     return NewtonBasis(read_only(np.array(nodes)), read_only(np.array(scales))), picks
+
+
+def leja_together(
+    x: Floats, weights: Floats, degree: int, through_origin: bool
+) -> tuple[NewtonBasis, Indexes]:
+    """Do the same for each row of a padded batch, whose padding has no weight.
+
+    Return each curve's first pick. If a curve's distinct x run out, it must be fitted alone.
+    """
+    curves, column = np.arange(len(x)), weights.copy()
+    is_real = weights > 0
+    by_x = np.where(is_real, x, np.inf).argsort(axis=1)
+    middles = by_x[curves, is_real.sum(axis=1) // 2]
+    firsts = np.where((weights == is_real).all(axis=1), middles, weights.argmax(axis=1))
+    node = np.zeros(len(x)) if through_origin else x[curves, firsts]
+    nodes, scales = np.empty((2, degree, len(x)))
+    for j in range(degree):
+        column *= x - node[:, None]
+        picks = np.abs(column).argmax(axis=1)
+        if not (peaks := column[curves, picks]).all():
+            raise NumericalError(TOO_UNEVEN)
+        nodes[j] = node
+        scales[j] = np.ldexp(1.0, np.minimum(-np.frexp(peaks)[1], MAX_EXPONENT))
+        column *= scales[j, :, None]
+        node = x[curves, picks]
+    return NewtonBasis(read_only(nodes), read_only(scales)), firsts

@@ -16,7 +16,7 @@ from polycv.core.lstsq.rows import SAMPLE_SIZE
 from polycv.errors import InputError
 from polycv.models.candidates import DegreeCandidates
 from polycv.models.info import FitContext
-from polycv.models.polynomial.basis import NewtonBasis, leja
+from polycv.models.polynomial.basis import NewtonBasis, leja, leja_together
 from polycv.models.polynomial.fit import Fit, polynomial_fit
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.polynomial.omitted import OMITTED_SHARES, NextTerms, next_terms
@@ -46,14 +46,9 @@ class Powers:
             basis, first = self._basis(sample.x, sample.sigma, degree, fold)
             centre = sample.y[:, first]
         else:
-            x, sigma = sample.x, sample.sigma
-            found = [
-                self._basis(x[c, :n], None if sigma is None else sigma[c, :n], degree, fold)
-                for c, n in enumerate(sample.counts.tolist())
-            ]
-            nodes = np.array([own.nodes for own, _ in found]).T
-            basis = NewtonBasis(nodes, np.array([own.scales for own, _ in found]).T)
-            centre = sample.y[np.arange(len(found)), [first for _, first in found]]
+            weights = np.sqrt(sample.weights)
+            basis, firsts = leja_together(sample.x, weights, degree, self.through_origin)
+            centre = sample.y[np.arange(len(firsts)), firsts]
         if self.through_origin:
             return Design(attrs.evolve(basis, has_constant=False), np.zeros(len(sample.y)), extent)
         # No row is heavier than the first node's, so centring cannot enlarge the weighted y much.
