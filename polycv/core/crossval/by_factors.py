@@ -109,7 +109,8 @@ def held_out_errors(
     """Return mean squared errors, and their rounding floors summed over the folds.
 
     They are (curves, widths, folds) and (curves, widths). `stack` has the training factors and
-    `solved` their solutions, or for many curves those of the `identity`. Any beyond the folds are ignored.
+    `solved` their solutions, or for many curves those of the `identity`.
+    Any beyond the folds are ignored.
     """
     count, width, k = len(batch.test), design.width, len(batch.folds)
     test, sizes = batch.test.mT, batch.sizes[:, None, None]

@@ -168,7 +168,7 @@ def describe_noise(
         # Under an absolute sigma there is no spread to find.
         known = None if is_sigma_absolute or residuals.scatter is None else residuals.scatter[None]
         suspected = screen_noise(levels, known, y[None], np.array([width]))
-    if not (suspected.uneven | suspected.shared | suspected.serial).item():
+    if not suspected.any.item():
         return Allowance()
     residuals = residuals.informative(fit)
     if residuals.levels.rows <= width:

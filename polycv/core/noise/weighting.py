@@ -1,7 +1,6 @@
 """Models of how the size of the noise changes along a curve."""
 
 import math
-from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import attrs
@@ -102,22 +101,19 @@ def along(x: Floats, y: Floats) -> Floats:
 
 
 def candidate_spreads(x: Floats, y: Floats) -> list[Spread]:
-    """Return the family of spreads for points at `x` whose fitted values are `y`."""
-    places = along(x, y)
-    ends = float(places.min()), float(places.max())
-    return spreads_over(float(np.abs(y).max()), ends, SPREADS, TRENDS)
+    """Return the family of spreads for points at `x` whose fitted values are `y`.
 
-
-def spreads_over(
-    peak: float, ends: tuple[float, float], of_y: Sequence[float], of_x: Sequence[float]
-) -> list[Spread]:
-    """Return even noise, and then each form of spread at some ratios of loudest to quietest.
-
-    The ratios `of_y` are reached where |y| is at its `peak`, and those `of_x` between x's `ends`.
+    Even noise comes first, and then each form at several ratios of loudest to quietest.
     """
+    places = along(x, y)
+    ends, peak = (float(places.min()), float(places.max())), float(np.abs(y).max())
     spreads = [Spread()]
     if peak:
-        spreads += [Spread(p, (ratio**2 - 1) ** (1 / p) / peak) for p in (2, 1) for ratio in of_y]
+        spreads += [
+            Spread(p, (ratio**2 - 1) ** (1 / p) / peak) for p in (2, 1) for ratio in SPREADS
+        ]
     if ends[0] < ends[1]:
-        spreads += [Spread(0, sign * math.log(ratio), *ends) for sign in (1, -1) for ratio in of_x]
+        spreads += [
+            Spread(0, sign * math.log(ratio), *ends) for sign in (1, -1) for ratio in TRENDS
+        ]
     return spreads

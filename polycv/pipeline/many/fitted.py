@@ -185,7 +185,7 @@ class Together:
             fitted, levels = self._formulas(places), ordered.levels()
             widths = np.full(len(places), self.spec.free)
             found = screen_batch(ordered, fitted, widths, self.info.y_scale)
-            has_odd_noise[places] = found.uneven | found.shared | found.serial
+            has_odd_noise[places] = found.any
             has_far_rows[places] = may_have_outliers(ordered.data, levels, fitted, widths)
             has_far_rows[places] |= far_in_x(levels).any(axis=1)
         return has_odd_noise & (not self.info.even), has_far_rows
