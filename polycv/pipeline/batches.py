@@ -17,17 +17,15 @@ from polycv.core.folds.levels import MAX_PROBES, Levels, order_batch
 from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE
 from polycv.core.lstsq.padded import MAX_PADDED_FOLDS
 from polycv.errors import InputError, NumericalError
-from polycv.inputs.points import Points, RowMap
 from polycv.inputs.tables import Curves
 from polycv.models.info import DataInfo
 from polycv.models.polynomial.batch import Polynomials
 from polycv.models.polynomial.candidates import PolynomialCandidates
-from polycv.pipeline.describe import notes_on_batch
+from polycv.pipeline.many.chosen import Finished, Unfinished
 from polycv.pipeline.options import ChoiceOptions
 from polycv.pipeline.prepare import arrange, planned_split, prepare, prepare_batch
 from polycv.pipeline.scale import may_default_to_log, with_default_scale
-from polycv.pipeline.select import Decision, conclude, select
-from polycv.results.selection import Selection
+from polycv.pipeline.select import select
 from polycv.results.selections import ChosenTogether, Selections
 
 # A curve needs about 4,000 numbers while it is scored. A batch has one curve for this many values
@@ -105,7 +103,7 @@ class BatchChooser:
         members = np.array([curve])
         result = select(self.curves.points(members), self.candidates, self.options)
         polynomials = Polynomials.of_fit(result.model._fit, result.model._info)
-        figures, details = (result.scores[None], result.standard_errors[None]), _Finished(result)
+        figures, details = (result.scores[None], result.standard_errors[None]), Finished(result)
         return ChosenTogether(
             members, [result.degree], result.candidates, figures, polynomials, details
         )
@@ -179,7 +177,7 @@ class BatchChooser:
         ends = np.array([end(choice.sample.dataset.x, axis=-1) for end in (np.min, np.max)])
         polynomials = Polynomials.of_solutions(choice.scored.fitted(choice.labels), ends, info)
         figures = scores.unscaled(scores.mean), scores.unscaled(choice.errors)
-        details = _Unfinished(choice.without_figures(), self.candidates, info)
+        details = Unfinished(choice.without_figures(), self.candidates, info)
         return ChosenTogether(members, choice.labels, scores.labels, figures, polynomials, details)
 
 
@@ -199,41 +197,3 @@ def _by_halving(
     except (InputError, NumericalError):
         first, second = np.array_split(members, 2)
         return _by_halving(attempt, first) + _by_halving(attempt, second)
-
-
-@attrs.frozen(eq=False)
-class _Unfinished:
-    """A batch's choice, from which results and notes are made when they are asked for."""
-
-    choice: Choice[ScoredDegrees]
-    candidates: PolynomialCandidates
-    info: DataInfo
-
-    def result(self, place: int, points: Points) -> Selection:
-        info = attrs.evolve(self.info, names=points.names, dropped=points.rows.dropped)
-        return conclude(
-            Decision(self.choice.only(np.array([place])), info), self.candidates, points
-        )
-
-    def note_kinds(self) -> list[list[str]]:
-        kinds: list[list[str]] = [[] for _ in self.choice.labels]
-        counts = np.broadcast_to(self.choice.sample.levels.rows, len(kinds)).tolist()
-        for places in alike(counts):
-            rows = RowMap(counts[places[0]])
-            found = notes_on_batch(self.choice.only(places), self.candidates, self.info, rows)
-            for place, notes in zip(places.tolist(), found, strict=True):
-                kinds[place] += dict.fromkeys(note.kind for note in notes)
-        return kinds
-
-
-@attrs.frozen(eq=False)
-class _Finished:
-    """The result of a curve that went alone."""
-
-    selection: Selection
-
-    def result(self, place: int, points: Points) -> Selection:
-        return self.selection
-
-    def note_kinds(self) -> list[list[str]]:
-        return [list(dict.fromkeys(note.kind for note in self.selection.notes))]

@@ -1,6 +1,7 @@
 """What a model knows besides its fit. Its noise and its notes are worked out on first use."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TypeAlias
 
 import attrs
@@ -71,22 +72,45 @@ def describe_chosen(
     return FitContext(treated.info, allowance, notes, _outlier_numbers(treated, rows))
 
 
-def notes_on_batch(
-    choice: Choice, candidates: AnyCandidates, info: DataInfo, rows: RowMap
-) -> list[tuple[Note, ...]]:
-    """Return the notes that each curve's own model has. Only suspects need a closer look."""
-    notes = find_notes(choice, candidates, info, rows)
-    if info.even or info.absolute_sigma or not leaves_noise(choice):
+class BatchNoise:
+    """The noise of a batch's winners. Only the suspects of a screen are looked at one by one."""
+
+    def __init__(self, choice: Choice, candidates: AnyCandidates, info: DataInfo) -> None:
+        self._choice = choice
+        self._candidates = candidates
+        self._info = info
+        self._described: dict[int, tuple[LeastSquares, Noise]] = {}
+
+    @cached_property
+    def suspected(self) -> Suspicions:
+        """Marks the curves whose noise may not be the textbook's."""
+        choice, info = self._choice, self._info
+        if info.even:
+            return Suspicions(*np.zeros((3, len(choice.picks)), dtype=bool))
+        assert choice.sample.ordered is not None
+        found = screen_batch(choice.sample.ordered, choice.fitted, choice.widths, info.y_scale)
+        is_noisy = ~choice.is_exact
+        # Under an absolute sigma there is no spread to find.
+        is_uneven = found.uneven & is_noisy & (not info.absolute_sigma)
+        return Suspicions(is_uneven, found.shared & is_noisy, found.serial & is_noisy)
+
+    def describe(self, curve: int) -> tuple[LeastSquares, Noise]:
+        """Return one curve's fit, and the description of the noise that its own model has."""
+        if curve not in self._described:
+            place = np.array([curve])
+            own = self._choice.only(place)
+            fit = self._candidates.fit(own.scored, own.labels[0])
+            treated = Treated(fit, own.sample.dataset, self._info)
+            self._described[curve] = fit, _noise(treated, None, self.suspected.only(place))
+        return self._described[curve]
+
+    def notes(self, rows: RowMap) -> list[tuple[Note, ...]]:
+        """Return the notes that each curve's own model has."""
+        notes = find_notes(self._choice, self._candidates, self._info, rows)
+        if leaves_noise(self._choice):
+            for curve in np.flatnonzero(self.suspected.uneven).tolist():
+                notes[curve] += self.describe(curve)[1].notes
         return notes
-    assert choice.sample.ordered is not None
-    suspected = screen_batch(choice.sample.ordered, choice.fitted, choice.widths, info.y_scale)
-    for curve in np.flatnonzero(suspected.uneven & ~choice.is_exact).tolist():
-        place = np.array([curve])
-        own = choice.only(place)
-        fit = candidates.fit(own.scored, own.labels[0])
-        treated = Treated(fit, own.sample.dataset, info)
-        notes[curve] += _noise(treated, None, suspected.only(place)).notes
-    return notes
 
 
 def _outlier_numbers(treated: Treated, rows: RowMap | None) -> Indexes:

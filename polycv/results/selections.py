@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from polycv.core.arrays import Floats, Indexes, read_only
+from polycv.core.arrays import Floats, Indexes, alike, read_only
 from polycv.core.crossval.choice import Rule
 from polycv.core.scales import Scale
 from polycv.errors import unasked_logarithm, warn_of_cancelling
@@ -23,6 +23,8 @@ from polycv.results.selection import Selection
 
 # The summary names this many curves of each degree.
 EXAMPLES = 3
+# The 95% limits end at this quantile.
+UPPER_TAIL = 0.975
 
 
 class Details(Protocol):
@@ -33,6 +35,9 @@ class Details(Protocol):
 
     def note_kinds(self) -> list[list[str]]:
         """Return the kinds of every member's notes."""
+
+    def uncertainty(self) -> tuple[Floats, Floats]:
+        """Return the standard errors of every member's powers, and their degrees of freedom."""
 
 
 @attrs.frozen(eq=False)
@@ -127,6 +132,51 @@ class Selections(ManyResults[Selection]):
         self._check_plain_x("coefficients")
         return self._powers()
 
+    @property
+    def stderr(self) -> Floats:
+        """The standard errors of `coefficients`, which are those of each curve's own model."""
+        self._check_plain_x("stderr")
+        return self._uncertainty[0]
+
+    @property
+    def lower(self) -> Floats:
+        """The lower 95% limits of `coefficients`, as in each model's own `table`."""
+        return self.coefficients - self._uncertainty[1]
+
+    @property
+    def upper(self) -> Floats:
+        """The upper 95% limits of `coefficients`."""
+        return self.coefficients + self._uncertainty[1]
+
+    @cached_property
+    def _uncertainty(self) -> tuple[Floats, Floats]:
+        """The standard errors, and the half-widths of the limits. Both are 0 beyond a degree."""
+        from scipy.special import stdtrit  # slow to import, and not needed until now
+
+        width, (batches, places) = len(self._polynomials.coefficients), self._places
+        errors, dof = np.zeros((len(self), width)), np.full(len(self), np.nan)
+        for members in alike(batches.tolist()):
+            if (batch := batches[members[0]]) >= 0:
+                own, own_dof = self._details[batch].uncertainty()
+                errors[members, : own.shape[1]] = own[places[members], :width]
+                dof[members] = own_dof[places[members]]
+        distinct, which = np.unique(dof, return_inverse=True)
+        both = np.array([errors, errors * stdtrit(distinct, UPPER_TAIL)[which, None]])
+        both[:, np.arange(width) > self.degree.reshape(-1, 1)] = 0.0
+        both[:, ~self._has_fit] = np.nan
+        errors, half = read_only(both.reshape(2, *self.degree.shape, width))
+        return errors, half
+
+    def _figures(self) -> dict[str, Floats]:
+        """Return the coefficients, with their standard errors and limits."""
+        values, (errors, half) = self._powers(), self._uncertainty
+        return {
+            "coefficients": values,
+            "stderr": errors,
+            "lower": values - half,
+            "upper": values + half,
+        }
+
     def _check_plain_x(self, figures: str) -> None:
         """Refuse bare `figures` if the default has put some curves on a scale of x."""
         if self._is_scale_unasked and (count := np.count_nonzero(self.x_scale != "linear")):
@@ -154,7 +204,8 @@ class Selections(ManyResults[Selection]):
         -------
         dict of str to ndarray
             Columns, from which pandas and polars make a frame. "variable" names what the
-            coefficients are powers of, such as x or log(x).
+            coefficients are powers of, such as x or log(x). Each coefficient also has columns
+            such as "c1_stderr", "c1_lower" and "c1_upper".
 
         Examples
         --------
@@ -165,13 +216,17 @@ class Selections(ManyResults[Selection]):
         degree = self.degree.flatten()
         scores = self.scores.reshape(len(self), len(self.candidates))
         chosen = scores.sum(axis=1, where=np.equal.outer(degree, self.candidates))
-        coefficients = self._powers().reshape(len(self), -1).T
+        by_power = {
+            f"c{power}" + ("" if figure == "coefficients" else f"_{figure}"): column.copy()
+            for figure, values in self._figures().items()
+            for power, column in enumerate(values.reshape(len(self), -1).T)
+        }
         columns = {
             "degree": degree,
             "points": self._curves.counts.copy(),
             "dropped": self.dropped.flatten(),
             "score": np.where(degree < 0, np.nan, chosen),
-            **{f"c{power}": column for power, column in enumerate(coefficients)},
+            **by_power,
             "variable": np.array(self._variables),
         }
         return self._table(columns)
@@ -192,7 +247,7 @@ class Selections(ManyResults[Selection]):
             "degree": ((), self.degree),
             "dropped": ((), self.dropped),
             "variable": ((), np.reshape(self._variables, self.degree.shape)),
-            "coefficients": (("power",), self._powers()),
+            **{name: (("power",), values) for name, values in self._figures().items()},
             "scores": (("candidate",), self.scores),
             "standard_errors": (("candidate",), self.standard_errors),
         }

@@ -67,3 +67,41 @@ def test_xarray_gets_its_own_dimensions_back():
 def test_columns_and_groups_lie_along_curve():
     frame = pd.DataFrame(CUBE[:, :, 0], columns=["line", "parabola"])
     assert select_each(X, frame).to_xarray()["degree"].sel(curve="parabola") == 2
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"sigma": np.linspace(0.1, 0.4, 40)},
+        {"sigma": 0.1, "absolute_sigma": True},
+        {"through_origin": True},
+        {"y_scale": "log", "x_scale": "sqrt"},
+        {"weighting": "even"},
+        {"loss": "huber"},
+    ],
+    ids=lambda options: ",".join(options),
+)
+def test_standard_errors_and_limits_are_each_curves_own(options, gaps):
+    random, t = np.random.default_rng(1), np.linspace(0, 1, 40)
+    noise = random.normal(0, 0.1, (40, 12))
+    noise[:, :3] *= np.exp(3 * t[:, None] - 2)  # uneven
+    noise[:, 3:6] = noise[:, 3:6].cumsum(axis=0) / 2  # correlated
+    table = 5 + t[:, None] ** (np.arange(12) % 3) + noise
+    if gaps:
+        table[random.integers(1, 39, 12), np.arange(12)] = np.nan
+    result = select_each(1980 + 40 * t, table, range(1, 4), missing="drop", **options)
+    for curve, own in enumerate(result):
+        used, columns = slice(own.degree + 1), own.model.table()
+        assert result.stderr[curve, used] == pytest.approx(own.model.stderr, rel=1e-7)
+        assert result.lower[curve, used] == pytest.approx(columns["lower"], rel=1e-6)
+        assert result.upper[curve, used] == pytest.approx(columns["upper"], rel=1e-6)
+        assert not result.stderr[curve, own.degree + 1 :].any()
+    assert result.table()["c1_stderr"].tolist() == result.stderr[:, 1].tolist()
+
+
+def test_a_curve_with_no_fit_has_no_standard_errors():
+    table = np.column_stack((CUBE[:, 0, :3], np.full(15, np.nan)))
+    errors = select_each(X, table, missing="drop").to_xarray()["stderr"]
+    assert np.isnan(errors).all("power").values.tolist() == [False, False, False, True]

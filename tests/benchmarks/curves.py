@@ -42,15 +42,19 @@ def noisy_waves(x, count):
 
 def main():
     (x, _), random, folds = wave(200), np.random.default_rng(2), peers.splits(200, 10, 0)
-    heading("Curves without gaps", "Time", "vs NumPy loop", "Memory over Y's")
-    for count, floor, most in [(100, None, None), (10_000, 5, 4), (40_000, None, None)]:
+    heading(
+        "Curves without gaps", "Time", "vs NumPy loop", "Memory over Y's", "`stderr` over the fit"
+    )
+    for count, floor, most in [(100, None, None), (10_000, 7, 5), (40_000, None, None)]:
         Y = noisy_waves(x, count)
         same_folds = select_each(x, Y[:, :100], DEGREES, folds=10).scores
         assert_allclose(same_folds, numpy_loop(x, Y[:, :100], folds), rtol=1e-6)
         each = partial(select_each, x, Y, DEGREES, missing="drop")
         ours, numpy = race(each, partial(numpy_loop, x, Y, folds), enough=1.5)
         memory = ratio(peak_bytes(each) / Y.nbytes, at_most=most)
-        row(f"{count:,}", ms(ours), ratio(numpy / ours, floor), memory)
+        [with_errors] = race(lambda each=each: each().stderr, enough=1.5)
+        errors = ratio(with_errors / ours - 1, at_most=1)
+        row(f"{count:,}", ms(ours), ratio(numpy / ours, floor), memory, errors)
 
     heading("2,000 curves", "Time", "vs a loop of `select_degree`")
     Y = noisy_waves(x, 2000)

@@ -7,12 +7,30 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes, alike, read_only
-from polycv.core.lstsq.fit import Solutions
+from polycv.core.lstsq.fit import FullFactor, Solutions
 from polycv.core.scales import LINEAR, Scale
 from polycv.models.info import DataInfo
 from polycv.models.polynomial.basis import NewtonBasis, in_newton_basis
 from polycv.models.polynomial.coefficients import estimate_powers, may_cancel
 from polycv.models.polynomial.fit import Fit
+
+
+@np.errstate(all="ignore")
+def textbook_errors(full: FullFactor, widths: Indexes, origin: float) -> Floats:
+    """Return the standard errors of the powers of `x + origin` under unit noise, by curve.
+
+    The inverse of a triangular factor is nested, so a fit's covariance root is its first columns.
+    """
+    design = full.design
+    inverses = np.moveaxis(full.stack.inverse, 0, -1) * design.extent.least_sigma
+    basis, [root] = in_newton_basis(design.basis, inverses)
+    powers = estimate_powers(
+        list(basis.nodes), list(basis.scales), list(root), [0.0] * len(root), origin
+    )[0]
+    by_width = np.hypot.accumulate(np.abs(powers), axis=1)  # (powers, widths, factors)
+    factors = np.arange(len(widths)) % by_width.shape[2]
+    errors: Floats = by_width[:, widths - 1, factors].T
+    return errors
 
 
 @attrs.frozen(eq=False)

@@ -1,1 +1,1 @@
-"""The route from many curves and one formula to their fits."""
+"""The route from many curves to their results."""
