@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias, get_args, overload
 
 import attrs
@@ -35,7 +35,7 @@ from polycv.inputs.queries import (
     shaped,
 )
 from polycv.models.base import FittedModel
-from polycv.models.check import Check, Limits, find_limits, measure_lack_of_fit
+from polycv.models.check import Check, Limits, find_limits, measure_distances, measure_lack_of_fit
 from polycv.models.derived import Derived, ValueOnly
 from polycv.models.info import FitContext
 from polycv.models.inverse import Inverse, InverseMethod, Outside, Readback, Uncertainty
@@ -462,7 +462,8 @@ class Calibration(FittedModel):
 
     def view(self, x: object = None, y: object = None) -> ModelView:
         info = attrs.evolve(self._info, names=(self._info.names[0], self._name_of_y))
-        return attrs.evolve(super().view(x, y), info=info)
+        measure = partial(measure_distances, fit=self._fit, info=info) if info.errors_in_x else None
+        return attrs.evolve(super().view(x, y), info=info, measure=measure)
 
     @property
     def _name_of_y(self) -> str:

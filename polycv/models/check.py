@@ -152,6 +152,14 @@ def measure_lack_of_fit(points: Points, fit: SmoothFit, context: FitContext) -> 
     return LackOfFit(f.item(), p.item())
 
 
+def measure_distances(points: Points, fit: SmoothFit, info: DataInfo) -> Floats:
+    """Return how far `points` with `sigma_x` are above the curve, in sigmas on the fit's scales."""
+    data = _on_scales(points, fit, info)
+    assert data.sigma is not None
+    distances: Floats = (data.y[0] - fit(data.x)) / data.sigma
+    return distances
+
+
 def _on_scales(points: Points, fit: SmoothFit, info: DataInfo) -> Dataset:
     """Return standards as the fit would see them. With `sigma_x`, residuals are distances."""
     data = points.data

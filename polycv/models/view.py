@@ -57,6 +57,7 @@ class ModelView:
 
     `marks` run over the range of x, and crowd where it does. A model of several x has none.
     `band` gives a 95% band of either kind, if that is known. `outliers` are positions in `data`.
+    Points with `sigma_x` have signed `distances` from the curve, which `measure` finds.
     """
 
     info: DataInfo
@@ -68,6 +69,8 @@ class ModelView:
     fitted: Floats | None = None
     outliers: Indexes = NO_ROWS
     bound: ErrorBound | None = attrs.field(default=None, kw_only=True)
+    measure: Callable[[Points], Floats] | None = attrs.field(default=None, kw_only=True)
+    distances: Floats | None = attrs.field(default=None, kw_only=True)
 
     def with_points(self, points: Points | None, outliers: Indexes | None) -> "ModelView":
         """Return the view with `points`, of which the caller's rows `outliers` were set aside."""
@@ -79,4 +82,5 @@ class ModelView:
             by_trials = 1.0 if data.sigma is None else data.sigma
             data = attrs.evolve(data, sigma=by_trials * self.info.noise.sigma(data.x, fitted))
         places = np.flatnonzero(np.isin(points.rows.numbers(np.arange(len(data))), rows))
-        return attrs.evolve(self, data=data, fitted=fitted, outliers=places)
+        distances = self.measure(points) if self.measure and data.sigma_x is not None else None
+        return attrs.evolve(self, data=data, fitted=fitted, outliers=places, distances=distances)

@@ -151,10 +151,13 @@ def _residuals(view: ModelView, axes: Axes) -> None:
     if view.marks is None:
         x, axis, name = fitted, PLAIN_AXIS, "fitted value"
     residuals = (data.y[0] - fitted) / (1.0 if data.sigma is None else data.sigma)
+    label = "residual" if data.sigma is None else "residual / sigma"
+    if view.distances is not None:
+        residuals, label = view.distances, "distance in sigmas of x and y"
     if (finite := np.isfinite(residuals)).any():
         _scatter(axes, x, residuals, view.outliers, set_up(axes, axis, name, x[finite]))
     axes.axhline(0, color=CURVE, lw=1)
-    axes.set_ylabel("residual" if data.sigma is None else "residual / sigma")
+    axes.set_ylabel(label)
     axes.set_title("Residuals", size="medium")
 
 

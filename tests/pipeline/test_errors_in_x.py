@@ -203,6 +203,8 @@ def test_a_missing_sigma_x_drops_its_row_and_the_rest_are_kept_for_plots():
     for result in chosen, curve:
         assert result.dropped == 1
         assert_array_equal(result.view().data.sigma_x, sigma_x)
+    for view, model in (chosen.view(), chosen.model), (curve.view(), curve):
+        assert np.square(view.distances).sum() == pytest.approx(model.sse)
 
 
 def test_profile_limits_are_where_the_distances_reach_the_cut():
