@@ -33,6 +33,7 @@ READY_MADE = {
         (1, 9, 3, 3, 0.5),
     ),
     "logistic": (lambda x, a, r, m: a / (1 + np.exp(-r * (x - m))), (9, 1.2, 4)),
+    "sigmoid": (lambda x, a, b, r, m: a + (b - a) / (1 + np.exp(-r * (x - m))), (2, 9, 1.2, 4)),
     "gompertz": (lambda x, a, r, m: a * np.exp(-np.exp(-r * (x - m))), (9, 0.8, 4)),
     "gaussian": (lambda x, a, m, w, c: a * np.exp(-0.5 * ((x - m) / w) ** 2) + c, (7, 4, 0.8, 1)),
     "lorentzian": (lambda x, a, m, w, c: a / (1 + ((x - m) / w) ** 2) + c, (7, 4, 0.8, 1)),

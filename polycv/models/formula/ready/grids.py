@@ -119,6 +119,11 @@ def sigmoid(outline: Outline) -> StartGrid:
     return {"middle": middles[:, None], "rate": STEEPNESSES / outline.span}
 
 
+def step(outline: Outline) -> StartGrid:
+    """A sigmoid between two free levels, which give it its direction."""
+    return sigmoid(outline) | {"rate": STEEPNESSES[STEEPNESSES > 0] / outline.span}
+
+
 def peak(outline: Outline) -> StartGrid:
     """A peak anywhere. A narrow one can fall between the places, so the extremes of y are added."""
     extremes = outline.x[[outline.y.argmin(), outline.y.argmax()]]

@@ -166,6 +166,17 @@ READY_MADE: Mapping[str, ReadyMade] = {
         grid=grids.sigmoid,
         from_origin=_move_middle,
     ),
+    "sigmoid": ReadyMade(
+        "left + (right - left) / (1 + exp(-rate * (x - middle)))",
+        linear=("left", "right"),
+        grid=grids.step,
+        not_negative=("rate",),
+        from_origin=_move_middle,
+        stable_steps={
+            "z": "rate * (x - middle)",
+            "y": "left / (1 + exp(z)) + right / (1 + exp(-z))",
+        },
+    ),
     "gompertz": ReadyMade(
         "top * exp(-exp(-rate * (x - middle)))",
         linear=("top",),
