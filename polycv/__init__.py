@@ -4,6 +4,7 @@ from polycv import testing
 from polycv.api.approximate import approximate
 from polycv.api.curves import Curve, ModelLike, compare, fit_curve
 from polycv.api.exact import compare_solvers, cv_degree, fit_poly, make_wave, poly_mse
+from polycv.api.find import find_curve
 from polycv.api.many import fit_each, fit_groups
 from polycv.api.plot import Panel, plot
 from polycv.api.search import grid_search, nelder_mead
@@ -51,6 +52,7 @@ from polycv.models.view import IntervalKind
 from polycv.pipeline.options import XScale
 from polycv.results.agreement import SolverComparison
 from polycv.results.comparison import Comparison
+from polycv.results.finding import Finding
 from polycv.results.fits import CurveFits, Sharing
 from polycv.results.selection import Selection
 from polycv.results.selections import Selections
@@ -73,6 +75,7 @@ __all__ = [
     "Dataset",
     "Degrees",
     "Derived",
+    "Finding",
     "Floats",
     "FoldPlan",
     "Folds",
@@ -140,6 +143,7 @@ __all__ = [
     "compare",
     "compare_solvers",
     "cv_degree",
+    "find_curve",
     "fit",
     "fit_curve",
     "fit_each",

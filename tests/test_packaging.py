@@ -121,6 +121,12 @@ def test_plot_example(tmp_path):
     assert (tmp_path / "trend.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_finding_example(tmp_path):
+    report = run(sys.executable, ROOT / "docs/examples/find_curve.py", cwd=tmp_path)
+    assert report.startswith("one-compartment")
+    assert (tmp_path / "finding.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_import_loads_nothing_optional(tmp_path):
     loaded = run(sys.executable, "-c", "import sys, polycv; print(*sys.modules)", cwd=tmp_path)
     optional = {"pandas", "polars", "matplotlib", "sklearn", "dask", "tqdm", "polycv_solvers"}

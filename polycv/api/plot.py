@@ -12,6 +12,7 @@ from polycv.errors import InputTypeError, needs_extra
 from polycv.inputs.arrays import Table, Values
 from polycv.models.base import FittedModel
 from polycv.results.comparison import Comparison
+from polycv.results.finding import Finding
 from polycv.results.fits import CurveFits
 from polycv.results.selection import Selection
 from polycv.results.selections import Selections
@@ -26,7 +27,7 @@ else:
 
 Panel: TypeAlias = Literal["scores", "fit", "residuals", "degrees", "search"]
 Drawable: TypeAlias = (
-    Selection[FittedModel] | FittedModel | Selections | CurveFits | Comparison | Minimum
+    Selection[FittedModel] | FittedModel | Selections | CurveFits | Comparison | Finding | Minimum
 )
 
 
@@ -43,7 +44,7 @@ def plot(
 
     Parameters
     ----------
-    result : Selection, fitted model, Selections, CurveFits, Comparison or Minimum
+    result : Selection, fitted model, Selections, CurveFits, Comparison, Finding or Minimum
         What to draw. A search must have two parameters.
     x, y : array_like, optional
         Points to draw with a fitted model.

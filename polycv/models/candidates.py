@@ -194,7 +194,7 @@ class DegreeCandidates(Candidates[Model, FitT, ScoredDegrees]):
         remedy = (
             f"Try degrees=range({self.terms.lowest_degree}, "
             f"{min(tried[-1] + MORE_DEGREES, MAX_DEGREE) + 1}), or another kind of curve with "
-            "fit_curve."
+            + ("find_curve." if choice.sample.levels.has_order else "fit_curve.")
         )
         has_order = choice.sample.levels.has_order
         if is_cut_short and (not has_order or choice.scores.widths[-1] >= self.most_terms):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol, Self
 
 import attrs
@@ -111,7 +111,7 @@ class ScaledCalibration(Calibration):
 
     def _slope_context(self, slope: ScaledSlope) -> FitContext:
         """Return what the model knows, as it applies to its `slope`."""
-        return self._context
+        return self._context.omitting(lambda rivals: partial(slope.omitted, rivals.slopes()))
 
     @property
     def _marks(self) -> Floats:

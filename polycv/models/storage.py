@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats
+from polycv.core.lstsq.disagreement import Disagreement
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.weighting import NoiseModel, Spread
 from polycv.core.scales import Scale, ScaleName
@@ -128,7 +129,9 @@ def read_axis(body: Body) -> Axis:
 
 
 def write_context(context: FitContext, omitted: Body | None = None) -> Body:
-    """Store what a model knows besides its fit. The `omitted` terms are stored already."""
+    """Store what a model knows besides its fit. Any `omitted` terms are stored already."""
+    if isinstance(rivals := context.allowance.omitted, Disagreement):
+        omitted = attrs.asdict(rivals)
     allowance = attrs.asdict(attrs.evolve(context.allowance, omitted=None))
     return {
         **attrs.asdict(context.info, filter=attrs.filters.exclude("axis")),
@@ -154,7 +157,9 @@ def read_context(
     optional = "loss", "even", "x_scale_unasked", "monotone", "errors_in_x"
     treatment = {key: body[key] for key in optional if key in body}
     allowance, stated = body.get("allowance", {}), body.get("stderr_allowance")
-    if omitted := allowance.get("omitted"):
+    if (omitted := allowance.get("omitted")) and "gaps" in omitted:
+        allowance["omitted"] = Disagreement(floats(omitted["nodes"]), floats(omitted["gaps"]))
+    elif omitted:
         allowance["omitted"] = read_omitted and read_omitted(omitted)
     if spread := allowance.get("spread"):
         sandwich = floats(rows := allowance["sandwich"]).reshape(len(rows), len(rows))

@@ -9,6 +9,7 @@ import numpy as np
 
 from polycv.core.arrays import NO_ROWS, Indexes
 from polycv.core.crossval.choice import Choice
+from polycv.core.lstsq.disagreement import Disagreement
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.residuals import Residuals, describe_noise, screen_batch
 from polycv.core.noise.screen import Suspicions
@@ -46,6 +47,20 @@ def describe_given(
         lambda: notes_on_given(treated, noise(), candidates, label, rows) if rows else (),
         _outlier_numbers(treated, rows),
     )
+
+
+def describe_found(
+    treated: Treated,
+    rows: RowMap,
+    candidates: AnyCandidates,
+    label: int,
+    rivals: Callable[[], Disagreement | None],
+) -> FitContext:
+    """Describe the winner of `find_curve`, whose intervals allow for its `rivals`."""
+    given = describe_given(treated, rows, candidates, label)
+    if treated.info.even:
+        return given
+    return attrs.evolve(given, allowance=lambda: attrs.evolve(given.allowance, omitted=rivals()))
 
 
 def describe_chosen(

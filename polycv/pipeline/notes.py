@@ -171,7 +171,7 @@ def _smooth_misfit(choice: Choice) -> Found:
         message = (
             "Most of y is left in the residuals, which vary smoothly (neighbours correlate at "
             f"{correlation[curve]:.2f}). If that is a pattern and not drift, try higher degrees, "
-            "another x_scale, or a formula with fit_curve."
+            "another x_scale, or another kind of curve with find_curve."
         )
         yield curve, Note("correlated-residuals", message)
 

@@ -40,12 +40,12 @@ DILUTION_EVENNESS = 2.0
 
 def may_default_to_log(candidates: PolynomialCandidates, axis: Axis) -> bool:
     """Whether the caller has left the polynomials open, and x is measured from its own zero."""
-    return candidates.degrees is None and not candidates.through_origin and has_zero(axis)
+    return candidates.is_open and has_zero(axis)
 
 
 def logarithm_to_try(levels: Floats, low: float, high: float) -> Scale | None:
     """Return log |x|, if it spreads the `levels` of x, from `low` to `high`, more evenly."""
-    scale = _logarithm(levels, low, high)
+    scale = logarithm_for(levels, low, high)
     if scale is None or _evenness(levels, scale) >= MIN_LOG_EVENNESS:
         return scale
     # The gap from a blank is log 2 however close the other levels are, so try without it.
@@ -131,6 +131,7 @@ def best_scales(
 
 
 def has_zero(axis: Axis) -> bool:
+    """Whether x is measured from its own zero, as a logarithm needs."""
     return axis.start is None and not axis.origin
 
 
@@ -142,7 +143,7 @@ def _width(choice: Choice) -> Indexes:
     return np.take(choice.scores.widths, choice.picks_by("auto"))
 
 
-def _logarithm(levels: Floats, low: float, high: float) -> Scale | None:
+def logarithm_for(levels: Floats, low: float, high: float) -> Scale | None:
     """Return log |x| for x of one sign. If x includes zero, the least |x| above that is added."""
     if low < 0 < high or len(levels) < MIN_LOG_LEVELS:
         return None
@@ -154,7 +155,7 @@ def _logarithm(levels: Floats, low: float, high: float) -> Scale | None:
 
 def _named_scale(name: ScaleName, levels: Floats, low: float, high: float) -> Scale | None:
     if name == "log":
-        return _logarithm(levels, low, high)
+        return logarithm_for(levels, low, high)
     scale = Scale.for_values(name, levels)
     return None if scale.refuses(np.array([low, high])).any() else scale
 

@@ -27,8 +27,10 @@ from polycv.plotting.axes import (
     set_up,
     shown_x,
 )
+from polycv.plotting.finding import draw_ranking
 from polycv.plotting.many import SomeCurves
 from polycv.results.comparison import Comparison
+from polycv.results.finding import Finding
 from polycv.results.fits import CurveFits
 from polycv.results.selection import Selection
 from polycv.results.selections import Selections
@@ -66,6 +68,9 @@ def panels_of(result: object) -> Panels:
             return panels_of(result.view())
         case Selection():
             return {"scores": partial(_degree_scores, result), **panels_of(result.view())}
+        case Finding():
+            ranking = partial(draw_ranking, result, (CURVE, CHOSEN))
+            return {"scores": ranking, **panels_of(result.view())}
         case Comparison():
             panels: Panels = {"scores": partial(_compared_scores, result)}
             if (views := result.view())[result.best].marks is not None:

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from polycv.core.arrays import thinned
 from polycv.core.crossval.auto import Factor
 from polycv.core.crossval.choice import Cause, Choice, Rule
+from polycv.core.noise.misfit import misses_shape
 
 # A score is far better if it is this many times lower.
 FAR_BETTER = 1.5
+# A missed shape is sought among at most this many levels.
+MAX_MISFIT_LEVELS = 2000
 
 FACTORS: dict[Factor, str] = {
     "error": "it is uncertain where the points are sparse, and {chosen} is better over the range",
@@ -53,6 +57,23 @@ def explain_choice(choice: Choice, names: Sequence[str]) -> str:
     else:
         reason = f"{chosen} has the lowest score, and nothing simpler is within {_margin(rule)}."
     return as_subject(reason)
+
+
+@np.errstate(all="ignore")
+def explain_misfit(choice: Choice) -> str:
+    """Return a sentence to add if the best degree under "auto" misses the shape of the points."""
+    levels, override = choice.sample.levels, choice.override
+    if choice.rule != "auto" or choice.is_exact[0] or (override and override.cause == "correlated"):
+        return ""
+    some = thinned(len(levels.x), MAX_MISFIT_LEVELS)
+    y, roots = levels.means[0, some] / levels.unit, np.sqrt(levels.weights[some])
+    residuals = y - choice.fitted(levels.x[some])[0] / levels.unit
+    if not misses_shape((y - np.average(y, weights=roots**2)) * roots, residuals * roots):
+        return ""
+    return (
+        " No polynomial follows these points: the best misses them by far more than they scatter. "
+        "Try find_curve, which also fits peaks, steps and plateaus."
+    )
 
 
 def explain_logarithm(variable: str) -> str:

@@ -15,10 +15,11 @@ from polycv.inputs.points import Points
 from polycv.models.base import FittedModel
 from polycv.models.candidates import AnyCandidates, Description
 from polycv.models.info import DataInfo, Note
+from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.report import Columns, Report, Reported, show_error
 from polycv.models.view import ModelView
-from polycv.results.reason import explain_choice, explain_logarithm
+from polycv.results.reason import explain_choice, explain_logarithm, explain_misfit
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -46,8 +47,8 @@ class Selection(Record, Reported, Generic[Chosen]):
         Each one's mean squared error on held-out points, and the standard error of that.
     fold_scores : ndarray, shape (folds, candidates)
         The same errors, fold by fold.
-    rule, reason : str
-        The rule that chose, and why this degree won under it.
+    rule : str
+        The rule that chose.
     x_scale : str
         The scale on which x was fitted, which is "log" if the default has chosen that.
     """
@@ -59,8 +60,8 @@ class Selection(Record, Reported, Generic[Chosen]):
     standard_errors: Floats
     fold_scores: Floats
     rule: Rule
-    reason: str
     x_scale: ScaleName
+    _reason: Lazy[str]
     # The candidates from simple to complex, which is also the order of `_anova`.
     _descriptions: tuple[Description, ...]
     _picks: Lazy[tuple[int, ...]]
@@ -92,6 +93,8 @@ class Selection(Record, Reported, Generic[Chosen]):
         reason = explain_choice(choice, [description.name for description in descriptions])
         if info.x_scale_unasked:
             reason += f" {explain_logarithm(info.x_scale.spell(info.names[0]))}"
+        # Degrees that the caller has restricted say nothing of the others.
+        is_open = isinstance(candidates, PolynomialCandidates) and candidates.is_open
         return cls(
             model=model,
             degree=degrees[choice.picks.item()],
@@ -100,7 +103,7 @@ class Selection(Record, Reported, Generic[Chosen]):
             standard_errors=arranged(choice.errors),
             fold_scores=arranged(scores.by_fold),
             rule=choice.rule,
-            reason=reason,
+            reason=Lazy(lambda: reason + explain_misfit(choice) if is_open else reason),
             x_scale=info.x_scale.name,
             descriptions=descriptions,
             picks=Lazy(lambda: tuple(degrees[choice.picks_by(rule).item()] for rule in RULES)),
@@ -108,6 +111,11 @@ class Selection(Record, Reported, Generic[Chosen]):
             source=f"{info.count_points(extent.count)} with {folds}",
             points=points,
         )
+
+    @property
+    def reason(self) -> str:
+        """Why this degree won under `rule`. It also says if no polynomial follows the points."""
+        return self._reason()
 
     @property
     def notes(self) -> tuple[Note, ...]:

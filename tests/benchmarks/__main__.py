@@ -25,6 +25,7 @@ PARTS = [
     "approximation",
     "many_formulas",
     "splines",
+    "finding",
 ]
 
 if __name__ == "__main__":

@@ -57,10 +57,14 @@ class FormulaCandidate(Candidates[CurveFit, Estimate, Refitted[Estimate]]):
 
 @attrs.define
 class FormulaFitter:
-    """Searches the first time, and then descends from the fit before. Its counts are cumulative."""
+    """Searches the first time, and then descends from the fit before. Its counts are cumulative.
+
+    One that `is_local` never searches, and only descends from the start.
+    """
 
     spec: CurveSpec
     budget: Budget
+    is_local: bool = False
     _last: Estimate | None = None
 
     def fit(self, data: Dataset) -> Estimate:
@@ -79,6 +83,7 @@ class FormulaFitter:
                 stopped = attrs.evolve(_findings(self._last), converged=False, reason=reason)
                 return attrs.evolve(self._last, findings=stopped)
             spec = attrs.evolve(spec, start=self._last.point)
+        thorough = thorough and not self.is_local
         self._last = fit_formula(spec, data, thorough=thorough, budget=self.budget)
         return self._last
 

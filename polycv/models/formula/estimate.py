@@ -15,7 +15,7 @@ from polycv.core.inverse import Sampled
 from polycv.core.record import Record
 from polycv.models.formula.formula import Formula
 from polycv.models.formula.search.doubts import Best, undetermined
-from polycv.models.formula.search.jacobian import difference
+from polycv.models.formula.search.jacobian import Linearisation, difference
 from polycv.models.formula.search.ladder import CurveSpec, search
 from polycv.models.formula.search.local import LocalMinimum, descend, examine
 from polycv.models.formula.search.problem import Budget, OutOfEvaluations, Problem
@@ -142,6 +142,18 @@ def estimate_at(
         problem.budget.spent, converged, reason, _among_all(problem, is_lost), pole=pole
     )
     return _in_callers_units(problem, minimum, findings)
+
+
+def rough_estimate(problem: Problem, point: Floats, with_errors: bool) -> Estimate | None:
+    """Return the estimate at a `point` that need not be a minimum, if its values are finite."""
+    residuals, sse = problem.residuals(point)
+    if sse == math.inf or not np.isfinite(point).all():
+        return None
+    near = Linearisation.at(problem, point, residuals) if with_errors else None
+    here = LocalMinimum(point, residuals, sse, near, False)
+    is_lost = _among_all(problem, undetermined(here))
+    findings = Findings(problem.budget.spent, False, "it has had only a few steps", is_lost)
+    return _in_callers_units(problem, here, findings)
 
 
 def _best_point(problem: Problem, spec: CurveSpec) -> Floats:

@@ -15,6 +15,7 @@ import numpy as np
 from polycv.core.arithmetic import Assignment, Node, fold_constants, substitute
 from polycv.core.arrays import EXACT_RESIDUAL, Floats, Indexes, read_only
 from polycv.core.inverse import AMBIGUOUS, OK
+from polycv.core.lstsq.disagreement import Disagreement
 from polycv.core.quadrature import Rule
 from polycv.core.scales import LINEAR
 from polycv.errors import ConvergenceError, InputError, NumericalError
@@ -278,6 +279,8 @@ class CurveFit(Calibration):
             parts.append(f"where x stands for {info.x_scale.spell('x')}")
         if info.axis.unit:
             parts.append(f"with {x} in {info.axis}")
+        if info.axis.shift:
+            parts.append(f"with {x} counted from {info.axis.shift}")
         return ", ".join(parts)
 
     def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
@@ -386,7 +389,9 @@ class CurveFit(Calibration):
 
     def _area(self, rule: Rule, level: float) -> Derived:
         # A derivative is made of differences, whose rounding would mislead a profile's descents.
-        if self._derivatives or not (self._states_y and 0 < len(rule.nodes) <= MAX_PROFILED_NODES):
+        # A profile also knows nothing of the rivals of a chosen formula.
+        has_profile = not self._derivatives and self._allowance.omitted is None
+        if not (has_profile and self._states_y and 0 < len(rule.nodes) <= MAX_PROFILED_NODES):
             return super()._area(rule, level)
         return self._derive(area_under(self._stated.formula, rule, self._fit.point), level)
 
@@ -409,7 +414,16 @@ class CurveFit(Calibration):
             return super()._scaled
         # A slope is no count, so its band may be negative or above 1.
         linear = attrs.evolve(self._info, y_scale=LINEAR, noise=None)
-        return ScaledFit(self._stated, attrs.evolve(self._context, info=linear))
+        context = self._context.omitting(self._slopes_of_rivals)
+        return ScaledFit(self._stated, attrs.evolve(context, info=linear))
+
+    def _slopes_of_rivals(self, rivals: Disagreement) -> Disagreement:
+        """Return how far the rivals of a chosen formula stray from this derivative of it."""
+        y_scale = self._info.y_scale
+        rivals = rivals.times(1 / y_scale.slope(y_scale.back(self._fit(rivals.nodes))))
+        for _ in range(self._derivatives):
+            rivals = rivals.slopes()
+        return rivals
 
     def _predict(self, x: object) -> Any:
         points, shape = self._read_x(x)

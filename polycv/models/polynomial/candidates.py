@@ -108,6 +108,11 @@ class Powers:
 class PolynomialCandidates(DegreeCandidates[Polynomial, Fit]):
     """Degrees of the powers of one x."""
 
+    @property
+    def is_open(self) -> bool:
+        """Whether the caller has left every polynomial open."""
+        return self.degrees is None and not self.through_origin
+
     def score(self, sample: Sample) -> ScoredDegrees:
         rows = int(sample.levels.row_counts.min())
         most = max(ORDINARY_WIDTH - self.terms.lowest_degree, rows - MIN_RESIDUAL_DOF)

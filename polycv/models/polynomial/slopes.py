@@ -6,6 +6,7 @@ from scipy.linalg import solve_triangular
 
 from polycv.core.arrays import all_finite
 from polycv.core.lstsq.design import TOO_UNEVEN
+from polycv.core.lstsq.disagreement import Disagreement
 from polycv.errors import NumericalError
 from polycv.models.polynomial.basis import leja
 from polycv.models.polynomial.fit import Fit
@@ -36,6 +37,8 @@ def differentiate(fit: Fit) -> Fit:
     return attrs.evolve(fit, basis=lower, coefficients=coefficients, remainders=zeros, root=root)
 
 
-def next_slopes(omitted: NextTerms) -> NextTerms:
-    """Return the slopes of the terms that a choice passed over."""
+def next_slopes(omitted: NextTerms | Disagreement) -> NextTerms | Disagreement:
+    """Return the slopes of the terms, or the rivals, that a choice passed over."""
+    if isinstance(omitted, Disagreement):
+        return omitted.slopes()
     return attrs.evolve(omitted, terms=differentiate(omitted.terms))

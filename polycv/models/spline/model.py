@@ -11,6 +11,7 @@ import numpy as np
 
 from polycv.core.arithmetic import Assignment
 from polycv.core.arrays import ROUNDING, Floats
+from polycv.core.lstsq.disagreement import Disagreement
 from polycv.errors import InputError
 from polycv.models import storage
 from polycv.models.calibration import Within
@@ -72,7 +73,8 @@ class Spline(ScaledCalibration):
             return self._scaled_derivative()
         if self._derivatives == MAX_DERIVATIVES:
             raise InputError("a cubic spline has derivatives only up to the second")
-        return attrs.evolve(self, fit=self._fit.differentiated(), derivatives=self._derivatives + 1)
+        slope, context = self._fit.differentiated(), self._context.omitting(Disagreement.slopes)
+        return attrs.evolve(self, fit=slope, context=context, derivatives=self._derivatives + 1)
 
     def to_scipy(self) -> BSpline:
         """Convert the curve to SciPy's form.

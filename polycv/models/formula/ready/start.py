@@ -20,7 +20,7 @@ GRID_ROWS = 80
 FAR_RANGES = 2
 # A quick fit takes at most this many steps, so its time is bounded if the formula does not suit.
 QUICK_ITERATIONS = 8
-# A quick fit stops when a step lowers the sum of squares by less than this share.
+# By default it stops when a step lowers the sum of squares by less than this share.
 QUICK_TOLERANCE = 1e-4
 # A fit that leaves more than this share of y's variance may have a rival in another basin.
 MAX_UNEXPLAINED = 0.1
@@ -48,7 +48,9 @@ def start_itself(problem: Problem, ready: ReadyMade) -> LocalMinimum:
 
 
 @np.errstate(all="ignore")
-def quick_fit(problem: Problem, ready: ReadyMade) -> tuple[Floats, float]:
+def quick_fit(
+    problem: Problem, ready: ReadyMade, tolerance: float = QUICK_TOLERANCE
+) -> tuple[Floats, float]:
     """Return the free parameters after a few steps from the grid, and the problem's SSE there.
 
     They need not be a minimum. The SSE is infinite if the formula has no value on the data.
@@ -57,7 +59,7 @@ def quick_fit(problem: Problem, ready: ReadyMade) -> tuple[Floats, float]:
     separable = declared(near, ready)
     start = _best_of_grid(near, ready)[~separable.linear, None]
     geometric = np.zeros(start.shape, dtype=bool)
-    ends = descend_all(separable, _batch(near), start, QUICK_ITERATIONS, QUICK_TOLERANCE, geometric)
+    ends = descend_all(separable, _batch(near), start, QUICK_ITERATIONS, tolerance, geometric)
     point = conventional(problem, ready, _from_origin(problem, ready, ends.points[:, 0], origin))
     return point, problem.sse(point)
 
