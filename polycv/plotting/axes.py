@@ -16,6 +16,10 @@ from polycv.inputs.axis import Axis
 # The map from fitted x to drawn x.
 Show: TypeAlias = Callable[[Floats], NDArray[Any]]
 
+# The colours of the data, of what was fitted, and of what is singled out.
+POINTS = "0.45"
+CURVE = "C0"
+CHOSEN = "C3"
 # x is drawn in logarithms only if its positive values differ by at least this factor.
 MIN_LOG_X_RATIO = 30
 # y must then differ by this factor to be drawn in logarithms too.

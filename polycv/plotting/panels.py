@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
-from polycv.core.arrays import Floats, Indexes, thinned
+from polycv.core.arrays import Floats, Indexes
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.axis import PLAIN_AXIS
 from polycv.models.base import FittedModel
@@ -17,18 +17,20 @@ from polycv.models.bound import ErrorBound, show_at_least
 from polycv.models.surface.model import SurfaceView
 from polycv.models.view import IntervalKind, ModelView
 from polycv.plotting.axes import (
+    CHOSEN,
+    CURVE,
     CURVE_STEPS,
-    SHOWN_POINTS,
+    POINTS,
     Show,
     fill_in,
     label,
     legend,
     readable_ticks,
     set_up,
-    shown_x,
 )
 from polycv.plotting.finding import draw_ranking
 from polycv.plotting.many import SomeCurves
+from polycv.plotting.surfaces import CONTOURS, SURFACE_STEPS, draw_slice, has_slice
 from polycv.results.comparison import Comparison
 from polycv.results.finding import Finding
 from polycv.results.fits import CurveFits
@@ -39,19 +41,12 @@ from polycv.search.minimum import Minimum, as_value
 # Each panel's name, and what draws it.
 Panels: TypeAlias = dict[str, Callable[[Axes], None]]
 
-# The colours of the data, of what was fitted, and of what is singled out.
-POINTS = "0.45"
-CURVE = "C0"
-CHOSEN = "C3"
 # Points are thinned to one in each cell of this grid, which is finer than a marker.
 POINT_GRID = 240, 180
 # A score this many times the typical one is drawn as a mark at the top, and sets no scale.
 OFF_SCALE = 100
 # The opacity of each band. They overlap, so the inner one looks darker.
 BANDS: dict[IntervalKind, float] = {"prediction": 0.12, "confidence": 0.25}
-# A surface is evaluated at this many values along each axis.
-SURFACE_STEPS = 61
-CONTOURS = 12
 SCORE = "held-out mean squared error"
 
 
@@ -95,8 +90,8 @@ def panels_of(result: object) -> Panels:
 
 
 def _fit(view: ModelView, axes: Axes) -> None:
-    if isinstance(view, SurfaceView) and _has_contours(view):
-        _contours(view, axes)
+    if isinstance(view, SurfaceView) and has_slice(view):
+        draw_slice(view, axes)
     elif view.marks is None:
         _against_fitted(view, axes)
     else:
@@ -190,37 +185,6 @@ def _against_fitted(view: ModelView, axes: Axes) -> None:
     _scatter(axes, view.fitted, view.data.y[0], view.outliers)
     axes.axline((view.fitted[0], view.fitted[0]), slope=1, color=CURVE)
     label(axes, "Measured against predicted", "fitted value", view.info.names[1])
-
-
-def _has_contours(view: SurfaceView) -> bool:
-    """Whether exactly two columns are curved, and both vary."""
-    curved = [view.features.columns[place] for place in view.features.layout.curved]
-    return len(curved) == 2 and all(column.low < column.high for column in curved)
-
-
-def _contours(view: SurfaceView, axes: Axes) -> None:
-    """Draw the surface over its two curved columns, with any others at their reference values."""
-    features = view.features
-    places = list(features.layout.curved)
-    columns = [features.columns[place] for place in places]
-    steps = [np.linspace(column.low, column.high, SURFACE_STEPS) for column in columns]
-    rows = np.repeat(features.reference[:, None], SURFACE_STEPS**2, axis=1)
-    rows[places] = np.reshape(np.meshgrid(*steps), (2, -1))
-    across, up = shown_x(columns[0].axis, steps[0]), shown_x(columns[1].axis, steps[1])
-    heights = view.predict(rows).reshape(SURFACE_STEPS, -1)
-    filled = axes.contourf(across(steps[0]), up(steps[1]), heights, CONTOURS)
-    axes.figure.colorbar(filled, ax=axes)
-    if view.data is not None:
-        x = view.data.x[places]
-        some, aside = x[:, thinned(x.shape[1], SHOWN_POINTS)], x[:, view.outliers]
-        axes.plot(across(some[0]), up(some[1]), "o", ms=3, mfc="w", mec="k", mew=0.4, clip_on=False)
-        axes.plot(across(aside[0]), up(aside[1]), "o", ms=8, mfc="none", mec=CHOSEN)
-    held = [
-        f"{column.name} {column.categories[0] if column.categories else 'at mid-range'}"
-        for column in features.columns
-        if column not in columns
-    ]
-    label(axes, ", ".join([view.info.names[1], *held]), *(column.name for column in columns))
 
 
 def _scores(
