@@ -46,6 +46,8 @@ Stage: TypeAlias = Literal["quick", "judged", "final"]
 LOW_DEGREES = {0: "constant", 1: "line", 2: "quadratic", 3: "cubic"}
 # These are tried only against a spline that leads, or that is a trend through seasons or drift.
 HIGH_DEGREES = {degree: f"degree {degree}" for degree in range(4, 11)}
+# A high degree swings between the points, unless it has this many for each of its terms.
+MEANS_PER_TERM = 3
 # What is taken off the scores of degrees 0 and 1. So many shapes are tried that one of them often
 # fits pure noise, or the noise about a line.
 HEAD_STARTS = {0: 6.0, 1: 2.0}
@@ -107,7 +109,8 @@ class Contest:
         entries = [*self._polynomials(LOW_DEGREES), *self._formulas(), *splines]
         least = min((entry.score for entry in entries), default=math.inf)
         if any(_is_trend(spline) or spline.score == least for spline in splines):
-            entries += self._polynomials(HIGH_DEGREES)
+            most = len(self.criterion.means) // MEANS_PER_TERM
+            entries += self._polynomials({d: name for d, name in HIGH_DEGREES.items() if d < most})
         while True:
             entries = [entry for entry in entries if entry.score < math.inf]
             if not entries:

@@ -34,6 +34,9 @@ MIN_SERIAL_MEANS = 20
 # Noise keeps at least this share of its variance under an autoregression. Residuals that are any
 # smoother are a part of the curve that the fit has missed.
 MIN_INNOVATION_SHARE = 0.01
+# Noise keeps coming back to the curve. Residuals that change sign less often than this are more
+# likely a shape that was missed, and get only that share of an autoregression's gain.
+MIN_CROSSINGS = 8
 # A spline makes its own residuals swing, about once in `count / width` points. An autoregression
 # would gain from that, so it may reach back only this many times less far.
 SPLINE_REACH_DIVISOR = 6
@@ -146,4 +149,6 @@ def _serial_gain(residuals: Floats, order: int) -> float:
     if not (order and squares):
         return 0.0
     gain = count * math.log(squares / count) - Autoregression.of(residuals[None], order).bic.item()
-    return min(gain, -count * math.log(MIN_INNOVATION_SHARE))
+    crossings = np.count_nonzero(np.diff(residuals > 0))
+    trust = min(int(crossings) / MIN_CROSSINGS, 1.0)
+    return trust * min(gain, -count * math.log(MIN_INNOVATION_SHARE))
