@@ -1,7 +1,7 @@
 """What a model knows besides its fit: its data, its noise and its notes."""
 
-from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, SupportsInt, TypeAlias
 
 import attrs
 import numpy as np
@@ -39,6 +39,10 @@ NoteKind: TypeAlias = Literal[
 ]
 
 
+def _whole_numbers(values: Iterable[SupportsInt]) -> tuple[int, ...]:
+    return tuple(map(int, values))
+
+
 @attrs.frozen
 class Note:
     """Something that the reader of a result should know.
@@ -49,10 +53,13 @@ class Note:
         A fixed word for programs to test, such as "outliers".
     message : str
         The finding and its remedy, for people.
+    rows : tuple of int
+        The numbers of your rows that it is about, if any.
     """
 
     kind: NoteKind
     message: str
+    rows: tuple[int, ...] = attrs.field(default=(), converter=_whole_numbers, repr=False)
 
     def __str__(self) -> str:
         return f"Note ({self.kind}): {self.message}"

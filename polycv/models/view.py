@@ -72,15 +72,34 @@ class ModelView:
     measure: Callable[[Points], Floats] | None = attrs.field(default=None, kw_only=True)
     distances: Floats | None = attrs.field(default=None, kw_only=True)
 
+    @np.errstate(all="ignore")
+    def residuals(self) -> tuple[Floats, str]:
+        """Return the residuals as the fit saw them, and their name."""
+        if self.distances is not None:
+            return self.distances, "distance in sigmas of x and y"
+        data, fitted, info = self.data, self.fitted, self.info
+        assert data is not None
+        assert fitted is not None
+        scale, sigma = info.y_scale, data.sigma
+        if sigma is not None:
+            sigma = scale.carry(sigma, data.y[0])
+        if info.noise is not None:
+            sigma = info.noise.sigma(data.x, fitted) * (1.0 if sigma is None else sigma)
+        residuals = scale.forward(data.y[0]) - scale.forward(fitted)
+        name = "residual" if scale.is_linear else f"residual in {scale.spell('y')}"
+        return (residuals, name) if sigma is None else (residuals / sigma, f"{name} / sigma")
+
     def with_points(self, points: Points | None, outliers: Indexes | None) -> "ModelView":
-        """Return the view with `points`, of which the caller's rows `outliers` were set aside."""
+        """Return the view with `points`, of which the caller's rows `outliers` were set aside.
+
+        With no `outliers` the points are not the fit's own, so none that a note names is marked.
+        """
         if points is None:
             return self
         data, rows = points.data, NO_ROWS if outliers is None else outliers
+        if outliers is not None:
+            rows = np.union1d(rows, [row for note in self.notes for row in note.rows])
         fitted = self.predict(data.x)
-        if self.info.noise is not None:
-            by_trials = 1.0 if data.sigma is None else data.sigma
-            data = attrs.evolve(data, sigma=by_trials * self.info.noise.sigma(data.x, fitted))
         places = np.flatnonzero(np.isin(points.rows.numbers(np.arange(len(data))), rows))
         distances = self.measure(points) if self.measure and data.sigma_x is not None else None
         return attrs.evolve(self, data=data, fitted=fitted, outliers=places, distances=distances)

@@ -11,7 +11,7 @@ from polycv.core.crossval.auto import POOR_FIT
 from polycv.core.crossval.choice import Choice
 from polycv.core.folds.default import MIN_SERIAL_LEVELS
 from polycv.core.folds.levels import MAX_PROBES, MIN_LEVELS, Levels, Ordered, parts_neighbours
-from polycv.core.lstsq.uncertainty import Allowance
+from polycv.core.lstsq.uncertainty import Allowance, chi_squared_test
 from polycv.core.noise.dependence import (
     LACK_OF_FIT_P,
     MIN_CORRELATION_Z,
@@ -268,7 +268,8 @@ def note_on_spread(spread: Spread, x: Floats, y: Floats, info: DataInfo) -> Note
         variable, quiet, loud = "y", "small", "large"
     else:
         variable = "x" if x.ndim == 1 else "y"
-        quiet, loud = ("low", "high") if spread.rate > 0 else ("high", "low")
+        is_reversed = info.x_scale.is_reversed
+        quiet, loud = ("low", "high") if (spread.rate > 0) != is_reversed else ("high", "low")
     times = f"about {ratio:.{0 if ratio >= MIN_WHOLE_RATIO else 1}f}"
     noise, remedy = "noise", 'weighting="auto"' if grows_with_y else "sigma"
     if info.weighted or info.noise is not None:
@@ -282,10 +283,9 @@ def note_on_spread(spread: Spread, x: Floats, y: Floats, info: DataInfo) -> Note
 
 def exceeds_sigma(sse: Floats, dof: Indexes) -> Flags:
     """Mark the curves whose residuals are too large for an absolute sigma."""
-    from scipy.special import chdtrc  # slow to import, and not needed until now
-
     is_large: Flags = sse > MIN_UNDERSTATEMENT**2 * dof
-    return is_large & (chdtrc(dof, sse) < CHI_SQUARED_P) & (dof > 0)
+    is_significant: Flags = chi_squared_test(sse, dof) < CHI_SQUARED_P
+    return is_large & is_significant & (dof > 0)
 
 
 def _chi_squared(sse: Floats, dof: Indexes) -> Found:
@@ -316,18 +316,21 @@ def _outliers(
     is_remote = far_in_x(attrs.evolve(levels, x=own_x))
     for curve in np.flatnonzero(is_suspect | is_remote.any(axis=1)).tolist():
         remarks, own = [], ordered.only(np.array([curve]))
+        named: set[int] = set()
         simpler = candidates.simpler(labels[curve])
         best = best_robust_fit(candidates, simpler, own.data, info) if is_suspect[curve] else None
         if best and len(far := own.order[0, far_in_y(own.data, best[1].fit)]):
+            named.update(rows.numbers(far).tolist())
             remarks.append(
                 f"y is far from the trend at {name_rows(rows.numbers(far))}. Check it there, or "
                 'use loss="bisquare", which sets outliers aside.'
             )
         sizes = np.diff(own.starts, append=len(own.data))
         if len(far := own.order[0, is_remote[curve].repeat(sizes)]):
+            named.update(rows.numbers(far).tolist())
             remarks.append(
                 f"x is far from all the rest at {name_rows(rows.numbers(far))}, so the "
                 "curve out there rests on little. Check it, measure in between, or leave it out."
             )
         if remarks:
-            yield curve, Note("outliers", " ".join(remarks))
+            yield curve, Note("outliers", " ".join(remarks), sorted(named))

@@ -7,11 +7,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import FuncFormatter, NullFormatter
-from numpy.typing import NDArray
+from matplotlib.ticker import FuncFormatter, LogFormatter
+from numpy.typing import ArrayLike, NDArray
 
 from polycv.core.arrays import Floats, subdivide, thinned
+from polycv.core.scales import ScaleName
 from polycv.inputs.axis import Axis
+from polycv.models.info import DataInfo
 
 # The map from fitted x to drawn x.
 Show: TypeAlias = Callable[[Floats], NDArray[Any]]
@@ -26,6 +28,8 @@ MIN_LOG_X_RATIO = 30
 MIN_LOG_Y_RATIO = 200
 # Values crowd at the low end if half the distinct ones are below this share of the highest.
 CROWDED_SHARE = 0.2
+# Over a wider ratio, the margin of a reciprocal axis would pass through infinity.
+MAX_RECIPROCAL_RATIO = 4
 # The size of the sample that decides whether values crowd at the low end.
 MAX_SPREAD_VALUES = 10_000
 # More ticks than this run into each other on a narrow panel.
@@ -59,19 +63,28 @@ def fill_in(axes: Axes, marks: Floats, steps: int) -> Floats:
     return x.clip(marks[0], marks[-1])
 
 
-def set_up(axes: Axes, axis: Axis, name: str, x: Floats, y: Floats | None = None) -> Show:
+def set_up(
+    axes: Axes, info: DataInfo, x: Floats, y: Floats | None = None, name: str | None = None
+) -> Show:
     """Name the x axis, and choose scales and ticks. Return the map from fitted x to drawn x.
 
-    x is drawn in logarithms if it spans decades and crowds at the low end, and then perhaps `y`.
+    x, and any `y`, are drawn on the fit's scales. Plain x is drawn in logarithms if it spans
+    decades and crowds near zero, and then perhaps `y`.
     """
-    if axis.start is None and _is_crowded(x, MIN_LOG_X_RATIO):
-        if x.all():
-            axes.set_xscale("log")
-        else:
-            threshold = 10 ** np.floor(np.log10(x[x > 0].min()))
-            axes.set_xscale("symlog", linthresh=threshold, linscale=0.5)
-        if y is not None and y.all() and _is_crowded(y, MIN_LOG_Y_RATIO):
-            axes.set_yscale("log")
+    axis, name = info.axis, info.names[0] if name is None else name
+    x_scale, y_scale = info.x_scale.name, info.y_scale.name
+    if x_scale == "linear" and axis.start is None and _is_crowded(x, MIN_LOG_X_RATIO):
+        x_scale = "log"
+        if (
+            y_scale == "linear"
+            and y is not None
+            and y.min() > 0
+            and _is_crowded(y, MIN_LOG_Y_RATIO)
+        ):
+            y_scale = "log"
+    _set_scale(axes.set_xscale, x_scale, x)
+    if y is not None:
+        _set_scale(axes.set_yscale, y_scale, y)
     if (show := shown_x(axis, x)) is np.asarray:
         name += f" ({axis})" if axis.unit else f" - {axis.origin}" if axis.origin else ""
         readable_ticks(axes, "x")
@@ -85,7 +98,34 @@ def set_up(axes: Axes, axis: Axis, name: str, x: Floats, y: Floats | None = None
     return show
 
 
+def _set_scale(set_scale: Callable[..., None], name: ScaleName, values: Floats) -> None:
+    """Put an axis on a scale that keeps its direction, if it can hold all the `values`."""
+    if name == "log" and values.min() > 0:
+        set_scale("log")
+    elif name == "log" and values.any():
+        threshold = 10 ** np.floor(np.log10(np.abs(values[values != 0]).min()))
+        set_scale("symlog", linthresh=threshold, linscale=0.5)
+    elif name == "sqrt":
+        set_scale("function", functions=(_signed_root, _signed_square))
+    elif name == "reciprocal" and 0 < values.max() < MAX_RECIPROCAL_RATIO * values.min():
+        set_scale("function", functions=(_negative_reciprocal, _negative_reciprocal))
+
+
+def _signed_root(values: ArrayLike) -> Floats:
+    return np.asarray(np.sign(values) * np.sqrt(np.abs(values)))
+
+
+def _signed_square(values: ArrayLike) -> Floats:
+    return np.asarray(np.sign(values) * np.square(values))
+
+
+def _negative_reciprocal(values: ArrayLike) -> Floats:
+    with np.errstate(all="ignore"):
+        return np.asarray(np.divide(-1.0, values))
+
+
 def _is_crowded(values: Floats, ratio: float) -> bool:
+    values = -values if values.max() <= 0 else values
     if values.min() < 0 or not values.any():
         return False
     distinct = np.unique(values[thinned(len(values), MAX_SPREAD_VALUES)])
@@ -108,10 +148,11 @@ def shown_x(axis: Axis, x: Floats) -> Show:
 def readable_ticks(axes: Axes, which: Literal["x", "y"]) -> None:
     """Thin the ticks of a linear axis, and write those of a logarithmic one as plain numbers."""
     axis = axes.xaxis if which == "x" else axes.yaxis
-    if axis.get_scale() == "linear":
+    if axis.get_scale() in ("linear", "function"):
         axes.locator_params(which, nbins=MAX_TICKS)
         axes.ticklabel_format(axis=which, scilimits=(-4, 5), useMathText=True)
     else:
         axis.get_major_locator().set_params(numticks=MAX_TICKS)  # type: ignore[call-arg]
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axis.set_minor_formatter(NullFormatter())
+        # Within about a decade there is only one major tick, so the minor ones get labels too.
+        axis.set_minor_formatter(LogFormatter(minor_thresholds=(1.2, 0.4)))

@@ -47,7 +47,9 @@ class SomeCurves:
         name = info.names[0]
         if isinstance(result, CurveFits) and len(columns[0]) > 1:
             name = str((result._formula.layout.names or range(len(columns[0])))[across])
-        show = set_up(axes, info.axis, name, np.concatenate([x[across] for x in columns]))
+        all_x = np.concatenate([x[across] for x in columns])
+        all_y = np.concatenate([data.y[0] for data in points])
+        show = set_up(axes, info, all_x, None if info.y_scale.is_linear else all_y, name)
         for number, (data, x) in enumerate(zip(points, columns, strict=True)):
             some = thinned(len(data), SHOWN_POINTS)
 

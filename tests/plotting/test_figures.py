@@ -43,7 +43,7 @@ def test_selection_has_scores_fit_with_band_and_residuals():
     result = select_degree(pd.Series(X, name=AWKWARD), Y, sigma=0.1)
     scores, curve, residuals = drawn(result)
     assert scores.get_title() == f"Degree {result.degree} is chosen"
-    assert (len(curve.collections), curve.get_xlabel()) == (1, AWKWARD)
+    assert (len(curve.collections), curve.get_xlabel()) == (2, AWKWARD)  # error bars and a band
     assert np.abs(residuals.lines[0].get_ydata()).max() == np.abs((Y - result.model(X)) / 0.1).max()
 
 
@@ -107,7 +107,7 @@ def test_what_cannot_be_drawn(monkeypatch):
         (np.geomspace(1e-9, 1e-3, 20), "log"),
         (np.append(0, np.geomspace(1e-9, 1e-3, 20)), "symlog"),
         (np.linspace(1e-9, 1e-3, 20), "linear"),
-        (-np.geomspace(1e-9, 1e-3, 20), "linear"),
+        (-np.geomspace(1e-9, 1e-3, 20), "symlog"),
     ],
 )
 def test_dilution_series_are_drawn_in_logarithms(x, scale):

@@ -93,6 +93,13 @@ def quantile(level: float, dof: float | None) -> float:
     return -float(ndtri(tail) if dof is None else stdtrit(dof, tail))
 
 
+def chi_squared_test(chi_squared: Any, dof: Any) -> Any:
+    """Return the chance of a χ² at least this large."""
+    from scipy.special import chdtrc  # slow to import, and not needed until now
+
+    return chdtrc(dof, chi_squared)
+
+
 def f_test(gain: Any, added: Any, left: Any, dof: Any) -> tuple[Any, Any]:
     """Return F and its p-value, for `added` terms that `gain` squares and leave `left` on `dof`."""
     from scipy.special import fdtrc  # slow to import, and not needed until now
