@@ -28,8 +28,8 @@ DOUBLINGS = 60
 ZOOM_STEPS = 32
 # This many refinements locate a turning point to the rounding of x.
 ZOOMS = 10
-STATUSES = "ok", "below", "above", "ambiguous", "none", "missing"
-OK, BELOW, ABOVE, AMBIGUOUS, NONE, MISSING = range(len(STATUSES))
+STATUSES = "ok", "below", "above", "ambiguous", "none", "missing", "<LOD", "<LOQ"
+OK, BELOW, ABOVE, AMBIGUOUS, NONE, MISSING, UNDETECTED, UNQUANTIFIED = range(len(STATUSES))
 # A separate function for each row. It takes a value for each of some rows, and their positions.
 Misfit: TypeAlias = Callable[[Floats, Indexes | slice], Floats]
 

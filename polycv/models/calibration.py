@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import reprlib
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, TypeAlias, get_args, overload
@@ -18,7 +19,7 @@ from polycv.core.inverse import STATUSES, Invertible
 from polycv.core.quadrature import Rule, dies_away, find_rule
 from polycv.core.record import Lazy
 from polycv.core.scales import ScaleName
-from polycv.errors import InputError
+from polycv.errors import InputError, InputTypeError
 from polycv.export.source import FLOAT_PROBES, Program
 from polycv.inputs.arrays import Scalar, Sigma, Table, Time, Values
 from polycv.inputs.metadata import shared_index
@@ -170,6 +171,7 @@ class Calibration(FittedModel):
         sigma: Scalar | None = None,
         method: InverseMethod = "inversion",
         outside: Outside = "raise",
+        limits: Limits | None = None,
     ) -> Inverse[float]: ...
     @overload
     def invert(
@@ -182,6 +184,7 @@ class Calibration(FittedModel):
         sigma: Sigma | None = None,
         method: InverseMethod = "inversion",
         outside: Outside = "raise",
+        limits: Limits | None = None,
     ) -> Inverse[NDArray[Any]]: ...
     @np.errstate(all="ignore")
     def invert(
@@ -194,6 +197,7 @@ class Calibration(FittedModel):
         sigma: Sigma | None = None,
         method: InverseMethod = "inversion",
         outside: Outside = "raise",
+        limits: Limits | None = None,
     ) -> Inverse[Any]:
         """Find the x at which the curve gives each reading, with its uncertainty.
 
@@ -215,6 +219,9 @@ class Calibration(FittedModel):
             is symmetric.
         outside : {"raise", "flag"}, default "raise"
             Whether a reading without exactly one solution is an error, or is marked in `status`.
+        limits : Limits, optional
+            What the method `limits` gave. An x below that of detection then has the status "<LOD",
+            and one below that of quantification "<LOQ". Neither is an error.
 
         Returns
         -------
@@ -242,7 +249,16 @@ class Calibration(FittedModel):
         readback = self._own_readback if within is None else self._readback(within)
         noise = 0.0 if is_exact else self._noise
         factor = self._quantile(level)
-        u, status = readback.solve(y, outside)
+        if limits is None:
+            u, status = readback.solve(y, outside)
+        elif isinstance(limits, Limits):
+            u, status = readback.solve_with_limits(
+                y, outside, limits.detection, limits.quantification
+            )
+        else:
+            raise InputTypeError(
+                f"limits must come from model.limits(), not be {reprlib.repr(limits)}"
+            )
         scale, axis = readback.info.x_scale, self._info.axis
 
         @np.errstate(all="ignore")

@@ -14,6 +14,8 @@ from polycv.core.inverse import (
     NONE,
     OK,
     STATUSES,
+    UNDETECTED,
+    UNQUANTIFIED,
     Branch,
     Invertible,
     distance_to_edge,
@@ -82,7 +84,10 @@ class Inverse(Record, Reported, Generic[Value]):
 
     @property
     def status(self) -> Any:
-        """For each reading: "ok", "below", "above", "ambiguous", "none" or "missing"."""
+        """For each reading: "ok", "below", "above", "ambiguous", "none" or "missing".
+
+        With `limits`, it may also be "<LOD" or "<LOQ".
+        """
         status = np.array(STATUSES)[self._status]
         return status if status.ndim else str(status)
 
@@ -139,6 +144,24 @@ class Readback(ScaledFit):
             status[found] = np.where(u[found] <= self.ends[0], BELOW, ABOVE)
         if self.info.x_scale.is_reversed:
             status = np.select([status == BELOW, status == ABOVE], [ABOVE, BELOW], status)
+        return u, status
+
+    def solve_with_limits(
+        self, readings: Floats, outside: str, detection: float, quantification: float
+    ) -> tuple[Floats, Indexes]:
+        """Do the same, and mark what is too little to measure. That is no error, even off range."""
+        u, status = self.solve(readings, "flag")
+        x = self.info.x_scale.back(u)
+        blank, highest = self(np.array([0.0, self.info.x_scale.back(np.array(self.ends)).max()]))
+        is_past_blank = (status == NONE) & ((readings - blank) * (highest - blank) <= 0)
+        status[x < quantification] = UNQUANTIFIED
+        status[(x < detection) | is_past_blank] = UNDETECTED
+        if outside == "raise":
+            is_marked = (status == UNDETECTED) | (status == UNQUANTIFIED)
+            if (unclear := (status != OK) & ~is_marked).any():
+                y = self.info.y_scale.forward(readings)
+                branches = self.fit.branches(*self.ends, y[np.isfinite(y)])
+                raise self._refusal(branches, readings, y, unclear)
         return u, status
 
     @cached_property
