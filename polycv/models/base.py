@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import Floats, Indexes
-from polycv.core.lstsq.uncertainty import Allowance, LeastSquares, quantile
+from polycv.core.lstsq.uncertainty import Allowance, LeastSquares, chi_squared_test, quantile
 from polycv.core.noise.counts import Family
 from polycv.core.noise.weighting import Weighting
 from polycv.core.record import Record
@@ -376,11 +376,7 @@ class FittedModel(Record, Reported):
 
     def _summary(self) -> list[str]:
         """Return the paragraphs that every model's report ends with."""
-        info, unexplained = self._info, 1 - self.r_squared
-        # Enough digits to tell R² from 1.
-        digits = min(max(6, 2 - math.floor(math.log10(unexplained or 1))), 15)
-        quality = f"R^2 {self.r_squared:.{digits}g}, {self.dof:,} degrees of freedom"
-        lines = [f"{quality}, {self._describe_noise()}" if self.dof else quality]
+        info, lines = self._info, [self._describe_quality()]
         if info.monotone:
             lines.append(f"The curve is held {info.monotone} over the fitted range.")
         if info.errors_in_x:
@@ -395,6 +391,18 @@ class FittedModel(Record, Reported):
                 f"{option} gives the textbook's."
             )
         return [*lines, *map(str, self.notes)]
+
+    def _describe_quality(self) -> str:
+        """Give χ² if the caller's sigma says how large it should be, and else R²."""
+        info, dof = self._info, f"{self.dof:,} degrees of freedom"
+        if info.absolute_sigma and info.noise is None and info.loss == "squared" and self.dof:
+            p = chi_squared_test(self.sse, self.dof)
+            reduced = f"reduced chi-squared {self.sse / self.dof:.4g}"
+            return f"chi-squared {self.sse:.5g}, {dof}, p = {p:.2g}, {reduced}"
+        # Enough digits to tell R² from 1.
+        digits = min(max(6, 2 - math.floor(math.log10(1 - self.r_squared or 1))), 15)
+        quality = f"R^2 {self.r_squared:.{digits}g}, {dof}"
+        return f"{quality}, {self._describe_noise()}" if self.dof else quality
 
     def _describe_noise(self) -> str:
         """Give the residual SD, in words that hold none of the caller's."""

@@ -38,6 +38,9 @@ class LackOfFit:
     f: float
     p: float
 
+    def __str__(self) -> str:
+        return f"Lack of fit: F = {self.f:.4g}, p = {self.p:.2g}."
+
 
 @attrs.frozen(eq=False)
 class Check(Record, Reported):
@@ -96,12 +99,12 @@ class Check(Record, Reported):
     def _report(self) -> Report:
         remarks = [f"Recoveries are in %. The largest residual is {self.largest_residual:.4g}."]
         if (test := self.lack_of_fit) is not None:
-            remarks.append(f"Lack of fit: F = {test.f:.4g}, p = {test.p:.2g}.")
+            remarks.append(str(test))
         return Report(f"Check of {len(self.y):,} standards", show_columns(self.table()), remarks)
 
 
 @attrs.frozen
-class Limits:
+class Limits(Reported):
     """The limits of DIN 32645, in the units of x. One that is never reached is infinite.
 
     Attributes
@@ -117,6 +120,10 @@ class Limits:
     decision: float
     detection: float
     quantification: float
+
+    def _report(self) -> Report:
+        rows = [(name, f"{value:.4g}") for name, value in attrs.asdict(self).items()]
+        return Report("Limits of the calibration", [("limit of", "x"), *rows])
 
 
 def measure_lack_of_fit(points: Points, fit: SmoothFit, context: FitContext) -> LackOfFit | None:

@@ -1,5 +1,6 @@
 """A single figure that is worked out from a model."""
 
+import math
 from typing import Literal, NoReturn, Self, TypeAlias
 
 import attrs
@@ -29,6 +30,12 @@ class Derived:
     lower: float
     upper: float
     method: LimitMethod
+
+    def __str__(self) -> str:
+        if math.isnan(self.stderr):
+            return f"{self.value:.8g}"
+        limits = f"{self.method.capitalize()} limits {self.lower:.6g} to {self.upper:.6g}"
+        return f"{self.value:.6g}, with standard error {self.stderr:.3g}. {limits}."
 
 
 class ValueOnly(Derived):

@@ -98,7 +98,13 @@ def _show_cell(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def show_estimate(name: str, value: float, error: float | None) -> tuple[str, str, str]:
+def show_estimate(
+    name: str, value: float, error: float | None, least_digits: int = 0
+) -> tuple[str, str, str]:
     """Return a table's row, with enough digits of the value to reach into its standard error."""
     certain = math.log10(min(max(1.0, abs(value) / error), 1e13)) if error else 0.0
-    return name, f"{value:.{max(8, int(certain) + 3)}g}", "" if error is None else f"{error:.3g}"
+    return (
+        name,
+        f"{value:.{max(8, int(certain) + 3, least_digits)}g}",
+        "" if error is None else f"{error:.3g}",
+    )

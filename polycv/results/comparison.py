@@ -168,7 +168,5 @@ class Comparison(Record, Reported):
                 close.append(name)
         doubt = f" The scores cannot rule out {', '.join(close)}." if close else ""
         remarks = [f"{name} failed: {reason}." for name, reason in self._failures]
-        for name, model in self._models:
-            remarks += [f"{name}: {note}" for note in model.notes if name != self.best]
         title = f"{self.best}, chosen from {self._source}"
         return Report(title, table, [self.reason + doubt, *remarks, *map(str, self.notes)])

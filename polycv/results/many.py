@@ -6,19 +6,20 @@ import datetime
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, SupportsIndex, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from polycv.core.arrays import Flags, Floats, Indexes, blocks, read_only
+from polycv.core.arrays import Flags, Floats, Indexes, blocks, read_only, thinned
 from polycv.core.record import Record
 from polycv.errors import InputError, InputTypeError, needs_extra
 from polycv.inputs.arrays import Scalar, Table, Time, Values
 from polycv.inputs.options import read_integer
 from polycv.inputs.queries import Shape, read_query
 from polycv.inputs.tables import MAX_EVALUATED_CELLS, Curves
+from polycv.models.info import Note
 from polycv.models.report import Columns, Reported
 
 if TYPE_CHECKING:
@@ -26,7 +27,19 @@ if TYPE_CHECKING:
 else:
     XarrayDataset = Any
 
-Member = TypeVar("Member", covariant=True)
+# Finding notes takes longer than fitting, so a report on more curves than this looks at a sample.
+MAX_NOTED_CURVES = 500
+SAMPLED_CURVES = 50
+
+
+class Noted(Protocol):
+    """One curve's full result."""
+
+    @property
+    def notes(self) -> tuple[Note, ...]: ...
+
+
+Member = TypeVar("Member", bound=Noted, covariant=True)
 # Arrays by name. Each has the shape of the curves, and then any further dimensions that it names.
 Arrays: TypeAlias = dict[str, tuple[tuple[str, ...], NDArray[Any]]]
 
@@ -233,9 +246,18 @@ class ManyResults(Record, Reported, Generic[Member]):
     def _remarks(self) -> list[str]:
         """Return the paragraphs that a report ends with."""
         remarks, dropped = [], self._curves.dropped
-        if counts := Counter(kind for kinds in self._kinds_of_notes for kind in kinds):
+        heading, ending = "Notes", "Each curve's own result has their text."
+        if len(self) <= MAX_NOTED_CURVES:
+            kinds = self._kinds_of_notes
+        else:
+            fitted = np.flatnonzero(self._has_fit)
+            sample = map(self._member, fitted[thinned(len(fitted), SAMPLED_CURVES)].tolist())
+            kinds = [list(dict.fromkeys(note.kind for note in each.notes)) for each in sample]
+            heading, ending = f"Notes on {len(kinds)} of the curves", "table() has those of all."
+            remarks += [] if any(kinds) else [f"{heading}: none. {ending}"]
+        if counts := Counter(kind for own in kinds for kind in own):
             listed = ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common())
-            remarks.append(f"Notes: {listed}. Each curve's own result has their text.")
+            remarks.append(f"{heading}: {listed}. {ending}")
         if count := np.count_nonzero(dropped):
             remarks.append(f"{count:,} had incomplete rows, {dropped.sum():,} in all.")
         if self._reasons:

@@ -98,6 +98,14 @@ class Minimum(Record):
     # It holds the caller's function, so it is neither compared nor pickled.
     _view: SearchView | None = attrs.field(default=None, repr=False, eq=False)
 
+    def __str__(self) -> str:
+        names = self.names or [f"p[{place}]" for place in range(len(self.point))]
+        edges = [" (on an edge)" if is_on else "" for is_on in self.on_edge]
+        lines = map("  {} = {:.8g}{}".format, names, self.point.tolist(), edges)
+        verdict = "Converged" if self.converged else "Not converged"
+        ending = f"{verdict} after {self.evaluations:,} evaluations: {self.reason}"
+        return "\n".join((f"Lowest value {self.value:.8g}, at", *lines, ending))
+
     def view(self) -> SearchView | None:
         """Return what a plot needs, unless this was unpickled."""
         return self._view

@@ -212,3 +212,14 @@ def signed_sum(parts: list[tuple[float, str]], digits: int) -> str:
 def name_power(x: str, exponent: int) -> str:
     """Write a power of `x`."""
     return {0: "1", 1: x}.get(exponent, f"{x}^{exponent}")
+
+
+@np.errstate(all="ignore")
+def digits_to_rebuild(coefficients: Sequence[float], reach: float, variation: float) -> int:
+    """Return how many digits of the coefficients give the curve to a millionth of its `variation`.
+
+    Terms that are far larger than that, where |x| is at its `reach`, cancel in their first digits.
+    """
+    terms = np.abs(coefficients[1:]) * reach ** np.arange(1, len(coefficients))
+    cancelled = np.nan_to_num(np.log10(terms.max(initial=0.0) / variation))
+    return int(np.clip(np.ceil(cancelled) + 6, 0, 17))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -12,7 +14,7 @@ import numpy as np
 from polycv.core.arithmetic import Assignment, apply
 from polycv.core.arrays import Floats, all_finite, read_only
 from polycv.core.scales import Scale
-from polycv.errors import InputError, unasked_logarithm
+from polycv.errors import InputError, NumericalError, unasked_logarithm
 from polycv.export.source import CType, Language, Program
 from polycv.inputs.arrays import EXACT_INTEGERS
 from polycv.inputs.axis import Axis
@@ -24,6 +26,7 @@ from polycv.models.info import FitContext
 from polycv.models.inverse import Readback
 from polycv.models.polynomial.basis import NewtonBasis
 from polycv.models.polynomial.coefficients import (
+    digits_to_rebuild,
     equation,
     name_power,
     numpy_polynomial,
@@ -31,9 +34,9 @@ from polycv.models.polynomial.coefficients import (
 )
 from polycv.models.polynomial.fit import Fit
 from polycv.models.polynomial.omitted import NextTerms
-from polycv.models.polynomial.powers import power_covariance, power_errors, to_floats
+from polycv.models.polynomial.powers import power_covariance, power_errors, rounded, to_floats
 from polycv.models.polynomial.slopes import differentiate, next_slopes
-from polycv.models.report import Report
+from polycv.models.report import Report, show_estimate
 from polycv.models.scaled import ScaledCalibration, ScaledSlope
 from polycv.models.storage import Body, floats, read_context, write_context
 from polycv.models.view import ModelView
@@ -220,7 +223,23 @@ class Polynomial(ScaledCalibration):
         if self._derivatives:
             return Report(f"Derivative of a polynomial fitted to {points}", (), [self.equation()])
         title = f"Polynomial of degree {self.degree}, fitted to {points}"
-        return Report(title, (), [self.equation(), *self._summary()])
+        return Report(title, self._coefficient_rows(), [self.equation(), *self._summary()])
+
+    def _coefficient_rows(self) -> list[tuple[str, str, str]]:
+        """List the coefficients, unless they overflow. Any that cancel get all their digits."""
+        x, shift = self._info.x_scale.spell(self._info.names[0]), self._info.axis.shift
+        errors: Sequence[float | None] = [None] * (self.degree + 1)
+        with suppress(InputError, NumericalError):  # the noise is unknown, or they overflow
+            errors = self._stderr.tolist()
+        values = list(map(rounded, self._powers.powers(shift)))
+        if not all(map(math.isfinite, values)):
+            return []
+        digits = digits_to_rebuild(
+            values, np.abs(self._fit.span).max() + abs(shift), self._fit.variation
+        )
+        terms = (name_power(x, power) for power in range(self.degree + 1))
+        rows = map(partial(show_estimate, least_digits=digits), terms, values, errors)
+        return [("term", "value", "standard error"), *rows]
 
     def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
         x = self._info.x_scale.spell(self._info.names[0])

@@ -10,6 +10,7 @@ from polycv.core.arrays import Floats
 from polycv.core.record import Record
 from polycv.core.scales import Scale
 from polycv.errors import InputError
+from polycv.models.report import Report, Reported, show_columns
 from polycv.models.surface.features import Features
 from polycv.models.surface.fit import SurfaceFit
 from polycv.models.surface.text import Expansion, name_term, variable_names
@@ -19,7 +20,7 @@ FLAT = 1e-10
 
 
 @attrs.frozen(eq=False)
-class StationaryPoint(Record):
+class StationaryPoint(Record, Reported):
     """The point at which a quadratic, a + bᵀx + xᵀBx, has no slope.
 
     Attributes
@@ -42,6 +43,13 @@ class StationaryPoint(Record):
     eigenvalues: Floats
     eigenvectors: Floats
     inside: bool
+
+    def _report(self) -> Report:
+        table = show_columns({"column": np.array(self.names), "x": self.x})
+        place = "within" if self.inside else "outside"
+        eigenvalues = ", ".join(f"{value:.4g}" for value in self.eigenvalues)
+        remarks = [f"It is {place} the range of the data. The eigenvalues are {eigenvalues}."]
+        return Report(f"A {self.kind}, where the surface is {self.value:.6g}", table, remarks)
 
 
 def find_stationary(

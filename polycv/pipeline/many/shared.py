@@ -7,7 +7,7 @@ import numpy as np
 
 from polycv.core.arrays import Flags, Floats, Indexes, similar_sizes, thinned
 from polycv.core.dataset import Dataset
-from polycv.core.lstsq.uncertainty import Allowance, f_test
+from polycv.core.lstsq.uncertainty import Allowance, chi_squared_test, f_test
 from polycv.core.noise.counts import Counts
 from polycv.errors import ConvergenceError, InputError
 from polycv.models.formula.estimate import fit_formula
@@ -182,7 +182,7 @@ def _likelihood_ratio(
     plain: SharedProblem, point: Floats, apart: Floats, rows: Indexes, width: int
 ) -> Sharing:
     """Do the same on deviances, over the separate fits' dispersion. If that is 1, F is χ²/dof."""
-    from scipy.special import chdtrc, fdtrc  # slow to import, and not needed until now
+    from scipy.special import fdtrc  # slow to import, and not needed until now
 
     def deviances(at: Floats) -> Floats:
         return _flat([Counts.of_batch(b).deviance(plain.values(b, p)) for b, p in plain.split(at)])
@@ -193,5 +193,5 @@ def _likelihood_ratio(
     saved, dispersion = test.dof_saved, _dispersion(plain, apart, width + test.dof_saved)
     gain = np.sum(joint - np.where(rows > plain.spec.free, np.fmin(separate, joint), 0.0))
     f = gain / saved / dispersion
-    p = fdtrc(saved, test.dof_separate, f) if dispersion > 1 else chdtrc(saved, gain)
+    p = fdtrc(saved, test.dof_separate, f) if dispersion > 1 else chi_squared_test(gain, saved)
     return attrs.evolve(test, f=float(f), p=float(p))
