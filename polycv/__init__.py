@@ -59,7 +59,7 @@ from polycv.results.selections import Selections
 from polycv.search.minimum import Minimum, Move, Objective, Step
 from polycv.solver import Floats, Solver, StackedSolver
 
-__version__ = "0.3.1"
+__version__ = "0.4.0"
 
 __all__ = [
     "FORMULAS",
