@@ -5,7 +5,7 @@ import pytest
 from numpy.polynomial import legendre
 from scipy.optimize import minimize
 
-from polycv import InputError, KFold, Polynomial, fit, select_degree
+from polycv import InputError, KFold, NumericalError, Polynomial, fit, select_degree
 
 VOLTS = [3.27, 3.61, 3.69, 3.71, 3.73, 3.75, 3.77, 3.79, 3.80, 3.82, 3.84, 3.85, 3.87, 3.91, 3.95]
 VOLTS = np.array([*VOLTS, 3.98, 4.02, 4.08, 4.11, 4.15, 4.20])
@@ -126,3 +126,14 @@ def test_the_wrong_direction_gives_a_constant_and_a_note(degree):
 def test_a_direction_must_be_named():
     with pytest.raises(InputError, match="'increasing', 'decreasing'"):
         fit(VOLTS, CHARGE, 2, monotone=True)
+
+
+@pytest.mark.parametrize("degree", range(15, 21))
+def test_a_degree_that_rounding_defeats_is_never_passed_off_as_a_constant(degree):
+    lower = fit(VOLTS, CHARGE, 12, monotone="increasing")
+    try:
+        sse = fit(VOLTS, CHARGE, degree, monotone="increasing").sse
+    except NumericalError as error:
+        assert "lower degree" in str(error)  # noqa: PT017
+    else:
+        assert sse < 1.1 * lower.sse

@@ -28,6 +28,8 @@ MARGIN = 1e-6
 # allowance for rounding grows fourfold each round, since a very high degree may need that.
 USUAL_ROUNDS = 12
 MAX_ROUNDS = 40
+# That allowance may raise the residuals' norm by this factor. Past it, rounding shapes the curve.
+MAX_GROWTH = 1.05
 # A slope within this many roundings of zero is level.
 LEVEL_ROUNDINGS = 16
 
@@ -67,13 +69,18 @@ class Slopes:
     def shift(self, coefficients: Floats, root: Floats, residual_norm: float) -> Floats:
         """Return the z that holds the slope everywhere, by adding its lows until none is left."""
         held, z = self.at_grid, np.zeros(root.shape[1])
+        max_size = math.inf
         for rounds in range(MAX_ROUNDS):
+            size = math.hypot(residual_norm, *z)
+            if rounds == USUAL_ROUNDS:
+                max_size = MAX_GROWTH * size
+            if not size <= max_size:
+                break
             moved = coefficients + root @ z
             lows = self.at(self._lows(moved))
             if not _falls(lows, moved):
                 return z
             held = np.vstack((held, lows))
-            size = math.hypot(residual_norm, *z)
             blur = LEVEL_ROUNDINGS * EPSILON * 4 ** max(rounds - USUAL_ROUNDS, 0)
             z = _shortest_shift(held, coefficients, root, MARGIN * size, blur * size)
         raise NumericalError("the slope could not be held to one sign; use a lower degree")
