@@ -254,6 +254,18 @@ def test_each_fold_is_fitted_without_its_test_rows():
     assert result.difference_errors["cubic"] == pytest.approx(gaps.std(ddof=1) / 2)
 
 
+@pytest.mark.parametrize("model", [Curve("a * x^b"), Curve(power, ranges=[(0, 2)] * 2)])
+def test_a_folds_test_rows_do_not_move_its_curve(model):
+    # If the curve stays put, shifts of ±d in its test rows add d² to their mean score.
+    for fold, (_, test) in enumerate(oracle.contract_folds(24, 4, 0)):
+        shift = 0.2 * np.isin(np.arange(24), test)
+        low, plain, high = (
+            compare(T, Y + way * shift, {"f": model}, folds=4).fold_scores["f"][fold]
+            for way in (-1, 0, 1)
+        )
+        assert (low + high) / 2 - plain == pytest.approx(0.2**2, rel=1e-12, abs=0)
+
+
 def test_failed_models_cannot_win():
     def holed(t, a, b):
         return np.where(t == 7, np.nan, power(t, a, b))
