@@ -121,11 +121,16 @@ class Curves(Record):
         return self._at(places[:, :1] + np.take_along_axis(complete_first, padded, 1), counts)
 
     def at_rows(self, evaluate: Callable[[Indexes, Floats], Floats]) -> Floats:
-        """Return `evaluate(curves, x)` at every row, laid out as `y` is. x has a row per curve."""
+        """Return `evaluate(curves, x)` at every row, laid out as `y` is.
+
+        x has a row for each curve, which is padded with NaN.
+        """
         values, sizes = np.full(self.y.shape, np.nan), np.diff(self.edges)
         for curves in similar_sizes(np.arange(len(sizes)), sizes, MAX_EVALUATED_CELLS):
             cells = self._cells(self._places(curves))
-            values.put(cells, evaluate(curves, self.x[..., cells % self.x.shape[-1]]))
+            is_real = np.arange(cells.shape[1]) < sizes[curves, None]
+            x = np.where(is_real, self.x[..., cells % self.x.shape[-1]], np.nan)
+            values.put(cells[is_real], evaluate(curves, x)[is_real])
         return values
 
     def as_given(self, values: Floats) -> Floats:

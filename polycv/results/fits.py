@@ -199,7 +199,8 @@ class CurveFits(ManyResults[CurveFit]):
         ----------
         quantity : str or callable
             Text such as "ec50['a'] / ec50['b']", or a function that takes parameters by name. Each
-            is indexed by a curve's name, or else its position, unless it is shared.
+            is indexed by a curve's name, unless it is shared. A position will do if the names are
+            not integers.
         level : float, default 0.95
             The probability that the limits hold the true value.
 
@@ -237,11 +238,12 @@ class CurveFits(ManyResults[CurveFit]):
         if limits:
             figures |= {"_lower": self.lower, "_upper": self.upper}
         arrays: Arrays = {}
-        taken = {*last, "name", "notes", "failure", "curve", *self._curves.coordinates}
+        taken = {*last, "name", "notes", "failure", "curve"}
+        taken_by_y = {*self._curves.dims, *self._curves.coordinates}
         for name in self._formula.names:
             for suffix, values in figures.items():
                 key = name + suffix
-                while key in taken or key in arrays:
+                while key in taken or key in taken_by_y or key in arrays:
                     key += "_"
                 arrays[key] = (), values[name]
         return arrays | last

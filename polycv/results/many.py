@@ -185,8 +185,12 @@ class ManyResults(Record, Reported, Generic[Member]):
         return self._select(self._position_of_name(name))
 
     def _find(self, key: Hashable) -> int:
-        """Return the flat position of the curve that has this name, or else this position."""
-        return self._position_of_name(key) if key in self else self._position(key)
+        """Return the flat position of the curve that has this name, or else this position.
+
+        Where names are integers, one that is absent is a slip, and must not find another curve.
+        """
+        is_name = key in self or (_is_position(key) and self._is_numbered)
+        return self._position_of_name(key) if is_name else self._position(key)
 
     def _position(self, key: Hashable) -> int:
         shape = self._curves.shape
@@ -225,6 +229,11 @@ class ManyResults(Record, Reported, Generic[Member]):
         has_fit = np.ones(len(self), dtype=bool)
         has_fit[[curve for curve, _ in self._reasons]] = False
         return has_fit
+
+    @cached_property
+    def _is_numbered(self) -> bool:
+        """Whether the curves are named by integers other than their positions."""
+        return any(_is_position(name) and name != place for place, name in enumerate(self.names))
 
     @cached_property
     def _by_name(self) -> dict[Hashable, list[int]]:

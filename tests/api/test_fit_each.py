@@ -173,3 +173,49 @@ def test_the_curves_that_the_caller_names_are_drawn(columns):
     assert [text.get_text() for text in axes.get_legend().get_texts()] == ["c", "a"]
     assert [len(line.get_xdata()) for line in axes.lines[:2]] == [9, 14]
     assert axes.get_xlabel() == "t"
+
+
+@pytest.mark.parametrize("shared", [(), ["k"]])
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, a, k: a * np.exp(-k * (x - x.mean(axis=0))),
+        lambda x, a, k: a * np.exp(-k * x / len(x)),
+    ],
+)
+def test_a_function_of_all_its_x_never_sees_padding(f, shared):
+    random = np.random.default_rng(0)
+    by = np.repeat(np.arange(6), [8, 8, 20, 23, 25, 60])
+    x = random.uniform(0, 5, len(by))
+    y = np.concatenate([f(x[by == group], 3, 0.5) for group in range(6)])
+    y += random.normal(0, 0.01, len(y))
+    fits = fit_groups(f, x, y, by, shared=shared)
+    for group, (a, k) in enumerate(zip(*fits.parameters.values(), strict=True)):
+        own = f(x[by == group], a, k)
+        assert fits.fitted[by == group] == pytest.approx(own)
+        assert fits.sse[group] == pytest.approx(np.sum((y[by == group] - own) ** 2))
+
+
+@pytest.mark.parametrize("f", [lambda x, a: a * np.ones(3), lambda x, a: None])
+def test_a_function_that_returns_no_curve_is_one_error(f):
+    with pytest.raises(InputError, match="one real number for each of the 24 points"):
+        fit_each(f, X, decays())
+
+
+def test_derived_takes_no_absent_integer_name_for_a_position():
+    fits = fit_groups("k * x", [1, 2, 3] * 2, [2, 4, 6, 5, 10, 15], [1, 1, 1, 2, 2, 2])
+    assert fits.derived("k[2] / k[1]").value == pytest.approx(2.5)
+    with pytest.raises(InputError, match="no curve is named 0"):
+        fits.derived("k[1] / k[0]")
+
+
+def test_a_parameter_does_not_become_the_coordinate_of_a_dimension():
+    table = xr.DataArray(decays(3), dims=["time", "tau"])
+    gathered = fit_each(DECAY, X, table).to_xarray()
+    assert "tau_" in gathered.data_vars
+    assert not gathered.coords
+
+
+def test_standard_errors_outlast_a_sum_of_squares_that_overflows():
+    plain, huge = (fit_each(DECAY, X, decays() * unit, weighting="even") for unit in (1, 1e160))
+    assert huge.stderr["tau"] == pytest.approx(plain.stderr["tau"], rel=1e-4)

@@ -18,6 +18,10 @@ from polycv.errors import InputError
 SERVES_OWN_ROWS = InputError, ValueError, IndexError
 
 
+class BadModelError(InputError):
+    """A function does not return a real number for each point, which is no fault of the data."""
+
+
 class NamedColumns(np.ndarray[Any, Any]):
     """An array (points, columns), or one row of it, whose columns can also be read by name."""
 
@@ -168,7 +172,7 @@ def _as_values(result: Any, shape: tuple[int, ...], count: int) -> Floats:
     values = np.asarray(result)
     fits = values.shape in ((), (count,)) or (values.shape == shape and values.size == count)
     if not fits or values.dtype.kind not in "fiub":
-        raise InputError(
+        raise BadModelError(
             f"the model must return one real number for each of the {count} points, but "
             f"returned {values.dtype} of shape {values.shape}: {reprlib.repr(result)}"
         )

@@ -12,6 +12,7 @@ from polycv.core.scales import Scale
 from polycv.errors import ConvergenceError, InputError, NumericalError
 from polycv.inputs.tables import Curves
 from polycv.models.formula.data import implied_sigma
+from polycv.models.formula.formula import BadModelError
 from polycv.models.formula.many.likelihood import fit_counts_together
 from polycv.models.formula.many.search import fit_together
 from polycv.models.formula.model import check_converged
@@ -51,6 +52,8 @@ class BatchFitter:
         for curve in np.flatnonzero(is_pending).tolist():
             try:
                 batches.append(self._alone(curve))
+            except BadModelError:
+                raise
             except (InputError, NumericalError, ConvergenceError) as error:
                 failures[curve] = str(error)
             advance(int(not is_counted[curve]))

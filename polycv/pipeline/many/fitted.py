@@ -101,7 +101,9 @@ class Together:
         elif self.info.absolute_sigma:
             noise = np.ones(len(errors))
         else:
-            noise = np.where(self._dof > 0, np.sqrt(self.sse / self._dof), np.nan)
+            noise = np.where(
+                self._dof > 0, self.estimates.residual_norm / np.sqrt(self._dof), np.nan
+            )
         is_lost = np.isinf(errors) & ~np.isnan(noise)[:, None]
         errors = np.where(is_lost, np.inf, errors * noise[:, None])
         for place in self._settled(self._screen[0]):

@@ -40,6 +40,8 @@ def fit_shared(fitter: BatchFitter, is_shared: Flags, separate: CurveFits) -> Cu
     }
     able = np.flatnonzero(is_able)
     width, count = own * len(able) + int(is_shared.sum()), int(curves.counts[able].sum())
+    if not len(able):
+        raise InputError(f"every curve has too few complete rows; each needs {max(own, 1)}")
     if count < width:
         raise InputError(f"{width} parameters need at least as many points, but there are {count}")
     sets = list(similar_sizes(able, curves.counts[able], MAX_PADDED_CELLS))

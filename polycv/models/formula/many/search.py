@@ -10,7 +10,7 @@ from contextlib import suppress
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Flags, Floats, Indexes, blocks, ceil_div, thinned
+from polycv.core.arrays import Flags, Floats, Indexes, blocks, ceil_div
 from polycv.core.dataset import Dataset
 from polycv.models.formula.estimate import fit_formula
 from polycv.models.formula.formula import SERVES_OWN_ROWS
@@ -20,6 +20,7 @@ from polycv.models.formula.many.lowest import DESCENT_CELLS, MAX_PINNED_ERROR, L
 from polycv.models.formula.many.own import MAX_DENSE, are_aliased, search_own
 from polycv.models.formula.many.pool import Pool
 from polycv.models.formula.many.stack import Stack
+from polycv.models.formula.many.values import CHECKED, sample_to_check
 from polycv.models.formula.search.batch import SAME_NORM
 from polycv.models.formula.search.doubts import MIN_STRENGTH, Best
 from polycv.models.formula.search.guesses import Guesser
@@ -38,8 +39,6 @@ DENSE_DESCENT = 10
 MIN_SIGNAL = 100
 # Residuals whose lag-1 correlation exceeds this many standard errors surely hold a curve.
 SURE_PATTERN_Z = 4.0
-# The batch's values are checked against the function's own on this many curves.
-CHECKED = 6
 
 
 @np.errstate(all="ignore")
@@ -83,12 +82,8 @@ def fit_together(
 
 
 def _broadcasts(stack: Stack, near: Floats | None) -> bool:
-    """Whether the batch gives some curves the values that the function gives each of them alone.
-
-    A function that uses the mean of x, say, would otherwise see padding and other curves.
-    """
-    spread = np.arange(len(stack))[thinned(len(stack), CHECKED)]
-    members = np.unique([*spread, stack.counts.argmin()])
+    """Whether the batch gives some curves the values that the function gives each alone."""
+    members = sample_to_check(stack.counts)
     problem = stack.batch.problem
     if near is None:
         guesses = Guesser(problem, problem.bounds).draw(TRIALS, problem.y)

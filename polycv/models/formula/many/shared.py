@@ -100,7 +100,7 @@ class SharedProblem:
 
     def values(self, batch: Dataset, point: Floats) -> Floats:
         """Return the formula at one batch's rows."""
-        return Formulas(self.spec.formula, point, self.broadcasts)(batch.x)
+        return Formulas(self.spec.formula, point, self.broadcasts).on(batch)
 
     def squares(self, point: Floats) -> Floats:
         """Return each curve's sum of squares, or infinity."""
