@@ -44,10 +44,10 @@ Stage: TypeAlias = Literal["quick", "judged", "final"]
 
 # The degrees that are always tried, with their names.
 LOW_DEGREES = {0: "constant", 1: "line", 2: "quadratic", 3: "cubic"}
-# These are tried only against a spline that leads, or that is a trend through seasons or drift.
+# These are tried only against a spline that leads, or that dependent errors may have misled.
 HIGH_DEGREES = {degree: f"degree {degree}" for degree in range(4, 11)}
 # A high degree swings between the points, unless it has this many for each of its terms.
-MEANS_PER_TERM = 3
+MEANS_PER_TERM = 2
 # What is taken off the scores of degrees 0 and 1. So many shapes are tried that one of them often
 # fits pure noise, or the noise about a line.
 HEAD_STARTS = {0: 6.0, 1: 2.0}
@@ -108,8 +108,9 @@ class Contest:
         splines = list(self._splines())
         entries = [*self._polynomials(LOW_DEGREES), *self._formulas(), *splines]
         least = min((entry.score for entry in entries), default=math.inf)
-        if any(_is_trend(spline) or spline.score == least for spline in splines):
-            most = len(self.criterion.means) // MEANS_PER_TERM
+        count = len(self.criterion.means)
+        if any(_is_misled(spline, count) or spline.score == least for spline in splines):
+            most = count // MEANS_PER_TERM
             entries += self._polynomials({d: name for d, name in HIGH_DEGREES.items() if d < most})
         while True:
             entries = [entry for entry in entries if entry.score < math.inf]
@@ -193,8 +194,10 @@ class Contest:
         return Entry(name, kind, label, fit, x_scale, width, score, squares, is_season)
 
 
-def _is_trend(entry: Entry) -> bool:
-    return isinstance(entry.fit, SplineFit) and entry.fit.is_trend
+def _is_misled(spline: Entry, count: int) -> bool:
+    """Whether a spline met correlated errors, or ran through errors that all `count` means have."""
+    is_trend = isinstance(spline.fit, SplineFit) and spline.fit.is_trend
+    return is_trend or spline.width > count - 1
 
 
 def _next_to_advance(entries: Sequence[Entry]) -> Entry | None:
