@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from polycv.core.arrays import ROUNDING, Floats, all_finite, dot
+from polycv.core.lstsq.factors import reduce
 from polycv.errors import NumericalError
 from polycv.models.spline.basis import SplineBasis
 from polycv.models.spline.pooled import LINE, Pooled
@@ -60,6 +61,12 @@ class Smoother:
         along, volume = np.append(y @ q, along), 2 * np.log(np.abs(r.diagonal())).sum()
         return cls(pooled, basis, factor, modes, lengths, along, dot(left, left), volume)
 
+    @classmethod
+    def of_rows(cls, pooled: Pooled, basis: SplineBasis, rows: Floats) -> Self:
+        """Do the same for `rows` of the B-splines and y, whose errors are even and independent."""
+        padding = np.zeros((max(basis.width + 1 - len(rows), 0), basis.width + 1))
+        return cls.of(pooled, basis, reduce(np.vstack((rows, padding))[None], basis.width)[0])
+
     def shrinkage(self, penalties: Floats) -> Floats:
         """Return the share of each bend that each penalty removes, as (penalties, bends)."""
         shares: Floats = penalties[:, None] / (penalties[:, None] + self.lengths**2)
@@ -81,11 +88,15 @@ class Smoother:
         squares = self.unreached + self.shrinkage(penalties) ** 2 @ self.along[LINE:] ** 2
         return self.pooled.variance(squares, self.widths(penalties))
 
-    def values(self, penalties: Floats, x: Floats) -> Floats:
-        """Return each fit at `x`, about the centre of y, as (penalties, points)."""
+    def coefficients(self, penalties: Floats) -> Floats:
+        """Return each fit's coefficients, about the centre of y, as (B-splines, penalties)."""
         weights = np.tile(self.along, (len(penalties), 1))
         weights[:, LINE:] *= self.lengths / (penalties[:, None] + self.lengths**2)
-        return self.basis.combine(self.modes @ weights.T, x)
+        return self.modes @ weights.T
+
+    def values(self, penalties: Floats, x: Floats) -> Floats:
+        """Return each fit at `x`, about the centre of y, as (penalties, points)."""
+        return self.basis.combine(self.coefficients(penalties), x)
 
     def residuals(self, penalties: Floats) -> Floats:
         """Return each fit's weighted residuals in the pooled `series`, as (penalties, levels)."""
@@ -93,12 +104,19 @@ class Smoother:
         residuals: Floats = (y - self.values(penalties, levels.x)) * np.sqrt(levels.weights)
         return residuals
 
+    def penalised_squares(self, penalties: Floats) -> Floats:
+        """Return the sum that each fit minimises, over the levels' means."""
+        squares: Floats = self.unreached + self.shrinkage(penalties) @ self.along[LINE:] ** 2
+        return squares
+
+    def volumes(self, penalties: Floats) -> Floats:
+        """Return REML's charge for each fit's freedom: log|XᵀX + λS| - log|λS|₊."""
+        volumes: Floats = self.line_volume - np.log(self.shrinkage(penalties)).sum(axis=1)
+        return volumes
+
     def deviances(self, penalties: Floats) -> Floats:
         """Return -2 times the restricted log-likelihood of each penalty, up to a constant."""
-        removed = self.shrinkage(penalties)
-        of_noise = self.pooled.deviance(self.unreached + removed @ self.along[LINE:] ** 2)
-        deviances: Floats = of_noise - np.log(removed).sum(axis=1) + self.line_volume
-        return deviances
+        return self.pooled.deviance(self.penalised_squares(penalties)) + self.volumes(penalties)
 
     @property
     def penalties(self) -> Floats:

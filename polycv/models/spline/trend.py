@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from polycv.core.arrays import Floats, subdivide
-from polycv.core.lstsq.factors import reduce
+from polycv.core.arrays import Floats, dot, subdivide
 from polycv.core.noise.dependence import Autoregression
+from polycv.models.spline.pooled import LINE
 from polycv.models.spline.smoother import Smoother, Smoothness
 from polycv.models.spline.smoothness import likeliest_spline
 
@@ -25,11 +25,17 @@ MIN_SEASONS = 8
 MIN_SEASON_POWER = 0.55
 # It has at least this share in each half of the data, where a wave that dies away has less.
 MIN_HALF_POWER = 0.1
+# A wave is the curve itself, however often it repeats, if it has this times the noise's variance.
+# Its amplitude is then 8 times the noise, where the seasons of monthly temperatures have about 5.
+CLEAN_WAVE = 32.0
+# It must also be this share of y's variation, as a clean season on a strong trend is a season.
+MIN_WAVE_SHARE = 0.5
 # Drift is an autoregression of this order. A higher one could also pass for a smooth curve.
 DRIFT_ORDER = 1
 # What a trend leaves is no season if the closest fit divides its variance by this.
 FAR_CLOSER = 500.0
-# It is no drift if that factor is this times the number of levels. A random walk gives about 0.2.
+# What a trend leaves is no drift if that factor is this times the number of levels. A random walk
+# gives about 0.2.
 FAR_CLOSER_PER_LEVEL = 0.5
 # What a trend leaves of the closest fit is looked at in this many steps between its knots.
 PROBES_PER_KNOT = 16
@@ -37,6 +43,8 @@ PROBES_PER_KNOT = 16
 BUSY_SHARE = 0.2
 # The pattern is local if they hold this share of its squared changes. Normal errors give 0.65.
 MAX_BUSY_CHANGE = 0.87
+# It is also local if one stretch of that length holds this share of the residuals' squared changes.
+MAX_STRETCH_CHANGE = 0.65
 
 
 def trend_within(closest: Smoothness) -> Smoothness | None:
@@ -48,13 +56,15 @@ def trend_within(closest: Smoothness) -> Smoothness | None:
     independent = closest if pooled.series is pooled else likeliest_spline(pooled.series)
     smoother, whole = independent.coarse, closest.coarse
     [noise] = independent.smoother.residuals(np.array([independent.penalty]))
+    if _is_clean_wave(closest, smoother, noise):
+        return None
     best, least_bic = None, independent.deviance
     for pilot_variance, residuals in zip(
         whole.variances(whole.penalties_for(widths)),
         smoother.residuals(smoother.penalties_for(widths)),
         strict=True,
     ):
-        is_season = _is_season(residuals - noise)
+        is_season = season_share(residuals - noise) > 0
         far_closer = FAR_CLOSER if is_season else FAR_CLOSER_PER_LEVEL * len(residuals)
         most_variance = far_closer * closest.variance
         if pilot_variance > most_variance:
@@ -72,23 +82,43 @@ def trend_within(closest: Smoothness) -> Smoothness | None:
     return best
 
 
-def _is_season(pattern: Floats) -> bool:
-    """Whether the `pattern` is mostly one wave, which repeats often and all through the data."""
+def _is_clean_wave(closest: Smoothness, series: Smoother, noise: Floats) -> bool:
+    """Whether y is little but a steady wave, far above the `noise` that the closest fit leaves."""
+    line, pooled = np.array([float(LINE)]), series.pooled
+    [off_line] = series.residuals(series.penalties_for(line))
+    line_variance = closest.coarse.variances(closest.coarse.penalties_for(line)).item()
+    share = season_share(off_line - noise)
+    total_squares = dot(pooled.y**2, pooled.levels.weights)
+    return (
+        share * line_variance > CLEAN_WAVE * closest.variance
+        and share * dot(off_line, off_line) > MIN_WAVE_SHARE * total_squares
+    )
+
+
+def season_share(pattern: Floats) -> float:
+    """Return the share of `pattern` that is a season, or 0 if it has none.
+
+    A season is one wave that is most of the pattern, and repeats often and all through the data.
+    """
     power = np.abs(np.fft.rfft(pattern)) ** 2
     cycles, half = int(power.argmax()), len(pattern) // 2
+    share = float(power[cycles - 1 : cycles + 2].sum() / power.sum())
     squares = pattern**2
-    return bool(
-        cycles >= MIN_SEASONS
-        and power[cycles - 1 : cycles + 2].sum() > MIN_SEASON_POWER * power.sum()
-        and min(squares[:half].sum(), squares[-half:].sum()) > MIN_HALF_POWER * squares.sum()
-    )
+    is_steady = min(squares[:half].sum(), squares[-half:].sum()) > MIN_HALF_POWER * squares.sum()
+    return share if cycles >= MIN_SEASONS and share > MIN_SEASON_POWER and is_steady else 0.0
 
 
 def _is_local(closest: Smoothness, trend: Smoothness) -> bool:
     """Whether the two differ only here and there, as at a peak or a step. Errors are everywhere."""
     x = subdivide(trend.smoother.basis.knots, PROBES_PER_KNOT)
     changes = np.sort(np.diff(closest(x) - trend(x)) ** 2)
-    return bool(changes[-int(BUSY_SHARE * len(changes)) :].sum() > MAX_BUSY_CHANGE * changes.sum())
+    if changes[-int(BUSY_SHARE * len(changes)) :].sum() > MAX_BUSY_CHANGE * changes.sum():
+        return True
+    # The closest fit misses swings that are quicker than its knots, which the residuals still show.
+    [residuals] = trend.smoother.residuals(np.array([trend.penalty]))
+    changes = np.diff(residuals) ** 2
+    stretches = np.convolve(changes, np.ones(int(BUSY_SHARE * len(changes))), "valid")
+    return bool(stretches.max() > MAX_STRETCH_CHANGE * changes.sum())
 
 
 def _under_autoregression(smoother: Smoother, coefficients: Floats) -> tuple[float, float]:
@@ -100,11 +130,9 @@ def _under_autoregression(smoother: Smoother, coefficients: Floats) -> tuple[flo
         start = _start_whitener(coefficients)
     except np.linalg.LinAlgError:  # the process is not stationary
         return math.inf, math.inf
-    innovations = np.zeros((max(levels.count, basis.width + 1), basis.width + 1))
-    innovations[:order] = start @ rows[:order]
     windows = np.lib.stride_tricks.sliding_window_view(rows, order + 1, axis=0)
-    innovations[order : levels.count] = windows @ np.append(-coefficients[::-1], 1.0)
-    whitened = Smoother.of(pooled, basis, reduce(innovations[None], basis.width)[0])
+    innovations = np.vstack((start @ rows[:order], windows @ np.append(-coefficients[::-1], 1.0)))
+    whitened = Smoother.of_rows(pooled, basis, innovations)
     spline = Smoothness(whitened, whitened.likeliest(), whitened)
     log_determinant = -2 * np.log(start.diagonal()).sum()
     return spline.deviance + log_determinant + order * math.log(levels.count), spline.width
