@@ -34,7 +34,8 @@ def fit_spline(
     The spline minimises ``sum(((y - f(x)) / sigma)**2) + penalty * integral(f''(x)**2)``, with x
     and y on their scales. Restricted maximum likelihood (REML) picks the penalty. Unless
     `weighting` is "even", it is raised if the spline would follow seasons or drift, and from 100
-    distinct x also if generalised cross-validation prefers that.
+    distinct x also if generalised cross-validation prefers that. On few distinct x a spline can
+    follow errors that are shared, uneven or correlated, so its intervals then allow for those.
 
     Parameters
     ----------

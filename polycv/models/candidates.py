@@ -20,7 +20,7 @@ from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Terms
 from polycv.core.lstsq.fit import Solutions, solve_all
 from polycv.core.lstsq.rows import Rows
 from polycv.core.lstsq.solver import CheckedSolver
-from polycv.core.lstsq.uncertainty import LeastSquares
+from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.loss import weighted_values
 from polycv.core.noise.weighting import MAX_NOISE_ROWS
 from polycv.core.scales import Scale
@@ -129,6 +129,12 @@ class Candidates(Scoring[ScoredT], Generic[Model, FitT, ScoredT]):
     def omitted(self, choice: Choice[ScoredT], fit: FitT) -> Callable[[Floats], Floats] | None:
         """Return the size at any x of the terms that one curve's `choice` passed over."""
         return None
+
+    def allow_for_absorbed(
+        self, label: int, fit: FitT, data: Dataset, info: DataInfo, seen: Allowance
+    ) -> Allowance:
+        """Add errors that `fit` may have followed to those that were `seen` in its residuals."""
+        return seen
 
     def notes(self, choice: Choice[ScoredT]) -> Iterator[tuple[int, Note]]:
         """Yield the curves for which other candidates should be tried, each with its note."""

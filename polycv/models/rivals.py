@@ -11,7 +11,7 @@ from polycv.core.crossval.choice import Choice, Choices
 from polycv.core.crossval.joined import Joined, Member
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
-from polycv.core.lstsq.uncertainty import LeastSquares
+from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.errors import ConvergenceError, InputError, NumericalError
 from polycv.models.candidates import AnyCandidates, Candidates, Description, Fitter, Model
 from polycv.models.info import DataInfo, FitContext
@@ -110,6 +110,12 @@ class Rivals(Candidates[Model, LeastSquares, Joined]):
     ) -> Callable[[Floats], Floats] | None:
         kind, own = self.narrowed(choice)
         return kind.omitted(own, fit)
+
+    def allow_for_absorbed(
+        self, label: int, fit: LeastSquares, data: Dataset, info: DataInfo, seen: Allowance
+    ) -> Allowance:
+        rival = self.rivals[label]
+        return rival.kind.allow_for_absorbed(rival.label, fit, data, info, seen)
 
     def _is_same_kind(self, label: int, other: int) -> bool:
         return self.rivals[label].kind is self.rivals[other].kind

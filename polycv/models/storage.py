@@ -162,8 +162,9 @@ def read_context(
     elif omitted:
         allowance["omitted"] = read_omitted and read_omitted(omitted)
     if spread := allowance.get("spread"):
-        sandwich = floats(rows := allowance["sandwich"]).reshape(len(rows), len(rows))
-        allowance |= {"spread": Spread(**spread), "sandwich": sandwich}
+        allowance["spread"] = Spread(**spread)
+    if (rows := allowance.get("sandwich")) is not None:
+        allowance["sandwich"] = floats(rows).reshape(len(rows), len(rows))
     return FitContext(
         DataInfo(read_axis(body), (x, y), *sigma, body["dropped"], *scales, noise, **treatment),
         Allowance(**allowance),

@@ -43,7 +43,7 @@ def describe_given(
     noise = Lazy[Noise](lambda: _noise(treated, None))
     return FitContext(
         treated.info,
-        lambda: noise().allowance.joined(treated.allowance),
+        lambda: _allowance(treated, noise(), candidates, label),
         lambda: notes_on_given(treated, noise(), candidates, label, rows) if rows else (),
         _outlier_numbers(treated, rows),
     )
@@ -78,7 +78,8 @@ def describe_chosen(
         if treated.info.even or choice.is_exact[0]:
             return treated.allowance
         omitted = candidates.omitted(choice, treated.fit) if len(choice.scores.labels) > 1 else None
-        return attrs.evolve(noise().allowance.joined(treated.allowance), omitted=omitted)
+        of_noise = _allowance(treated, noise(), candidates, choice.labels[0])
+        return attrs.evolve(of_noise, omitted=omitted)
 
     def notes() -> tuple[Note, ...]:
         [found] = find_notes(choice, candidates, scored_as, rows)
@@ -126,6 +127,11 @@ class BatchNoise:
             for curve in np.flatnonzero(self.suspected.uneven).tolist():
                 notes[curve] += self.describe(curve)[1].notes
         return notes
+
+
+def _allowance(treated: Treated, noise: Noise, candidates: AnyCandidates, label: int) -> Allowance:
+    seen = noise.allowance.joined(treated.allowance)
+    return candidates.allow_for_absorbed(label, treated.fit, treated.inliers, treated.info, seen)
 
 
 def _outlier_numbers(treated: Treated, rows: RowMap | None) -> Indexes:

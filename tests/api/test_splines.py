@@ -282,3 +282,62 @@ def row_of_peaks(x):
 def test_a_row_of_peaks_or_a_dying_wave_is_no_season(shape):
     x, y = noisy(shape, 100, noise=0.03)
     assert_allclose(fit_spline(x, y)(x), shape(x), atol=0.15)
+
+
+@pytest.mark.parametrize("count", [100, 1500])
+@pytest.mark.parametrize("cycles", [8, 12])
+def test_a_clean_wave_is_the_curve(cycles, count):
+    def wave(x):
+        return np.sin(2 * np.pi * cycles * x / 10)
+
+    x, y = noisy(wave, count, noise=0.06)
+    assert np.std(fit_spline(x, y)(x) - wave(x)) < 0.06
+
+
+def test_a_clean_wave_on_a_strong_trend_is_a_season():
+    x, y = noisy(lambda x: 3 * x + np.sin(2.4 * np.pi * x), 144, noise=0.06)
+    assert_allclose(fit_spline(x, y)(x), 3 * x, atol=0.5)
+
+
+def test_a_wave_that_slows_down_is_no_drift():
+    def doppler(x):
+        return np.sqrt(np.abs(x * (10 - x))) / 10 * np.sin(21 * np.pi / (x + 0.5))
+
+    x, y = noisy(doppler, 300, noise=0.02)
+    assert_allclose(fit_spline(x, y)(x[60:-3]), doppler(x[60:-3]), atol=0.06)
+
+
+def errors_of(kind, random):
+    """Return x, and errors about the line y = x that a spline is apt to follow."""
+    if kind == "shared":
+        shared = random.normal(0, 0.1, 8).repeat(4)
+        return np.arange(8.0).repeat(4), shared + random.normal(0, 0.025, 32)
+    if kind == "relative":
+        x = 2.0 ** np.arange(8)
+        return x, x * random.normal(0, 0.02, 8)
+    return np.arange(40.0), lfilter([1], [1, -0.6], random.normal(size=40))
+
+
+@pytest.mark.parametrize("kind", ["shared", "relative", "serial"])
+def test_the_band_covers_errors_that_the_spline_follows(kind):
+    random, covers = np.random.default_rng(0), []
+    for _ in range(30):
+        x, errors = errors_of(kind, random)
+        lower, upper = fit_spline(x, x + errors).interval(x)
+        covers.append((lower < x) & (x < upper))
+    assert np.mean(covers) > 0.85
+
+
+def test_a_widened_band_is_reported_and_stored_and_moves_no_curve():
+    x, errors = errors_of("shared", np.random.default_rng(1))
+    y = np.sin(x) + errors
+    spline, even = fit_spline(x, y), fit_spline(x, y, weighting="even")
+    assert_allclose(spline(x), even(x))
+    assert (spline.stderr_at(x) > 2 * even.stderr_at(x)).all()
+    assert "errors that the curve may have followed" in str(spline)
+    assert_allclose(Spline.from_json(spline.to_json()).interval(GRID), spline.interval(GRID))
+    assert_allclose(fit_spline(-x, y * 1e90).stderr_at(-x), spline.stderr_at(x) * 1e90, rtol=1e-6)
+    for rivals in ["spline"], ["spline", 0]:
+        assert_allclose(compare(x, y, rivals).models["spline"].interval(x), spline.interval(x))
+    jittered = fit_spline(x + np.linspace(0, 1e-9, len(x)), y)
+    assert (jittered.stderr_at(x) > 2 * even.stderr_at(x)).all()

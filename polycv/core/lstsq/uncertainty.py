@@ -52,6 +52,7 @@ class Allowance(Record):
     `inflation` multiplies the variance of the coefficients, whose degrees of freedom are `dof` if
     that is given. `shared` is the part of a measurement's variance that its replicates share.
     Under uneven noise, with this `spread`, the covariance root is multiplied by `sandwich`.
+    That also widens a spline for errors which it may have followed, and then needs no `spread`.
     `is_serial` says that some of the `inflation` is for errors that neighbours share.
     A `residual_sd` replaces the fit's own. It comes from a shared fit, or a monotone's free fit.
     """
@@ -73,7 +74,10 @@ class Allowance(Record):
             "errors that replicates share": self.shared > 0,
             "correlated errors": self.is_serial,
         }
-        return [words for words, is_found in found.items() if is_found]
+        seen = [words for words, is_found in found.items() if is_found]
+        if not seen and self.sandwich is not None:
+            return ["errors that the curve may have followed"]
+        return seen
 
     def widen(self, root: Floats) -> Floats:
         """Return a covariance root with the noise allowed for."""

@@ -244,11 +244,12 @@ def _sandwich(fit: LeastSquares, residuals: Residuals, sigma: Floats) -> Floats:
         bread += columns @ columns.T
         meat += (columns * sigma[block] ** 2) @ columns.T
     # `bread` is the identity, unless the levels are a sample or leave out outliers.
-    sandwich[own, own] = np.linalg.pinv(_square_root(bread)) @ _square_root(meat)
+    sandwich[own, own] = np.linalg.pinv(square_root(bread)) @ square_root(meat)
     return sandwich
 
 
-def _square_root(matrix: Floats) -> Floats:
+def square_root(matrix: Floats) -> Floats:
+    """Return the symmetric root of a symmetric `matrix`, less any negative part."""
     values, vectors = np.linalg.eigh(matrix)
     return np.asarray(vectors * np.sqrt(values.clip(min=0.0)) @ vectors.T, dtype=np.float64)
 

@@ -8,8 +8,10 @@ from polycv.core.crossval.by_refitting import Refitted, score_by_refitting
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
 from polycv.core.lstsq.solver import CheckedSolver
+from polycv.core.lstsq.uncertainty import Allowance
 from polycv.models.candidates import Candidates
-from polycv.models.info import FitContext, Note
+from polycv.models.info import DataInfo, FitContext, Note
+from polycv.models.spline.doubt import allow_for_absorbed_errors
 from polycv.models.spline.fit import SplineFit, solve_spline
 from polycv.models.spline.model import Spline
 from polycv.models.spline.pooled import LINE, Pooled
@@ -50,6 +52,13 @@ class SplineCandidate(Candidates[Spline, SplineFit, Refitted[SplineFit]]):
 
     def fit(self, scored: Refitted[SplineFit], label: int) -> SplineFit:
         return scored.fit
+
+    def allow_for_absorbed(
+        self, label: int, fit: SplineFit, data: Dataset, info: DataInfo, seen: Allowance
+    ) -> Allowance:
+        if info.even or info.absolute_sigma:
+            return seen
+        return allow_for_absorbed_errors(fit, data, info.y_scale, seen)
 
     def model(self, label: int, fit: SplineFit, context: FitContext) -> Spline:
         if not fit.is_trend:

@@ -47,7 +47,12 @@ class Pooled:
         levels = attrs.evolve(ordered, starts=level_starts(ordered.data.x)).levels()
         if levels.count < LINE:
             raise InputError("a spline needs 2 distinct x values, but there is only 1")
-        unit, least_sigma = levels.unit.item(), data.extent.least_sigma
+        return cls.of_levels(levels, data.extent.least_sigma, is_sigma_absolute)
+
+    @classmethod
+    def of_levels(cls, levels: Levels, least_sigma: float, is_sigma_absolute: bool) -> Self:
+        """Centre `levels` that have been pooled already."""
+        unit = levels.unit.item()
         y = levels.means[0] / unit
         # Measured from one of the means, a constant is exactly zero.
         anchor = y.item(levels.weights.argmax())
