@@ -6,10 +6,15 @@ from functools import lru_cache
 
 import attrs
 import numpy as np
-from scipy.linalg.blas import dtrsm
+from numpy.typing import NDArray
+from scipy.linalg.blas import dtrsm, dtrsv
 from scipy.linalg.lapack import dgeqrf
 
 from polycv.solver import Floats, RankError, StackedSolver
+
+# Solving a wider triangle for several sides at once would start SciPy's threads, which then compete
+# with NumPy's.
+MAX_JOINT_COLUMNS = 64
 
 
 @attrs.frozen
@@ -20,7 +25,9 @@ class ScipyQR(StackedSolver):
         count, rows, columns = a.shape
         if rows < columns:
             raise RankError
-        is_triangular = rows == columns and not np.count_nonzero(a * _below_diagonal(columns))
+        is_triangular = rows == columns and not np.count_nonzero(
+            (a != 0) & _below_diagonal(columns)
+        )
         r, projected = (a, b) if is_triangular else _factorise(a, b)
         pivots = np.abs(r.diagonal(0, 1, 2)[:, None])
         if np.count_nonzero(pivots <= np.abs(a) * (rows * sys.float_info.epsilon)):
@@ -29,7 +36,12 @@ class ScipyQR(StackedSolver):
         w: Floats = np.multiply(projected.mT[:, None], _used(columns, tuple(widths)), order="C")
         sides = w.reshape(count, -1, columns).mT
         for i in range(count):
-            dtrsm(1.0, r[i], sides[i], 0, 0, 0, 0, 1)  # upper R on the left, solved in place
+            if columns <= MAX_JOINT_COLUMNS:
+                dtrsm(1.0, r[i], sides[i], 0, 0, 0, 0, 1)  # upper R on the left, solved in place
+            else:
+                lower = np.asfortranarray(r[i].T)
+                for side in sides[i].T:
+                    side[:] = dtrsv(lower, side, lower=True, trans=True)
         return w.mT
 
 
@@ -45,8 +57,8 @@ def _factorise(a: Floats, b: Floats) -> tuple[Floats, Floats]:
 
 
 @lru_cache(maxsize=32)
-def _below_diagonal(size: int) -> Floats:
-    return np.tri(size, k=-1)
+def _below_diagonal(size: int) -> NDArray[np.bool_]:
+    return np.tri(size, k=-1, dtype=np.bool_)
 
 
 @lru_cache

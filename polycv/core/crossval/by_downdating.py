@@ -20,8 +20,9 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
 from polycv.core.lstsq.design import Design
 from polycv.core.lstsq.fit import FullFactor, factor_all
-from polycv.core.lstsq.rows import BLOCK_ENTRIES, FoldedRows
+from polycv.core.lstsq.rows import FoldedRows, block_length
 from polycv.core.lstsq.solver import CheckedSolver
+from polycv.core.lstsq.wide import combine
 
 # Dividing by 1 - leverage magnifies rounding, so a row of higher leverage is refitted as an
 # ordinary fold. The others lose at most two of the ten digits that survive the conditioning.
@@ -81,7 +82,7 @@ def score_by_leverages(
     data, degrees = ordered.data, tuple(range(design.basis.degree + 1))
     fit, k = _WholeFit.of(data, full, degrees, solver), min(len(data), MAX_KEPT_FOLDS)
     edges, weights = np.append(ordered.starts, len(data)), data.weights
-    wanted = np.append(np.arange(0, len(data), BLOCK_ENTRIES // design.width), len(data))
+    wanted = np.append(np.arange(0, len(data), block_length(design.width)), len(data))
     squares, counts = np.zeros((2, len(degrees), k))
     growth, squared_growth = np.zeros((2, len(degrees)))
     for first, last in pairwise(np.unique(edges.searchsorted(wanted))):  # blocks of whole levels
@@ -213,7 +214,7 @@ class _WholeFit:
         basis, y = matrix[: self.design.width], matrix[self.design.width :, None]
         residuals = (self.w @ basis).reshape(len(y), len(self.nested), -1)
         residuals -= y
-        return self.inverse.T @ basis, residuals
+        return combine(self.inverse, basis), residuals
 
 
 def _series(v: Floats, times: Callable[[Floats], Floats], first: int, last: int) -> Floats:

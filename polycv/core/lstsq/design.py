@@ -134,8 +134,8 @@ class Terms(Protocol):
     ) -> Design:
         """Return a design made for `sample`, which stands for all rows or for those of `fold`."""
 
-    def sample_rows(self, data: Dataset, degree: int) -> Indexes:
-        """Return a cheap sample of long data, from which a design is usually well conditioned."""
+    def sample_design(self, data: Dataset, degree: int) -> Design:
+        """Return a design from a cheap sample of long data, which is usually well conditioned."""
 
     def shortlist(self, data: Dataset, rows: Indexes, degree: int) -> Indexes:
         """Return a sample of `rows` that spans all of them, at the cost of a pass."""

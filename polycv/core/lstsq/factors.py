@@ -41,7 +41,7 @@ def reduce(stack: Floats, width: int) -> Floats:
     if rows <= EXACT_PIECE_ROWS:
         return _reduce_whole(stack, width)
     is_wide = columns == width + 1 >= MIN_GRAM_COLUMNS
-    if is_wide and (factors := _from_gram_matrices(stack.mT @ stack)) is not None:
+    if is_wide and (factors := from_gram_matrices(stack.mT @ stack)) is not None:
         return factors
     short = max(EXACT_PIECE_ROWS, 4 * width)
     if rows > short and _fits_exactly(stack[:1, :short], width):
@@ -81,14 +81,16 @@ def _reduce_whole(stack: Floats, width: int) -> Floats:
     return matrices[:, :columns] * _upper_triangle(columns)
 
 
-def _from_gram_matrices(grams: Floats) -> Floats | None:
+def from_gram_matrices(grams: Floats) -> Floats | None:
     """Return Cholesky factors, which are quicker than QR, if squaring the condition is harmless."""
     squares = grams.diagonal(axis1=1, axis2=2)
     try:
         factors = np.asarray(np.linalg.cholesky(grams, upper=True), np.float64)
     except np.linalg.LinAlgError:
         return None
-    least = np.min([dpocon(factor, 1.0)[0] for factor in factors / np.sqrt(squares[:, None])])
+    # The transposes are lower triangles in LAPACK's order, which saves it a copy.
+    scaled = (factors / np.sqrt(squares[:, None])).mT
+    least = np.min([dpocon(factor, 1.0, "L")[0] for factor in scaled])
     is_harmless = squares.min() > MIN_GRAM_DIAGONAL and least * MAX_GRAM_CONDITION**2 >= 1
     return factors if is_harmless else None
 
@@ -129,7 +131,7 @@ def merge_outside(factors: Floats, start: Indexes, stop: Indexes) -> Floats:
         kept = (place < start[:, None]) | (place >= stop[:, None])
         if rows == columns >= MIN_GRAM_COLUMNS:
             grams = np.tensordot(kept, factors.mT @ factors, axes=1)
-            if (merged := _from_gram_matrices(grams)) is not None:
+            if (merged := from_gram_matrices(grams)) is not None:
                 return merged
         stack = factors * kept[:, :, None, None]
         return reduce(stack.reshape(len(start), -1, columns), rows - 1)

@@ -171,13 +171,13 @@ def solve_all(source: Source, degrees: Sequence[int], solver: CheckedSolver) -> 
 
 
 @np.errstate(all="ignore")
-def widen(source: Source, known: FullFactor, degree: int) -> FullFactor:
+def widen(source: Source, known: FullFactor | None, degree: int) -> FullFactor:
     """Return a factor that reaches `degree`, or as near to it as the rows allow."""
-    while degree > known.design.basis.degree:
+    while degree > (known.design.basis.degree if known else 0):
         try:
             return factor_all(source, degree)
         except TooFewDistinctX as shortage:
             degree = shortage.highest
         except NumericalError:
             degree -= 1
-    return known
+    return known or factor_all(source, 0)

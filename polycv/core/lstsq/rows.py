@@ -10,7 +10,14 @@ from polycv.core.arrays import BLOCK, Flags, Floats, Indexes, blocks, ceil_div
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.folds.folds import Folds, Split
 from polycv.core.lstsq.design import MAX_ENTRY, Design, FoldFactors, Terms, TooFewDistinctX, capped
-from polycv.core.lstsq.factors import merge, merge_outside, reduce
+from polycv.core.lstsq.factors import (
+    MIN_GRAM_COLUMNS,
+    from_gram_matrices,
+    merge,
+    merge_outside,
+    reduce,
+)
+from polycv.core.lstsq.wide import gram_matrix
 
 # This many rows show the shape of x well enough to make a design.
 SAMPLE_SIZE = 2000
@@ -22,6 +29,8 @@ MIN_BATCH_FOLDS = 16
 MAX_PADDED_ROWS = 1024
 # A block holds at most about this many numbers, however many degrees and curves there are.
 BLOCK_ENTRIES = 1 << 17
+# A block has at least this many rows all the same, or making its columns would be mostly overhead.
+MIN_BLOCK_ROWS = 1024
 
 
 @attrs.frozen
@@ -42,7 +51,7 @@ class Rows:
             yield terms.design(data, data.extent, degree)
             return
         with suppress(TooFewDistinctX):
-            yield terms.design(data.take(terms.sample_rows(data, degree)), data.extent, degree)
+            yield terms.sample_design(data, degree)
         yield self._design_from(np.arange(len(data), dtype=np.int32), degree, None)
 
     def factor(self, design: Design) -> Floats:
@@ -119,6 +128,11 @@ def _stack(segments: Floats, start: Indexes, stop: Indexes) -> Floats:
     return stacked.reshape(len(start), -1, segments.shape[2])
 
 
+def block_length(columns: int) -> int:
+    """Return how many rows of this many `columns` to multiply at once."""
+    return max(BLOCK_ENTRIES // columns, MIN_BLOCK_ROWS)
+
+
 def factor_rows(data: Dataset, design: Design) -> Floats:
     """Return the factor of all the rows."""
     if design.width < len(data) <= MAX_PADDED_ROWS:
@@ -137,13 +151,21 @@ def factor_segments(
         places = np.where(is_real, starts[:, None] + offsets, 0).ravel()
         return _reduce_rows(data, design, places if order is None else order[places], is_real)
 
+    def cut(start: int, size: int, length: int) -> Iterator[Indexes | slice]:
+        for block in blocks(start + size, length, start):
+            yield block if order is None else order[block]
+
     def long_segment(start: int, size: int) -> Floats:
+        if size > block_length(columns) and columns == design.width + 1 >= MIN_GRAM_COLUMNS:
+            # A block of sorted x is too narrow for a Gram matrix of its own, so all share one.
+            matrices = (
+                design.matrix(data, rows) for rows in cut(start, size, block_length(columns))
+            )
+            if (whole := from_gram_matrices(gram_matrix(matrices, columns)[None])) is not None:
+                return whole.reshape(columns, columns)
         # Blocks of even length, so that the last one is not shorter than a factor.
         step = ceil_div(size, ceil_div(size, block_rows))
-        parts = [
-            _reduce_rows(data, design, block if order is None else order[block])
-            for block in blocks(start + size, step, start)
-        ]
+        parts = [_reduce_rows(data, design, rows) for rows in cut(start, size, step)]
         return parts[0][0] if len(parts) == 1 else merge(np.concatenate(parts))
 
     columns = design.width + len(data.y)

@@ -5,10 +5,9 @@ from typing import Self
 
 import attrs
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
 from polycv.core.arrays import Flags, Floats, Indexes, all_finite
-from polycv.core.lstsq.factors import MAX_UNBLOCKED_COLUMNS
+from polycv.core.lstsq.wide import invert_triangle
 from polycv.errors import SolverError
 from polycv.solver import Solver, StackedSolver
 
@@ -16,8 +15,6 @@ from polycv.solver import Solver, StackedSolver
 MAX_SHARED_CONDITION = 1e6
 # The fit is refused if even a design made for its own rows has a higher condition number.
 MAX_CONDITION = 1e12
-# NumPy's general inverse may refuse a triangle with a smaller diagonal than this.
-MIN_PIVOT = 1e-300
 # More curves than this share one solution for each column of the identity.
 # A solver on SciPy's BLAS would start threads, which compete with those of NumPy's.
 MAX_SOLVED_CURVES = 128
@@ -93,10 +90,7 @@ class FactorStack:
         lengths = np.sqrt(np.vecdot(columns, columns))
         inverse = columns[:, :width, :width].copy().mT
         for factor in inverse:
-            if width > MAX_UNBLOCKED_COLUMNS and (np.abs(factor.diagonal()) > MIN_PIVOT).all():
-                factor[:] = np.linalg.inv(factor)
-            elif dtrtri(factor, False, False, True)[1]:  # an upper triangle, inverted in place
-                factor[:] = np.nan
+            invert_triangle(factor)
         scaled = (inverse.mT * lengths[:, None, :width]).reshape(len(factors), -1)
         condition = np.sqrt(np.vecdot(scaled, scaled))
         # A column so small that its square underflows has lost its digits.

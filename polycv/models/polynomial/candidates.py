@@ -54,15 +54,17 @@ class Powers:
         # No row is heavier than the first node's, so centring cannot enlarge the weighted y much.
         return Design(basis, centre / extent.unit, extent)
 
-    def sample_rows(self, data: Dataset, degree: int) -> Indexes:
-        """Return evenly spaced rows, and those in the tails of x that they would miss."""
+    def sample_design(self, data: Dataset, degree: int) -> Design:
+        """Sample evenly spaced rows, and those in the tails of x that they would miss."""
         spaced = np.arange(0, len(data), len(data) // SAMPLE_SIZE)
         x = np.sort(data.x[spaced])
         tails: Indexes = np.flatnonzero((data.x < x[1]) | (data.x > x[-2]))
         if len(tails) > BLOCK:
             tails = self.shortlist(data, tails, degree)
         heaviest = np.array([0 if data.sigma is None else data.sigma.argmin()])
-        return np.concatenate((spaced, tails, heaviest))
+        return self.design(
+            data.take(np.concatenate((spaced, tails, heaviest))), data.extent, degree
+        )
 
     def shortlist(self, data: Dataset, rows: Indexes, degree: int) -> Indexes:
         """Return the few of `rows` that could serve as nodes: each block's, then the winners'.

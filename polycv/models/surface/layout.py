@@ -71,9 +71,13 @@ class Layout:
         """Return the variables, centred on their medians in `x` and scaled by powers of two."""
         pairs = [*((column, NUMERIC) for column in self.curved), *self.flat]
         columns, categories = read_only(np.array(pairs, dtype=np.intp).T)
-        values = Variables(columns, categories, np.zeros(len(pairs)), np.ones(len(pairs)))(x)
-        middle = values.shape[1] // 2
-        centres = np.partition(values, middle, axis=1)[:, middle]
-        reach = np.abs(values - centres[:, None]).max(axis=1)
+        values, middle = np.atleast_2d(x), x.shape[-1] // 2
+        medians = np.partition(values, middle, axis=1)[:, middle]
+        centres, reach = medians[columns], np.abs(values - medians[:, None]).max(axis=1)[columns]
+        # An indicator's median is 1 only if its category has half the rows.
+        for place in np.flatnonzero(categories != NUMERIC):
+            count = np.count_nonzero(values[columns[place]] == categories[place])
+            centres[place] = 1.0 if 2 * count >= x.shape[-1] else 0.0
+            reach[place] = 1.0
         scales = np.ldexp(1.0, np.minimum(-np.frexp(reach)[1], MAX_EXPONENT))
         return Variables(columns, categories, centres, scales)

@@ -10,15 +10,18 @@ from scipy.linalg.lapack import dgetrf
 from polycv.core.arrays import Floats, Indexes, blocks, read_only, thinned
 from polycv.core.dataset import Dataset, Extent
 from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Design, TooFewDistinctX
-from polycv.core.lstsq.rows import BLOCK_ENTRIES, SAMPLE_SIZE
+from polycv.core.lstsq.rows import BLOCK_ENTRIES, SAMPLE_SIZE, block_length
+from polycv.core.lstsq.wide import gram_matrix, invert_triangle
 from polycv.errors import InputError, NumericalError
 from polycv.models.polynomial.candidates import MIN_RESIDUAL_DOF, Powers
 from polycv.models.surface.arnoldi import exact_degree, orthogonal_basis
-from polycv.models.surface.basis import BasisStep, SurfaceBasis, Term, Variables
+from polycv.models.surface.basis import NUMERIC, BasisStep, SurfaceBasis, Term, Variables
 from polycv.models.surface.layout import Layout
 
 # By default, degrees stop before there are more terms than this.
 DEFAULT_MOST_TERMS = 500
+# Where categories give even the plane more terms, a default degree may have this many times its.
+MAX_TERMS_OVER_PLANE = 1.1
 # A default degree above 2 has at most `min(rows // 2, max(distinct x // 2, FEW_TERMS))` terms.
 FEW_TERMS = 6
 # The count that is recorded for a column with too many distinct values to limit its default powers.
@@ -73,9 +76,10 @@ class TotalDegree:
         terms = added.cumsum() + len(self.layout.flat) + len(self.layout.slope_terms)
         half = min(self.rows // 2, max(count // 2, FEW_TERMS))
         top = 1 if terms[1] < self.rows and self.layout.count(1) <= MAX_TERMS else 0
+        affordable = max(DEFAULT_MOST_TERMS, MAX_TERMS_OVER_PLANE * terms[1])
         for degree in range(2, DEFAULT_TOP_DEGREE + 1):
             # A designed experiment has few more rows than its quadratic has terms.
-            most = min(self.rows - self.min_dof if degree == 2 else half, DEFAULT_MOST_TERMS)
+            most = min(self.rows - self.min_dof if degree == 2 else half, affordable)
             if added[degree] and terms[degree] <= most and self.layout.count(degree) <= MAX_TERMS:
                 top = degree
         return range(min(top, self.top) + 1 if self.layout.curved else 1)
@@ -84,17 +88,15 @@ class TotalDegree:
         self, sample: Dataset, extent: Extent, degree: int, fold: int | None = None
     ) -> Design:
         """Return a design without the terms that `sample` cannot tell from earlier ones."""
-        heaviest = 0 if sample.sigma is None else sample.sigma.argmin()
-        basis = self._basis(sample, degree, fold)
-        return Design(basis, sample.y[:, heaviest] / extent.unit, extent)
+        return _centred(self._basis(sample, degree, fold), sample, extent)
 
-    def sample_rows(self, data: Dataset, degree: int) -> Indexes:
-        """Return spaced rows and the ends of each column, unless they might miss a term."""
-        rows = self._spread(data, np.arange(len(data)), degree)
-        sample = data.take(rows)
-        if _suits(self._monomials(self.layout.variables(sample.x), degree), sample):
-            return rows
-        return self.shortlist(data, np.arange(len(data)), degree)
+    def sample_design(self, data: Dataset, degree: int) -> Design:
+        """Sample spaced rows and the ends of each column, unless they might miss a term."""
+        rows = np.arange(len(data))
+        sample = data.take(self._spread(data, rows, degree))
+        if _suits(plain := self._monomials(self.layout.variables(sample.x), degree), sample):
+            return _centred(plain, sample, data.extent)
+        return self.design(data.take(self.shortlist(data, rows, degree)), data.extent, degree)
 
     def shortlist(self, data: Dataset, rows: Indexes, degree: int) -> Indexes:
         """Return spaced rows, and the pivot rows of an LU tournament, which span all of `rows`."""
@@ -123,10 +125,13 @@ class TotalDegree:
         )
 
     def _spread(self, data: Dataset, rows: Indexes, degree: int) -> Indexes:
-        """Return evenly spaced `rows`, and those at the ends of each column."""
+        """Return evenly spaced `rows`, and the ends of each column, and a row of each category."""
         spaced = thinned(len(rows), max(SAMPLE_SIZE, 2 * ROWS_PER_TERM * self.layout.count(degree)))
         x = np.atleast_2d(data.x).take(rows, axis=1)
-        return np.concatenate((rows[spaced], rows[x.argmin(axis=1)], rows[x.argmax(axis=1)]))
+        spread = np.concatenate((rows[spaced], rows[x.argmin(axis=1)], rows[x.argmax(axis=1)]))
+        categorical = sorted({column for column, code in self.layout.flat if code != NUMERIC})
+        firsts = [rows[np.unique(x[column], return_index=True)[1]] for column in categorical]
+        return np.concatenate((spread, *firsts))
 
     def _basis(self, sample: Dataset, degree: int, fold: int | None) -> SurfaceBasis:
         """Return plain monomials if they will do, and else orthogonal columns."""
@@ -146,6 +151,12 @@ class TotalDegree:
         self, variables: Variables, degree: int, kept: frozenset[Term] | None = None
     ) -> SurfaceBasis:
         return SurfaceBasis(variables, *_plain_steps(self.layout, self.distinct, degree, kept))
+
+
+def _centred(basis: SurfaceBasis, sample: Dataset, extent: Extent) -> Design:
+    """Return the design that centres y on the sample's heaviest row."""
+    heaviest = 0 if sample.sigma is None else sample.sigma.argmin()
+    return Design(basis, sample.y[:, heaviest] / extent.unit, extent)
 
 
 @lru_cache(maxsize=32)
@@ -169,10 +180,13 @@ def _plain_steps(
 @np.errstate(all="ignore")
 def _suits(basis: SurfaceBasis, sample: Dataset) -> bool:
     """Whether the columns are well conditioned on the sample."""
-    columns = basis.columns(sample.x, np.sqrt(sample.weights))
-    gram = columns @ columns.T
+    width, roots = len(basis.terms), np.broadcast_to(np.sqrt(sample.weights), len(sample))
+    cuts = blocks(len(sample), block_length(width))
+    gram = gram_matrix((basis.columns(sample.x[..., rows], roots[rows]) for rows in cuts), width)
     try:
-        inverse = np.linalg.inv(np.linalg.cholesky(gram, upper=True) / np.sqrt(gram.diagonal()))
+        factor = np.asarray(np.linalg.cholesky(gram, upper=True), np.float64)
     except np.linalg.LinAlgError:
         return False
-    return bool(np.linalg.norm(inverse) <= MAX_PLAIN_CONDITION)
+    factor /= np.sqrt(gram.diagonal())
+    invert_triangle(factor)
+    return bool(np.linalg.norm(factor) <= MAX_PLAIN_CONDITION)
