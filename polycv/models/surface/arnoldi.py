@@ -26,6 +26,12 @@ X_ROUNDINGS = 100
 # A basis is exact enough if no entry changes by more than this when its columns are projected on a
 # basis that was built with the variables in reverse order.
 MAX_DISAGREEMENT = 1e-8
+# Fewer steps than this are replayed quickly enough one by one.
+MIN_BULK_STEPS = 48
+# Replaying the steps in bulk may change a row by this share of its largest entry.
+MAX_BULK_ERROR = MAX_DISAGREEMENT / 10
+# Rows are made in bulk up to this share of the largest entry at which that was seen to be safe.
+BULK_MARGIN = 0.5
 
 
 @attrs.define
@@ -103,7 +109,23 @@ def orthogonal_basis(
         widths.append(len(outputs))
     places = np.array(list(outputs.values()))
     steps = tuple(slots.steps[: places[-1]])
-    return SurfaceBasis(variables, steps, places, tuple(outputs), tuple(widths))
+    basis = SurfaceBasis(variables, steps, places, tuple(outputs), tuple(widths))
+    if len(steps) < MIN_BULK_STEPS:
+        return basis
+    return attrs.evolve(basis, bulk_limits=_bulk_limits(basis, values, slots.columns[places]))
+
+
+@np.errstate(all="ignore")
+def _bulk_limits(basis: SurfaceBasis, values: Floats, columns: Floats) -> tuple[float, ...]:
+    """Return each degree's limit on the entries of a row, below which `in_bulk` gives `columns`."""
+    errors = np.abs(basis.in_bulk(values) - columns)
+    limits = []
+    for width in basis.widths:
+        sizes = np.abs(columns[:width]).max(axis=0)
+        is_right = errors[:width].max(axis=0) <= MAX_BULK_ERROR * sizes
+        least_wrong = sizes.min(where=~is_right, initial=sizes.max())
+        limits.append(BULK_MARGIN * float(least_wrong))
+    return tuple(limits)
 
 
 def _tolerance(variables: Variables, values: Floats) -> float:

@@ -157,6 +157,7 @@ def _read_fit(body: Body) -> SurfaceFit:
         np.array(stored["outputs"], np.intp),
         tuple(tuple(map(int, term)) for term in stored["terms"]),
         tuple(map(int, stored["widths"])),
+        tuple(map(float, stored.get("bulk_limits", ()))),
     )
     return SurfaceFit(basis, floats(body["values"]), *storage.read_statistics(body))
 
