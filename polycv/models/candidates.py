@@ -9,7 +9,7 @@ from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 import attrs
 import numpy as np
 
-from polycv.core.arrays import MAX_DEGREE, Floats
+from polycv.core.arrays import MAX_DEGREE, Floats, blocks
 from polycv.core.crossval.by_refitting import FitT
 from polycv.core.crossval.choice import Choice, ScoredT, Scoring
 from polycv.core.crossval.nested import ScoredDegrees, score_degrees
@@ -18,11 +18,10 @@ from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Split
 from polycv.core.lstsq.design import DEFAULT_TOP_DEGREE, Terms
 from polycv.core.lstsq.fit import Solutions, solve_all
-from polycv.core.lstsq.rows import Rows
+from polycv.core.lstsq.rows import Rows, block_length
 from polycv.core.lstsq.solver import CheckedSolver
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
-from polycv.core.noise.loss import weighted_values
-from polycv.core.noise.weighting import MAX_NOISE_ROWS
+from polycv.core.noise.loss import robust_sample_size, weighted_values
 from polycv.core.scales import Scale
 from polycv.models.base import FittedModel
 from polycv.models.info import DataInfo, FitContext, Note
@@ -235,8 +234,11 @@ class DegreeFitter:
         if self._columns is not None:
             return weighted_values(self._columns, data)
         solutions = self._solve(data)
-        if len(data) <= max(MAX_KEPT_ENTRIES // solutions.full.design.width, MAX_NOISE_ROWS):
-            self._columns = solutions.full.design.basis.columns(data.x)
+        design = solutions.full.design
+        if len(data) <= max(MAX_KEPT_ENTRIES // design.width, robust_sample_size(design.width)):
+            self._columns = np.empty((design.width, len(data)))
+            for rows in blocks(len(data), block_length(design.width)):
+                self._columns[:, rows] = design.basis.columns(data.x[..., rows])
         values: Floats = solutions(data.x)[0]
         return values
 

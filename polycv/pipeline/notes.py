@@ -318,7 +318,9 @@ def _outliers(
         remarks, own = [], ordered.only(np.array([curve]))
         named: set[int] = set()
         simpler = candidates.simpler(labels[curve])
-        best = best_robust_fit(candidates, simpler, own.data, info) if is_suspect[curve] else None
+        best = None
+        if is_suspect[curve]:
+            best = best_robust_fit(candidates, simpler, own.data, info, widths.item(curve))
         if best and len(far := own.order[0, far_in_y(own.data, best[1].fit)]):
             named.update(rows.numbers(far).tolist())
             remarks.append(

@@ -11,6 +11,7 @@ from polycv.core.arrays import dot, thinned
 from polycv.core.crossval.choice import Choice
 from polycv.core.dataset import Dataset
 from polycv.core.folds.assign import x_order
+from polycv.core.noise.loss import robust_sample_size
 from polycv.core.noise.weighting import MAX_NOISE_ROWS
 from polycv.errors import InputError, NumericalError
 from polycv.inputs.points import RowMap
@@ -41,7 +42,8 @@ def choose_reweighted(
     count = min(len(data), MAX_NOISE_ROWS)
     limited = candidates.limited(max(count // ROWS_PER_ROBUST_TERM, min(count // 2, 3), 2))
     if info.loss != "squared":
-        best = best_robust_fit(candidates, sorted({*limited.labels(count), first}), data, info)
+        labels = sorted({*limited.labels(count), first})
+        best = best_robust_fit(candidates, labels, data, info, choice.widths.item())
         if best is not None and len(best[1].outliers):
             first = best[0]
     pilot = treat(candidates.fitter(first), data, info, options.fit)
@@ -62,10 +64,13 @@ def choose_reweighted(
 
 @np.errstate(all="ignore")
 def best_robust_fit(
-    candidates: AnyCandidates, labels: Iterable[int], data: Dataset, info: DataInfo
+    candidates: AnyCandidates, labels: Iterable[int], data: Dataset, info: DataInfo, terms: int
 ) -> tuple[int, Treated] | None:
-    """Return the label whose rough bisquare fit to a sample has the lowest BIC, and that fit."""
-    sample = data.take(x_order(data.x)[thinned(len(data), MAX_NOISE_ROWS)])
+    """Return the label whose rough bisquare fit to a sample has the lowest BIC, and that fit.
+
+    The sample is long enough for the `terms` of the least-squares choice.
+    """
+    sample = data.take(x_order(data.x)[thinned(len(data), robust_sample_size(terms))])
     fits, info = {}, attrs.evolve(info, loss="bisquare")
     for label in labels:
         with suppress(InputError, NumericalError):

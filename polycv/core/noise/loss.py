@@ -6,10 +6,15 @@ from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import numpy as np
+from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dgels
 
-from polycv.core.arrays import ROUNDING, Floats, dot, read_only, thinned
+from polycv.core.arrays import ROUNDING, Floats, blocks, dot, read_only, thinned
 from polycv.core.dataset import Dataset
+from polycv.core.lstsq.factors import MAX_UNBLOCKED_COLUMNS, from_gram_matrices
+from polycv.core.lstsq.rows import block_length
+from polycv.core.lstsq.wide import gram_matrix
+from polycv.core.noise.weighting import MAX_NOISE_ROWS
 
 # The median of |z| for a standard normal z.
 NORMAL_MEDIAN_SIZE = 0.6744897501960817
@@ -35,6 +40,13 @@ LEAST_WEIGHT = 1e-12
 DIGIT_SAMPLE = 200
 # Readings with more decimal places than this are taken to be unrounded.
 MAX_DECIMALS = 6
+# A sample for a robust fit has room for this many rows for each term, lest it miss categories.
+SAMPLE_ROWS_PER_TERM = 10
+
+
+def robust_sample_size(width: int) -> int:
+    """Return the most rows that a rough robust fit of `width` coefficients needs."""
+    return max(MAX_NOISE_ROWS, SAMPLE_ROWS_PER_TERM * width)
 
 
 def robust_scale(residuals: Floats) -> Floats:
@@ -141,6 +153,27 @@ def weighted_values(columns: Floats, data: Dataset) -> Floats:
     heaviest = 0 if data.sigma is None else data.sigma.argmin()
     has_constant = (columns[0] == 1).all()
     level = data.y.item(heaviest) if has_constant else 0.0
-    solution = dgels((columns * weights).T, (data.y[0] - level) * weights)[1]
-    values: Floats = solution[: len(columns)] @ columns + level
+    target = data.y[0] - level
+    if len(columns) > MAX_UNBLOCKED_COLUMNS:
+        unit = data.extent.unit.item()  # in which the squares of y cannot overflow
+        solution = _solve_wide(columns, target / unit, np.broadcast_to(weights, len(data))) * unit
+    else:
+        solution = dgels((columns * weights).T, target * weights)[1][: len(columns)]
+    values: Floats = solution @ columns + level
     return values
+
+
+def _solve_wide(columns: Floats, target: Floats, weights: Floats) -> Floats:
+    """Solve by a Gram matrix if that is harmless, and else by QR, both on NumPy's threads."""
+
+    def matrix(rows: slice) -> Floats:
+        stacked = np.vstack((columns[:, rows], target[rows]))
+        stacked *= weights[rows]
+        return stacked
+
+    width = len(columns)
+    gram = gram_matrix(map(matrix, blocks(len(target), block_length(width))), width + 1)
+    factors = from_gram_matrices(gram[None])
+    factor = np.asarray(np.linalg.qr(matrix(slice(None)).T, "r")) if factors is None else factors[0]
+    solution: Floats = dtrsv(factor[:width, :width], factor[:width, width])
+    return solution

@@ -10,6 +10,7 @@ import numpy as np
 from polycv.core.arrays import ROUNDING, Flags, Floats, Indexes, all_finite, blocks, dot, thinned
 from polycv.core.dataset import Dataset
 from polycv.core.folds.levels import Levels, Ordered, pool
+from polycv.core.lstsq.rows import block_length
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
 from polycv.core.noise.dependence import allow_for_dependence
 from polycv.core.noise.likelihood import Evidence, orthonormal
@@ -239,7 +240,7 @@ def _sandwich(fit: LeastSquares, residuals: Residuals, sigma: Floats) -> Floats:
     """Return `S`, where `S @ S.T` is `G diag(sigma²) G.T` for the orthonormal gradient `G`."""
     sandwich, own = np.eye(fit.root.shape[1]), fitted_part(fit)
     bread, meat = np.zeros((2, *sandwich[own, own].shape))
-    for block in blocks(len(sigma)):
+    for block in blocks(len(sigma), block_length(len(sandwich))):
         columns = residuals.columns(fit, block)[own]
         bread += columns @ columns.T
         meat += (columns * sigma[block] ** 2) @ columns.T
