@@ -15,7 +15,7 @@ from polycv.core.crossval.scores import InSample, Sample, Scores
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
-from polycv.core.lstsq.fit import Solutions, factor_all, solve_all, widen
+from polycv.core.lstsq.fit import Solutions, solve_all, widen
 from polycv.core.lstsq.rows import Rows
 from polycv.models.candidates import Candidates, DegreeCandidates, Description, Fitter
 from polycv.models.info import FitContext, Note
@@ -30,6 +30,10 @@ from polycv.models.surface.terms import TotalDegree
 ALWAYS_TRIED = 4
 # It is then tried this far beyond its best degree, as a symmetric shape gains at every other one.
 LOOK_AHEAD = 2
+# A degree of up to this many terms is cheap enough to try, however little it promises.
+CHEAP_TERMS = 150
+# Two more degrees gain about this share of what the last two did at most, even for a step in y.
+NEXT_GAIN = 0.5
 # A surface has at most this many forms: with or without products, and slopes by category.
 MAX_FORMS = 4
 
@@ -91,15 +95,28 @@ class SurfaceCandidates(DegreeCandidates[Surface, SurfaceFit]):
                 scored = self.with_terms(top=min(top, limit)).score(sample)
                 fits = scored.in_sample(sample.levels)
             [risks] = assess_unordered(scored.scores, fits, sample).total
-            tried, wanted = len(risks) - 1, int(risks.argmin()) + LOOK_AHEAD
+            tried, best = len(risks) - 1, int(risks.argmin())
+            wanted = best + (LOOK_AHEAD if self._may_gain(best, fits, sample.levels) else 1)
             if tried < top or tried >= min(wanted, limit):
                 return scored, fits, risks
             top = wanted
 
     @np.errstate(all="ignore")
+    def _may_gain(self, best: int, fits: InSample, levels: Levels) -> bool:
+        """Whether the degree `LOOK_AHEAD` beyond the `best` is cheap, or else might beat it.
+
+        To do so, its gain in deviance must cover AIC's charge of 2 for each new term.
+        """
+        count = self.terms.layout.count
+        earlier, present = fits.squares[0, [max(best - LOOK_AHEAD, 0), best]]
+        gain = NEXT_GAIN * levels.rows * np.log(earlier / present)
+        terms = count(best + LOOK_AHEAD)
+        return terms <= CHEAP_TERMS or bool(gain > 2 * (terms - count(best)))
+
+    @np.errstate(all="ignore")
     def _leave_one_out(self, sample: Sample, top: int) -> tuple[ScoredDegrees, InSample]:
         rows = Rows(sample.dataset, self.terms)
-        full = widen(rows, factor_all(rows, 0), top)
+        full = widen(rows, None, top)
         scores, leverage = score_by_leverages(sample, full, self.solver)
         scored = ScoredDegrees(rows, self.solver, scores, full)
         return scored, attrs.evolve(scored.in_sample(sample.levels), range_leverage=leverage[None])
