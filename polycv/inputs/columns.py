@@ -1,5 +1,6 @@
 """A table of any kind as separate columns, each of numbers, times or categories."""
 
+import datetime
 import re
 import reprlib
 import warnings
@@ -15,7 +16,7 @@ from polycv.core.arrays import Floats
 from polycv.errors import InputError
 from polycv.inputs import dataframes
 from polycv.inputs.arrays import RawArray, one_column, read_array
-from polycv.inputs.labels import distinct_labels, label_array
+from polycv.inputs.labels import check_spaces, distinct_labels, label_array
 from polycv.inputs.metadata import as_masked, name_of, refuse_lazy, refuse_units, shared_index
 
 # Any container of one column's values.
@@ -25,17 +26,18 @@ Unseen: TypeAlias = Literal["raise", "average", "warn"]
 
 # The code of a category that a fit has not seen.
 UNSEEN = -2
-# A number or a date as text, such as "(1,5)", "<0.1", "1'500 €", "2e-3 mg/m3" or "2024-01-31".
-NUMBER_LIKE = re.compile(
-    r"""
-    [^\w\[#]*+ (?: (?:USD|EUR|GBP|CHF|JPY|[A-Z]+\$) \W*+ )?  # signs, brackets and a currency
-    (?: \d++ (?: [\WTeEQWhm]++ \d++ )*+ Z?                   # digits, and whatever parts them
-      | \d++ (?: [.,'\u2019\s] \d++ )*+ (?: [eE][-+]? \d++ )?  # or one number, which is not
-        (?! (?:st|nd|rd|th)\b | [-.:] )                      # a label like "1st" or "1. Single",
-        (?: \W*+ [^\W\d_]++ (?:-?\d)? ){1,3}                 # and its unit
-    ) [^\w\]]*+
-    """,
-    re.VERBOSE,
+# Text is a number or a date if it starts with digits, or holds a number with decimals or a time.
+NUMBER_LIKE = re.compile(r"[^\w\[#]*+\d|.*\s\d+[.,:]\d")
+# These hold digits and yet are labels: "1st", "1. Single", "0-5 years", "1 to 5" and "(0, 5]".
+NUMBERED_LABEL = re.compile(
+    r"\d+(st|nd|rd|th|[-.:_]\W*[^\W\d])\D*"  # an ordinal, or an item of a list
+    r"|[\d.]+(-[\d.]+ ?[^\W\d]{2}| to [\d.]+)\D*"  # a range in words
+    r"|\[.*|.*\]"  # an interval
+)
+# The name of a currency is set aside, since "CAD 10" has the very form of the label "Lot 10".
+CURRENCY = re.compile(
+    r"^\W*(USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|HKD|SGD|INR|KRW|SEK|NOK|DKK|PLN|CZK|HUF|RUB|BRL|MXN|"
+    r"ZAR|TRY|[A-Z]+\$|[Kk]r|Rs|Rp|Fr|zł)(?![^\W\d])"
 )
 # The words of a date, which are set aside before its digits are matched.
 DATE_WORDS = re.compile(
@@ -99,6 +101,8 @@ def find_categories(column: Column, name: str) -> tuple[str, ...] | None:
             f"{next(label for label in labels if isinstance(label, str))!r}; convert it to "
             "numbers or dates, or to a categorical type if they are labels"
         )
+    if not is_typed:
+        check_spaces(labels, name)
     return tuple(dict.fromkeys(map(_spell, labels)))
 
 
@@ -108,7 +112,11 @@ def read_codes(
     """Return each row's position among `categories`: NaN if it is missing, or else `UNSEEN`."""
     values = _values(column, name).tolist()
     places = {category: float(place) for place, category in enumerate(categories)}
-    codes = {label: places.get(_spell(label), UNSEEN) for label in distinct_labels(values, name)}
+    # Surfaces that were stored before format 4 spell a date as `str` does.
+    codes = {
+        label: places.get(_spell(label), places.get(str(label), UNSEEN))
+        for label in distinct_labels(values, name)
+    }
     for label, code in codes.items():
         if code != UNSEEN or unseen == "average":
             continue
@@ -123,16 +131,27 @@ def read_codes(
 def _values(column: Column, name: str) -> NDArray[Any]:
     plain = dataframes.as_numpy(column)
     refuse_units(plain, name)
-    return label_array([plain] if is_single(plain) else plain, name)
+    values = label_array([plain] if is_single(plain) else plain, name)
+    # `tolist` would turn times in nanoseconds into bare integers.
+    return np.fromiter(values, object, len(values)) if values.dtype.kind in "Mm" else values
 
 
 def _spell(label: object) -> str:
-    """A whole number is the same category as an integer and as a float."""
+    """A whole number or a time is the same category in any of its types."""
+    if isinstance(label, datetime.datetime) and label.tzinfo is not None:
+        label = label.astimezone(datetime.UTC).replace(tzinfo=None)
+    if isinstance(label, datetime.date):
+        label = np.datetime64(label.isoformat())
+    if isinstance(label, np.datetime64):
+        return str(np.datetime_as_string(label, unit="auto"))
+    if isinstance(label, np.timedelta64 | datetime.timedelta):
+        return str(np.array(label, "timedelta64[us]").item())
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
 def _is_number(label: Any) -> bool:
-    return NUMBER_LIKE.fullmatch(DATE_WORDS.sub(" ", str(label))) is not None
+    text = CURRENCY.sub(" ", DATE_WORDS.sub(" ", str(label))).strip()
+    return NUMBER_LIKE.match(text) is not None and NUMBERED_LABEL.fullmatch(text) is None
 
 
 def is_mixed_frame(table: Any) -> bool:

@@ -137,5 +137,19 @@ def _wrapped(values: Any) -> Any:
             values = module.chunked_array([values])
         elif is_frame(values):
             values = module.table(values).rename_columns(numbers)
+        if isinstance(values, module.Table):
+            values = module.table(list(map(_without_views, values.columns)), names=numbers)
+        elif isinstance(values, module.ChunkedArray):
+            values = _without_views(values)
     found = nw.from_native(values, allow_series=True, pass_through=True)
     return found if isinstance(found, nw.Series | nw.DataFrame) else None
+
+
+def _without_views(column: Any) -> Any:
+    """Return an Arrow column with plain text or bytes for views, which few of its kernels take."""
+    arrow = sys.modules["pyarrow"]
+    plain = {"string_view": arrow.large_string(), "binary_view": arrow.large_binary()}
+    kind = column.type
+    if arrow.types.is_dictionary(kind) and (values := plain.get(str(kind.value_type))):
+        return column.cast(arrow.dictionary(kind.index_type, values, kind.ordered))
+    return column.cast(plain[str(kind)]) if str(kind) in plain else column

@@ -44,9 +44,26 @@ def read_labels(labels: Any, categories: list[Any] | None = None) -> Indexes:
     if array.dtype.kind in "iufbMm":
         return np.where(np.ma.getmask(array), -1, _number_array(np.asarray(array)))
     items = array.tolist()
-    ordered = enumerate(categories or distinct_labels(items, "labels"))
+    distinct = categories or distinct_labels(items, "labels")
+    if not dataframes.is_categorical(labels):
+        check_spaces(distinct, "the column of labels")
+    ordered = enumerate(distinct)
     codes = {label: code for code, label in ordered if not _is_missing(label)}
     return np.fromiter(map(codes.get, items, repeat(-1)), np.intp, len(items))
+
+
+def check_spaces(distinct: Sequence[object], name: str) -> None:
+    """Refuse labels that differ only in their spaces, which are slips that would split a group."""
+    seen: dict[str, str] = {}
+    for label in distinct:
+        if (
+            isinstance(label, str)
+            and (twin := seen.setdefault(" ".join(label.split()), label)) != label
+        ):
+            raise InputError(
+                f"{name} holds both {twin!r} and {label!r}, which differ only in their spaces; "
+                "strip those, or convert it to a categorical type if they are different labels"
+            )
 
 
 def label_array(labels: Any, name: str = "labels") -> NDArray[Any]:

@@ -220,7 +220,10 @@ def complete_rows(
                 "correct or remove that row"
             )
     if not kept.any():
-        raise EmptyError("every row has a missing value, so nothing is left to fit")
+        finding = "every row has a missing value, so nothing is left to fit"
+        if empty := [name for name, rows in gaps.items() if rows.all()]:
+            finding += f": there is no value in {' or '.join(empty)}; fill that in, or leave it out"
+        raise EmptyError(finding)
     return {name: read_only(each.compress(kept, axis=-1)) for name, each in columns.items()}, kept
 
 
