@@ -13,10 +13,12 @@ from numpy.typing import ArrayLike
 
 from polycv.api.select import read_polynomials
 from polycv.api.solvers import DEFAULT_SOLVER, SolverLike
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Floats, thinned
 from polycv.core.crossval.choice import Choice, Rule, standard_errors
 from polycv.core.dataset import Dataset
 from polycv.core.folds.folds import Folds
+from polycv.core.lstsq.rows import SAMPLE_SIZE
+from polycv.core.lstsq.uncertainty import unit_errors
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
@@ -45,6 +47,10 @@ with needs_extra("sklearn"):
     from sklearn.utils.validation import check_is_fitted, validate_data
 
 __all__ = ["PolynomialCV"]
+
+# A row is far if its standard error is this many times any training row's. On evenly spread x, a
+# line reaches that 1.2 ranges beyond its data, and a cubic 0.1.
+FAR_ERROR_RATIO = 3.0
 
 
 class _Fitted:
@@ -167,7 +173,8 @@ class PolynomialCV(_Fitted, RegressorMixin, BaseEstimator):  # type: ignore[misc
         """Predict y. A category that the fit has not seen gets the mean effect, with a warning.
 
         If the default chose log(x), an x that has no logarithm gets the value at the nearest fitted
-        x, also with a warning.
+        x, also with a warning. Another warning counts the rows that are far outside the training
+        rows.
 
         Parameters
         ----------
@@ -181,9 +188,13 @@ class PolynomialCV(_Fitted, RegressorMixin, BaseEstimator):  # type: ignore[misc
         check_is_fitted(self)
         X = validate_data(self, _bare(X, "X"), reset=False, skip_check_array=is_mixed_frame(X))
         if isinstance(self.model_, Surface):
-            return np.reshape(self.model_(X, unseen="warn"), len(X))
+            values = self.model_(X, unseen="warn")
+            _warn_of_far_rows(self.selection_, self.model_._features.read(X, "average")[0])
+            return np.reshape(values, len(X))
         x = _within_logarithm(X, self.model_) if self.model_._info.x_scale_unasked else X
-        return np.reshape(self.model_(x), len(X))
+        values = self.model_(x)
+        _warn_of_far_rows(self.selection_, read_query(x, "X")[0])
+        return np.reshape(values, len(X))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -213,6 +224,30 @@ class _KeepingCategories(FoldPlan):
         edges = np.unique(np.append(0, np.bincount(labels, minlength=k)[:k].cumsum()))
         order = folds.order[labels.argsort(kind="stable")]
         return attrs.evolve(folds, order=order, edges=edges) if len(edges) > 1 else folds
+
+
+@np.errstate(all="ignore")
+def _warn_of_far_rows(selection: Selection[Any], x: Floats) -> None:
+    """Go by leverage, which also finds an odd mix of values that are each within their range."""
+    fit, x_scale = selection.model._fit, selection.model._info.x_scale
+
+    def errors(rows: Floats) -> Floats:
+        return unit_errors(fit, x_scale.forward(rows), None)[1]
+
+    trained, asked = selection._rows_in_memory().data.x, errors(x)
+    # A sample of the training rows clears most calls, at a cost that does not grow with them.
+    if (
+        asked.max()
+        <= FAR_ERROR_RATIO * errors(trained[..., thinned(trained.shape[-1], SAMPLE_SIZE)]).max()
+    ):
+        return
+    if len(far := np.flatnonzero(~(asked <= FAR_ERROR_RATIO * errors(trained).max()))):
+        warnings.warn(
+            f"X is far outside the training rows in {len(far):,} of its {len(asked):,} rows "
+            f"({name_rows(far)}), where a polynomial can be far off; see model_.interval there, "
+            "or take the logarithm of a column with a long tail",
+            stacklevel=4,
+        )
 
 
 def _within_logarithm(X: Any, model: Polynomial) -> Floats:

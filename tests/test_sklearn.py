@@ -167,3 +167,13 @@ def test_the_spread_of_huge_scores_does_not_overflow():
     small, huge = (PolynomialCV().fit(x, np.sin(x[:, 0]) * size) for size in (1, 1e150))
     expected = small.selection_.fold_scores.std(axis=0) * 1e300
     np.testing.assert_allclose(huge.cv_results_["std_test_score"], expected)
+
+
+@pytest.mark.parametrize("features", [1, 3])
+def test_rows_far_outside_the_training_rows_are_counted(features):
+    random = np.random.default_rng(0)
+    X = random.uniform(1, 2, size=(200, features))
+    regressor = PolynomialCV([2]).fit(X, X.sum(axis=1) ** 2 + random.normal(0, 0.1, 200))
+    assert len(regressor.predict(X + 0.05)) == 200  # a warning would be an error here
+    with pytest.warns(UserWarning, match=r"far outside .* 2 of its 5 rows \(rows 3, 4\)"):
+        regressor.predict(np.r_[X[:3], X[:2] + 5])
