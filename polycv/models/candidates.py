@@ -1,5 +1,6 @@
 """The seam between the one pipeline and each kind of model, and its form for nested degrees."""
 
+import math
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -31,6 +32,8 @@ Model = TypeVar("Model", bound=FittedModel, covariant=True)
 MAX_KEPT_ENTRIES = 1 << 18
 # The note on the highest degree suggests this many more.
 MORE_DEGREES = 5
+# It keeps to the degrees that this share of the distinct x supports, since folds hold out the rest.
+TRAINED_SHARE = 0.75
 
 
 class Fitter(Protocol):
@@ -196,9 +199,15 @@ class DegreeCandidates(Candidates[Model, FitT, ScoredDegrees]):
         is_cut_short = self.degrees is None and tried[-1] < DEFAULT_TOP_DEGREE
         if len(tried) == 1 and not is_cut_short:
             return
+        trained = math.ceil(TRAINED_SHARE * choice.sample.levels.count)
+        supported = self.terms.default_degrees(trained)[-1]
+        advised = min(tried[-1] + MORE_DEGREES, MAX_DEGREE)
+        if supported < DEFAULT_TOP_DEGREE:  # the rows limit the degree
+            advised = min(advised, supported)
+        is_cut_short |= advised <= tried[-1]
         remedy = (
-            f"Try degrees=range({self.terms.lowest_degree}, "
-            f"{min(tried[-1] + MORE_DEGREES, MAX_DEGREE) + 1}), or another kind of curve with "
+            f"Try degrees=range({self.terms.lowest_degree}, {advised + 1}), "
+            "or another kind of curve with "
             + ("find_curve." if choice.sample.levels.has_order else "fit_curve.")
         )
         has_order = choice.sample.levels.has_order

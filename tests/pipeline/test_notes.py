@@ -121,3 +121,10 @@ def test_coarse_y_has_no_outliers(y):
 def test_uneven_noise_seldom_passes_for_outliers(sd):
     draws = RANDOM(0).normal(5 * X, 0.1 * sd, (60, 200))
     assert np.mean(["outliers" in kinds(fit(X, y, 1)) for y in draws]) <= 0.15
+
+
+def test_the_advised_degrees_can_be_tried():
+    x = np.linspace(0, 3, 8)
+    [note] = [n for n in select_degree(x, np.exp(x), [1, 2]).notes if n.kind == "highest-degree"]
+    stop = int(note.message.partition("range(0, ")[2].partition(")")[0])
+    assert select_degree(x, np.exp(x), range(stop)).degree > 2
