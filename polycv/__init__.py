@@ -45,9 +45,11 @@ from polycv.models.info import Note, NoteKind
 from polycv.models.inverse import Inverse, InverseMethod, Outside
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.spline.model import Spline
+from polycv.models.surface.experiment.anova import Anova
+from polycv.models.surface.experiment.optimum import Goal, Optimum, Region
+from polycv.models.surface.experiment.stationary import StationaryPoint
 from polycv.models.surface.features import Columnar, Linear
 from polycv.models.surface.model import Surface
-from polycv.models.surface.stationary import StationaryPoint
 from polycv.models.view import IntervalKind
 from polycv.pipeline.options import XScale
 from polycv.results.agreement import SolverComparison
@@ -63,6 +65,7 @@ __version__ = "0.4.0"
 
 __all__ = [
     "FORMULAS",
+    "Anova",
     "Blocked",
     "CType",
     "Check",
@@ -81,6 +84,7 @@ __all__ = [
     "Folds",
     "FoldsLike",
     "Forward",
+    "Goal",
     "Grouped",
     "Hashed",
     "InputError",
@@ -106,6 +110,7 @@ __all__ = [
     "Numbers",
     "NumericalError",
     "Objective",
+    "Optimum",
     "Outside",
     "Panel",
     "PolycvError",
@@ -113,6 +118,7 @@ __all__ = [
     "Precision",
     "PrecisionWarning",
     "Ranges",
+    "Region",
     "Rule",
     "Scalar",
     "ScaleName",

@@ -29,6 +29,8 @@ LINES = {
     "XScale": 'A `ScaleName`, or `"auto"`.',
     "Floats": "An array of float64.",
     "FoldsLike": "A plan, a number of folds, a splitter, or (train, test) pairs.",
+    "Goal": '`"max"` or `"min"`.',
+    "Region": "For some columns of a surface, a (low, high) pair, one value, or categories.",
     "IntervalKind": '`"confidence"` or `"prediction"`.',
     "Language": '`"c"`, `"python"` or `"excel"`.',
     "Missing": '`"raise"` or `"drop"`.',

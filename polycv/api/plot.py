@@ -37,6 +37,7 @@ def plot(
     y: Values | ArrayLike | None = None,
     *,
     curves: Sequence[Hashable] | ArrayLike | None = None,
+    columns: Sequence[Hashable] | str | int | None = None,
     panel: Panel | None = None,
     ax: Axes | None = None,
 ) -> Figure:
@@ -51,6 +52,9 @@ def plot(
     curves : sequence, optional
         Of many curves, the ones to draw with their points, by name, or else by position.
         By default, six from first to last.
+    columns : one or two names or positions, optional
+        Of a surface, the columns of a slice, with the others at mid-range or their first category.
+        Two of numbers give contours, and categories get a curve each. The optimum is marked.
     panel : {"scores", "fit", "residuals", "degrees", "search"}, optional
         The one panel to draw. By default, all that `result` has.
     ax : matplotlib.axes.Axes, optional
@@ -81,9 +85,9 @@ def plot(
         if curves is not None:
             if not isinstance(result, Selections | CurveFits) or x is not None or y is not None:
                 raise InputTypeError("curves picks from a result of many, which has its own points")
-            return draw(SomeCurves.of(result, curves), panel, ax)
+            return draw(SomeCurves.of(result, curves), panel, ax, columns)
         if x is None and y is None:
-            return draw(result, panel, ax)
+            return draw(result, panel, ax, columns)
         if x is None or y is None or not isinstance(result, FittedModel):
             raise InputTypeError("points go with a fitted model, as in plot(result.model, x, y)")
-        return draw(result.view(x, y), panel, ax)
+        return draw(result.view(x, y), panel, ax, columns)

@@ -52,10 +52,11 @@ def select_surface(
     degrees : iterable of int, optional
         The total degrees to compare. By default, those up to 10 that the data can support.
     linear : column names or numbers, optional
-        Columns that enter once, with no powers or products, as categories do.
+        Columns that enter once, with no powers or products. They may be categories.
     interactions : bool or "auto", default "auto"
         Whether columns are multiplied together. "auto" tries each default degree with and without
-        products, and with slopes by category. For given `degrees` it means True.
+        products, with products of categories, and with slopes by category. For given `degrees` it
+        means True.
     folds : int, FoldPlan, splitter or (train, test) pairs, optional
         By default, leave-one-out, or ten folds for given `degrees`. Both keep replicates together.
     rule : {"auto", "min", "one-se", "paired", "aic", "bic"}, default "auto"
@@ -129,7 +130,7 @@ def fit_surface(
     degree : int
         The total degree to fit, from 0 to 100.
     linear : column names or numbers, optional
-        Columns that enter once, with no powers or products, as categories do.
+        Columns that enter once, with no powers or products. They may be categories.
     interactions : bool, default True
         Whether columns are multiplied together, or have only their own powers.
     sigma : float or array_like, optional

@@ -9,6 +9,7 @@ import numpy as np
 from polycv.core.arrays import NO_ROWS, Floats, Indexes
 from polycv.core.lstsq.uncertainty import Allowance
 from polycv.core.noise.counts import Counts
+from polycv.core.noise.error_norms import ErrorNorms
 from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import NoiseModel
 from polycv.core.record import Lazy, Record, lazy
@@ -118,6 +119,7 @@ class FitContext(Record):
     So are `counts`, which a fit by Poisson's or the binomial likelihood has.
     Only a stored model can have a `stderr_allowance`, which keeps the standard errors that it had.
     An approximation has a `bound` on its error, and no statistics.
+    A surface has `error_norms`, which may be a function too.
     """
 
     info: DataInfo
@@ -128,6 +130,7 @@ class FitContext(Record):
     stderr_allowance: Allowance | None = None
     counts: Counts | None = attrs.field(default=None, eq=False)
     bound: ErrorBound | None = None
+    _error_norms: Lazy[ErrorNorms | None] = attrs.field(default=None, converter=lazy)
 
     @property
     def allowance(self) -> Allowance:
@@ -137,6 +140,10 @@ class FitContext(Record):
     @property
     def notes(self) -> tuple[Note, ...]:
         return self._notes()
+
+    @property
+    def error_norms(self) -> ErrorNorms | None:
+        return self._error_norms()
 
     def omitting(self, change: Callable[[Any], Callable[[Floats], Floats] | None]) -> "FitContext":
         """Return this context with a `change` to the terms, if any, that a choice passed over."""

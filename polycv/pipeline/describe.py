@@ -1,7 +1,7 @@
 """What a model knows besides its fit. Its noise and its notes are worked out on first use."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import attrs
@@ -11,12 +11,14 @@ from polycv.core.arrays import NO_ROWS, Indexes
 from polycv.core.crossval.choice import Choice
 from polycv.core.lstsq.disagreement import Disagreement
 from polycv.core.lstsq.uncertainty import Allowance, LeastSquares
+from polycv.core.noise.error_norms import ErrorNorms
 from polycv.core.noise.residuals import Residuals, describe_noise, screen_batch
 from polycv.core.noise.screen import Suspicions
 from polycv.core.record import Lazy
 from polycv.inputs.points import RowMap
 from polycv.models.candidates import AnyCandidates
 from polycv.models.info import DataInfo, FitContext, Note
+from polycv.models.surface.fit import SurfaceFit
 from polycv.pipeline.notes import (
     Noise,
     find_notes,
@@ -46,6 +48,7 @@ def describe_given(
         lambda: _allowance(treated, noise(), candidates, label),
         lambda: notes_on_given(treated, noise(), candidates, label, rows) if rows else (),
         _outlier_numbers(treated, rows),
+        error_norms=_error_norms(treated),
     )
 
 
@@ -85,7 +88,13 @@ def describe_chosen(
         [found] = find_notes(choice, candidates, scored_as, rows)
         return found + noise().notes if leaves_noise(choice) else found
 
-    return FitContext(treated.info, allowance, notes, _outlier_numbers(treated, rows))
+    return FitContext(
+        treated.info,
+        allowance,
+        notes,
+        _outlier_numbers(treated, rows),
+        error_norms=_error_norms(treated),
+    )
 
 
 class BatchNoise:
@@ -132,6 +141,13 @@ class BatchNoise:
 def _allowance(treated: Treated, noise: Noise, candidates: AnyCandidates, label: int) -> Allowance:
     seen = noise.allowance.joined(treated.allowance)
     return candidates.allow_for_absorbed(label, treated.fit, treated.inliers, treated.info, seen)
+
+
+def _error_norms(treated: Treated) -> Callable[[], ErrorNorms] | None:
+    """Only a surface that least squares fitted has an analysis of variance."""
+    if isinstance(treated.fit, SurfaceFit) and treated.info.loss == "squared":
+        return partial(ErrorNorms.of, treated.fit, treated.data)
+    return None
 
 
 def _outlier_numbers(treated: Treated, rows: RowMap | None) -> Indexes:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from polycv.errors import InputTypeError
 from polycv.inputs.options import check_choice
 from polycv.plotting.panels import panels_of
+from polycv.plotting.surfaces import slice_panel
 
 # The width and height of a panel, in inches.
 PANEL_SIZE = 4.4, 3.6
@@ -21,9 +22,11 @@ CAPTION_CHARACTERS = 15
 CAPTION_LINE = 0.15
 
 
-def draw(result: object, panel: object, axes: object) -> Figure:
+def draw(result: object, panel: object, axes: object, columns: object = None) -> Figure:
     """Draw all the panels of `result`, or the one named, on a new figure or the given `axes`."""
     panels = panels_of(result)
+    if columns is not None:
+        panels["fit"] = slice_panel(result, columns)
     if panel is not None:
         check_choice(panel, "panel", panels)
         panels = {str(panel): panels[str(panel)]}

@@ -21,7 +21,7 @@ from polycv.plotting.axes import (
     legend,
     set_up,
 )
-from polycv.plotting.surfaces import draw_slice, has_slice
+from polycv.plotting.surfaces import draw_slice, usual_slice
 
 # Points are thinned to one in each cell of this grid, which is finer than a marker.
 POINT_GRID = 240, 180
@@ -36,8 +36,8 @@ BAND_MARGIN = 0.02
 
 def draw_fit(view: ModelView, axes: Axes) -> None:
     """Draw the curve with its points and bands, or what stands for that with several x."""
-    if isinstance(view, SurfaceView) and has_slice(view):
-        draw_slice(view, axes)
+    if isinstance(view, SurfaceView) and (places := usual_slice(view)):
+        draw_slice(view, places, axes)
     elif view.marks is None:
         _against_fitted(view, axes)
     else:

@@ -336,8 +336,10 @@ def test_an_unseen_category_gets_the_mean_effect_of_the_rows(far):
     surface = fit_surface(table, y + (table["shift"] == "day"), 3, linear="load")
     row = {"year": 2000, "bar": 2, "load": 1}
     rows = row | {"line": ["east", "east", "west", None], "shift": ["dawn", "day", "day", "day"]}
+    # Two new categories in one row are each averaged over the rows, whatever the other is.
+    pairs = table[["line"]].merge(table[["shift"]], how="cross")
     expected = [
-        surface(row | {"line": table.line, "shift": table["shift"]}).mean(),
+        surface(row | dict(pairs)).mean(),
         surface(row | {"line": table.line, "shift": "day"}).mean(),
         surface(row | {"line": "west", "shift": "day"}),
         np.nan,

@@ -34,8 +34,9 @@ LOOK_AHEAD = 2
 CHEAP_TERMS = 150
 # Two more degrees gain about this share of what the last two did at most, even for a step in y.
 NEXT_GAIN = 0.5
-# A surface has at most this many forms: with or without products, and slopes by category.
-MAX_FORMS = 4
+# A surface has at most this many forms: with or without products, and slopes by category, and
+# one with products of categories.
+MAX_FORMS = 5
 
 
 def surface_candidates(
@@ -84,6 +85,11 @@ class SurfaceCandidates(DegreeCandidates[Surface, SurfaceFit]):
 
     def omitted(self, choice: Choice[ScoredDegrees], fit: SurfaceFit) -> NextDegree | None:
         return next_degree(choice.scored.full, fit)
+
+    def notes(self, choice: Choice[ScoredDegrees]) -> Iterator[tuple[int, Note]]:
+        top, count = choice.scores.labels[-1], choice.sample.levels.count
+        if self.features.is_single or self.terms.can_exceed(top, count):
+            yield from DegreeCandidates.notes(self, choice)
 
     def score_while_gaining(self, sample: Sample) -> tuple[ScoredDegrees, InSample, Floats]:
         """Score the degrees from 0 until they stop gaining. Return their fits and risks too."""
@@ -252,9 +258,10 @@ class FormCandidates(Candidates[Surface, SurfaceFit, ScoredForms]):
         whole = max(self.forms, key=lambda form: form.features.interactions)
         # A column of m distinct values has no power above m - 1, however many rows there are.
         top, distinct = len(choice.scores.labels) - 1, whole.terms.distinct
+        has_room = whole.terms.can_exceed(top, choice.sample.levels.count)
         if len(distinct) > 1 and max(whole.labels(choice.sample.levels.count)) < 2:
             finding = "There are too few rows for all the squares and products of the curvature."
-        elif choice.picks[0] == top < sum(values - 1 for values in distinct):
+        elif choice.picks[0] == top < sum(values - 1 for values in distinct) and has_room:
             finding = f"Degree {top} is the highest tried, so a higher one may do better."
         else:
             return

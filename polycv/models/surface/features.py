@@ -42,6 +42,8 @@ from polycv.models.surface.layout import Layout
 
 # Categories get slopes of their own only if each has this many more rows than slopes.
 MIN_SPARE_ROWS = 3
+# By default, products of categories are tried up to this many, beyond which they mostly cost time.
+MAX_DEFAULT_CROSSED = 50
 
 
 class SupportsColumns(Protocol):
@@ -60,7 +62,8 @@ Linear: TypeAlias = str | int | Iterable[Hashable]
 class Feature:
     """One column, which runs from `low` to `high` on its axis, or else holds `categories`.
 
-    `counts` has the number of fitted rows in each category.
+    `counts` has the number of fitted rows in each category. A column of numbers `has_inner_values`
+    if some row lies between its ends.
     """
 
     name: str
@@ -70,10 +73,11 @@ class Feature:
     low: float = 0.0
     high: float = 0.0
     counts: tuple[int, ...] = ()
+    has_inner_values: bool = False
 
-    def read(self, column: Column, unseen: Unseen) -> Floats:
+    def read(self, column: Column, unseen: Unseen, name: str | None = None) -> Floats:
         """Return later values of this column as the fit holds them, with NaN in the gaps."""
-        name = f"column {self.name!r} of X"
+        name = name or f"column {self.name!r} of X"
         if self.categories is not None:
             return read_codes(column, self.categories, name, unseen)
         values = self.axis.encode(read_numbers(column, name))
@@ -86,13 +90,14 @@ class Feature:
 class Features:
     """All the columns. If they `are_named` by the caller, later frames are matched by name.
 
-    `interactions` and `sloped` are the form of the surface, as in `Layout`.
+    `interactions`, `sloped` and `crossed` are the form of the surface, as in `Layout`.
     """
 
     columns: tuple[Feature, ...]
     are_named: bool
     interactions: bool
     sloped: tuple[int, ...] = ()
+    crossed: tuple[int, ...] = ()
 
     @property
     def layout(self) -> Layout:
@@ -105,7 +110,7 @@ class Features:
                 flat.append((place, NUMERIC))
             else:
                 curved.append(place)
-        return Layout(tuple(curved), tuple(flat), self.interactions, self.sloped)
+        return Layout(tuple(curved), tuple(flat), self.interactions, self.sloped, self.crossed)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -163,11 +168,13 @@ class Features:
         count = len(self.layout.curved)
         sizes = [min(column.counts, default=0) for column in self.columns]
         sloped = tuple(place for place, size in enumerate(sizes) if size >= count + MIN_SPARE_ROWS)
-        return [
-            attrs.evolve(self, interactions=interactions, sloped=columns)
-            for columns in ([(), sloped] if sloped and count else [()])
+        plain = [
+            attrs.evolve(self, interactions=interactions, crossed=())
             for interactions in ([False, True] if count > 1 else [True])
         ]
+        crossed = [self] if 0 < self.layout.crossed_count <= MAX_DEFAULT_CROSSED else []
+        with_slopes = [attrs.evolve(form, sloped=sloped) for form in plain if sloped and count]
+        return [*plain, *crossed, *with_slopes]
 
 
 def _is_flat(table: Any) -> bool:
@@ -218,9 +225,19 @@ def read_surface(
     values |= {"y": read_column(y, "y")} | read_sigma(sigma, count)
     values, kept = complete_rows(values, missing, blank)
     x = np.array(list(values.values())[: len(features)])
-    described = Features(tuple(map(_on_rows, features, x)), given is not None, has_products)
+    fitted = tuple(map(_on_rows, features, x))
+    crossed = _crossed(fitted) if has_products else ()
+    described = Features(fitted, given is not None, has_products, crossed=crossed)
     data = Dataset(read_only(x[0] if described.is_single else x), values["y"], values.get("sigma"))
     return Points(data, Axis(), RowMap(count, kept, index), ("X", name_of(y) or "y")), described
+
+
+def _crossed(columns: Sequence[Feature]) -> tuple[int, ...]:
+    """Return the columns of categories that are multiplied together."""
+    places = [
+        p for p, column in enumerate(columns) if len(column.counts) > 1 and not column.is_linear
+    ]
+    return tuple(places) if len(places) > 1 else ()
 
 
 def _on_rows(feature: Feature, values: Floats) -> Feature:
@@ -234,19 +251,23 @@ def _on_rows(feature: Feature, values: Floats) -> Feature:
             )
         kept = tuple(feature.categories[int(code)] for code in present)
         feature = attrs.evolve(feature, categories=kept, counts=tuple(counts.tolist()))
-    return attrs.evolve(feature, low=float(values.min()), high=float(values.max()))
+    low, high = float(values.min()), float(values.max())
+    has_inner_values = bool(((low < values) & (values < high)).any())
+    return attrs.evolve(feature, low=low, high=high, has_inner_values=has_inner_values)
 
 
 def _read_linear(linear: Linear, names: list[str]) -> set[int]:
     """Return the positions of the columns that are named, or else numbered, in `linear`."""
-    places = set()
-    for key in linear if isinstance(linear, Iterable) and not isinstance(linear, str) else [linear]:
-        if str(key) in names:
-            places.add(names.index(str(key)))
-        elif isinstance(key, int | np.integer) and -len(names) <= key < len(names):
-            places.add(int(key) % len(names))
-        else:
-            raise InputError(
-                f"linear names {key!r}, which is no column of X; those are {reprlib.repr(names)}"
-            )
-    return places
+    keys = linear if isinstance(linear, Iterable) and not isinstance(linear, str) else [linear]
+    return {find_column(key, names, "linear") for key in keys}
+
+
+def find_column(key: object, names: Sequence[str], option: str) -> int:
+    """Return the position of the column that an `option` names, or else numbers."""
+    if str(key) in names:
+        return names.index(str(key))
+    if isinstance(key, int | np.integer) and -len(names) <= key < len(names):
+        return int(key) % len(names)
+    raise InputError(
+        f"{option} names {key!r}, which is no column of X; those are {reprlib.repr(list(names))}"
+    )

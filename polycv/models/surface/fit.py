@@ -9,6 +9,7 @@ import numpy as np
 from polycv.core.arrays import Floats, blocks, product_rows
 from polycv.core.lstsq.fit import FullFactor
 from polycv.core.lstsq.uncertainty import unit_errors
+from polycv.core.noise.error_norms import ErrorNorms
 from polycv.core.record import Record
 from polycv.models import storage
 from polycv.models.info import FitContext
@@ -96,13 +97,19 @@ def write_surface(fit: SurfaceFit, context: FitContext, features: Features) -> B
     """Store a surface, with what it remembers of its columns."""
     omitted = context.allowance.omitted
     terms = _write_fit(omitted.terms) if isinstance(omitted, NextDegree) else None
-    return storage.write_context(context, terms) | _write_fit(fit) | _write_features(features)
+    norms = context.error_norms
+    body = storage.write_context(context, terms) | _write_fit(fit) | _write_features(features)
+    return body | {"error_norms": norms and attrs.asdict(norms)}
 
 
 def read_stored_surface(body: Body) -> tuple[SurfaceFit, FitContext, Features]:
     """Undo `write_surface`."""
     features = _read_features(body)
     context = storage.read_context(body, lambda terms: NextDegree(_read_fit(terms)))
+    if stored := body.get("error_norms"):
+        held_out = stored["held_out"] and float(stored["held_out"])
+        norms = ErrorNorms(int(stored["levels"]), float(stored["pure"]), held_out)
+        context = attrs.evolve(context, error_norms=norms)
     return _read_fit(body), context, features
 
 
@@ -116,6 +123,7 @@ def _write_features(features: Features) -> Body:
         "named": features.are_named,
         "interactions": features.interactions,
         "sloped": features.sloped,
+        "crossed": features.crossed,
     }
 
 
@@ -129,11 +137,13 @@ def _read_features(body: Body) -> Features:
             column["low"],
             column["high"],
             tuple(map(int, column.get("counts", ()))),
+            column.get("has_inner_values", False),
         )
         for column in body["features"]
     )
     sloped = tuple(map(int, body.get("sloped", ())))
-    return Features(columns, body["named"], body["interactions"], sloped)
+    crossed = tuple(map(int, body.get("crossed", ())))
+    return Features(columns, body["named"], body["interactions"], sloped, crossed)
 
 
 def _write_fit(fit: SurfaceFit) -> Body:

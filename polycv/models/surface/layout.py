@@ -1,7 +1,8 @@
 """Which monomials a surface has at each degree."""
 
 import math
-from itertools import combinations_with_replacement
+from collections.abc import Iterator
+from itertools import combinations, combinations_with_replacement, product
 
 import attrs
 import numpy as np
@@ -21,13 +22,15 @@ class Layout:
 
     Each of `flat` is a column and one of its categories, or `NUMERIC`, and enters once, at every
     degree. The variables are the curved ones, and then the flat ones. From degree 1, each category
-    of a `sloped` column has its own slope along each curved one.
+    of a `sloped` column has its own slope along each curved one. From degree 2, the categories
+    of each pair of `crossed` columns are multiplied.
     """
 
     curved: tuple[int, ...]
     flat: tuple[tuple[int, int], ...]
     interactions: bool
     sloped: tuple[int, ...] = ()
+    crossed: tuple[int, ...] = ()
 
     @property
     def slope_terms(self) -> list[Term]:
@@ -36,11 +39,23 @@ class Layout:
         marks = [k + place for place, (column, _) in enumerate(self.flat) if column in self.sloped]
         return [(variable, mark) for variable in range(k) for mark in marks]
 
+    @property
+    def crossed_count(self) -> int:
+        """The number of products of two categories."""
+        return sum(len(first) * len(second) for first, second in self._crossed_pairs())
+
+    def _crossed_pairs(self) -> Iterator[tuple[list[int], list[int]]]:
+        """Yield the variables of each pair of crossed columns."""
+        flat = list(enumerate(self.flat, start=len(self.curved)))
+        marks = [[mark for mark, (own, _) in flat if own == column] for column in self.crossed]
+        return combinations(marks, 2)
+
     def count(self, degree: int) -> int:
         """Return the number of terms up to `degree`."""
         k = len(self.curved)
         powers = math.comb(k + degree, degree) if self.interactions else 1 + k * degree
-        return powers + len(self.flat) + (len(self.slope_terms) if degree else 0)
+        slopes = len(self.slope_terms) if degree else 0
+        return powers + len(self.flat) + slopes + (self.crossed_count if degree > 1 else 0)
 
     def terms_at(self, degree: int) -> list[Term]:
         """Return the terms that `degree` adds."""
@@ -50,7 +65,9 @@ class Layout:
         if degree == 1:
             return [*((variable,) for variable in curved), *self.slope_terms]
         if self.interactions:
-            return list(combinations_with_replacement(curved, degree))
+            pairs = self._crossed_pairs() if degree == 2 else ()
+            crossed = (term for pair in pairs for term in product(*pair))
+            return [*combinations_with_replacement(curved, degree), *crossed]
         return [(variable,) * degree for variable in curved]
 
     def terms(self, degree: int) -> list[Term]:
@@ -61,6 +78,8 @@ class Layout:
         """Name the form at `degree`."""
         is_whole = self.interactions or degree < 2 or len(self.curved) < 2
         powers = "all terms" if is_whole else "own powers"
+        if self.crossed and degree > 1:
+            powers += " + products of categories"
         return f"{powers} + slopes by category" if self.sloped else powers
 
     def family(self, variable: int) -> int:

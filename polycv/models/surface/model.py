@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -17,17 +18,27 @@ from polycv.errors import InputError, NumericalError, warn_of_cancelling
 from polycv.export.source import FLOAT_PROBES, Program
 from polycv.inputs.arrays import Sigma
 from polycv.inputs.columns import Unseen
-from polycv.inputs.options import check_choice
+from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.queries import Shape, shaped
 from polycv.models.base import FittedModel
 from polycv.models.info import FitContext
 from polycv.models.polynomial.coefficients import MAX_COEFFICIENT_MISS
-from polycv.models.report import MAX_ROWS_SHOWN, WIDTH, Report, show_estimate
+from polycv.models.report import MAX_ROWS_SHOWN, WIDTH, Columns, Report, show_estimate
 from polycv.models.storage import Body
 from polycv.models.surface.basis import NUMERIC
+from polycv.models.surface.experiment.anova import Anova, analyse_variance
+from polycv.models.surface.experiment.optimum import (
+    GOALS,
+    Goal,
+    Optimum,
+    Region,
+    best_row,
+    describe_optimum,
+    read_region,
+)
+from polycv.models.surface.experiment.stationary import StationaryPoint, find_stationary
 from polycv.models.surface.features import Columnar, Features
 from polycv.models.surface.fit import SurfaceFit, read_stored_surface, write_surface
-from polycv.models.surface.stationary import StationaryPoint, find_stationary
 from polycv.models.surface.text import (
     Expansion,
     name_term,
@@ -43,9 +54,10 @@ MAX_SPELLED_TERMS = 36
 
 @attrs.frozen(eq=False)
 class SurfaceView(ModelView):
-    """A view with the `features` that a contour plot needs."""
+    """A view with the `features` that a slice needs, and the `optimum` that it marks."""
 
     features: Features = attrs.field(kw_only=True)
+    optimum: Callable[[Goal], Optimum] = attrs.field(kw_only=True)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -185,6 +197,121 @@ class Surface(FittedModel):
             slopes /= scale.slope(scale.back(self._fit(x)))
         return slopes.T.reshape(*shape, len(numeric))
 
+    @np.errstate(all="ignore")
+    def table(self, level: float = 0.95) -> Columns:
+        """List the coefficients, with their standard errors, intervals and tests.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The probability that an interval holds the true value.
+
+        Returns
+        -------
+        dict of ndarray
+            The columns "term", "value", "standard_error", "lower", "upper" and "p", which tests
+            whether the term is zero. A term within a higher one is tested where the other columns
+            are zero, so centre or code them first.
+
+        Raises
+        ------
+        InputError
+            If the noise is unknown, as with no residual degrees of freedom.
+        """
+        from scipy.special import ndtr, stdtr  # slow to import, and not needed until now
+
+        columns = super().table(level)
+        t = -np.abs(columns["value"] / columns["standard_error"])
+        dof = self._noise_dof(self._stderr_allowance)
+        return columns | {"p": 2 * (ndtr(t) if dof is None else stdtr(dof, t))}
+
+    def anova(self) -> Anova:
+        """Test the linear, product and square terms in turn, and the lack of fit.
+
+        Returns
+        -------
+        Anova
+            The textbook's tests and R². A surface that was stored before polycv 0.4 has no
+            `lack_of_fit` and no `predicted_r_squared`.
+
+        Raises
+        ------
+        InputError
+            If there are no residual degrees of freedom, or the loss is robust.
+
+        Examples
+        --------
+        >>> from polycv import fit_surface
+        >>> X = [(0, 0), (2, 0), (0, 2), (2, 2), (1, 1), (1, 1)]
+        >>> anova = fit_surface(X, [1.0, 3.1, 4.1, 6.0, 3.4, 3.6], 1).anova()
+        >>> anova.table()["source"].tolist(), round(anova.lack_of_fit.p, 2)
+        (['linear', 'residual', 'lack of fit', 'pure error'], 0.77)
+        """
+        info = self._info
+        if info.loss != "squared":
+            raise InputError(
+                f"the {info.loss} loss has no sums of squares to analyse; fit again without loss, "
+                "and without the rows in outliers, or test the terms with table()"
+            )
+        if not self.dof:
+            raise InputError(
+                "the fit has no residual degrees of freedom to test its terms against; repeat some "
+                "rows, or fit fewer terms"
+            )
+        y_name, findings = info.y_scale.spell(info.names[1]), self._stderr_allowance.findings
+        return analyse_variance(
+            self._fit, self._features, self._context.error_norms, y_name, findings
+        )
+
+    @np.errstate(all="ignore")
+    def optimum(
+        self, goal: Goal = "max", within: Region | None = None, *, level: float = 0.95
+    ) -> Optimum:
+        """Find the setting of all the columns, categories too, with the highest or the lowest y.
+
+        Parameters
+        ----------
+        goal : {"max", "min"}, default "max"
+            Which to find.
+        within : mapping or sequence, optional
+            For any column, by name or position: (low, high), one value to hold it at, or the
+            categories to allow. A sequence has one for each column that is not categories. What is
+            left out or None is as in the data.
+        level : float, default 0.95
+            The probability that the limits hold the true value at that setting.
+
+        Returns
+        -------
+        Optimum
+            The setting, the value there with its limits, and whether it is `on_edge`.
+
+        Raises
+        ------
+        InputError
+            If `within` is unusable, or the rows cannot tell which column bends.
+
+        Examples
+        --------
+        >>> from polycv import fit_surface
+        >>> X = [(a, b) for a in range(3) for b in range(3)]
+        >>> saddle = fit_surface(X, [b**2 - (a - 0.5) ** 2 for a, b in X], 2)
+        >>> best = saddle.optimum()
+        >>> best.x.round(6).tolist(), round(best.value, 6), best.on_edge
+        ([0.5, 2.0], 4.0, True)
+        """
+        check_choice(goal, "goal", get_args(Goal))
+        level = read_fraction(level, "level")
+        features, sides = self._features, read_region(within, self._features)
+        sign = 1.0 if (goal == "max") != self._info.y_scale.is_reversed else -1.0
+        row = best_row(self._fit, features, sides, sign)
+        x = row if features.is_single else row[:, None]
+        limits = [math.nan, math.nan]
+        with suppress(InputError):  # the noise is unknown
+            limits = [end.item() for end in self._band(x, level, None)]
+        estimate = [self._scaled(x).item(), *limits]
+        subject = f"{GOALS[goal]} of {self._info.names[1]}"
+        return describe_optimum(row, features, sides, estimate, subject, level)
+
     def stationary_point(self) -> StationaryPoint:
         """Find the maximum, minimum or saddle of a quadratic.
 
@@ -201,7 +328,7 @@ class Surface(FittedModel):
         if self.degree != 2 or not self._features.layout.curved:
             raise InputError(
                 f"only a quadratic has one stationary point, and this has degree {self.degree}; "
-                "use fit_surface(X, y, 2), or search this one with nelder_mead"
+                "use fit_surface(X, y, 2), or find the best setting of this one with optimum()"
             )
         return find_stationary(self._fit, self._raw, self._features, self._info.y_scale)
 
@@ -287,7 +414,7 @@ class Surface(FittedModel):
     def view(self, x: object = None, y: object = None) -> ModelView:
         """Return what a plot needs, perhaps with the rows `x` and `y`."""
         plain = attrs.asdict(super().view(x, y), recurse=False)
-        return SurfaceView(**plain, features=self._features)
+        return SurfaceView(**plain, features=self._features, optimum=self.optimum)
 
     def __repr__(self) -> str:
         return f"<Surface {self.equation('·')}>"

@@ -73,6 +73,7 @@ class TotalDegree:
                 added = np.convolve(added, np.ones(min(values, len(added))))[: len(added)]
             else:
                 added[1:values] += 1
+        added[2] += self.layout.crossed_count
         terms = added.cumsum() + len(self.layout.flat) + len(self.layout.slope_terms)
         half = min(self.rows // 2, max(count // 2, FEW_TERMS))
         top = 1 if terms[1] < self.rows and self.layout.count(1) <= MAX_TERMS else 0
@@ -82,7 +83,11 @@ class TotalDegree:
             most = min(self.rows - self.min_dof if degree == 2 else half, affordable)
             if added[degree] and terms[degree] <= most and self.layout.count(degree) <= MAX_TERMS:
                 top = degree
-        return range(min(top, self.top) + 1 if self.layout.curved else 1)
+        return range(min(top, self.top) + 1 if self.layout.curved or top > 1 else 1)
+
+    def can_exceed(self, degree: int, count: int) -> bool:
+        """Whether `count` distinct rows are enough to test the degree after this one."""
+        return self.layout.count(degree) < self.layout.count(degree + 1) < count
 
     def design(
         self, sample: Dataset, extent: Extent, degree: int, fold: int | None = None

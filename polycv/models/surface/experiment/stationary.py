@@ -58,14 +58,15 @@ def find_stationary(
     """Take one Newton step from the reference row, which is exact for a quadratic."""
     curved = list(features.layout.curved)
     columns, variables = [features.columns[place] for place in curved], fit.basis.variables
-    if lost := [t for t in features.layout.terms_at(2) if t not in fit.basis.terms]:
+    quadratic = [term for term in features.layout.terms_at(2) if term[-1] < len(curved)]
+    if lost := [t for t in quadratic if t not in fit.basis.terms]:
         raise InputError(
             f"the rows cannot tell {name_term(lost[0], variable_names(features))} from the other "
             "terms, so they determine no stationary point; measure at more settings, such as "
             "axial points, or name a column that has no square in linear"
         )
     curvature = np.zeros((len(curved), len(curved)))
-    for term in features.layout.terms_at(2):
+    for term in quadratic:
         curvature[term] = raw.coefficients[raw.terms.index(term)]
     curvature = curvature / 2 + curvature.T / 2
     # B is scaled to the columns' ranges, so that the test for flatness does not depend on units.
