@@ -219,3 +219,8 @@ def test_a_parameter_does_not_become_the_coordinate_of_a_dimension():
 def test_standard_errors_outlast_a_sum_of_squares_that_overflows():
     plain, huge = (fit_each(DECAY, X, decays() * unit, weighting="even") for unit in (1, 1e160))
     assert huge.stderr["tau"] == pytest.approx(plain.stderr["tau"], rel=1e-4)
+
+
+def test_an_x_that_cannot_be_weighed_is_one_error():
+    with pytest.raises(InputError, match="x at row 0 is not above zero"):
+        fit_each(DECAY, X - X[0], decays(), weighting="1/x")

@@ -19,7 +19,7 @@ from polycv.models.formula.model import check_converged
 from polycv.models.formula.search.ladder import CurveSpec
 from polycv.pipeline.many.fitted import Alone, Together
 from polycv.pipeline.options import FitOptions
-from polycv.pipeline.prepare import prepare_batch
+from polycv.pipeline.prepare import prepare, prepare_batch
 from polycv.pipeline.select import fit_points
 from polycv.results.fits import CurveFits, FittedTogether
 
@@ -40,6 +40,9 @@ class BatchFitter:
     @np.errstate(all="ignore")
     def fit(self, advance: Callable[[int], object]) -> CurveFits:
         """Return every curve's fit, telling `advance` the number that each step completes."""
+        if self.curves.order is None and self.options.weighting in ("1/x", "1/x^2"):
+            # An x that cannot be weighed is the fault of the call, and not of each curve.
+            prepare(self.curves.shared, attrs.evolve(self.options, y_scale="linear"))
         is_pending = np.ones(len(self.curves.names), dtype=bool)
         is_counted = np.zeros(len(is_pending), dtype=bool)
         batches: list[FittedTogether] = []
