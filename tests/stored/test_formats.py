@@ -75,3 +75,24 @@ def test_a_spline_of_format_4():
     model = Spline.from_json(stored("format_4_spline"))
     assert model.effective_dof == pytest.approx(5.9045578)
     assert model.interval(4.5) == pytest.approx((3.9538832, 4.8263817))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "expected"),
+    [
+        ("counts", CurveFit, [1.3261045, 3.8936204, 0.70014787]),
+        ("shared", CurveFit, [23.652491, 24.229628, 3.2780172]),
+        ("monotone", Polynomial, [10.976936, 11.908757, 2.3696191]),
+        ("sigma_x", Polynomial, [11.203861, 12.135801, 2.6123202]),
+        ("finding", Spline, [11.709316, 12.099506, 5.220678]),
+    ],
+)
+def test_the_uncertainty_of_a_model_of_format_4(name, kind, expected):
+    model = kind.from_json(stored(f"format_4_{name}"))
+    assert [*model.interval(4.5), model.table()["upper"][1]] == pytest.approx(expected)
+
+
+def test_an_approximation_of_format_4():
+    model = Polynomial.from_json(stored("format_4_approximation"))
+    assert model.max_error == pytest.approx(7.0685e-6, rel=1e-4)
+    assert model(1) == pytest.approx(0.84147098, abs=model.max_error)
