@@ -69,6 +69,8 @@ OF_QUESTIONS = (
     Refusal("lies where the curve jumps"),
     Refusal("readings .*is missing"),
     Refusal("(one|no|no single) stationary point"),
+    Refusal("loss has no sums of squares to analyse"),
+    Refusal("do not say which column bends"),
     Refusal("from partitioned data and holds no rows"),
     Refusal("has no fit: "),
 )
