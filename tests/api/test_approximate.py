@@ -130,9 +130,9 @@ def test_years_dates_and_dilutions():
 
 
 def test_a_function_of_dates():
-    start = np.datetime64("2024-01-01")
+    start, end = np.datetime64("2024-01-01"), np.datetime64("2024-01-31")
     model = approximate(
-        (start, start + 30), lambda day: np.sin((day - start) / np.timedelta64(9, "D")), degree=5
+        (start, end), lambda day: np.sin((day - start) / np.timedelta64(9, "D")), degree=5
     )
     same = approximate((0, 30), lambda day: np.sin(day / 9), degree=5)
     assert model.max_error == pytest.approx(same.max_error)
