@@ -78,6 +78,8 @@ class FormulaFitter:
     def _search(self, data: Dataset, thorough: bool) -> Estimate:
         spec = self.spec
         if self._last is not None:
+            if self._last.needs_origin:
+                return self._last
             if self.budget.spent == spec.limit:
                 reason = f"the limit of {spec.limit:,} evaluations was reached"
                 stopped = attrs.evolve(_findings(self._last), converged=False, reason=reason)

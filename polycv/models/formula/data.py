@@ -98,7 +98,8 @@ def on_scale(spec: CurveSpec, data: Dataset, y_scale: ScaleName) -> CurveSpec:
     scale = Scale.for_values(y_scale, data.y)
     if not scale.is_linear and spec.start is None and spec.limit is None and data.y.any():
         plain = attrs.evolve(data, sigma=implied_sigma(data, scale).reshape(-1))
-        spec = attrs.evolve(spec, start=fit_formula(spec, plain).point)
+        if not (first := fit_formula(spec, plain)).needs_origin:
+            spec = attrs.evolve(spec, start=first.point)
     return spec.on(scale)
 
 

@@ -22,6 +22,7 @@ from polycv.models.formula.search.problem import Budget, OutOfEvaluations, Probl
 
 # The model is checked for NaN and infinity within `NEARBY * max(|parameter|, 1)` of each parameter.
 NEARBY = 1e-4
+TOO_FAR = "x is too far from zero for the formula to reach its best curve"
 
 
 @attrs.frozen(eq=False)
@@ -29,7 +30,8 @@ class Findings(Record):
     """How a search went. `reason` says why it did not converge, if it did not.
 
     `obstacle` names a point of the data at which the model is not finite there or close by, and
-    `pole` is an x between the points at which it is infinite. `origin` is one to subtract from x.
+    `pole` is an x between the points at which it is infinite. `origin` is one to subtract from x,
+    and without it a search that `needs_origin` cannot reach the best curve.
     """
 
     evaluations: int
@@ -39,6 +41,7 @@ class Findings(Record):
     obstacle: str = ""
     pole: float | None = None
     origin: float | None = None
+    needs_origin: bool = False
 
 
 @attrs.frozen(eq=False)
@@ -74,6 +77,11 @@ class Estimate(Record, Sampled):
     def width(self) -> int:
         """How many parameters were free."""
         return sum(1 for low, high in self.ranges.tolist() if low < high)
+
+    @property
+    def needs_origin(self) -> bool:
+        """Whether the search failed for want of an origin, so that this is no use as a start."""
+        return self.findings is not None and self.findings.needs_origin
 
     @np.errstate(all="ignore")
     def __call__(self, x: Floats) -> Floats:
@@ -119,14 +127,17 @@ def fit_formula(
         minimum = LocalMinimum(point, problem.y, problem.lowest_sse, None, False)
     if minimum.sse == math.inf and problem.budget.spent != spec.limit:
         reason = "the model is NaN or infinite wherever it was tried"
+    if best.needs_origin:
+        reason, obstacle = f"{TOO_FAR}; subtract an origin such as {best.origin:.12g} from x", ""
     findings = Findings(
         problem.budget.spent,
-        minimum.is_minimum,
+        minimum.is_minimum and not best.needs_origin,
         f"{reason} ({obstacle})" if obstacle else reason,
         _among_all(problem, undetermined(minimum, is_final=True)),
         obstacle,
         best.pole,
         best.origin,
+        best.needs_origin,
     )
     return _in_callers_units(problem, minimum, findings)
 

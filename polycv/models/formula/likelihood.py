@@ -42,6 +42,8 @@ def fit_likelihood(spec: CurveSpec, data: Dataset) -> Estimate:
     budget, counts = Budget(spec.limit), Counts.of(data)
     problem = DevianceProblem(spec.formula, data, spec.ranges, budget)
     rough = fit_formula(spec, data, budget=budget)
+    if rough.needs_origin:
+        return rough
     reason = "the likelihood has no maximum that could be found"
     try:
         by_counts = attrs.evolve(data, sigma=counts.first_sigma())

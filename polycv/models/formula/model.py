@@ -502,7 +502,8 @@ class JumpReadback(Readback):
 def check_converged(curve: CurveFit, remedy: str) -> None:
     """Refuse a fit whose search failed, and say why it did."""
     if not curve.converged and (findings := curve._fit.findings):
-        raise ConvergenceError(f"the fit did not converge: {findings.reason}. {remedy}")
+        advice = "" if curve._fit.needs_origin else f". {remedy}"
+        raise ConvergenceError(f"the fit did not converge: {findings.reason}{advice}")
 
 
 def _slope(fit: Estimate, x: Floats, *point: float) -> Floats:

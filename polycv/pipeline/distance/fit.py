@@ -69,7 +69,8 @@ def _treat_formula(spec: CurveSpec, data: Dataset, info: DataInfo) -> Treated:
         return fit_formula(nearby, rows, thorough=False, budget=budget)
 
     starts = [fit_formula(spec, rows, budget=budget) for rows in starting_rows(data)]
-    if not (finite := [start for start in starts if math.isfinite(start.residual_norm)]):
+    finite = [start for start in starts if math.isfinite(start.residual_norm)]
+    if not finite or starts[0].needs_origin:
         return Treated(starts[0], attrs.evolve(data, sigma_x=None), info)
     end = lowest(least_distance(start, refit, data) for start in finite)
     findings = end.fit.findings

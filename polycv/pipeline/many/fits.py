@@ -99,6 +99,9 @@ class BatchFitter:
                 plain = attrs.evolve(given, sigma=implied_sigma(given, info.y_scale))
                 first = fit_together(self.spec, plain, advance=advance)
                 estimates = first and fit_together(spec, data, near=first.point)
+                if first and estimates:
+                    converged = first.converged & estimates.converged
+                    estimates = attrs.evolve(estimates, converged=converged)
             if estimates is not None:
                 return Together(members, estimates, data, info, spec, self.options, self.curves)
         return None

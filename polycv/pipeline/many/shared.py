@@ -10,7 +10,7 @@ from polycv.core.dataset import Dataset
 from polycv.core.lstsq.uncertainty import Allowance, chi_squared_test, f_test
 from polycv.core.noise.counts import Counts
 from polycv.errors import ConvergenceError, InputError
-from polycv.models.formula.estimate import fit_formula
+from polycv.models.formula.estimate import TOO_FAR, fit_formula
 from polycv.models.formula.many.shared import SharedProblem, covariance_roots, descend
 from polycv.models.formula.search.doubts import NEAR_SSE
 from polycv.models.info import DataInfo
@@ -32,6 +32,9 @@ MAX_SEARCHES = 4
 def fit_shared(fitter: BatchFitter, is_shared: Flags, separate: CurveFits) -> CurveFits:
     """Fit all the curves together. Their `separate` fits give the starts."""
     curves, options, free = fitter.curves, fitter.options, fitter.spec.free
+    for reason in separate.failures.values():
+        if TOO_FAR in reason:  # sharing would only hide that
+            raise ConvergenceError(reason)
     own = free - int(is_shared.sum())
     is_able = curves.counts >= max(own, 1)
     failures = {

@@ -26,7 +26,8 @@ def test_a_band_far_from_zero_is_the_band_near_it(f, rate):
 
 def test_a_runaway_stops_while_its_band_is_finite():
     x = 1950 + np.arange(8.0)
-    curve = fit_curve("bi-exponential", x, [3.69, 1.95, 1.27, 0.97, 0.74, 0.41, 0.37, 0.53])
+    y = [3.69, 1.95, 1.27, 0.97, 0.74, 0.41, 0.37, 0.53]
+    curve = fit_curve("bi-exponential", x, y, require_convergence=False)
     assert np.isfinite(curve.interval(x)).all()
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from polycv import fit, fit_curve
+from polycv import ConvergenceError, fit, fit_curve, fit_each
 
 X = np.linspace(0, 10, 40)
 NOISE = np.random.default_rng(0).normal(0, 0.02, 40)
@@ -36,9 +36,49 @@ def test_a_sine_on_julian_days():
     assert far.parameters["frequency"] == pytest.approx(near.parameters["frequency"], rel=1e-4)
 
 
+def fast_decay(curves=1):
+    """Counts that halve in 1.4 steps. From year zero, their amplitude would be 1e435."""
+    means = 50 + 1000 * np.exp(-0.5 * np.arange(25))
+    return np.random.default_rng(0).poisson(means[:, None], (25, curves)).squeeze()
+
+
+@pytest.mark.parametrize(
+    ("f", "first", "options"),
+    [
+        ("exponential", 1990, {}),
+        ("b * 2^(x/d) + c", 1_700_000_000, {}),
+        (lambda x, a, k, c: a * np.exp(k * x) + c, 1990, {"start": [1, -0.01, 1]}),
+        ("exponential", 1990, {"y_scale": "log"}),
+        ("exponential", 1990, {"weighting": "poisson"}),
+        ("exponential", 1990, {"weighting": "1/y"}),
+        ("exponential", 1990, {"sigma": 10, "sigma_x": 0.01}),
+    ],
+)
+def test_a_curve_that_float64_cannot_hold_is_refused(f, first, options):
+    with pytest.raises(ConvergenceError, match=f"subtract an origin such as {first} from x$"):
+        fit_curve(f, first + np.arange(25), fast_decay(), **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"y_scale": "log"}])
+def test_many_curves_that_float64_cannot_hold_are_refused(options):
+    x, y = 1990 + np.arange(25), fast_decay(2)
+    fits = fit_each("exponential", x, y, **options)
+    assert ["subtract an origin" in reason for reason in fits.failures.values()] == [True, True]
+    with pytest.raises(ConvergenceError, match="subtract an origin"):
+        fit_each("exponential", x, y, shared=["k"], **options)
+
+
+def test_a_formula_whose_shape_rests_on_zero_keeps_its_poor_fit():
+    found = fit_curve("power", 1990 + X, np.sqrt(X) + NOISE)
+    assert found.converged
+    assert found.sse > 2 * fit_curve("power", X, np.sqrt(X) + NOISE).sse
+
+
 def test_a_cubic_that_rounding_hides_says_to_subtract_an_origin():
-    found = fit_curve("a+b*x+c*x^2+d*x^3", 60_000 + X / 10, (X / 5 - 1) ** 3 + NOISE)
-    assert "Subtract an origin such as 60000" in str(found.notes)
+    cubic = "a+b*x+c*x^2+d*x^3", 60_000 + X / 10, (X / 5 - 1) ** 3 + NOISE
+    with pytest.raises(ConvergenceError, match="subtract an origin such as 60000"):
+        fit_curve(*cubic)
+    assert "origin" in kinds(fit_curve(*cubic, require_convergence=False))
 
 
 @pytest.mark.parametrize(

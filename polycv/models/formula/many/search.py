@@ -183,12 +183,14 @@ def _search_pool(lowest: Lowest, doubted: Indexes) -> Indexes:
 
 def _is_good_enough(lowest: Lowest, curves: Indexes) -> Flags:
     """Mark the fits that are not sound, but on which a longer search would be wasted."""
+    x = lowest.stack.take(curves).first_column
+    is_far = np.abs(x).min(axis=0) > FAR_RANGES * np.ptp(x, axis=0)  # rounding may hide a minimum
     is_noise = ~lowest.has_pattern(curves, SURE_PATTERN_Z)
+    if is_far.any():
+        is_noise &= ~(is_far & lowest.has_pattern(curves))
     is_flat = lowest.is_flat(curves)
     if lowest.count > MAX_DENSE:
         return is_noise & is_flat
-    x = lowest.stack.take(curves).first_column
-    is_far = np.abs(x).min(axis=0) > FAR_RANGES * np.ptp(x, axis=0)  # rounding may hide a minimum
     is_agreed = (lowest.hits[curves] >= 2) & ~is_flat
     is_trusted: Flags = lowest.is_plausible(curves) | ~is_far
     return (is_noise & is_flat) | ((is_noise | is_agreed) & is_trusted)

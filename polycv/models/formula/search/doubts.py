@@ -44,6 +44,8 @@ POLE_EXCURSION = 1e3
 SAME_SSE = 1e-7
 # A descent that was cut short has found the best minimum if their sums of squares agree this well.
 NEAR_SSE = 1e-4
+# A sum of squares that exceeds another by this factor belongs to a plainly worse curve.
+RIVAL_SSE = 1.1
 
 
 def undetermined(minimum: LocalMinimum, is_final: bool = False) -> Flags:
@@ -138,7 +140,8 @@ def find_pole(problem: Problem, point: Floats) -> float | None:
 class Best:
     """`hits` counts the descents that ended in `minimum`. `pole` is where its curve has one.
 
-    `origin` is an x from which the formula would be better determined than it is from zero.
+    `origin` is an x from which the formula would be better determined than it is from zero, and
+    `attainable_sse` is what it reaches from there, if the origin does not change its shapes.
     """
 
     problem: Problem
@@ -146,6 +149,7 @@ class Best:
     hits: int = 0
     pole: float | None = None
     origin: float | None = None
+    attainable_sse: float = math.inf
     is_sound: bool = False
     is_plausible: bool = False
 
@@ -158,6 +162,11 @@ class Best:
     def has_converged(self) -> bool:
         """Whether the lowest point so far has passed the test of a minimum."""
         return self.minimum is not None and self.minimum.is_minimum
+
+    @property
+    def needs_origin(self) -> bool:
+        """Whether the formula has a plainly better curve, which float64 cannot reach from zero."""
+        return self.sse > RIVAL_SSE * self.attainable_sse
 
     def is_confirmed(self, searched: int, rounds: int) -> bool:
         """Whether enough descents agree. More parameters and more doubt need more evidence."""

@@ -6,7 +6,7 @@ from functools import partial
 import attrs
 import numpy as np
 
-from polycv.core.arrays import Floats
+from polycv.core.arrays import Floats, dot
 from polycv.core.dataset import Dataset
 from polycv.core.record import Record
 from polycv.core.scales import Scale
@@ -18,11 +18,12 @@ from polycv.models.formula.ready.start import (
     ready_made,
     start_itself,
 )
-from polycv.models.formula.search.doubts import NEAR_SSE, SAME_SSE, Best, undetermined
+from polycv.models.formula.search.doubts import NEAR_SSE, RIVAL_SSE, SAME_SSE, Best, undetermined
 from polycv.models.formula.search.guesses import of_any_size
 from polycv.models.formula.search.kinks import scan_breaks, walk_to_minimum
 from polycv.models.formula.search.local import LocalMinimum, descend, examine
 from polycv.models.formula.search.mirror import plainest
+from polycv.models.formula.search.problem import Problem
 from polycv.models.formula.search.rounding import is_jagged
 from polycv.models.formula.search.sweep import VARIANTS, Sweep
 from polycv.search.grid import Grid, lowest_points
@@ -43,9 +44,10 @@ POLISHED_GAIN = 1e-10
 SEARCH_ROWS = 2000
 # x is far from zero if its distance from zero is more than this many times its range.
 FAR_RANGES = 5
-# A fit to x less an origin is dropped if its sum of squares exceeds the best by this factor, since
-# the shift has then changed the model.
-RIVAL_SSE = 1.1
+# A formula is fitted from a second origin, this share of x's range below the first.
+SECOND_ORIGIN = 0.25
+# Two fits are one curve if their squared differences sum to less than this share of the SSE.
+SAME_CURVE = 1e-3
 
 # On fewer rows than this, even smooth residuals may pass for noise.
 MIN_PATTERN_ROWS = 30
@@ -102,7 +104,8 @@ def _search_ready_made(best: Best, spec: CurveSpec, ready: ReadyMade, thorough: 
     is_better = is_lower and (best.has_converged or not general.has_converged)
     if general.minimum is not None and not is_better:
         best.keep(general.minimum)
-    best.origin = None if best.is_plausible else general.origin
+    best.attainable_sse = general.attainable_sse
+    best.origin = general.origin if best.needs_origin or not best.is_plausible else None
     if (found := best.minimum) is None:
         return
     if (usual := conventional(problem, ready, found.point)) is not found.point:
@@ -177,21 +180,43 @@ def _search_from_origin(sweep: Sweep) -> None:
     Moving the origin leaves most parameters alone. The others shift with x, or change in size.
     """
     best = sweep.best
-    data, (low, high) = best.problem.data, best.problem.marks[[0, -1]]
-    if not min(abs(low), abs(high)) > FAR_RANGES * (high - low) > 0:
+    low, high = best.problem.marks[[0, -1]].tolist()
+    if not is_far_from_zero(low, high):
         return
-    moved = Best(best.problem.on(Dataset(data.x - low, data.y, data.sigma)))
-    with suppress(*SERVES_OWN_ROWS):
-        _search_globally(Sweep(moved), None, None)
+    moved = _best_from(best.problem, low)
     if moved.minimum is None or best.minimum is None or moved.sse > RIVAL_SSE * best.sse:
-        return
+        return  # the shift has changed the model
     if len(searched := moved.minimum.point[sweep.is_searched]):
         shifted = searched + low * np.eye(len(searched))
         for guesses in (np.vstack((searched, shifted)), of_any_size(searched)):
             sweep.follow(sweep.guesser.within_bounds(guesses))
     is_hidden = undetermined(best.minimum).any() or moved.sse < best.sse * (1 - NEAR_SSE)
     if moved.is_plausible and not best.is_plausible and is_hidden:
-        best.origin = float(low)
+        best.origin = low
+    is_held_back = (best.minimum.point[:, None] == best.problem.bounds).any()
+    if best.sse > RIVAL_SSE * moved.sse and not (best.minimum.is_exact or is_held_back):
+        # If a second origin gives the same curve, then the formula has that curve from any.
+        again = _best_from(best.problem, low - SECOND_ORIGIN * (high - low))
+        if again.minimum is not None and _is_same_curve(moved.minimum, again.minimum):
+            best.origin, best.attainable_sse = low, moved.sse
+
+
+def _is_same_curve(one: LocalMinimum, other: LocalMinimum) -> bool:
+    gaps = one.residuals - other.residuals
+    return (one.is_exact and other.is_exact) or dot(gaps, gaps) <= SAME_CURVE * one.sse
+
+
+def is_far_from_zero(low: float, high: float) -> bool:
+    """Whether a range of x is narrow beside its distance from zero, as years and timestamps are."""
+    return min(abs(low), abs(high)) > FAR_RANGES * (high - low) > 0
+
+
+def _best_from(problem: Problem, origin: float) -> Best:
+    data = problem.data
+    moved = Best(problem.on(Dataset(data.x - origin, data.y, data.sigma)))
+    with suppress(*SERVES_OWN_ROWS):
+        _search_globally(Sweep(moved), None, None)
+    return moved
 
 
 def _rest_redundant(sweep: Sweep, minimum: LocalMinimum, start: Floats | None) -> None:
@@ -260,7 +285,9 @@ def _search_sample(best: Best, spec: CurveSpec) -> bool:
         best.offer(descend(problem, minimum.point))
     if not best.has_converged:
         best.offer(Sweep(best).settle(sample.minimum.point))
-    best.origin = None if best.is_plausible else sample.origin
+    if sample.needs_origin:
+        best.attainable_sse = best.sse * sample.attainable_sse / sample.sse
+    best.origin = sample.origin if best.needs_origin or not best.is_plausible else None
     if spec.start is not None and not best.is_sound:
         # The sample may have missed a narrow feature that the start points at.
         best.offer(descend(problem, spec.start[problem.is_free]))
