@@ -48,6 +48,22 @@ def test_an_exact_curve_gets_its_simplest_name(name, y):
     assert_allclose(result.fitted, y, atol=1e-7 * np.abs(y).max())
 
 
+@pytest.mark.parametrize(
+    ("first", "difference", "y_scale"),
+    [
+        (1990, "x - 1990", "log"),
+        (1e9, "x - 1000000000", "linear"),
+        (-7200.5, "x + 7200.5", "log"),
+    ],
+)
+def test_an_exponential_far_from_zero_counts_from_the_first_x(first, difference, y_scale):
+    y = 5 + 100 * np.exp(-X / 2) + 0.2 * NOISE
+    near, far = (find_curve(x, y, y_scale=y_scale).model for x in (X, first + X))
+    assert far.formula == f"a * exp(k * ({difference})) + c"
+    assert far.parameters == pytest.approx(near.parameters, rel=1e-5)
+    assert_allclose(CurveFit.from_json(far.to_json())(first + X), near(X), rtol=1e-5)
+
+
 def test_the_winner_is_the_fit_of_its_formula():
     result, named = find_curve(X, PEAK), fit_curve("gaussian", X, PEAK)
     assert result.best == "gaussian"

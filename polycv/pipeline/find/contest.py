@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
 import attrs
-import numpy as np
 
 from polycv.core.arrays import Floats, dot
 from polycv.core.dataset import Dataset
@@ -20,6 +19,7 @@ from polycv.models.candidates import Candidates
 from polycv.models.formula.estimate import Estimate
 from polycv.models.formula.ready.screen import (
     SettledFormula,
+    Variant,
     is_spike,
     is_vague,
     quick_estimate,
@@ -27,7 +27,6 @@ from polycv.models.formula.ready.screen import (
     variants,
     with_uncertainty,
 )
-from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.info import DataInfo
 from polycv.models.polynomial.candidates import PolynomialCandidates, Powers
 from polycv.models.spline.candidates import SplineCandidate
@@ -125,10 +124,10 @@ class Contest:
     def _advanced(self, entry: Entry) -> Iterator[Entry]:
         """Yield a formula's entry at its next stage, unless it fails there."""
         assert isinstance(entry.kind, SettledFormula)
-        spec, means = entry.kind.spec, self.criterion.means
+        variant, means = entry.kind.variant, self.criterion.means
         if entry.stage == "quick":
-            return self._formula(entry.name, spec, with_uncertainty(spec, means), "judged")
-        return self._formula(entry.name, spec, settled_estimate(spec, means), "final")
+            return self._formula(variant, with_uncertainty(variant, means), "judged")
+        return self._formula(variant, settled_estimate(variant, means), "final")
 
     def _polynomials(self, degrees: Mapping[int, str]) -> Iterator[Entry]:
         kind = PolynomialCandidates(Powers(), None, self.solver)
@@ -140,20 +139,20 @@ class Contest:
                 yield self._judge(name, kind, degree, fit, degree + 1, handicap)
 
     def _formulas(self) -> Iterator[Entry]:
-        means = self.criterion.means
-        for name, spec in variants(self.data.extent.low, self.info.y_scale):
+        means, extent = self.criterion.means, self.data.extent
+        for variant in variants(extent.low, extent.high, self.info.y_scale):
             # With a parameter for each x, every formula would fit alike.
-            if np.count_nonzero(spec.ranges[:, 0] < spec.ranges[:, 1]) < len(means):
-                yield from self._formula(name, spec, quick_estimate(spec, means), "quick")
+            if variant.spec.free < len(means):
+                yield from self._formula(variant, quick_estimate(variant, means), "quick")
 
-    def _formula(
-        self, name: str, spec: CurveSpec, fit: Estimate | None, stage: Stage
-    ) -> Iterator[Entry]:
+    def _formula(self, variant: Variant, fit: Estimate | None, stage: Stage) -> Iterator[Entry]:
         if fit is None or is_spike(fit, self.criterion.means.x):
             return
-        kind = SettledFormula(attrs.evolve(spec, start=fit.point), self.points)
+        variant = variant.starting_at(fit.point)
+        kind = SettledFormula(variant.spec, self.points, variant)
         handicap = VAGUE_HANDICAP if is_vague(fit) else 0.0
-        yield attrs.evolve(self._judge(name, kind, 0, fit, fit.width, handicap), stage=stage)
+        entry = self._judge(variant.name, kind, 0, fit, fit.width, handicap)
+        yield attrs.evolve(entry, stage=stage)
 
     def _splines(self) -> Iterator[Entry]:
         means, extent = self.criterion.means, self.data.extent

@@ -27,6 +27,8 @@ class ReadyMade:
         Whether the formula is meant only for x ≥ 0.
     from_origin
         Given the values that fit `x - origin`, and the origin, returns those that differ for x.
+    grows_with_origin
+        Whether its amplitudes are those at zero, and so are huge or tiny if x is far from there.
     conventional
         Given values, returns those to change for the usual way to state the same curve.
     has_rival
@@ -42,6 +44,7 @@ class ReadyMade:
     offset: str | None = None
     needs_positive_x: bool = False
     from_origin: Callable[[Values, float], Values] | None = None
+    grows_with_origin: bool = False
     conventional: Callable[[Values], Values] | None = None
     has_rival: Callable[[Values, float, float], bool] | None = None
     stable_steps: Mapping[str, str] = attrs.field(factory=dict)
@@ -94,6 +97,7 @@ READY_MADE: Mapping[str, ReadyMade] = {
         grid=grids.exponential,
         offset="c",
         from_origin=_move_exponential,
+        grows_with_origin=True,
     ),
     "bi-exponential": ReadyMade(
         "a1 * exp(-k1 * x) + a2 * exp(-k2 * x) + c",
@@ -102,6 +106,7 @@ READY_MADE: Mapping[str, ReadyMade] = {
         not_negative=("k1", "k2"),
         offset="c",
         from_origin=_move_decays,
+        grows_with_origin=True,
         conventional=_faster_decay_first,
     ),
     "one-compartment": ReadyMade(
