@@ -156,3 +156,9 @@ def test_an_exact_robust_fit_has_the_band_of_its_sigma(loss, count):
     known = {"x": X[:count], "y": X[:count] ** 2, "degree": 2, "sigma": 0.1, "absolute_sigma": True}
     robust, plain = (polycv.fit(**known, loss=each).interval(X) for each in (loss, "squared"))
     assert_allclose(np.subtract(*robust), np.subtract(*plain), rtol=1e-3)  # weights are nearly 1
+
+
+@pytest.mark.parametrize("f", ["a + b*x", lambda x, a, b: a + b * x], ids=["text", "function"])
+def test_many_curves_predict_at_no_x(f):
+    assert polycv.fit_each(f, X, ROWS)([]).shape == (0, 2)
+    assert polycv.fit_groups(f, X, Y, by=np.arange(30) % 3)([]).shape == (0, 3)

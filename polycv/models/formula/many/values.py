@@ -48,7 +48,7 @@ class Formulas:
         An x that is NaN, as padding should be, is no part of its curve.
         """
         points = self.points[curves]
-        is_gap = np.isnan(x).reshape(-1, *x.shape[-2:]).any(axis=0) | np.isnan(points[:, :1])
+        is_gap = np.isnan(x).any(axis=tuple(range(x.ndim - 2))) | np.isnan(points[:, :1])
         if self.broadcasts and self.formula.expression:
             return self._at_once(points, x, is_gap)
         if self.broadcasts:
