@@ -162,3 +162,11 @@ def test_an_exact_robust_fit_has_the_band_of_its_sigma(loss, count):
 def test_many_curves_predict_at_no_x(f):
     assert polycv.fit_each(f, X, ROWS)([]).shape == (0, 2)
     assert polycv.fit_groups(f, X, Y, by=np.arange(30) % 3)([]).shape == (0, 3)
+
+
+@pytest.mark.parametrize("f", ["1 / (1 + exp(-rate*(x - middle)))", "logistic"])
+def test_counts_in_a_batch_do_not_leap_onto_a_plateau(f):
+    x, successes = np.arange(1.0, 9), np.array([2, 0, 0, 1, 0, 3, 1, 11])
+    alone = polycv.fit_curve(f, x, successes, trials=20)
+    together = polycv.fit_each(f, x, np.column_stack([successes, 2 * x]), trials=20)
+    assert_allclose(together[0](x), alone(x), rtol=1e-4)

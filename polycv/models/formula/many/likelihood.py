@@ -19,7 +19,8 @@ MAX_ROUNDS = 40
 def fit_counts_together(spec: CurveSpec, data: Dataset) -> Estimates | None:
     """Find each curve's least deviance, from the two weightings that `fit_likelihood` tries.
 
-    A curve whose deviance rises in a round has not converged.
+    A curve whose deviance rises in a round has not converged. Nor has one with an undetermined
+    parameter: the rounds are undamped, and can leap over the minimum onto a plateau.
     """
     counts = Counts.of_batch(data)
     by_counts = attrs.evolve(data, sigma=np.nan_to_num(counts.first_sigma(), nan=1.0))
@@ -41,8 +42,10 @@ def fit_counts_together(spec: CurveSpec, data: Dataset) -> Estimates | None:
         is_settled[live] = (gain < SETTLED) & (gain > -LEVEL)
         if not len(live := live[gain >= SETTLED]):
             break
-    last = _reweighted(spec, data, point)
-    return last and attrs.evolve(last, converged=last.converged & is_settled)
+    if (last := _reweighted(spec, data, point)) is None:
+        return None
+    is_determined = ~last.undetermined.any(axis=1)
+    return attrs.evolve(last, converged=last.converged & is_settled & is_determined)
 
 
 def _deviance(spec: CurveSpec, data: Dataset, point: Floats) -> Floats:
