@@ -170,3 +170,8 @@ def test_counts_in_a_batch_do_not_leap_onto_a_plateau(f):
     alone = polycv.fit_curve(f, x, successes, trials=20)
     together = polycv.fit_each(f, x, np.column_stack([successes, 2 * x]), trials=20)
     assert_allclose(together[0](x), alone(x), rtol=1e-4)
+
+
+def test_a_shared_fit_says_when_its_model_has_no_value():
+    with pytest.raises(polycv.ConvergenceError, match="NaN or infinite wherever it was tried"):
+        polycv.fit_each("a*sqrt(x) + b", X, ROWS, shared=["a"])

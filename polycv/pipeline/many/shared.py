@@ -53,6 +53,11 @@ def fit_shared(fitter: BatchFitter, is_shared: Flags, separate: CurveFits) -> Cu
     apart = separate._points[members]
 
     problem, point = plain, _search(plain, apart)
+    if not np.isfinite(plain.squares(point)).all():
+        raise ConvergenceError(
+            "the shared fit did not converge: the model is NaN or infinite wherever it was tried. "
+            "Change start or ranges"
+        )
     if options.family is not None or options.weighs_by_y:
         problem, point = _reweighted(plain, point, info)
     point, has_converged = descend(problem, point)
