@@ -8,7 +8,7 @@ at the minimum that fit also has the covariance and the chi-squared of the whole
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial
 from typing import Generic, Protocol, TypeAlias, TypeVar
 
 import attrs
@@ -42,6 +42,8 @@ LEVEL = 1e-9
 MAX_RESTARTED_ROWS = 200
 # Two sets of weights are different if the ratio of their sigmas varies by more than this factor.
 OTHER_WEIGHTS = 2.0
+# They are as good as the same if it varies by less than this factor.
+SAME_WEIGHTS = 1.2
 # The sum of squares can be concave only if distances along x are comparable to the range of x.
 # This share of the range leaves a margin.
 FAR_REACH = 0.25
@@ -75,22 +77,46 @@ class Descent(Generic[CurveT]):
 
 @np.errstate(all="ignore")
 def least_distance(
-    start: CurveT, refit: Refit[CurveT], data: Dataset, thorough: bool = True
+    starts: Iterable[CurveT], refit: Refit[CurveT], data: Dataset, thorough: bool = True
 ) -> Descent[CurveT]:
-    """Descend from the curve `start`. Unless it is `thorough`, a rough local minimum will do.
+    """Return the lowest minimum below the curves `starts`, or else the first one's end.
+
+    Unless it is `thorough`, a rough local minimum below the first will do.
+    """
+    projector, best = Projector(data), None
+    for start in starts:
+        feet = projector.feet(start)
+        if not all_finite(feet.distances):
+            raise NumericalError("the curve's slope times sigma_x is not finite; rescale x or y")
+        if not thorough:
+            return _descend(start, feet, refit, projector, ROUGHLY_SETTLED)
+        if best is None or not _leads_to(best, feet):
+            end = _explore(start, feet, refit, projector)
+            best = end if best is None else _lower(best, end)
+    assert best is not None
+    return best
+
+
+def _leads_to(end: Descent[CurveT], feet: Feet) -> bool:
+    """Whether a descent from these `feet` would only find the minimum `end` again.
+
+    On straight stretches and under the same weights, both solve the same linear problem.
+    """
+    ratios = feet.sigma / end.feet.sigma
+    is_straight = not (feet.is_bent or end.feet.is_bent)
+    return bool(end.converged and is_straight and ratios.max() < SAME_WEIGHTS * ratios.min())
+
+
+def _explore(
+    start: CurveT, feet: Feet, refit: Refit[CurveT], projector: Projector
+) -> Descent[CurveT]:
+    """Descend from the curve `start`, which has these `feet`.
 
     Where points could belong to several branches of the curve, there are several minima. Further
     descents then share the points out in other ways, and the lowest wins.
     """
-    projector = Projector(data)
-    settled = SETTLED if thorough else ROUGHLY_SETTLED
-    descend = partial(_descend, refit=refit, projector=projector, settled=settled)
-    feet = projector.feet(start)
-    if not all_finite(feet.distances):
-        raise NumericalError("the curve's slope times sigma_x is not finite; rescale x or y")
+    descend = partial(_descend, refit=refit, projector=projector, settled=SETTLED)
     best = descend(start, feet)
-    if not thorough:
-        return best
     if feet.has_jumped:
         on_own_branches = projector.feet(start, search=False)
         best = _lower(best, descend(start, on_own_branches))
@@ -133,11 +159,6 @@ def starting_rows(data: Dataset) -> Iterator[Dataset]:
             ratios = sigma / both
             if ratios.max() > OTHER_WEIGHTS * ratios.min():
                 yield Dataset(data.x, data.y, sigma)
-
-
-def lowest(ends: Iterable[Descent[CurveT]]) -> Descent[CurveT]:
-    """Return the lowest of the minima that several descents found, or else the first end."""
-    return reduce(_lower, ends)
 
 
 def _lower(best: Descent[CurveT], other: Descent[CurveT]) -> Descent[CurveT]:
@@ -212,7 +233,7 @@ def _descend(
 
 
 def _is_vertical(feet: Feet) -> bool:
-    """Whether most feet lie on upright stretches. E There any step is small beside its error."""
+    """Whether most feet lie on upright stretches. There any step is small beside its error."""
     y = feet.data.y[0]
     is_upright = np.abs(feet.y - y) > VERTICAL * (np.ptp(y) or math.inf)
     return 2 * int(np.count_nonzero(is_upright)) > len(y)

@@ -1,12 +1,11 @@
 """Fitting one candidate by the weighted distance in x and y."""
 
 import math
-from itertools import islice
 
 import attrs
 
 from polycv.core.dataset import Dataset
-from polycv.core.distance.descent import Descent, least_distance, lowest, starting_rows
+from polycv.core.distance.descent import Descent, least_distance, starting_rows
 from polycv.core.lstsq.fit import solve_all
 from polycv.core.lstsq.rows import Rows
 from polycv.errors import ConvergenceError
@@ -53,8 +52,7 @@ def descend_polynomial(
         solutions = solve_all(Rows(rows, candidates.terms), [degree], candidates.solver)
         return candidates.to_fit(solutions, rows)
 
-    starts = map(fit, islice(starting_rows(data), None if thorough else 1))
-    end = lowest(least_distance(s, lambda rows, _: fit(rows), data, thorough) for s in starts)
+    end = least_distance(map(fit, starting_rows(data)), lambda rows, _: fit(rows), data, thorough)
     # The fitted range is that of the caller's x, and not that of the feet.
     ranged = attrs.evolve(end.fit, low=data.extent.low, high=data.extent.high)
     return attrs.evolve(end, fit=ranged)
@@ -72,7 +70,7 @@ def _treat_formula(spec: CurveSpec, data: Dataset, info: DataInfo) -> Treated:
     finite = [start for start in starts if math.isfinite(start.residual_norm)]
     if not finite or starts[0].needs_origin:
         return Treated(starts[0], attrs.evolve(data, sigma_x=None), info)
-    end = lowest(least_distance(start, refit, data) for start in finite)
+    end = least_distance(finite, refit, data)
     findings = end.fit.findings
     assert findings is not None
     findings = attrs.evolve(findings, evaluations=budget.spent)
