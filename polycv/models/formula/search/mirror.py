@@ -45,6 +45,9 @@ def plainest(batch: Batch, point: Floats, separable: Separable, start: Floats | 
 
     linear, is_phase = separable.linear, _find_phases(batch, point)
     point = np.where(is_phase, np.fmod(point, math.tau), point)
+    is_in_order = (point > 0).all() and (np.diff(point[~linear]) < 0).all()
+    if start is None and is_in_order and not is_phase.any():
+        return point
     for _ in point:  # each pass can mend one more term
         best = min(_equivalents(batch, point, separable, is_phase), key=oddness, default=point)
         if (best == point).all():
@@ -98,10 +101,14 @@ def _find_phases(batch: Batch, point: Floats) -> Flags:
     # A huge phase has lost digits, so each parameter is tested near zero.
     steps = np.eye(len(point))
     wrapped = np.where(steps, np.fmod(point, math.tau), point)
-    is_phase = _are_same(batch, wrapped - math.tau * steps, wrapped)
-    is_phase |= _are_same(batch, wrapped + math.tau * steps, wrapped)  # a range may bar one side
-    as_close = batch.problem.sse(point) * (1 + NEAR_SSE) + len(batch.y) * SAME_CURVE**2
-    is_phase &= np.array(list(map(batch.problem.sse, batch.problem.clip(wrapped)))) <= as_close
+    # It is turned both ways, as a range may bar one.
+    turned = np.vstack((wrapped - math.tau * steps, wrapped + math.tau * steps))
+    is_same = _are_same(batch, turned, np.vstack((wrapped, wrapped)))
+    is_phase: Flags = is_same[: len(point)] | is_same[len(point) :]
+    problem = batch.problem
+    for i in np.flatnonzero(is_phase).tolist():
+        as_close = problem.sse(point) * (1 + NEAR_SSE) + len(batch.y) * SAME_CURVE**2
+        is_phase[i] = problem.sse(problem.clip(wrapped[i])) <= as_close
     return is_phase
 
 
