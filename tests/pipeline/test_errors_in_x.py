@@ -240,6 +240,26 @@ def test_check_and_the_notes_read_distances():
     assert [note.kind for note in understated.notes] == ["chi-squared"]
 
 
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_errors_in_x_do_not_pass_for_a_wrong_shape(decimals):
+    # Two methods measure the same samples, perhaps to whole units.
+    true_x = np.random.default_rng(1).uniform(0, 20, 600)
+    x, y = np.round(measured(lambda x: x, true_x, 3, 3), decimals)
+    sigmas = {"sigma": 3, "sigma_x": 3}
+    textbook = fit(x, y, 1, weighting="even", **sigmas).stderr
+    chosen = select_degree(x, y, [1], **sigmas)
+    assert "stretches" not in str(chosen)
+    for model in fit(x, y, 1, **sigmas), fit_curve("a + b*x", x, y, **sigmas), chosen.model:
+        assert not model.notes
+        assert_allclose(model.table()["standard_error"], textbook, rtol=1e-4)
+
+
+def test_a_wrong_shape_still_shows_through_errors_in_x():
+    x, y = measured(np.square, np.linspace(0, 4, 200), 0.2, 0.2)
+    notes = fit(x, y, 1, sigma=0.2, sigma_x=0.2).notes
+    assert "correlated-residuals" in [note.kind for note in notes]
+
+
 def test_a_foot_may_rest_on_the_end_of_a_curve():
     x = np.array([0.01, 0.3, 1, 2, 3, 4])
     y = np.array([0.2, 2.2, 2.9, 3.9, 4.4, 5.1])

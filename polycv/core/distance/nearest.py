@@ -79,12 +79,30 @@ class Feet:
     def at_own_x(self, curve: Smooth) -> Dataset:
         """Return rows at the points' own x, whose residuals over sigma are their distances.
 
-        Replicates then stay together, as the tests of the noise need.
+        Replicates then stay together, as a test for lack of fit needs.
         """
         values = curve(self.data.x)
         has_value = np.isfinite(values)
         y = np.where(has_value, values + (self.y - self.values), self.y)
         return Dataset(np.where(has_value, self.data.x, self.x), y, self.sigma)
+
+    def residual_rows(self, curve: Smooth) -> Dataset:
+        """Return rows for the tests of the noise, whose residuals over sigma are the distances."""
+        return self.along_curve(self.at_own_x(curve))
+
+    def along_curve(self, rows: Dataset) -> Dataset:
+        """Return the points' `rows`, with those whose x does not settle their order at their feet.
+
+        An error in x moves a point both along x and off the curve, so in order of x the distances
+        have a trend, which would pass for a wrong shape or an outlier. In order of their feet they
+        have none. An x that stands apart keeps its place, and so keeps its replicates together.
+        """
+        assert self.data.sigma_x is not None
+        levels, places = np.unique(self.data.x, return_inverse=True)
+        gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
+        is_blurred = np.minimum(gaps[:-1], gaps[1:])[places] < self.data.sigma_x
+        x, y = np.where(is_blurred, self.x, rows.x), np.where(is_blurred, self.y, rows.y)
+        return Dataset(x, y, self.sigma)
 
 
 class _Points(NamedTuple):

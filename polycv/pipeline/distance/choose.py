@@ -118,9 +118,9 @@ def choose_by_distance(
     degrees = pilot.scores.labels
     ends = {degree: descend_polynomial(polynomials, degree, data) for degree in degrees}
     candidates = DistanceCandidates(polynomials, degrees, data, ends)
-    weighted = Dataset(data.x, data.y, ends[pilot.labels[0]].feet.sigma)
+    weighted = ends[pilot.labels[0]].feet.along_curve(data)
     choice = choose_one(candidates, weighted, rows, options)
     [degree] = choice.labels
     if not (end := ends[degree]).converged:
         raise no_minimum(degree)
-    return candidates, choice, Treated(end.fit, end.feet.at_own_x(end.fit), info)
+    return candidates, choice, Treated(end.fit, end.feet.residual_rows(end.fit), info)

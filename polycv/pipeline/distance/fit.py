@@ -32,7 +32,7 @@ def treat_distances(
     end = descend_polynomial(candidates, label, data)
     if not end.converged:
         raise no_minimum(label)
-    return Treated(end.fit, end.feet.at_own_x(end.fit), info)
+    return Treated(end.fit, end.feet.residual_rows(end.fit), info)
 
 
 def no_minimum(degree: int) -> ConvergenceError:
@@ -79,4 +79,4 @@ def _treat_formula(spec: CurveSpec, data: Dataset, info: DataInfo) -> Treated:
     if not end.converged:
         stopped = attrs.evolve(findings, converged=False, reason=NO_MINIMUM)
         fit = attrs.evolve(fit, findings=stopped, residual_norm=end.feet.norm)
-    return Treated(fit, end.feet.at_own_x(fit), info)
+    return Treated(fit, end.feet.residual_rows(fit), info)
