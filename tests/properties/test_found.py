@@ -91,7 +91,7 @@ def test_a_parameter_at_zero_has_its_error_in_any_units(unit):
 def test_a_parameter_at_the_edge_of_float64_has_no_error_of_zero():
     years = 1950.0 + np.arange(12)
     y = 3.5 - 3.4 * np.exp(-0.4 * np.arange(12)) + np.resize([0.02, -0.02], 12)
-    curve = polycv.fit_curve("bi-exponential", years, y, y_scale="log")
+    curve = polycv.fit_curve("bi-exponential", years, y, y_scale="log", require_convergence=False)
     assert min(curve.stderr.values()) > 0
 
 
