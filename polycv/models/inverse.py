@@ -42,6 +42,8 @@ Outside: TypeAlias = Literal["raise", "flag"]
 
 # A branch at an end of the range is calibrated if it spans this share of the widest one's y.
 MAIN_BRANCH_SHARE = 0.5
+# A refusal lists at most this many solutions, since a wave may have thousands.
+LISTED_SOLUTIONS = 10
 
 
 @attrs.frozen(eq=False)
@@ -213,8 +215,11 @@ class Readback(ScaledFit):
         which = f"the reading {readings[row]:.12g}" + (f" at position {row}" if len(y) > 1 else "")
         where = "for x from {} to {}".format(*self._show_x(self.ends))
         own = y[row : row + 1]
-        if found := [solve_branch(self.fit, b, own).item() for b in branches if b.covers(own)[0]]:
-            problem = f"{len(found)} solutions {where}: {', '.join(self._show_x(found))}"
+        if crossing := [branch for branch in branches if branch.covers(own)[0]]:
+            found = [solve_branch(self.fit, b, own).item() for b in crossing[:LISTED_SOLUTIONS]]
+            listed = ", ".join(self._show_x(found))
+            rest = f" and {len(crossing) - len(found)} more" if len(crossing) > len(found) else ""
+            problem = f"{len(crossing)} solutions {where}: {listed}{rest}"
             remedy = "choose one with within=(low, high)"
         else:
             reached = self.info.y_scale.back(np.concatenate([b.y for b in branches] or [own]))

@@ -175,3 +175,10 @@ def test_counts_in_a_batch_do_not_leap_onto_a_plateau(f):
 def test_a_shared_fit_says_when_its_model_has_no_value():
     with pytest.raises(polycv.ConvergenceError, match="NaN or infinite wherever it was tried"):
         polycv.fit_each("a*sqrt(x) + b", X, ROWS, shared=["a"])
+
+
+def test_a_refusal_lists_only_some_of_many_solutions():
+    x = np.linspace(0.25, 20.25, 200)
+    wave = polycv.fit_curve("a*sin(2*pi*x)", x, np.sin(2 * np.pi * x))
+    with pytest.raises(polycv.InputError, match=r"40 solutions .*: 0\.5, 1, .*, 5 and 30 more;"):
+        wave.invert(0)
