@@ -348,8 +348,7 @@ class FittedModel(Record, Reported):
         lower, upper = scaled.info.y_scale.ends(values - errors, values + errors)
         if noise is None or not noise.is_of_counts:
             return lower, upper
-        most = 1.0 if noise.weighting == "binomial" else math.inf
-        return lower.clip(0, most), upper.clip(0, most)
+        return lower.clip(0, noise.highest_count), upper.clip(0, noise.highest_count)
 
     def _band_to_draw(self, x: Floats, kind: IntervalKind) -> tuple[Floats, Floats] | None:
         with suppress(InputError):  # a band that needs what the model does not know is left out

@@ -88,14 +88,16 @@ def _error_bars(view: ModelView, axes: Axes, show: Show) -> None:
     data, noise = view.data, view.info.noise
     if data is None or view.fitted is None or len(data) > MAX_BARS:
         return
-    sigma, x = data.sigma, show(data.x)
+    x, y, sigma, possible = data.x, data.y[0], data.sigma, (-np.inf, np.inf)
     if noise is not None and noise.is_of_counts:
-        sigma = noise.sigma(data.x, view.fitted) * (1.0 if sigma is None else sigma)
-    across = None
+        sigma = noise.sigma(x, view.fitted) * (1.0 if sigma is None else sigma)
+        possible = 0.0, noise.highest_count
+    # Matplotlib's own `errorbar` cannot add durations to dates.
+    if sigma is not None:
+        ends = np.clip([y - sigma, y + sigma], *possible)
+        axes.vlines(show(x), ends[0], ends[1], POINTS, lw=0.8, zorder=1)
     if data.sigma_x is not None:
-        across = [x - show(data.x - data.sigma_x), show(data.x + data.sigma_x) - x]
-    if sigma is not None or across is not None:
-        axes.errorbar(x, data.y[0], sigma, across, fmt="none", ecolor=POINTS, lw=0.8, zorder=1)
+        axes.hlines(y, show(x - data.sigma_x), show(x + data.sigma_x), POINTS, lw=0.8, zorder=1)
 
 
 def _scatter(axes: Axes, x: Floats, y: Floats, outliers: Indexes, show: Show = np.asarray) -> None:

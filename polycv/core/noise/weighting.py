@@ -40,6 +40,11 @@ class NoiseModel:
         """Whether the noise is that of a count, or of the outcome of one trial."""
         return self.weighting in ("poisson", "binomial")
 
+    @property
+    def highest_count(self) -> float:
+        """The largest y that counts can have, which is 1 if they are shares of their trials."""
+        return 1.0 if self.weighting == "binomial" else np.inf
+
     def dof_at(self, y: float) -> float:
         """Return Satterthwaite's degrees of freedom for the variance at `y`."""
         if not self.information:
