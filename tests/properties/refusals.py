@@ -5,6 +5,7 @@ import re
 import attrs
 
 from polycv import ConvergenceError, InputError, InputTypeError, NumericalError
+from polycv.models import bound
 
 
 @attrs.frozen
@@ -18,8 +19,10 @@ class Refusal:
 
 BEYOND_FLOAT64 = Refusal(r"float64.*rescale", NumericalError)
 UNKNOWN_NOISE = Refusal("no residual degrees of freedom")
+NO_STATISTICS = Refusal(re.escape(bound.NO_STATISTICS))
 OUTSIDE_A_SCALE = Refusal(r"which the scale '\w+' cannot take")
 NO_NUMPY_FORM = Refusal("NumPy's form has no scales"), Refusal("NumPy's", NumericalError)
+NO_SCIPY_FORM = Refusal("SciPy's form has no scales")
 TOO_LITTLE_DATA = (
     Refusal(r"needs \d+ distinct (nonzero )?x values"),
     Refusal(r"folds need \d+ "),
@@ -43,18 +46,30 @@ OF_FITS = (
     *OPTIONS_THAT_CLASH,
     OUTSIDE_A_SCALE,
     Refusal("this formula takes doses"),
+    Refusal("a relative error has no meaning"),
+    Refusal("the best that any curve can reach"),
+    Refusal(r"no degree up to \d+ is within max_error"),
     Refusal(r"which weighting='\S+' cannot weigh"),
     Refusal("the model is NaN or infinite wherever it was tried", ConvergenceError),
+    Refusal("the distances have no minimum that could be found", ConvergenceError),
+    Refusal("x is too far from zero for the formula", ConvergenceError),
+    Refusal("cannot carry its sigma"),
     BEYOND_FLOAT64,
 )
 # Questions that a result may be unable to answer.
 OF_QUESTIONS = (
     UNKNOWN_NOISE,
+    NO_STATISTICS,
     OUTSIDE_A_SCALE,
     BEYOND_FLOAT64,
     *NO_NUMPY_FORM,
+    NO_SCIPY_FORM,
     Refusal("overflows a C float", NumericalError),
     Refusal("a derivative is not measured"),
+    Refusal("the derivative of a spline cannot be exported"),
+    Refusal("a cubic spline has derivatives only up to the second"),
+    Refusal("convert the spline itself"),
+    Refusal("the noise of a new share depends on its trials"),
     Refusal("has only its first derivative"),
     Refusal("has derivatives, and only up to the second"),
     Refusal("a derivative, or a formula of several x, cannot be exported"),
@@ -74,7 +89,11 @@ OF_QUESTIONS = (
     Refusal("from partitioned data and holds no rows"),
     Refusal("has no fit: "),
 )
-OF_PLOTS = Refusal("needs points to be drawn"), Refusal("only a search of 2 parameters")
+OF_PLOTS = (
+    Refusal("needs points to be drawn"),
+    Refusal("only a search of 2 parameters"),
+    Refusal("no curve could be fitted"),
+)
 OF_EXACT_CALLS = (
     *TOO_LITTLE_DATA,
     BEYOND_FLOAT64,
