@@ -1,5 +1,6 @@
 """Whatever the data and the options, only polycv's own errors come out, and no other warning."""
 
+import copy
 import inspect
 import io
 import pickle
@@ -12,9 +13,13 @@ from numpy.testing import assert_array_equal
 import polycv
 from tests.properties.cases import (
     ENTRIES,
+    KINDS,
+    OF_A_FORMULA,
+    SLOW,
     SURFACES,
     attempt,
     draw_case,
+    draws,
     generator,
     models_of,
     pick,
@@ -36,7 +41,13 @@ def with_gaps(case, random):
 def as_dates(case, random):
     if case.entry in SURFACES:
         return case
-    return case.but(x=np.datetime64("2020-01-01") + (case.x * 3600).astype("timedelta64[s]"))
+    if "sigma_x" in case.options:
+        case = case.but(sigma_x=as_hours(case.options["sigma_x"]))
+    return case.but(x=np.datetime64("2020-01-01") + as_hours(case.x))
+
+
+def as_hours(numbers):
+    return np.asarray(numbers * 3600).astype("timedelta64[s]")
 
 
 MAGNITUDES = 1e-200, 1e-150, 1e-20, 1e20, 1e150, 1e200
@@ -64,20 +75,24 @@ def line_along(case):
 
 def calls_of(result, case, random):
     """Return (arguments, options) for each method that needs some."""
-    x, y = case.x, case.y
+    x, y = case.x, case.y.reshape(len(case.y), -1)[:, 0]
     sigma = {"sigma": 0.1} if "sigma" in case.options else {}
     level = some(random, level=[0.5, 0.999])
     beyond = np.concatenate([x[:3], x[:2] + 3 * np.ptp(x, axis=0), x[:2] - np.ptp(x, axis=0)])
     inversion = some(random, replicates=[3], method=["wald"], within=[(None, None)])
     inversion |= {"outside": pick(random, ["flag", "flag", "raise"])}
     names = list(getattr(result, "parameters", "a"))
+    if isinstance(result, polycv.CurveFits):
+        shared = case.options.get("shared", ())
+        names = [name if name in shared else f"{name}[0]" for name in names]
+    errors = sigma | {name: case.options[name] for name in ["sigma_x"] if name in case.options}
     return {
         "__call__": [((beyond,), {}), ((x[0],), {}), ((x[:0],), {})],
         "gradient": [((beyond,), {})],
         "stderr_at": [((beyond,), {})],
         "interval": [((beyond,), level), ((x[0], "prediction"), sigma), ((x, "prediction"), sigma)],
         "invert": [((np.append(y[:4], [0, 99]),), inversion | level | sigma), ((y[0],), sigma)],
-        "check": [((x, y), sigma), ((x[:3], y[:3] + 1e3), sigma)],
+        "check": [((x, y), errors), ((x[:3], y[:3] + 1e3), sigma)],
         "limits": [((), some(random, alpha=[0.05], beta=[0.5], k=[10]))],
         "derived": [((f"{names[0]} / {names[-1]}",), level)],
         "effective_dose": [((pick(random, [10, 50, 99]),), level)],
@@ -123,14 +138,13 @@ def draw(result, random):
         figure.savefig(io.BytesIO(), dpi=20)
 
 
-@seeds(5)
-@pytest.mark.parametrize("entry", ENTRIES)
+@draws(5, KINDS)
 def test_fits(entry, seed):
     random = generator(seed, entry)
     case = draw_case(random, entry, sizes=(2, 3, 5, 8, 12, 21, 40, 90))
     case = pick(random, FLAWS)(case, random)
     case.show()
-    x, y = case.x.copy(), case.y.copy()
+    before = copy.deepcopy(case)
     if entry == "estimator":
         use_estimator(case)
     elif (result := attempt(OF_FITS, case.run)) is not None:
@@ -138,11 +152,14 @@ def test_fits(entry, seed):
         assert str(pickle.loads(pickle.dumps(result))) == str(result)
         if random.random() < 0.3:
             draw(result, random)
-    assert_array_equal(case.x, x, strict=True)
-    assert_array_equal(case.y, y, strict=True)
+    assert_array_equal(case.x, before.x, strict=True)
+    assert_array_equal(case.y, before.y, strict=True)
+    for name, value in case.options.items():
+        if isinstance(value, np.ndarray | list):
+            assert_array_equal(value, before.options[name], strict=True)
 
 
-@pytest.mark.parametrize("entry", ENTRIES)
+@pytest.mark.parametrize("entry", [entry for entry in ENTRIES if entry not in SLOW])
 def test_most_calls_are_accepted(entry):
     """The others have options that clash, or that their data cannot take."""
     cases = [draw_case(generator(seed, entry, "share"), entry, sizes=[21]) for seed in range(20)]
@@ -151,13 +168,12 @@ def test_most_calls_are_accepted(entry):
     assert np.mean(accepted) >= (0.5 if entry in ("dask", "compare") else 0.7)
 
 
-@seeds(3)
-@pytest.mark.parametrize("entry", ENTRIES)
+@draws(3, [entry for entry in ENTRIES if entry != "approximate"])
 def test_defaults_are_never_refused(entry, seed):
     case = draw_case(generator(seed, entry, "defaults"), entry, sizes=[21, 40])
     case = case.without(*ENTRIES[entry][1].split())
-    if entry in ("fit_curve", "compare"):  # a formula in the library may be undefined at some x
-        case = case.but(**{"f": "a*x + b"} if entry == "fit_curve" else {"models": {"line": 1}})
+    if entry in (*OF_A_FORMULA, "compare"):  # a formula in the library may be undefined at some x
+        case = case.but(**{"models": {"line": 1}} if entry == "compare" else {"f": "a*x + b"})
     case.show()
     for model in models_of(case.run()):
         lower, upper = model.interval(case.x)

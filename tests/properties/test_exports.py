@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import polycv
-from tests.properties.cases import ENTRIES, attempt, draw_valid, generator, models_of, seeds
-from tests.properties.refusals import NO_NUMPY_FORM, OF_QUESTIONS
+from tests.properties.cases import KINDS, attempt, draw_valid, draws, generator, models_of, rows_of
+from tests.properties.refusals import NO_NUMPY_FORM, NO_SCIPY_FORM, OF_QUESTIONS
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")]
 
@@ -46,12 +46,10 @@ def in_excel(model, columns, folder):
 
 def draw_model(entry, seed):
     case, result = draw_valid(generator(seed, entry, "export"), entry)
-    rows = case.options["by"] == 0 if "by" in case.options else slice(None)
-    return case, models_of(result)[0], case.x[rows]
+    return case, models_of(result)[0], case.x[rows_of(case, result)[0]]
 
 
-@seeds(3)
-@pytest.mark.parametrize("entry", ENTRIES)
+@draws(3, KINDS, slow=0)
 def test_source(entry, seed, tmp_path):
     case, model, x = draw_model(entry, seed)
     columns, values = x.reshape(len(x), -1).T, model(x).ravel()
@@ -65,12 +63,16 @@ def test_source(entry, seed, tmp_path):
         and (form := attempt(NO_NUMPY_FORM, model.to_numpy)) is not None
     ):
         assert_allclose(form(columns[0]), values, **close)
+    if (
+        isinstance(model, polycv.Spline)
+        and (form := attempt([NO_SCIPY_FORM], model.to_scipy)) is not None
+    ):
+        assert_allclose(form(columns[0]), values, **close)
     for run in in_python, in_excel, in_c:
         assert_allclose(run(model, columns, tmp_path), values, **close, err_msg=run.__name__)
 
 
-@seeds(3)
-@pytest.mark.parametrize("entry", ENTRIES)
+@draws(3, KINDS)
 def test_json(entry, seed):
     case, model, x = draw_model(entry, seed)
     stored = type(model).from_json(model.to_json())
@@ -80,7 +82,8 @@ def test_json(entry, seed):
     sigma = 0.1 if "sigma" in case.options else None
     questions = [
         lambda model: model(x),
-        lambda model: model.stderr,
+        lambda model: getattr(model, "stderr", None),
+        lambda model: model.stderr_at(x),
         lambda model: model.interval(x),
         lambda model: model.interval(x, "prediction", sigma=sigma),
         lambda model: str(model.table()),
@@ -90,6 +93,9 @@ def test_json(entry, seed):
             lambda model: model.derivative().interval(x),
             lambda model: model.invert(case.y.flat[:3], sigma=sigma, outside="flag").upper,
             lambda model: str(model.limits()),
+            lambda model: model.integral(x.min(), x.max()).value,
         ]
+    if isinstance(model, polycv.CurveFit):
+        questions.append(lambda model: model.derived(" + ".join(model.parameters)).stderr)
     for ask in questions:
         assert_array_equal(attempt(OF_QUESTIONS, ask, stored), attempt(OF_QUESTIONS, ask, model))

@@ -5,57 +5,75 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import t
 
+from polycv import FORMULAS as FORMULA_TEXTS
 from polycv import fit_curve
 from tests.properties.cases import (
     ENTRIES,
+    KINDS,
+    OF_A_FORMULA,
     SURFACES,
     attempt,
     draw_valid,
+    draws,
     generator,
     models_of,
     pick,
+    rows_of,
     seeds,
 )
-from tests.properties.refusals import UNKNOWN_NOISE
+from tests.properties.refusals import NO_STATISTICS, OF_FITS, UNKNOWN_NOISE
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")]
 
-FORMULAS = "fit_curve", "compare"
-POLYNOMIALS = [entry for entry in ENTRIES if entry not in FORMULAS]
+FORMULAS = *OF_A_FORMULA, "compare", "find_curve"
+# A spline is one in pieces.
+POLYNOMIALS = [*(entry for entry in ENTRIES if entry not in FORMULAS), "monotone", "sigma_x"]
+# Counts have no unit and no sign.
+MEASURED = [kind for kind in KINDS if kind not in ("poisson", "trials")]
 # As a share of y's range. Iterated fits stop near their fixed point, and not on it.
 TOLERANCE = 1e-4
 # Options whose meaning depends on where zero is.
 ZERO_OF_X = "x_scale", "through_origin", "weighting"
-ZERO_OF_Y = "y_scale", "through_origin", "weighting"
+ZERO_OF_Y = "y_scale", "through_origin", "weighting", "relative"
 
 
 def assert_same(case, result, other, x=None, factor=1, shift=0, intervals=True):
     """Check that `other`, asked at `x`, gives `result`'s answer times `factor` plus `shift`."""
     x = case.x if x is None else x
-    close = {"rtol": TOLERANCE, "atol": TOLERANCE * np.ptp(case.y)}
-    pairs = zip(models_of(result), other, strict=True)
-    for index, (model, changed) in enumerate(pairs):
-        rows = case.options["by"] == index if "by" in case.options else slice(None)
+    span = 1 if "trials" in case.options else np.ptp(case.y)  # the curve is then a share
+    close = {"rtol": TOLERANCE, "atol": TOLERANCE * span}
+    for model, changed, rows in zip(models_of(result), other, rows_of(case, result), strict=True):
+        assert type(changed) is type(model), "kind of model"
+        if has_note(model, "origin") or has_note(changed, "origin"):
+            continue  # float64 cannot hold the best parameters, and the model says so
         assert getattr(changed, "degree", None) == getattr(model, "degree", None), "degree"
-        assert_allclose(
-            (changed(x[rows]) - shift) / factor, model(case.x[rows]), **close, err_msg="values"
-        )
-        band = attempt([UNKNOWN_NOISE], model.interval, case.x[rows])
-        if intervals and band is not None:
-            found = (np.array(changed.interval(x[rows])) - shift) / factor
-            found = np.sort(found, axis=0)
-            if is_undetermined(model):
-                assert is_undetermined(changed), "notes"
-                assert_same_noise(model, changed)
-                assert_sound_band(changed, x[rows])
-                assert_sound_band(model, case.x[rows])
-            else:
-                assert_allclose(found, band, **close, err_msg="bands")
+        if is_undetermined(model) and is_undetermined(changed):
+            # There may be no minimum, so each search stops at some curve that is as good as any.
+            assert_same_noise(model, changed)
+        else:
+            values = (changed(x[rows]) - shift) / factor
+            assert_allclose(values, model(case.x[rows]), **close, err_msg="values")
+        band = attempt([UNKNOWN_NOISE, NO_STATISTICS], model.interval, case.x[rows])
+        if not intervals or band is None:
+            continue
+        if is_undetermined(model):
+            assert is_undetermined(changed), "notes"
+            assert_sound_band(changed, x[rows])
+            assert_sound_band(model, case.x[rows])
+        else:
+            found = np.sort((np.array(changed.interval(x[rows])) - shift) / factor, axis=0)
+            assert_allclose(found, band, **close, err_msg="bands")
+            errors = changed.stderr_at(x[rows]) / abs(factor)
+            assert_allclose(errors, model.stderr_at(case.x[rows]), **close, err_msg="stderr_at")
 
 
 def is_undetermined(model):
     """Whether a parameter runs away. The band then depends on where the search left it."""
-    return any(note.kind == "undetermined" for note in model.notes)
+    return has_note(model, "undetermined")
+
+
+def has_note(model, kind):
+    return any(note.kind == kind for note in model.notes)
 
 
 def assert_same_noise(model, changed):
@@ -69,7 +87,8 @@ def assert_sound_band(model, x):
     lower, upper = model.interval(x)
     values = model(x)
     assert ((lower <= values) & (values <= upper)).all()
-    assert (lower < upper).any()
+    # A step that separates successes from failures meets every point, and has no slope at any.
+    assert (lower < upper).any() or model.r_squared == pytest.approx(1)
     if model.y_scale == "linear":  # a finite band on a scale may cross that scale's pole
         assert np.isfinite(upper - lower).all()
 
@@ -78,8 +97,7 @@ def rerun(case, **changes):
     return models_of(case.but(**changes).run())
 
 
-@seeds(1)
-@pytest.mark.parametrize("entry", ENTRIES)
+@draws(1, MEASURED)
 def test_units_of_y(entry, seed):
     random = generator(seed, entry, "units of y")
     case, result = draw_valid(random, entry)
@@ -87,23 +105,20 @@ def test_units_of_y(entry, seed):
         case = case.without("through_origin")
         result = case.run()
     factor = pick(random, [1e-9, 0.3, 1e3, 1e12])
-    sigma = {"sigma": case.options["sigma"] * factor} if "sigma" in case.options else {}
-    assert_same(case, result, rerun(case, y=case.y * factor, **sigma), factor=factor)
+    assert_same(case, result, rerun(case.with_y_times(factor)), factor=factor)
 
 
-@seeds(1)
-@pytest.mark.parametrize("entry", ENTRIES)
+@draws(1, MEASURED, slow=0)
 def test_sign_of_y(entry, seed):
     random = generator(seed, entry, "sign of y")
     case, result = draw_valid(random, entry, without=["y_scale"])
     if "/y" in case.options.get("weighting", ""):
         case = case.without("weighting")  # these weights are refused for negative y
         result = case.run()
-    assert_same(case, result, rerun(case, y=-case.y), factor=-1)
+    assert_same(case, result, rerun(case.with_y_times(-1)), factor=-1)
 
 
-@seeds(2)
-@pytest.mark.parametrize("entry", POLYNOMIALS)
+@draws(2, POLYNOMIALS)
 def test_shift_of_y(entry, seed):
     random = generator(seed, entry, "shift of y")
     case, result = draw_valid(random, entry, without=ZERO_OF_Y)
@@ -112,28 +127,26 @@ def test_shift_of_y(entry, seed):
     assert_same(case, result, rerun(case, y=case.y + shift), shift=shift, intervals=False)
 
 
-@seeds(1)
-@pytest.mark.parametrize("entry", ENTRIES)
+@draws(1, KINDS, slow=0)
 def test_units_of_x(entry, seed):
     random = generator(seed, entry, "units of x")
     case, result = draw_valid(random, entry, without=[pick(random, ["x_scale", "through_origin"])])
     if "log(x + 1)" in str(case.options):
         pytest.skip("the formula fixes the unit of x")
-    x = case.x * random.choice([1e-9, 0.3, 1e3, 1e12], case.x.shape[1:])
-    assert_same(case, result, rerun(case, x=x), x)
+    other = case.with_x_times(random.choice([1e-9, 0.3, 1e3, 1e12], case.x.shape[1:]))
+    assert_same(case, result, rerun(other), other.x)
 
 
-@seeds(2)
-@pytest.mark.parametrize("entry", POLYNOMIALS)
+@draws(2, POLYNOMIALS)
 def test_sign_of_x(entry, seed):
     random = generator(seed, entry, "sign of x")
     case, result = draw_valid(random, entry, without=["x_scale", "weighting", "folds"])
-    x = case.x * np.append(-1, random.choice([-1, 1], 2))[: case.x[0].size]
-    assert_same(case, result, rerun(case, x=x), x)
+    signs = np.append(-1, random.choice([-1, 1], 2))[: case.x[0].size]
+    other = case.with_x_times(signs.reshape(case.x.shape[1:]))
+    assert_same(case, result, rerun(other), other.x)
 
 
-@seeds(2)
-@pytest.mark.parametrize("entry", POLYNOMIALS)
+@draws(2, POLYNOMIALS)
 def test_shift_of_x(entry, seed):
     random = generator(seed, entry, "shift of x")
     case, result = draw_valid(random, entry, without=ZERO_OF_X)
@@ -141,15 +154,12 @@ def test_shift_of_x(entry, seed):
     assert_same(case, result, rerun(case, x=x), x)
 
 
-@seeds(1)
-@pytest.mark.parametrize("entry", ENTRIES)
+@draws(1, KINDS, slow=0)
 def test_order_of_rows(entry, seed):
     random = generator(seed, entry, "rows")
     # Folds that the caller asks for may be dealt by row number.
     case, result = draw_valid(random, entry, without=["folds"])
-    order = random.permutation(len(case.y))
-    columns = {k: v[order] for k, v in case.options.items() if isinstance(v, np.ndarray)}
-    assert_same(case, result, rerun(case, x=case.x[order], y=case.y[order], **columns))
+    assert_same(case, result, rerun(case.at_rows(random.permutation(len(case.y)))))
 
 
 @seeds(3)
@@ -172,20 +182,62 @@ def test_solver(entry, seed):
 @seeds(8)
 def test_curves_in_one_call(seed):
     case, result = draw_valid(generator(seed, "each"), "select_each")
-    alone = [case.but("select_degree", y=y).run() for y in case.y.T]
+    alone = [curve.run() for curve in split(case, "select_degree")]
     assert_same_choices(case, result, alone)
 
 
 @seeds(8)
 def test_groups_in_one_call(seed):
     case, result = draw_valid(generator(seed, "groups"), "select_groups")
-    alone = []
-    for label in result.names:
-        rows = case.options["by"] == label
-        options = {k: v[rows] for k, v in case.options.items() if isinstance(v, np.ndarray)}
-        group = case.but("select_degree", case.x[rows], case.y[rows], **options)
-        alone.append(group.without("by").run())
+    alone = [group.run() for group in split(case, "select_degree")]
     assert_same_choices(case, result, alone)
+
+
+def split(case, entry):
+    """Return a call of `entry` for each curve or group."""
+    if "by" not in case.options:
+        return [case.but(entry, y=y) for y in case.y.T]
+    by = case.options["by"]
+    return [case.at_rows(by == label).but(entry).without("by") for label in np.unique(by)]
+
+
+@draws(1, ["fit_each", "fit_groups", "poisson", "trials", "condition"])
+def test_formulas_in_one_call(entry, seed):
+    random = generator(seed, entry, "together")
+    case, result = draw_valid(random, entry)
+    while case.entry == "fit_curve":
+        case, result = draw_valid(random, entry)
+    alone = [attempt(OF_FITS, curve.run) for curve in split(case, "fit_curve")]
+    assert result.converged.tolist() == [model is not None for model in alone]
+    assert_same(case, result, [model for model in alone if model is not None])
+
+
+@draws(1, ["shared"])
+def test_shared_curves_as_groups(entry, seed):
+    random = generator(seed, "stacked")
+    case, result = draw_valid(random, entry)
+    while case.entry == "fit_groups":
+        case, result = draw_valid(random, entry)
+    count, curves = case.y.shape
+    rows, by = np.tile(np.arange(count), curves), np.repeat(np.arange(curves), count)
+    assert_same(
+        case, result, rerun(case.at_rows(rows), entry="fit_groups", y=case.y.T.ravel(), by=by)
+    )
+
+
+@draws(2, ["listed"])
+def test_models_in_a_list(entry, seed):
+    case, result = draw_valid(generator(seed, "list"), entry)
+    named = dict(zip(result.names, case.options["models"], strict=True))
+    assert_same(case, result, rerun(case, models=dict(reversed(named.items()))))
+
+
+@draws(1, ["trials"])
+def test_failures_in_place_of_successes(entry, seed):
+    case, result = draw_valid(generator(seed, "failures"), entry)
+    f = FORMULA_TEXTS.get(case.options["f"], case.options["f"])
+    failures = (case.options["trials"] - case.y.T).T
+    assert_same(case, result, rerun(case, y=failures, f=f"1 - ({f})"), factor=-1, shift=1)
 
 
 def assert_same_choices(case, batch, alone):
