@@ -85,17 +85,30 @@ def set_up(
     _set_scale(axes.set_xscale, x_scale, x)
     if y is not None:
         _set_scale(axes.set_yscale, y_scale, y)
-    if (show := shown_x(axis, x)) is np.asarray:
+    readable_ticks(axes, "y")
+    return show_column(axes, "x", axis, x, name)
+
+
+def show_column(axes: Axes, which: Literal["x", "y"], axis: Axis, x: Floats, name: str) -> Show:
+    """Give one side the name, unit and ticks of a column `x`. Return how to show its values."""
+    side = axes.xaxis if which == "x" else axes.yaxis
+    if (show := _shown_x(axis, x)) is np.asarray:
         name += f" ({axis})" if axis.unit else f" - {axis.origin}" if axis.origin else ""
-        readable_ticks(axes, "x")
+        readable_ticks(axes, which)
     else:
         name += " (UTC)" if axis.kind == "zoned dates" else ""
         locator = AutoDateLocator(datetime.UTC, minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, datetime.UTC))  # type: ignore[no-untyped-call]
-    axes.set_xlabel(name, parse_math=False)
-    readable_ticks(axes, "y")
+        side.set_major_locator(locator)
+        side.set_major_formatter(ConciseDateFormatter(locator, datetime.UTC))  # type: ignore[no-untyped-call]
+    side.set_label_text(name, parse_math=False)
     return show
+
+
+def label_y(axes: Axes, info: DataInfo, name: str | None = None) -> None:
+    """Name the y axis. With trials it shows the share, and not the caller's own counts."""
+    name = info.names[1] if name is None else name
+    is_share = info.noise is not None and info.noise.weighting == "binomial"
+    axes.set_ylabel(f"{name} / trials" if is_share else name, parse_math=False)
 
 
 def _set_scale(set_scale: Callable[..., None], name: ScaleName, values: Floats) -> None:
@@ -136,7 +149,7 @@ def _is_crowded(values: Floats, ratio: float) -> bool:
     return bool(is_wide and np.median(distinct) < CROWDED_SHARE * values.max())
 
 
-def shown_x(axis: Axis, x: Floats) -> Show:
+def _shown_x(axis: Axis, x: Floats) -> Show:
     """Return the map from fitted x to drawn x: to dates, if Matplotlib can draw all of `x` so."""
     if axis.start is None:
         return np.asarray

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from polycv.core.arrays import thinned
 from polycv.errors import InputError
-from polycv.plotting.axes import CURVE_STEPS, SHOWN_POINTS, fill_in, legend, set_up
+from polycv.plotting.axes import CURVE_STEPS, SHOWN_POINTS, fill_in, label_y, legend, set_up
 from polycv.results.fits import CurveFits
 from polycv.results.selections import Selections
 
@@ -28,7 +28,8 @@ class SomeCurves:
         """Find the curves that are `wanted`, by name or else by position, or pick a few."""
         if wanted is None:
             fitted = np.flatnonzero(result._has_fit)
-            return cls(result, fitted[thinned(len(fitted), SHOWN_CURVES)].tolist())
+            places = np.linspace(0, len(fitted) - 1, min(len(fitted), SHOWN_CURVES))
+            return cls(result, fitted[places.round().astype(np.intp)].tolist())
         keys = [wanted] if isinstance(wanted, str) or not np.iterable(wanted) else list(wanted)
         if not keys:
             raise InputError("curves is empty; name at least one")
@@ -52,7 +53,6 @@ class SomeCurves:
         show = set_up(axes, info, all_x, None if info.y_scale.is_linear else all_y, name)
         for number, (data, x) in enumerate(zip(points, columns, strict=True)):
             some = thinned(len(data), SHOWN_POINTS)
-
             axes.plot(show(x[across, some]), data.y[0, some], ".", alpha=0.6, color=f"C{number}")
         for number, (view, x) in enumerate(zip(views, columns, strict=True)):
             steps = fill_in(axes, np.array([x[across].min(), x[across].max()]), CURVE_STEPS)
@@ -67,4 +67,6 @@ class SomeCurves:
             degrees = result.degree.flat[picks]
             labels = [f"{own}: degree {d}" for own, d in zip(labels, degrees, strict=True)]
         legend(axes, labels)
+        # A curve of a wide table is named after its own column, which would not fit the others.
+        label_y(axes, info, result._curves.shared.names[1])
         axes.set_title(f"{len(picks)} of {len(result):,} curves", size="medium")

@@ -18,6 +18,7 @@ from polycv.plotting.axes import (
     Show,
     fill_in,
     label,
+    label_y,
     legend,
     set_up,
 )
@@ -79,7 +80,7 @@ def draw_points(view: ModelView, axes: Axes) -> tuple[Floats, Show]:
         marks = np.union1d(marks, [data.x.min(), data.x.max()])
         _error_bars(view, axes, show)
         _scatter(axes, data.x, data.y[0], view.outliers, show)
-    axes.set_ylabel(info.names[1], parse_math=False)
+    label_y(axes, info)
     return fill_in(axes, marks, CURVE_STEPS // len(marks) + 8), show
 
 
@@ -160,4 +161,5 @@ def _against_fitted(view: ModelView, axes: Axes) -> None:
         raise InputError("a model of several x needs points to be drawn; use plot(model, X, y)")
     _scatter(axes, view.fitted, view.data.y[0], view.outliers)
     axes.axline((view.fitted[0], view.fitted[0]), slope=1, color=CURVE)
-    label(axes, "Measured against predicted", "fitted value", view.info.names[1])
+    label(axes, "Measured against predicted", "fitted value", "")
+    label_y(axes, view.info)

@@ -20,7 +20,7 @@ from polycv.plotting.axes import (
     label,
     legend,
     set_up,
-    shown_x,
+    show_column,
 )
 from polycv.results.selection import Selection
 
@@ -74,7 +74,8 @@ def draw_slice(view: SurfaceView, places: Sequence[int], axes: Axes) -> None:
 def _contours(view: SurfaceView, places: Sequence[int], axes: Axes) -> None:
     columns = [view.features.columns[place] for place in places]
     steps = [np.linspace(column.low, column.high, SURFACE_STEPS) for column in columns]
-    across, up = shown_x(columns[0].axis, steps[0]), shown_x(columns[1].axis, steps[1])
+    across = show_column(axes, "x", columns[0].axis, steps[0], columns[0].name)
+    up = show_column(axes, "y", columns[1].axis, steps[1], columns[1].name)
     heights = _heights(view, places, steps)
     filled = axes.contourf(across(steps[0]), up(steps[1]), heights, CONTOURS)
     axes.figure.colorbar(filled, ax=axes)
@@ -87,7 +88,7 @@ def _contours(view: SurfaceView, places: Sequence[int], axes: Axes) -> None:
         row, kind, value = optimum
         _star(axes, across(row[[places[0]]]), up(row[[places[1]]]))
         legend(axes, [f"overall {kind} {value:.4g}"])
-    label(axes, _title(view, places), *(column.name for column in columns))
+    label(axes, _title(view, places), axes.get_xlabel(), axes.get_ylabel())
 
 
 def _curves(view: SurfaceView, places: Sequence[int], axes: Axes) -> None:

@@ -1,5 +1,7 @@
 """Error bars, ticks and labels."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.dates import date2num
 from numpy.testing import assert_allclose
 
-from polycv import fit_curve, plot, select_degree
+from polycv import fit_curve, fit_each, fit_groups, fit_surface, plot, select_degree
 
 DOSE, DEAD = [1, 2, 3, 4, 5, 6], pd.Series([0, 0, 1, 4, 3, 4], name="dead")
 QUANTAL = "1 / (1 + (ld50/x)^b)"
@@ -33,3 +35,31 @@ def test_the_bars_of_counts_hold_only_possible_values():
     [counts] = bars(fit_curve("a * x", DOSE, DEAD, weighting="poisson"))
     assert counts[..., 1].min() == 0
     assert counts[..., 1].max() > DEAD.max()
+
+
+def test_the_axis_of_y_says_what_it_shows():
+    def name(result):
+        return plot(result).axes[0].get_ylabel()
+
+    assert name(fit_curve(QUANTAL, DOSE, DEAD, trials=4)) == "dead / trials"
+    assert name(fit_groups("a * x", DOSE, DEAD, list("uvuvuv"))) == "dead"
+    assert name(fit_each("a * x", DOSE, pd.DataFrame({"u": DEAD, "v": DEAD}))) == "y"
+
+
+@pytest.mark.parametrize("count", [7, 14])
+def test_six_curves_are_drawn_from_first_to_last(count):
+    [axes] = plot(fit_each("a * x", DOSE, np.outer(DOSE, range(1, count + 1)))).axes
+    names = [text.get_text() for text in axes.get_legend().get_texts()]
+    assert (len(set(names)), names[0], names[-1]) == (6, "0", str(count - 1))
+
+
+def test_contours_give_times_their_units_and_ticks_that_do_not_overlap():
+    days = np.random.default_rng(0).integers(150, size=(2, 20))
+    start = pd.Timestamp("2024-05-01", tz="UTC")
+    times = {"sown": start + pd.to_timedelta(days[0], "D"), "soak": pd.to_timedelta(days[1], "D")}
+    figure = plot(fit_surface(pd.DataFrame(times), days.prod(axis=0), 2))
+    figure.draw_without_rendering()
+    axes = figure.axes[0]
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("sown (UTC)", "soak (days)")
+    boxes = [text.get_window_extent() for text in axes.get_xticklabels()]
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
