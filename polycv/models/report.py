@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polycv.core.arrays import Indexes
+from polycv.inputs.axis import UNITS
 
 # What `table()` returns: equally long columns, from which pandas and polars both make a frame.
 Columns: TypeAlias = dict[str, NDArray[Any]]
@@ -88,14 +89,21 @@ def name_rows(rows: Indexes) -> str:
 
 def show_columns(columns: Columns) -> list[Sequence[str]]:
     """Return the headings and the first rows of `columns` as text."""
-    cells = [map(_show_cell, column[:MAX_ROWS_SHOWN]) for column in columns.values()]
+    cells = [map(show_cell, column[:MAX_ROWS_SHOWN]) for column in columns.values()]
     rows: list[Sequence[str]] = [list(columns), *zip(*cells, strict=True)]
     is_cut = len(next(iter(columns.values()))) > MAX_ROWS_SHOWN
     return [*rows, ["..."] * len(columns)] if is_cut else rows
 
 
-def _show_cell(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+def show_cell(value: object, digits: int = 6) -> str:
+    """Write one value. A time is written in units that suit it, and not in its own fine ticks."""
+    if isinstance(value, np.datetime64):
+        return str(np.datetime_as_string(value, unit="auto"))
+    if isinstance(value, np.timedelta64) and not np.isnat(value):
+        nanoseconds = float(value / np.timedelta64(1, "s")) * UNITS["seconds"]
+        unit = next((name for name, size in UNITS.items() if size <= abs(nanoseconds)), "seconds")
+        return f"{nanoseconds / UNITS[unit]:.{digits}g} {unit}"
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
 
 
 def show_estimate(

@@ -85,3 +85,16 @@ def test_noted_outliers_are_ringed_and_the_bands_named():
     assert axes.lines[1].get_xdata().tolist() == [11]
     names = [text.get_text() for text in axes.get_legend().get_texts()]
     assert names == ["outlier", "95% prediction", "95% confidence"]
+
+
+def test_times_are_printed_in_units_that_suit_them():
+    hours = np.arange(1, 13).astype("timedelta64[h]")
+    found = fit(hours, Y, 1).invert([fit(X, Y, 1)(2.5), np.nan], outside="flag")
+    assert " 2.5 hours " in str(found)
+    assert " NaT " in str(found)
+    assert "seconds" not in str(found)
+    peak = polycv.fit_surface({"soak": hours}, -((X - 4.25) ** 2), 2)
+    assert "4.25 hours" in str(peak.optimum())
+    assert "4.25 hours" in str(peak.stationary_point())
+    rising = polycv.fit_surface({"day": np.datetime64("2024-01-01") + 24 * hours}, Y, 1)
+    assert "2024-01-13 (edge)" in str(rising.optimum())

@@ -259,6 +259,8 @@ class Surface(FittedModel):
                 "rows, or fit fewer terms"
             )
         y_name, findings = info.y_scale.spell(info.names[1]), self._stderr_allowance.findings
+        if info.weighted or info.noise is not None:
+            y_name += " / sigma"
         return analyse_variance(
             self._fit, self._features, self._context.error_norms, y_name, findings
         )
@@ -325,7 +327,12 @@ class Surface(FittedModel):
         InputError
             If the degree is not 2, or the data determines no single point.
         """
-        if self.degree != 2 or not self._features.layout.curved:
+        if not self._features.layout.curved:
+            raise InputError(
+                "every column is linear or holds categories, so the surface does not bend and has "
+                "no stationary point; find its best setting with optimum()"
+            )
+        if self.degree != 2:
             raise InputError(
                 f"only a quadratic has one stationary point, and this has degree {self.degree}; "
                 "use fit_surface(X, y, 2), or find the best setting of this one with optimum()"

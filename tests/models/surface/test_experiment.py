@@ -162,3 +162,16 @@ def test_a_composite_design_is_not_told_to_try_higher_degrees(degrees):
     result = select_surface(*dome(), degrees)
     assert result.degree == 2
     assert "highest-degree" not in [note.kind for note in result.notes]
+
+
+def test_a_weighted_analysis_says_that_its_squares_are_over_sigma():
+    X, y = {"a": [1, 2, 3, 4]}, [1, 3, 4, 7]
+    assert "of y, with" in str(fit_surface(X, y, 1).anova())
+    for weights in {"sigma": 2}, {"weighting": "1/y"}:
+        assert "of y / sigma, with" in str(fit_surface(X, y, 1, **weights).anova())
+
+
+def test_categories_alone_have_no_stationary_point():
+    X = {"wool": list("AABB") * 2, "tension": list("LH") * 4}
+    with pytest.raises(InputError, match="does not bend"):
+        fit_surface(X, [1, 3, 4, 7, 2, 3, 5, 9], 2).stationary_point()

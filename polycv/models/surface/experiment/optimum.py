@@ -13,7 +13,7 @@ from polycv.core.arrays import Floats
 from polycv.core.record import Record
 from polycv.errors import InputError, InputTypeError
 from polycv.inputs.columns import is_single
-from polycv.models.report import Report, Reported
+from polycv.models.report import Report, Reported, show_cell
 from polycv.models.surface.experiment.search import Side, highest_point
 from polycv.models.surface.features import Feature, Features, find_column
 from polycv.models.surface.fit import SurfaceFit
@@ -79,7 +79,7 @@ class Optimum(Record, Reported):
 
 def _show_value(value: object) -> str:
     """Write one column's value in a report."""
-    return f"{value:.8g}" if isinstance(value, float) else str(value)
+    return show_cell(value, digits=8)
 
 
 def describe_optimum(
