@@ -267,7 +267,7 @@ class FittedModel(Record, Reported):
         if x is None:
             return view
         values, _ = self._read_x(x)
-        points = assemble(values, read_column(y, "y"), self._info.axis, (x, y, None), "drop", None)
+        points = assemble(values, self._read_y(y), self._info.axis, (x, y, None), "drop", None)
         is_own_data = points.rows.count == self._fit.count + self.dropped
         return view.with_points(points, self.outliers if is_own_data else None)
 
@@ -291,6 +291,16 @@ class FittedModel(Record, Reported):
     def _read_x(self, x: object) -> tuple[Floats, Shape]:
         """Return the x of a question as a dataset would hold it, and the shape of the answer."""
         raise NotImplementedError
+
+    def _read_y(self, y: object) -> Floats:
+        """Return measurements that are to be set against the model."""
+        values = read_column(y, "y")
+        if self.weighting == "binomial" and len(rows := np.flatnonzero(values > 1)):
+            raise InputError(
+                f"y at row {rows[0]} is {values[rows[0]]:.12g}, but a model that was fitted with "
+                "trials gives shares; divide y by its trials"
+            )
+        return values
 
     def _estimates(self) -> tuple[Sequence[str], Floats, Floats]:
         """Return the names of the terms, their coefficients and their standard errors."""

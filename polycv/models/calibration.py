@@ -24,7 +24,7 @@ from polycv.export.source import FLOAT_PROBES, Program
 from polycv.inputs.arrays import Scalar, Sigma, Table, Time, Values
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
-from polycv.inputs.points import assemble, read_column, read_x
+from polycv.inputs.points import assemble, read_x
 from polycv.inputs.queries import (
     Shape,
     check_scale,
@@ -318,7 +318,7 @@ class Calibration(FittedModel):
         """
         readback = self._own_readback
         axis, x_scale = readback.info.axis, readback.info.x_scale
-        values, readings = read_x(x, "x", axis=axis)[0], read_column(y, "y")
+        values, readings = read_x(x, "x", axis=axis)[0], self._read_y(y)
         points = assemble(values, readings, axis, (x, y, sigma), "drop", None, sigma_x=sigma_x)
         check_scale(x_scale, values, "x")
         u, status = readback.solve(readings, "flag")

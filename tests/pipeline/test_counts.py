@@ -172,3 +172,12 @@ def test_the_band_of_a_slope_is_not_held_to_the_range_of_counts():
     steep = fit_curve(text, np.divide(dose, 1000), dead, trials=TRIALS).derivative()
     lower, upper = steep.interval(0.005)
     assert 1 < lower < steep(0.005) < upper
+
+
+def test_successes_are_not_set_against_a_curve_of_shares():
+    dose, dead = np.array([1, 2, 4, 8]), np.array([1, 3, 6, 9])
+    curve = fit_curve("1 / (1 + (ld50/x)^b)", dose, dead, trials=10)
+    for call in curve.check, curve.view:
+        with pytest.raises(InputError, match=r"y at row 1 is 3, .* divide y by its trials"):
+            call(dose, dead)
+    assert curve.check(dose, dead / 10).largest_residual < 0.1
