@@ -34,9 +34,13 @@ Pooler: TypeAlias = Callable[[LeastSquares], Residuals] | None
 
 
 def describe_given(
-    treated: Treated, rows: RowMap | None, candidates: AnyCandidates, label: int
+    treated: Treated,
+    rows: RowMap | None,
+    candidates: AnyCandidates,
+    label: int,
+    has_rivals: bool = False,
 ) -> FitContext:
-    """Describe the fit of a candidate that the caller named.
+    """Describe the fit of a candidate that the caller named, or that `has_rivals` of other kinds.
 
     With no `rows`, as for a loser of a comparison, it has no notes on its data.
     """
@@ -46,7 +50,9 @@ def describe_given(
     return FitContext(
         treated.info,
         lambda: _allowance(treated, noise(), candidates, label),
-        lambda: notes_on_given(treated, noise(), candidates, label, rows) if rows else (),
+        lambda: (
+            notes_on_given(treated, noise(), candidates, label, rows, has_rivals) if rows else ()
+        ),
         _outlier_numbers(treated, rows),
         error_norms=_error_norms(treated),
     )
@@ -60,7 +66,7 @@ def describe_found(
     rivals: Callable[[], Disagreement | None],
 ) -> FitContext:
     """Describe the winner of `find_curve`, whose intervals allow for its `rivals`."""
-    given = describe_given(treated, rows, candidates, label)
+    given = describe_given(treated, rows, candidates, label, has_rivals=True)
     if treated.info.even:
         return given
     return attrs.evolve(given, allowance=lambda: attrs.evolve(given.allowance, omitted=rivals()))

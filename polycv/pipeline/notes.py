@@ -28,6 +28,7 @@ from polycv.models.candidates import AnyCandidates
 from polycv.models.info import DataInfo, Note
 from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.report import name_rows
+from polycv.models.rivals import Rivals
 from polycv.pipeline.pilot import best_robust_fit
 from polycv.pipeline.reweight import Treated
 from polycv.pipeline.scale import best_scales
@@ -96,8 +97,9 @@ def _findings(
     if rows is not None and ordered is not None:
         yield from _leaks(choice)
         if leaves_noise(choice) and info.loss == "squared":
+            remedy = _remedy_for_outliers(info, has_rivals=isinstance(candidates, Rivals))
             yield from _outliers(
-                ordered, sample.levels, own.fitted, own.widths, kind, own.labels, info, rows
+                ordered, sample.levels, own.fitted, own.widths, kind, own.labels, info, rows, remedy
             )
         if info.x_scale.is_linear and isinstance(kind, PolynomialCandidates):
             oriented = kind.on_scales(info.x_scale, info.y_scale)
@@ -215,9 +217,14 @@ def _leaks(choice: Choice) -> Found:
 
 @np.errstate(all="ignore")
 def notes_on_given(
-    treated: Treated, noise: Noise, candidates: AnyCandidates, label: int, rows: RowMap
+    treated: Treated,
+    noise: Noise,
+    candidates: AnyCandidates,
+    label: int,
+    rows: RowMap,
+    has_rivals: bool,
 ) -> tuple[Note, ...]:
-    """Return the notes on a candidate that the caller named, and on its described `noise`."""
+    """Return the notes on a candidate that no folds chose, and on its described `noise`."""
     fit, info, ordered = treated.fit, treated.info, Ordered.of(treated.data)
     inliers = treated.inliers.extent
     if is_exact(fit, inliers.peak.item() / inliers.least_sigma):
@@ -227,7 +234,8 @@ def notes_on_given(
         found += _chi_squared(np.square([fit.residual_norm]), np.array([fit.dof]))
     if info.loss == "squared":
         widths = np.array([fit.count - fit.dof])
-        found += _outliers(ordered, ordered.levels(), fit, widths, candidates, [label], info, rows)
+        levels, remedy = ordered.levels(), _remedy_for_outliers(info, has_rivals)
+        found += _outliers(ordered, levels, fit, widths, candidates, [label], info, rows, remedy)
     notes = [note for _, note in found]
 
     if noise.allowance.inflation <= MIN_UNDERSTATEMENT**2:
@@ -299,6 +307,14 @@ def _chi_squared(sse: Floats, dof: Indexes) -> Found:
         yield curve, Note("chi-squared", message)
 
 
+def _remedy_for_outliers(info: DataInfo, has_rivals: bool) -> str:
+    """A robust loss goes neither with `sigma_x` nor with a choice among unlike curves."""
+    if info.errors_in_x:
+        return "leave it out"
+    how = "fit this curve alone with" if has_rivals else "use"
+    return f'{how} loss="bisquare", which sets outliers aside'
+
+
 def _outliers(
     ordered: Ordered,
     levels: Levels,
@@ -308,6 +324,7 @@ def _outliers(
     labels: Sequence[int],
     info: DataInfo,
     rows: RowMap,
+    remedy: str,
 ) -> Found:
     """Yield the curves with outlying rows. `labels` and `widths` are those of the `fitted` ones."""
     is_suspect = may_have_outliers(ordered.data, levels, fitted, widths)
@@ -325,7 +342,7 @@ def _outliers(
             named.update(rows.numbers(far).tolist())
             remarks.append(
                 f"y is far from the trend at {name_rows(rows.numbers(far))}. Check it there, or "
-                'use loss="bisquare", which sets outliers aside.'
+                f"{remedy}."
             )
         sizes = np.diff(own.starts, append=len(own.data))
         if len(far := own.order[0, is_remote[curve].repeat(sizes)]):

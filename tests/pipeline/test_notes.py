@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from polycv import Blocked, Forward, LeaveOneOut, Polynomial, fit, select_degree
+from polycv import (
+    Blocked,
+    Forward,
+    LeaveOneOut,
+    Polynomial,
+    compare,
+    find_curve,
+    fit,
+    select_degree,
+)
 from tests import reference, simulate
 from tests.spreads import sample
 
@@ -128,3 +137,19 @@ def test_the_advised_degrees_can_be_tried():
     [note] = [n for n in select_degree(x, np.exp(x), [1, 2]).notes if n.kind == "highest-degree"]
     stop = int(note.message.partition("range(0, ")[2].partition(")")[0])
     assert select_degree(x, np.exp(x), range(stop)).degree > 2
+
+
+def test_the_remedy_for_an_outlier_is_one_that_the_call_takes():
+    x = np.arange(30.0)
+    y = np.random.default_rng(0).normal(x, 0.2) + 8 * (x == 12)
+    for result, remedy in [
+        (fit(x, y, 1), "or use loss="),
+        (select_degree(x, y), "or use loss="),
+        (find_curve(x, y), "alone with loss="),
+        (compare(x, y, [1, "a * x"]), "alone with loss="),
+        (fit(x, y, 1, sigma=0.2, sigma_x=0.1), "or leave it out."),
+        (select_degree(x, y, [1], sigma=0.2, sigma_x=0.1), "or leave it out."),
+    ]:
+        [note] = [note for note in result.notes if note.kind == "outliers"]
+        assert note.rows == (12,)
+        assert remedy in note.message
