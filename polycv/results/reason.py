@@ -23,6 +23,7 @@ FACTORS: dict[Factor, str] = {
 }
 OVERRIDES: dict[Cause, str] = {
     "white": "is the simplest that leaves no pattern in the residuals",
+    "free": "is the simplest that would leave no pattern in the residuals if it were free to turn",
     "correlated": (
         "is the best under correlated errors, such as a cycle, which its intervals allow for"
     ),

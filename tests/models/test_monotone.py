@@ -137,3 +137,27 @@ def test_a_degree_that_rounding_defeats_is_never_passed_off_as_a_constant(degree
         assert "lower degree" in str(error)  # noqa: PT017
     else:
         assert sse < 1.1 * lower.sse
+
+
+def test_a_constraint_that_the_points_contradict_is_noted_and_widens_the_bands():
+    x = np.linspace(0, 2.6, 50)
+    y = np.random.default_rng(0).normal(np.sin(x), 0.02)
+    chosen = select_degree(x, y, monotone="increasing")
+    assert "if it were free to turn" in chosen.reason
+    for model in chosen.model, fit(x, y, 4, monotone="increasing"):
+        assert [note.kind for note in model.notes] == ["not-monotone"]
+        lower, upper = model.interval(x, "prediction")
+        assert np.mean((lower < y) & (y < upper)) >= 0.9
+
+
+@pytest.mark.parametrize("count", [12, 200])
+def test_noise_on_a_plateau_does_not_contradict_the_constraint(count):
+    x = np.linspace(0, 1, count)
+    for seed in range(30):
+        y = np.random.default_rng(seed).normal(x**4, 0.05)
+        assert "not-monotone" not in [n.kind for n in fit(x, y, 6, monotone="increasing").notes]
+
+
+def test_an_exact_curve_that_just_levels_off_has_no_note():
+    x = np.linspace(-1, 1, 21)
+    assert not fit(x, x**3, 5, monotone="increasing").notes

@@ -10,11 +10,14 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dtrtri
 
 from polycv.core.arrays import Floats, all_finite
+from polycv.core.crossval.choice import Choice, Choices
 from polycv.core.crossval.nested import ScoredDegrees
 from polycv.core.crossval.scores import InSample, Sample
 from polycv.core.folds.folds import Split
 from polycv.core.folds.levels import Levels
 from polycv.core.lstsq.fit import Solutions
+from polycv.core.lstsq.uncertainty import f_test
+from polycv.core.noise.residuals import is_exact
 from polycv.core.scales import Scale
 from polycv.models.info import FitContext, Monotone, Note
 from polycv.models.polynomial.basis import in_newton_basis
@@ -22,6 +25,11 @@ from polycv.models.polynomial.candidates import PolynomialCandidates
 from polycv.models.polynomial.fit import Fit
 from polycv.models.polynomial.model import Polynomial
 from polycv.models.polynomial.monotone.constraint import Slopes
+
+# A constraint is at odds with the points if an F test against the free fit has a p below this.
+FORCED_P = 0.002
+# On long data any cost is significant, so the residuals must also grow by this factor.
+MIN_FORCED_RATIO = 1.5
 
 
 @attrs.frozen(eq=False)
@@ -110,6 +118,13 @@ class MonotoneCandidates(PolynomialCandidates):
         held = ScoredMonotone(**attrs.asdict(free, recurse=False), slopes=slopes)
         return held.with_held_folds(sample.split)
 
+    def reconsider(self, choice: Choice[ScoredDegrees], sample: Sample) -> Choices[ScoredDegrees]:
+        """A degree is earned by its free fit, which the reason for the choice must say."""
+        [(curves, revised)] = PolynomialCandidates.reconsider(self, choice, sample)
+        if revised.override is not None and revised.override.cause == "white":
+            revised = attrs.evolve(revised, override=attrs.evolve(revised.override, cause="free"))
+        return [(curves, revised)]
+
     def fit(self, scored: ScoredDegrees, label: int) -> Fit:
         """Return the free fit, whose residuals show the noise. `model` then holds its slope."""
         free = ScoredDegrees(
@@ -125,8 +140,14 @@ class MonotoneCandidates(PolynomialCandidates):
         if not (z := slopes.shift(fit.coefficients, fit.root, fit.residual_norm)).any():
             return Polynomial(fit, attrs.evolve(context, info=info))
         held, is_level = _moved(fit, z), math.hypot(fit.residual_norm, *z) >= fit.total_norm
-        own = [_note_on_direction(self.monotone)] if is_level else []
-        noise = fit.residual_norm / math.sqrt(fit.dof) if fit.dof else None
+        is_forced = _is_forced(fit, held)
+        own = []
+        if is_level:
+            own.append(_note_on_direction(self.monotone))
+        elif is_forced:
+            own.append(_note_on_force(self.monotone, fit, held))
+        # The free fit's noise would leave the points outside the bands of a forced curve.
+        noise = fit.residual_norm / math.sqrt(fit.dof) if fit.dof and not is_forced else None
         about_held = attrs.evolve(
             context,
             info=info,
@@ -145,6 +166,19 @@ def _moved(fit: Fit, z: Floats) -> Fit:
     )
 
 
+def _is_forced(free: Fit, held: Fit) -> bool:
+    """Whether the constraint keeps the curve off the points by clearly more than their noise.
+
+    The F test counts every term but the constant as held, so it errs towards no.
+    """
+    if not (free.dof and held.residual_norm > MIN_FORCED_RATIO * free.residual_norm):
+        return False
+    if is_exact(held, peak=0.0):
+        return False
+    left, terms = (free.residual_norm / held.residual_norm) ** 2, free.count - free.dof
+    return bool(f_test(1 - left, max(terms - 1, 1), left, free.dof)[1] < FORCED_P)
+
+
 def _levelled(fit: Fit) -> Fit:
     """Return the best constant in the basis of `fit`, which through the origin is zero."""
     coefficients = np.zeros(len(fit.coefficients))
@@ -158,3 +192,13 @@ def _levelled(fit: Fit) -> Fit:
 def _note_on_direction(monotone: Monotone) -> Note:
     message = f"The best {monotone} curve is a constant. Check the direction of monotone."
     return Note("no-better-than-mean", message)
+
+
+def _note_on_force(monotone: Monotone, free: Fit, held: Fit) -> Note:
+    share = free.residual_norm / held.residual_norm
+    message = (
+        f"A curve of this degree that may turn has only {share:.0%} of the residual SD, so the "
+        f"constraint keeps this one off the points. If y is not {monotone} throughout, leave out "
+        "monotone or narrow the range; if it is, try a higher degree or find_curve."
+    )
+    return Note("not-monotone", message)
