@@ -20,11 +20,13 @@ from polycv.models.formula.data import read_laid_out
 from polycv.models.formula.formula import Formula
 from polycv.models.formula.many.values import Formulas
 from polycv.models.formula.model import CurveFit
-from polycv.models.report import Columns, Report
+from polycv.models.report import Columns, Report, show_estimate
 from polycv.results.across import Across
 from polycv.results.many import Arrays, ManyResults
 
-# The summary gives these percentiles of each parameter.
+# The report lists the parameters of up to this many curves.
+MAX_LISTED_CURVES = 10
+# Of more curves, it gives these percentiles of each parameter.
 PERCENTILES = {"5%": 5, "median": 50, "95%": 95}
 
 
@@ -289,12 +291,32 @@ class CurveFits(ManyResults[CurveFit]):
         return f"<CurveFits for {len(self):,} curves>"
 
     def _report(self) -> Report:
+        fitted = np.flatnonzero(self._has_fit)
         table: list[Sequence[str]] = []
-        if len(points := self._points[self._has_fit]):
-            ranks = np.percentile(points, list(PERCENTILES.values()), axis=0, method="nearest")
-            table.append(("parameter", *PERCENTILES))
-            for name, values in zip(self._formula.names, ranks.T, strict=True):
-                table.append((name, *(f"{value:.6g}" for value in values)))
-        lines = [next(iter(self)).equation()] if len(points) else []
+        lines = [next(iter(self)).equation()] if len(fitted) else []
+        if len(fitted) > MAX_LISTED_CURVES:
+            table = self._percentiles(fitted)
+            lines.append("These are percentiles over the curves; table() has each one's values.")
+        elif len(fitted):
+            table = self._estimates(fitted)
         lines += [str(self.sharing)] if self.sharing else []
         return Report(f"A formula fitted to {len(self):,} curves", table, lines + self._remarks())
+
+    def _percentiles(self, curves: Indexes) -> list[Sequence[str]]:
+        shares = list(PERCENTILES.values())
+        ranks = np.percentile(self._points[curves], shares, axis=0, method="nearest")
+        rows: list[Sequence[str]] = [("parameter", *PERCENTILES)]
+        for name, values in zip(self._formula.names, ranks.T, strict=True):
+            rows.append((name, *(f"{value:.6g}" for value in values)))
+        return rows
+
+    def _estimates(self, curves: Indexes) -> list[Sequence[str]]:
+        """List each curve's parameters, and those that the curves share only once."""
+        rows: list[Sequence[str]] = [("parameter", "curve", "value", "standard error")]
+        for place, name in enumerate(self._formula.names):
+            is_shared = self.sharing is not None and name in self.sharing.shared
+            for curve in curves[: 1 if is_shared else None].tolist():
+                value, error = self._points.item(curve, place), self._stderr.item(curve, place)
+                _, *figures = show_estimate(name, value, None if math.isnan(error) else error)
+                rows.append((name, "(all)" if is_shared else str(self.names[curve]), *figures))
+        return rows

@@ -128,3 +128,13 @@ def test_the_relative_potency_of_two_herbicides():
     assert (potency.value, fits.sharing.f) == pytest.approx((2.351, 2.747), abs=5e-4)
     assert fits.sse.sum() == pytest.approx(9.49458, abs=1e-5)
     assert 1.5 < potency.lower < potency.upper < 3.2
+
+
+def test_the_report_lists_few_curves_and_sums_up_many():
+    fits = fit_groups(DECAY, X, Y, LABELS, shared=["k", "c"])
+    rows = [line.split() for line in str(fits).split("\n\n")[1].splitlines()[1:]]
+    names, curves, values, errors = zip(*rows[-2:], *rows[:-2], strict=True)
+    assert (names, curves) == (tuple("kcaaaa"), ("(all)", "(all)", *"abcd"))
+    assert list(map(float, values)) == pytest.approx(flat(fits.parameters), rel=1e-7)
+    assert list(map(float, errors)) == pytest.approx(flat(fits.stderr), rel=5e-3)
+    assert "percentiles over the curves" in str(fit_each("a * x", X, np.outer(X, range(11))))
