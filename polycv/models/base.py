@@ -36,7 +36,7 @@ from polycv.inputs.queries import Shape, read_positive, shaped
 from polycv.models import storage
 from polycv.models.bound import NO_STATISTICS
 from polycv.models.info import DataInfo, FitContext, Note
-from polycv.models.report import Columns, Reported, name_rows
+from polycv.models.report import Columns, Reported, count_dof, name_rows
 from polycv.models.storage import Body
 from polycv.models.view import IntervalKind, ModelView, ScaledFit
 
@@ -388,6 +388,11 @@ class FittedModel(Record, Reported):
         info, lines = self._info, [self._describe_quality()]
         if info.monotone:
             lines.append(f"The curve is held {info.monotone} over the fitted range.")
+        elif (pooled := self._allowance).residual_sd is not None:
+            lines.append(
+                "It shares parameters with other curves, so its uncertainties take the residual SD "
+                f"of them all: {pooled.residual_sd:.4g}, on {count_dof(pooled.dof or self.dof)}."
+            )
         if info.errors_in_x:
             lines.append("Residuals are distances in both x and y, over sigma_x and sigma.")
         if info.loss != "squared":
@@ -403,7 +408,7 @@ class FittedModel(Record, Reported):
 
     def _describe_quality(self) -> str:
         """Give χ² if the caller's sigma says how large it should be, and else R²."""
-        info, dof = self._info, f"{self.dof:,} degrees of freedom"
+        info, dof = self._info, count_dof(self.dof)
         if info.absolute_sigma and info.noise is None and info.loss == "squared" and self.dof:
             p = chi_squared_test(self.sse, self.dof)
             reduced = f"reduced chi-squared {self.sse / self.dof:.4g}"

@@ -79,6 +79,11 @@ def show_error(error: float) -> str:
     return "" if math.isnan(error) else f"{error:.2g}"
 
 
+def count_dof(dof: float) -> str:
+    """Write a number of degrees of freedom."""
+    return f"{dof:,.0f} {'degree' if dof == 1 else 'degrees'} of freedom"
+
+
 def name_rows(rows: Indexes) -> str:
     """Write row numbers for a message."""
     named = ", ".join(map(str, np.sort(rows)[:MAX_NAMED_ROWS]))

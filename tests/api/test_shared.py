@@ -138,3 +138,16 @@ def test_the_report_lists_few_curves_and_sums_up_many():
     assert list(map(float, values)) == pytest.approx(flat(fits.parameters), rel=1e-7)
     assert list(map(float, errors)) == pytest.approx(flat(fits.stderr), rel=5e-3)
     assert "percentiles over the curves" in str(fit_each("a * x", X, np.outer(X, range(11))))
+
+
+def test_a_member_is_judged_and_reported_by_the_noise_of_all_the_curves():
+    x = np.r_[np.tile(np.arange(8.0), 4), 0, 2, 4, 6, np.arange(8.0)]
+    labels = np.repeat([*"abcd", "short", "blank"], [8, 8, 8, 8, 4, 8])
+    y = np.where(labels == "blank", 0, 8) * np.exp(-0.5 * x) + np.resize([1, -1, -1, 1], len(x))
+    fits = fit_groups(DECAY, x, y, labels, shared=["k", "c"])
+    assert not fits["short"].notes
+    assert [note.kind for note in fits["blank"].notes] == ["no-better-than-mean"]
+    pooled = np.sqrt(fits.sse.sum() / 36)
+    stored = CurveFit.from_json(fits["short"].to_json())
+    assert f"all: {pooled:.4g}, on 36 degrees of freedom" in " ".join(str(stored).split())
+    assert ", 1 degree of freedom" in str(stored)

@@ -1,5 +1,6 @@
 """A formula as a candidate. It is fitted again on every fold."""
 
+import math
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -11,6 +12,7 @@ from polycv.core.arrays import Floats
 from polycv.core.crossval.by_refitting import Refitted, score_in_batches
 from polycv.core.crossval.scores import Sample
 from polycv.core.dataset import Dataset
+from polycv.core.lstsq.uncertainty import Allowance, f_test
 from polycv.errors import ConvergenceError
 from polycv.inputs.points import Points
 from polycv.models.candidates import Candidates
@@ -18,7 +20,7 @@ from polycv.models.formula.estimate import Estimate, Findings, fit_formula
 from polycv.models.formula.many.folds import fold_curves
 from polycv.models.formula.model import CurveFit
 from polycv.models.formula.ready.library import FORMULAS
-from polycv.models.formula.search.doubts import count_looks, is_flat
+from polycv.models.formula.search.doubts import FLAT_LEVEL, count_looks, is_flat
 from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.formula.search.mirror import other_solution
 from polycv.models.formula.search.problem import Budget, Problem
@@ -28,10 +30,14 @@ from polycv.models.info import FitContext, Note
 
 @attrs.frozen
 class FormulaCandidate(Candidates[CurveFit, Estimate, Refitted[Estimate]]):
-    """The one candidate that is the formula of `spec`. Its model keeps the `points`."""
+    """The one candidate that is the formula of `spec`. Its model keeps the `points`.
+
+    A curve that shares parameters with others is judged by the `pooled` noise of them all.
+    """
 
     spec: CurveSpec
     points: Points
+    pooled: Allowance | None = attrs.field(default=None, kw_only=True)
 
     def score(self, sample: Sample) -> Refitted[Estimate]:
         whole = fit_formula(self.spec, sample.dataset)
@@ -50,7 +56,9 @@ class FormulaCandidate(Candidates[CurveFit, Estimate, Refitted[Estimate]]):
 
     def model(self, label: int, fit: Estimate, context: FitContext) -> CurveFit:
         findings = _findings(fit)
-        own = partial(search_notes, fit, findings, may_evaluate=self.spec.limit is None)
+        own = partial(
+            search_notes, fit, findings, may_evaluate=self.spec.limit is None, pooled=self.pooled
+        )
         with_own = attrs.evolve(context, notes=lambda: (*own(), *context.notes), points=self.points)
         return CurveFit(fit, with_own, findings.evaluations, findings.converged)
 
@@ -126,8 +134,24 @@ def _another_solution(estimate: Estimate, other: Floats) -> Note:
     )
 
 
+def _is_no_better_than_mean(estimate: Estimate, looks: int, pooled: Allowance | None) -> bool:
+    norm, total, width = estimate.residual_norm, estimate.total_norm, estimate.width
+    if not is_flat(norm, total, estimate.dof, width, looks):
+        return False
+    if pooled is None or not pooled.residual_sd or pooled.dof is None:
+        return True
+    # One curve's few rows say little of the noise, so its gain is set against that of all the rows.
+    noise = pooled.residual_sd * math.sqrt(pooled.dof)
+    gain = math.sqrt(max(total - norm, 0.0) * (total + norm))
+    p_value = f_test((gain / noise) ** 2, max(width - 1, 1), 1.0, pooled.dof)[1]
+    return bool(p_value * looks > FLAT_LEVEL)
+
+
 def search_notes(
-    estimate: Estimate, findings: Findings, may_evaluate: bool = False
+    estimate: Estimate,
+    findings: Findings,
+    may_evaluate: bool = False,
+    pooled: Allowance | None = None,
 ) -> Iterator[Note]:
     """Yield what went less than well in a search. Some notes need to evaluate the formula."""
     looks, other = _look_around(estimate, findings) if may_evaluate else (1, None)
@@ -137,7 +161,7 @@ def search_notes(
     )
     if not findings.converged:
         yield Note("not-converged", f"This is only the best point so far: {findings.reason}.")
-    elif is_flat(estimate.residual_norm, estimate.total_norm, estimate.dof, estimate.width, looks):
+    elif _is_no_better_than_mean(estimate, looks, pooled):
         yield Note(
             "no-better-than-mean",
             "The curve fits no better than the mean of y does, beyond what noise would give. Check "

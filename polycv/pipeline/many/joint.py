@@ -62,7 +62,7 @@ class Joint:
         notes = (note_on_dispersion(pooled**2),) if pooled and is_overdispersed else ()
         info = attrs.evolve(info, absolute_sigma=info.absolute_sigma and pooled is None)
         context = FitContext(info, self.allowance, notes)
-        return FormulaCandidate(spec, points).model(0, fit, context)
+        return FormulaCandidate(spec, points, pooled=self.allowance).model(0, fit, context)
 
     def stderr(self) -> Floats:
         noise = self.allowance.residual_sd
