@@ -17,7 +17,7 @@ from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import CurveWeighting, Weighting
 from polycv.core.scales import Scale, ScaleName
 from polycv.errors import InputError, InputTypeError
-from polycv.inputs.arrays import Sigma, Table, Values
+from polycv.inputs.arrays import Sigma, SigmaX, Table, Values
 from polycv.inputs.counts import as_counts
 from polycv.inputs.options import read_degree, read_flag
 from polycv.inputs.points import Missing
@@ -104,7 +104,7 @@ def fit_curve(
     ranges: NamedRanges | None = None,
     precision: Precision | None = None,
     sigma: Sigma | None = None,
-    sigma_x: Sigma | None = None,
+    sigma_x: SigmaX | None = None,
     absolute_sigma: bool = False,
     x_scale: ScaleName = "linear",
     y_scale: ScaleName = "linear",

@@ -14,7 +14,7 @@ from polycv.core.noise.loss import Loss
 from polycv.core.noise.weighting import Weighting
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError
-from polycv.inputs.arrays import Sigma, Table, Values
+from polycv.inputs.arrays import Sigma, SigmaX, Table, Values
 from polycv.inputs.options import Degrees, check_choice, read_degree, read_degrees, read_flag
 from polycv.inputs.plans import Grouped
 from polycv.inputs.points import Missing, read_points, read_x
@@ -40,7 +40,7 @@ def select_degree(
     folds: FoldsLike | None = None,
     rule: Rule = "auto",
     sigma: Sigma | None = None,
-    sigma_x: Sigma | None = None,
+    sigma_x: SigmaX | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
     monotone: Monotone | None = None,
@@ -129,7 +129,7 @@ def fit(
     degree: SupportsIndex,
     *,
     sigma: Sigma | None = None,
-    sigma_x: Sigma | None = None,
+    sigma_x: SigmaX | None = None,
     absolute_sigma: bool = False,
     through_origin: bool = False,
     monotone: Monotone | None = None,

@@ -33,6 +33,7 @@ Values: TypeAlias = Sequence[SupportsFloat | Time | None] | SupportsArray
 Table: TypeAlias = Sequence[Values] | SupportsArray
 Scalar: TypeAlias = float | Decimal | Fraction | np.floating[Any] | np.integer[Any]
 Sigma: TypeAlias = Scalar | Values | ArrayLike
+SigmaX: TypeAlias = Sigma | datetime.timedelta | np.timedelta64
 Kind: TypeAlias = Literal["numbers", "dates", "zoned dates", "durations"]
 
 # Row numbers are 32-bit integers.

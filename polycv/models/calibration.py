@@ -21,7 +21,7 @@ from polycv.core.record import Lazy
 from polycv.core.scales import ScaleName
 from polycv.errors import InputError, InputTypeError
 from polycv.export.source import FLOAT_PROBES, Program
-from polycv.inputs.arrays import Scalar, Sigma, Table, Time, Values
+from polycv.inputs.arrays import Scalar, Sigma, SigmaX, Table, Time, Values
 from polycv.inputs.metadata import shared_index
 from polycv.inputs.options import check_choice, read_fraction
 from polycv.inputs.points import assemble, read_x
@@ -284,7 +284,7 @@ class Calibration(FittedModel):
         y: Values | ArrayLike,
         *,
         sigma: Sigma | None = None,
-        sigma_x: Sigma | None = None,
+        sigma_x: SigmaX | None = None,
     ) -> Check:
         """Compare the model with standards, which may be its own or new ones.
 

@@ -20,3 +20,7 @@ polycv.fit(xs, ys, 1).to_source("rust")  # wrong
 polycv.compare(xs, ys, {1, 2})  # wrong
 polycv.nelder_mead(str, [1])  # wrong
 polycv.plot(polycv.fit_poly(xs, ys, 1))  # wrong
+polycv.fit(xs, ys, 1, monotone=True)  # wrong
+polycv.find_curve(xs, ys, loss="huber")  # wrong
+polycv.approximate(xs, ys, degree=1, x_scale="auto")  # wrong
+polycv.fit_surface([xs, ys], ys, 2).optimum("best")  # wrong

@@ -1,5 +1,7 @@
 """Code that `mypy --strict` must accept, with exactly these types."""
 
+import datetime
+import math
 from typing import assert_type
 
 import numpy as np
@@ -75,3 +77,40 @@ assert_type(chosen.model, polycv.Surface)
 assert_type(polycv.fit_surface({"a": xs, "b": ys}, ys, 2).gradient([1, 2]), Floats)
 assert_type(polycv.select_groups(xs, ys, ["a", "b"] * 10)["a"].model, polycv.Polynomial)
 polycv.plot(chosen)
+
+found = polycv.find_curve(xs, ys, sigma=0.1, missing="drop")
+assert_type(found.close, tuple[str, ...])
+assert_type(found.model, polycv.Polynomial | polycv.CurveFit | polycv.Spline)
+assert_type(found.model.invert(0.5).x, float)
+assert_type(found.model.integral(0, 1), polycv.Derived)
+spline = assert_type(polycv.Spline.from_json(polycv.fit_spline(xs, ys).to_json()), polycv.Spline)
+assert_type(spline.stderr_at(xs), Floats)
+polycv.plot(found)
+
+day = datetime.timedelta(days=1)
+dates = [datetime.date(2024, 1, 1) + n * day for n in range(20)]
+polycv.fit(dates, ys, 1, sigma=1, sigma_x=day).check(dates, ys, sigma=1, sigma_x=day)
+polycv.select_degree(dates, ys, sigma=1, sigma_x=np.timedelta64(1, "D"))
+polycv.fit_curve("a * x", xs, ys, sigma=ys, sigma_x=xs)
+rising = polycv.select_degree(xs, ys, monotone="increasing").model
+assert_type(rising.invert(0.5, replicates=math.inf, limits=rising.limits()).lower, float)
+
+sine = polycv.approximate((0, math.pi), math.sin, max_error=1e-3)
+assert_type(sine.max_error, float | None)
+assert_type(polycv.approximate(xs, range(20), degree=3, x_scale="log").to_source("c"), str)
+
+counted = polycv.fit_curve("4pl", xs, range(20), trials=20)
+assert_type(counted.effective_dose(90).upper, float)
+assert_type(counted.derived(lambda ec50: 2 * ec50), polycv.Derived)
+fits = polycv.fit_groups("4pl", xs, ys, ["a", "b"] * 10, shared=["hill"])
+assert_type(fits.derived("ec50['a'] / ec50['b']").value, float)
+assert_type(fits.sharing, polycv.Sharing | None)
+assert_type(fits["a"], polycv.CurveFit)
+pixels = polycv.fit_each(decay, xs, np.ones((20, 3)), weighting="poisson")
+assert_type(pixels.parameters, dict[str, Floats])
+polycv.plot(fits, curves=["a"])
+
+assert_type(chosen.model.anova().adjusted_r_squared, float)
+best = assert_type(chosen.model.optimum("min", within={"a": (0, 1), "b": "old"}), polycv.Optimum)
+chosen.model(best.setting)
+polycv.plot(chosen, columns=("a", "b"))
