@@ -376,8 +376,8 @@ class Calibration(FittedModel):
             raise InputError(
                 'limits need the noise of a blank; fit with weighting="auto", or unweighted'
             )
-        errors_in_x = read_positive(k, "k", ()).item() * self._quantile(1 - alpha)
-        return find_limits(readback, self._noise, self._one_sided, (alpha, beta), errors_in_x)
+        stderrs = read_positive(k, "k", ()).item() * self._quantile(1 - alpha)
+        return find_limits(readback, self._noise, self._one_sided, (alpha, beta), stderrs)
 
     @np.errstate(all="ignore")
     def integral(self, low: Scalar | Time, high: Scalar | Time, level: float = 0.95) -> Derived:

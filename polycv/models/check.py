@@ -182,9 +182,9 @@ def _on_scales(points: Points, fit: SmoothFit, info: DataInfo) -> Dataset:
 
 
 def find_limits(
-    readback: Readback, noise: float, quantile: Quantile, risks: Sequence[float], errors_in_x: float
+    readback: Readback, noise: float, quantile: Quantile, risks: Sequence[float], stderrs: float
 ) -> Limits:
-    """Find the limits at the `risks` alpha and beta. A quantified x is `errors_in_x` from zero."""
+    """Find the limits at the `risks` alpha and beta. A quantified x is `stderrs` from zero."""
     curve = readback.fit
     x_scale = readback.info.x_scale
     zero = x_scale.forward(np.zeros(1))  # the blank, on the scale of x
@@ -205,7 +205,7 @@ def find_limits(
         u = zero + distance
         x = x_scale.back(u)
         slope = np.abs(curve.slope(u) * x_scale.slope(x))
-        return x * slope / (errors_in_x * scaled.errors(u, noise, np.ones(1))[1])
+        return x * slope / (stderrs * scaled.errors(u, noise, np.ones(1))[1])
 
     # Each search starts from the limit before it. What cannot be detected cannot be quantified.
     found = [np.full(1, (curve.span[1] - zero.item()) * LEAST_LIMIT)]
