@@ -182,3 +182,12 @@ def test_a_refusal_lists_only_some_of_many_solutions():
     wave = polycv.fit_curve("a*sin(2*pi*x)", x, np.sin(2 * np.pi * x))
     with pytest.raises(polycv.InputError, match=r"40 solutions .*: 0\.5, 1, .*, 5 and 30 more;"):
         wave.invert(0)
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1e-9, 0), (0.3, 0), (1, 273.15), (1, 1950)])
+def test_a_break_on_a_point_has_the_same_errors_for_any_x(unit, origin):
+    f, x = "IF(x < t, a + b*(x - t), a)", np.arange(12.0)
+    y = [-4.7, -3.5, -3.8, -2.0, -0.7, 0.4, 0.2, 0.4, 0.1, 0.2, 0.1, -0.3]
+    plain, moved = (polycv.fit_curve(f, at, y) for at in (x, x * unit + origin))
+    assert plain.parameters["t"] == pytest.approx(5)
+    assert moved.stderr["t"] / unit == pytest.approx(plain.stderr["t"], rel=1e-4)

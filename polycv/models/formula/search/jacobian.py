@@ -39,6 +39,9 @@ MAX_REDUCTIONS = 14
 NO_CHANGE = 1e-13
 # A careful difference stops once two successive quotients agree to this relative error.
 AGREED = 1e-8
+# It also stops if they have agreed to this error, and then part again. Shorter steps would find
+# only rounding, or the side of a point on which rounding has left a break.
+NEARLY_AGREED = 1e-3
 # A derivative is taken to be zero if no two successive quotients agree to this relative error.
 USELESS = 0.1
 # A singular value of the Jacobian counts only above `blur = MARGIN * error * σ_max`, where `error`
@@ -126,6 +129,8 @@ def differentiate_in(
             break
         if (error := np.abs(slope - coarse).max() / np.abs(slope).max()) < least:
             best, least, best_step = slope, error, step
+        elif least < NEARLY_AGREED:
+            break
         if least < AGREED:
             break
     return Derivative(best, least if best.any() else 0.0, best_step, reach)
