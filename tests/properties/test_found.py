@@ -191,3 +191,20 @@ def test_a_break_on_a_point_has_the_same_errors_for_any_x(unit, origin):
     plain, moved = (polycv.fit_curve(f, at, y) for at in (x, x * unit + origin))
     assert plain.parameters["t"] == pytest.approx(5)
     assert moved.stderr["t"] / unit == pytest.approx(plain.stderr["t"], rel=1e-4)
+
+
+def test_shared_parameters_that_run_away_together_are_noted():
+    doses = np.arange(1.0, 9)
+    rising = np.outer(doses**3 / 100, [1, 1.3]) + np.random.default_rng(1).normal(0, 0.1, (8, 2))
+    fits = polycv.fit_each("4pl", doses, rising.round(1), shared=["ec50", "yinf"])
+    assert "undetermined" in fits.table()["notes"][0]
+    assert_allclose(fits.fitted, rising, atol=0.3)
+
+
+@pytest.mark.parametrize("seed", [2, 5])
+def test_an_own_parameter_that_runs_away_in_a_shared_fit_is_undetermined(seed):
+    x = np.arange(1.0, 11)
+    limit = np.outer(1 - np.exp(-((x / 5) ** 3)), [1, 2])  # that of an infinite asymmetry
+    table = (limit + np.random.default_rng(seed).normal(0, 0.03, (10, 2))).round(2)
+    fits = polycv.fit_each("5pl", x, table, shared=["y0"])
+    assert np.isinf(fits.stderr["asymmetry"]).all()

@@ -77,7 +77,7 @@ class Joint:
 
     @cached_property
     def _errors(self) -> Floats:
-        return np.where(self.is_lost, np.inf, np.linalg.norm(self.roots, axis=-1))
+        return np.where(self.is_lost, np.inf, np.hypot.reduce(self.roots, axis=-1))
 
     @cached_property
     def _steps(self) -> Floats:

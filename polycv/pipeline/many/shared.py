@@ -76,9 +76,8 @@ def fit_shared(fitter: BatchFitter, is_shared: Flags, separate: CurveFits) -> Cu
     allowance = (
         Allowance() if is_known or not dof else Allowance(dof=dof, residual_sd=variance**0.5)
     )
-    joint = Joint(
-        members, point, squares, *covariance_roots(problem, point), problem, allowance, fitter
-    )
+    roots, is_lost = covariance_roots(problem, point, math.sqrt(variance))
+    joint = Joint(members, point, squares, roots, is_lost, problem, allowance, fitter)
     fits = CurveFits.of(curves, fitter.spec.formula, [joint], failures, problem.broadcasts)
     return attrs.evolve(fits, sharing=sharing)
 

@@ -7,6 +7,7 @@ Schur complement. The cost is linear in the curves.
 
 from collections.abc import Sequence
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 import attrs
@@ -17,6 +18,8 @@ from polycv.core.dataset import Dataset
 from polycv.models.formula.estimate import fit_formula
 from polycv.models.formula.many.search import fit_together
 from polycv.models.formula.many.values import Formulas
+from polycv.models.formula.search.doubts import MAX_ERROR_REACHES
+from polycv.models.formula.search.jacobian import NO_CHANGE
 from polycv.models.formula.search.ladder import CurveSpec
 
 # A central difference steps by this share of its parameter, which is near the cube root of ε.
@@ -32,6 +35,8 @@ TOLERANCE = 1e-12
 # A parameter that runs away gains less with each step, and is left once that is below this share.
 STALLED = 1e-9
 MAX_STEPS = 200
+# A step in logarithms multiplies no shared parameter by more than e to this power.
+MAX_FOLDS = 2.0
 # The first damping λ in `(SᵀS + λI)·step = Sᵀr`, where S has unit columns.
 FIRST_DAMPING = 1e-6
 # With more damping than this, no step is left to try.
@@ -162,6 +167,22 @@ class SharedProblem:
             np.vstack(reduced), lengths, np.vstack(responses), np.vstack(roots), np.vstack(lost)
         )
 
+    def bends_within(self, point: Floats, steps: Floats) -> Flags:
+        """Mark the parameters in which the model is far from linear over two of these `steps`."""
+        steps = steps.clip(*((bound - point) / 2 for bound in self.spec.ranges.T))
+        is_bent = np.zeros(point.shape, dtype=bool)
+        for i in np.flatnonzero(self.is_own | self.is_shared).tolist():
+            step = np.where(np.arange(point.shape[1]) == i, steps, 0.0)
+            squares = []
+            for (batch, rows), (_, own) in zip(self.split(point), self.split(step), strict=True):
+                here, near, far = (self.values(batch, rows + count * own) for count in range(3))
+                changes = far - 2 * near + here, (far - here) / 2, NO_CHANGE * here
+                squares.append([np.sum(_weighted(batch, each) ** 2, axis=1) for each in changes])
+            sums = np.hstack(squares)
+            bend, move, rounding = sums.sum(axis=1) if self.is_shared[i] else sums
+            is_bent[:, i] = ~(bend <= np.maximum(move, rounding))
+        return is_bent
+
     def _jacobian(self, batch: Dataset, point: Floats, steps: Floats) -> Floats:
         """Return the weighted slopes as (curves, rows, parameters). Beside a bound they lean in."""
         jacobian = np.zeros((*batch.y.shape, point.shape[1]))
@@ -193,13 +214,8 @@ def descend(problem: SharedProblem, point: Floats) -> tuple[Floats, bool]:
             ridge = np.sqrt(damping) * np.diag(np.linalg.norm(columns, axis=0))
             damped = Inverse.of(np.vstack((columns, ridge)), arrow.lengths)
             step = damped.root @ (residuals @ damped.basis[: len(residuals)])
-            moved, near = (shared + step).clip(low, high), point.copy()
-            near[:, problem.is_own] -= arrow.response @ (moved - shared)
-            near[:, problem.is_shared] = moved
-            # A curve whose own parameters are weak would be thrown far by that forecast.
-            stayed = np.where(problem.is_shared, near, point)
-            is_nearer = problem.squares(near) < problem.squares(stayed)
-            tried = problem.refit(moved, np.where(is_nearer[:, None], near, stayed))
+            near = _forecast(problem, point, arrow, (shared + step).clip(low, high) - shared)
+            tried = problem.refit(near[0, problem.is_shared], near)
             if (gain := sse - problem.squares(tried).sum()) > 0:
                 break
             if (damping := max(10 * damping, np.sqrt(damping))) > MAX_DAMPING:
@@ -210,7 +226,29 @@ def descend(problem: SharedProblem, point: Floats) -> tuple[Floats, bool]:
     return point, False
 
 
-def covariance_roots(problem: SharedProblem, point: Floats) -> tuple[Floats, Flags]:
+def _forecast(problem: SharedProblem, point: Floats, arrow: Arrow, step: Floats) -> Floats:
+    """Return where the parameters go when the shared ones take a `step`.
+
+    It is also tried in logarithms, in which the valley of parameters that run away is straight.
+    """
+    change = np.zeros(point.shape)
+    change[:, problem.is_own] = -arrow.response @ step
+    change[:, problem.is_shared] = step
+    folds = np.nan_to_num(change / point)
+    excess = max(np.abs(folds[0, problem.is_shared]).max() / MAX_FOLDS, 1.0)
+    geometric = point * np.exp(folds / excess)
+    forecasts = []
+    for moved in point + change, geometric:
+        near = moved.clip(*problem.spec.ranges.T)
+        # A curve whose own parameters are weak would be thrown far by the forecast.
+        stayed = np.where(problem.is_shared, near, point)
+        squares, if_stayed = problem.squares(near), problem.squares(stayed)
+        best = np.where((squares < if_stayed)[:, None], near, stayed)
+        forecasts.append((np.minimum(squares, if_stayed).sum(), best))
+    return min(forecasts, key=itemgetter(0))[1]
+
+
+def covariance_roots(problem: SharedProblem, point: Floats, noise: float) -> tuple[Floats, Flags]:
     """Return each curve's covariance root for unit noise, and mark its undetermined parameters.
 
     The last columns, one for each shared parameter, are for errors that all the curves share.
@@ -227,4 +265,7 @@ def covariance_roots(problem: SharedProblem, point: Floats) -> tuple[Floats, Fla
     follows = np.abs(arrow.response) @ sizes > MAX_TILT * np.abs(point[:, problem.is_own])
     is_lost[:, problem.is_own] = arrow.is_own_lost | follows
     is_lost[:, problem.is_shared] = shared.is_lost
+    # As in one curve's fit, so is a parameter whose error is many times its linear range.
+    steps = np.nan_to_num(noise * np.hypot.reduce(roots, axis=-1)) / MAX_ERROR_REACHES
+    is_lost |= problem.bends_within(point, steps) | problem.bends_within(point, -steps)
     return roots, is_lost
