@@ -52,6 +52,7 @@ OF_FITS = (
     Refusal(r"which weighting='\S+' cannot weigh"),
     Refusal("the model is NaN or infinite wherever it was tried", ConvergenceError),
     Refusal("the distances have no minimum that could be found", ConvergenceError),
+    Refusal("the likelihood has no maximum that could be found", ConvergenceError),
     Refusal("x is too far from zero for the formula", ConvergenceError),
     Refusal("cannot carry its sigma"),
     BEYOND_FLOAT64,

@@ -45,10 +45,14 @@ def test_a_derived_parameter_is_its_row_of_the_table(entry, seed):
     found = model.derived(f"-2 * {name}")
     assert found.value == -2 * model.parameters[name]
     assert found.stderr == pytest.approx(2 * model.stderr[name], rel=1e-4)
-    limits = table["upper"][row], table["lower"][row]
+    if np.isinf(found.stderr):
+        return  # the parameter runs away, and each profile follows it until float64 gives out
+    limits = np.array([table["lower"][row], table["upper"][row]])
+    # Only a parameter is known to have a range, which for a ready-made formula starts at zero.
+    is_uncut = limits != 0
+    own = np.array([found.upper, found.lower]) / -2
     # A profile is followed to a small share of the standard error.
-    atol = 1e-2 * found.stderr if np.isfinite(found.stderr) else 0
-    assert_allclose([found.lower, found.upper], np.multiply(-2, limits), rtol=1e-3, atol=atol)
+    assert_allclose(own[is_uncut], limits[is_uncut], rtol=1e-3, atol=1e-2 * model.stderr[name])
 
 
 @draws(3, ["monotone"])

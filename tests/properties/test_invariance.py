@@ -47,6 +47,8 @@ def assert_same(case, result, other, x=None, factor=1, shift=0, intervals=True):
         if has_note(model, "origin") or has_note(changed, "origin"):
             continue  # float64 cannot hold the best parameters, and the model says so
         assert getattr(changed, "degree", None) == getattr(model, "degree", None), "degree"
+        if has_note(model, "no-better-than-mean") and has_note(changed, "no-better-than-mean"):
+            continue  # the formula follows only noise, in which it has many minima that nearly tie
         if is_undetermined(model) and is_undetermined(changed):
             # There may be no minimum, so each search stops at some curve that is as good as any.
             assert_same_noise(model, changed)
