@@ -405,7 +405,10 @@ def test_compare_gives_the_notes_of_select_degree():
     expected = select_degree(x, y, [0, 1]).notes
     outliers = [note for note in expected if note.kind == "outliers"]
     assert outliers
-    assert list(compare(x, y, {"constant": 0, "line": 1}).notes) == outliers
+    # Only the remedy differs, as compare takes no robust loss.
+    [note] = compare(x, y, {"constant": 0, "line": 1}).notes
+    assert (note.kind, note.rows) == (outliers[0].kind, outliers[0].rows)
+    assert note.message.replace("fit this curve alone with", "use") == outliers[0].message
 
 
 def test_ranges_by_name_are_never_ignored():
