@@ -71,6 +71,7 @@ OF_QUESTIONS = (
     Refusal("a cubic spline has derivatives only up to the second"),
     Refusal("convert the spline itself"),
     Refusal("the noise of a new share depends on its trials"),
+    Refusal("a model that was fitted with trials gives shares"),
     Refusal("has only its first derivative"),
     Refusal("has derivatives, and only up to the second"),
     Refusal("a derivative, or a formula of several x, cannot be exported"),
