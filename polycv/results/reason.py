@@ -28,6 +28,7 @@ OVERRIDES: dict[Cause, str] = {
         "is the best under correlated errors, such as a cycle, which its intervals allow for"
     ),
     "closer": "fits far more closely than correlated noise would let it",
+    "steep": "is the best, once a curve gains nothing by folding steeply through the points",
     "robust": "withstands the outliers, where the robust fit with a better score does not",
 }
 

@@ -158,6 +158,15 @@ def test_held_out_points_are_scored_by_their_distance():
         assert score == pytest.approx(squares[test].mean(), rel=1e-3)
 
 
+@pytest.mark.parametrize("y_unit", [1, -1e6])
+def test_a_curve_gains_nothing_by_folding_through_the_points(y_unit):
+    # By its distances alone, a quartic that zigzags through this line wins.
+    x, y = measured(lambda x: x, np.linspace(-1, 1, 15), 0.15, 0.05, seed=20)
+    chosen = select_degree(x, y_unit * y, sigma=0.05 * abs(y_unit), sigma_x=0.15)
+    assert chosen.degree == 1
+    assert "folding steeply" in chosen.reason
+
+
 def test_default_folds_follow_the_rows_in_any_order():
     order = np.random.default_rng(0).permutation(10)
     shuffled = select_degree(X[order], Y[order], [1, 2], sigma=SIGMA[order], sigma_x=SIGMA_X[order])

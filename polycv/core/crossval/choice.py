@@ -25,8 +25,8 @@ else:
 Rule: TypeAlias = Literal["auto", "paired", "one-se", "min", "aic", "bic"]
 RULES: tuple[Rule, ...] = get_args(Rule)
 # What overruled the scores: white residuals, those of a monotone curve's free fit, a model of
-# correlated ones, a far closer fit, or the breakdown of a robust fit.
-Cause: TypeAlias = Literal["white", "free", "correlated", "closer", "robust"]
+# correlated ones, a far closer fit, the breakdown of a robust fit, or a rival's steepness.
+Cause: TypeAlias = Literal["white", "free", "correlated", "closer", "robust", "steep"]
 
 
 @attrs.frozen(eq=False)

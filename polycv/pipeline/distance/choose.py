@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from polycv.core.crossval.by_refitting import Refitted
-from polycv.core.crossval.choice import Choice
+from polycv.core.crossval.choice import Choice, Choices
 from polycv.core.crossval.joined import Joined, Member
 from polycv.core.crossval.scores import InSample, Sample
 from polycv.core.dataset import Dataset
@@ -46,13 +46,15 @@ class DistanceCandidates(Candidates[Polynomial, Fit, ScoredDistances]):
     """The `degrees` of some `polynomials`, fitted to `data` and scored by the distance in x and y.
 
     They are scored on a sample of the same rows, whose sigma has the errors of x folded into it.
-    The rules and the notes read that sample, as they would any weighted data.
+    The rules and the notes read that sample, as they would any weighted data. The degree `pilot`
+    is the one that won when x was taken as exact.
     """
 
     polynomials: PolynomialCandidates
     degrees: Sequence[int]
     data: Dataset
     ends: Mapping[int, Descent[Fit]]
+    pilot: int
 
     def score(self, sample: Sample) -> ScoredDistances:
         ordered = sample.ordered
@@ -78,6 +80,25 @@ class DistanceCandidates(Candidates[Polynomial, Fit, ScoredDistances]):
             rows = data.take(np.sort(train))
             curve = descend_polynomial(self.polynomials, degree, rows, thorough=False).fit
             yield Projector(data.take(test)).feet(curve).squares(unit) / len(test)
+
+    @np.errstate(all="ignore")
+    def reconsider(
+        self, choice: Choice[ScoredDistances], sample: Sample
+    ) -> Choices[ScoredDistances]:
+        """Under "auto", charge each degree for being steeper than the pilot's.
+
+        A steep curve that folds through the points is near them all, whatever their shape. Their
+        likelihood counts that against it, as it adds the log of each variance to the distance.
+        """
+        labels = choice.scores.labels
+        log_variances = {d: 2 * np.log(self.ends[d].feet.sigma).mean() for d in labels}
+        # A constant has no slope at all, and against it every line would be charged.
+        usual = log_variances.get(max(self.pilot, 1), math.inf)
+        charges = np.exp(np.fmax([log_variances[degree] - usual for degree in labels], 0.0))
+        pick = choice.scores.lowest(choice.risks.total * charges).argmax()
+        if pick != choice.picks_by("auto").item():
+            choice = choice.overruled("auto", [labels[pick]], "steep")
+        return [(np.arange(1), choice)]
 
     def fitter(self, label: int) -> Fitter:
         return self.polynomials.fitter(label)
@@ -117,7 +138,7 @@ def choose_by_distance(
     """Choose among the degrees that a `pilot` choice tried, which took x as exact."""
     degrees = pilot.scores.labels
     ends = {degree: descend_polynomial(polynomials, degree, data) for degree in degrees}
-    candidates = DistanceCandidates(polynomials, degrees, data, ends)
+    candidates = DistanceCandidates(polynomials, degrees, data, ends, pilot.labels[0])
     weighted = ends[pilot.labels[0]].feet.along_curve(data)
     choice = choose_one(candidates, weighted, rows, options)
     [degree] = choice.labels
