@@ -208,3 +208,11 @@ def test_an_own_parameter_that_runs_away_in_a_shared_fit_is_undetermined(seed):
     table = (limit + np.random.default_rng(seed).normal(0, 0.03, (10, 2))).round(2)
     fits = polycv.fit_each("5pl", x, table, shared=["y0"])
     assert np.isinf(fits.stderr["asymmetry"]).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_batch_of_counts_takes_a_dose_of_zero_quietly():
+    dose, dead = [0, 1, 2, 4, 8], np.array([[0, 0], [2, 1], [5, 3], [8, 6], [9, 9]])
+    fits = polycv.fit_each("1 / (1 + (ld50/x)^b)", dose, dead, trials=10)
+    alone = polycv.fit_curve("1 / (1 + (ld50/x)^b)", dose, dead[:, 0], trials=10)
+    assert fits[0].parameters == pytest.approx(alone.parameters, rel=1e-4)

@@ -157,6 +157,7 @@ class Together:
         notes = search_notes(fit, fit.findings, may_evaluate=True)
         return list(dict.fromkeys(note.kind for note in notes))
 
+    @np.errstate(all="ignore")
     def _treated(self, place: int, points: Points) -> Treated:
         data, info = prepare(points, self.options)
         if self.options.family is None:
