@@ -216,3 +216,12 @@ def test_a_batch_of_counts_takes_a_dose_of_zero_quietly():
     fits = polycv.fit_each("1 / (1 + (ld50/x)^b)", dose, dead, trials=10)
     alone = polycv.fit_curve("1 / (1 + (ld50/x)^b)", dose, dead[:, 0], trials=10)
     assert fits[0].parameters == pytest.approx(alone.parameters, rel=1e-4)
+
+
+@pytest.mark.parametrize("successes", [0, 20])
+@pytest.mark.parametrize("f", ["1 / (1 + (ld50/x)^b)", "1 / (1 + exp(-b*(x - ld50)))"])
+def test_trials_that_all_end_alike_determine_no_dose(f, successes):
+    dose = np.arange(1.0, 6)
+    curve = polycv.fit_curve(f, dose, [successes] * 5, trials=20)
+    assert_allclose(curve(dose), successes / 20, atol=1e-6)
+    assert curve.stderr["ld50"] == np.inf

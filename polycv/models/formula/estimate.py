@@ -148,7 +148,7 @@ def estimate_at(
     """Return the estimate at a `point` found by other means, where sigma is the true noise."""
     minimum = examine(problem, point)
     dof = max(len(problem.y) - len(point), 1)
-    is_lost = undetermined(attrs.evolve(minimum, sse=dof / problem.unit**2))
+    is_lost = undetermined(attrs.evolve(minimum, sse=dof / np.square(problem.unit)))
     findings = Findings(
         problem.budget.spent, converged, reason, _among_all(problem, is_lost), pole=pole
     )
