@@ -14,12 +14,13 @@ import attrs
 import numpy as np
 
 from polycv.core.arithmetic import COMPARISONS, FUNCTIONS, Node, Operation
-from polycv.errors import InputError
+from polycv.errors import InputError, NumericalError
 
 # How tightly each operator binds. Whatever else is written needs no brackets.
 SUM, PRODUCT, POWER, ATOM = range(4)
 BINDING = {"+": SUM, "-": SUM, "*": PRODUCT, "/": PRODUCT, "^": POWER}
 
+OVERFLOWS_FLOAT = 'this fit overflows a C float; use c_type="double", or rescale'
 # Excel's limit on the characters of a formula.
 MAX_EXCEL_LENGTH = 8192
 TOO_LONG_FOR_EXCEL = "this model makes too long a formula for Excel; export it as C or Python"
@@ -113,6 +114,8 @@ def _c_call(suffix: str, name: str, operands: list[str]) -> str:
 
 def _c_float(value: float) -> str:
     """Write the fewest digits that give this float32, whatever NumPy's print options."""
+    if abs(value) > float(np.finfo(np.float32).max):
+        raise NumericalError(OVERFLOWS_FLOAT)
     return f"{float(np.format_float_scientific(np.float32(value), unique=True))!r}f"
 
 

@@ -17,6 +17,7 @@ from polycv.export.dialects import (
     C_EXTREMES,
     EXCEL,
     MAX_EXCEL_LENGTH,
+    OVERFLOWS_FLOAT,
     PYTHON,
     TOO_LONG_FOR_EXCEL,
     check_cell,
@@ -119,7 +120,7 @@ def float_error(program: Program) -> float:
     single, double = program.run(np.float32), program.run(np.float64)
     error = np.abs(single - double).max(where=np.isfinite(double), initial=0.0)
     if not math.isfinite(error):
-        raise NumericalError('this fit overflows a C float; use c_type="double", or rescale')
+        raise NumericalError(OVERFLOWS_FLOAT)
     return float(error)
 
 

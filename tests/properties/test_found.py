@@ -225,3 +225,9 @@ def test_trials_that_all_end_alike_determine_no_dose(f, successes):
     curve = polycv.fit_curve(f, dose, [successes] * 5, trials=20)
     assert_allclose(curve(dose), successes / 20, atol=1e-6)
     assert curve.stderr["ld50"] == np.inf
+
+
+def test_a_constant_that_no_float_holds_is_refused_even_where_it_has_no_effect():
+    curve = polycv.fit_curve("a*x + b + x / 1e60", X, Y)
+    with pytest.raises(polycv.NumericalError, match="overflows a C float"):
+        curve.to_source("c", c_type="float")
