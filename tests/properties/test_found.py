@@ -231,3 +231,14 @@ def test_a_constant_that_no_float_holds_is_refused_even_where_it_has_no_effect()
     curve = polycv.fit_curve("a*x + b + x / 1e60", X, Y)
     with pytest.raises(polycv.NumericalError, match="overflows a C float"):
         curve.to_source("c", c_type="float")
+
+
+@pytest.mark.parametrize("options", [{"y_scale": "log"}, {"weighting": "poisson"}])
+def test_a_batch_places_a_break_as_a_single_fit_does_under_any_noise(options):
+    random, f = np.random.default_rng(0), "IF(x <= t, a + b*(x - t), a + c*(x - t))"
+    x = np.sort(random.uniform(0, 10, 15))
+    curves = random.poisson(20 + 8 * x, (6, 15))
+    for y, together in zip(curves, polycv.fit_each(f, x, curves.T, **options), strict=True):
+        alone = polycv.fit_curve(f, x, y, **options)
+        assert together.parameters == pytest.approx(alone.parameters, rel=1e-4)
+        assert together.stderr == pytest.approx(alone.stderr, rel=1e-3)

@@ -114,7 +114,8 @@ def _descend_from(lowest: Lowest, points: Floats) -> Flags:
     curves = np.arange(len(lowest.stack))
     lowest.descend(curves, points[~lowest.separable.linear, :, None], SHORT_DESCENT)
     lowest.settle(curves)
-    return _has_ended(lowest, curves)
+    # A descent leaves a break in the gap where it started, and only a search tries the others.
+    return _has_ended(lowest, curves) & (not _has_breaks(lowest))
 
 
 def _search(lowest: Lowest, are_folds: bool) -> Flags:
