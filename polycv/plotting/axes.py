@@ -82,9 +82,9 @@ def set_up(
             and _is_crowded(y, MIN_LOG_Y_RATIO)
         ):
             y_scale = "log"
-    _set_scale(axes.set_xscale, x_scale, x)
+    _set_scale(axes.set_xscale, axes.set_xlim, x_scale, x)
     if y is not None:
-        _set_scale(axes.set_yscale, y_scale, y)
+        _set_scale(axes.set_yscale, axes.set_ylim, y_scale, y)
     readable_ticks(axes, "y")
     return show_column(axes, "x", axis, x, name)
 
@@ -111,7 +111,12 @@ def label_y(axes: Axes, info: DataInfo, name: str | None = None) -> None:
     axes.set_ylabel(f"{name} / trials" if is_share else name, parse_math=False)
 
 
-def _set_scale(set_scale: Callable[..., None], name: ScaleName, values: Floats) -> None:
+def _set_scale(
+    set_scale: Callable[..., None],
+    set_limits: Callable[..., object],
+    name: ScaleName,
+    values: Floats,
+) -> None:
     """Put an axis on a scale that keeps its direction, if it can hold all the `values`."""
     if name == "log" and values.min() > 0:
         set_scale("log")
@@ -121,6 +126,8 @@ def _set_scale(set_scale: Callable[..., None], name: ScaleName, values: Floats) 
     elif name == "sqrt":
         set_scale("function", functions=(_signed_root, _signed_square))
     elif name == "reciprocal" and 0 < values.max() < MAX_RECIPROCAL_RATIO * values.min():
+        # An empty axis starts at 0, which has no reciprocal. What is drawn replaces these limits.
+        set_limits(values.min() / 2, values.max(), auto=None)
         set_scale("function", functions=(_negative_reciprocal, _negative_reciprocal))
 
 

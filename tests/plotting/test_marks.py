@@ -21,6 +21,18 @@ def bars(result):
     return [np.array(c.get_segments()) for c in axes.collections if isinstance(c, LineCollection)]
 
 
+@pytest.mark.parametrize("x_scale", ["linear", "log", "sqrt", "reciprocal"])
+@pytest.mark.parametrize("y_scale", ["linear", "log", "sqrt", "reciprocal"])
+def test_bars_are_drawn_and_fit_the_panel_on_every_scale(x_scale, y_scale):
+    y = [2.1, 2.9, 4.2, 4.9, 6.1, 7.0]
+    result = select_degree(DOSE, y, [1], sigma=0.2, sigma_x=0.1, x_scale=x_scale, y_scale=y_scale)
+    up, across = bars(result)
+    assert_allclose(up[..., 1], np.add.outer(y, [-0.2, 0.2]))
+    [axes] = plot(result, panel="fit").axes
+    for ends, (low, high) in (up[..., 1], axes.get_ylim()), (across[..., 0], axes.get_xlim()):
+        assert low <= ends.min() < ends.max() <= high
+
+
 @pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
 def test_dates_have_bars_of_their_sigma_x(zone):
     dates = pd.Series(pd.date_range("2024-01-01", periods=6, freq="10D", tz=zone))
