@@ -27,6 +27,8 @@ MAX_PANELS = 20_000
 MIN_WIDTH = 1000 * EPSILON
 # A tail is followed for this many doublings after it has died, for curves that die more slowly.
 SPARE_OCTAVES = 20
+# Panels close in on a place by these shares of the range, so that nodes meet any peak there.
+APPROACH = 32.0 ** -np.arange(1, 9)
 
 
 class Rule(NamedTuple):
@@ -51,6 +53,13 @@ def find_rule(curve: Curve, low: float, high: float, marks: Floats) -> Rule | No
 def dies_away(curve: Curve, low: float, high: float, marks: Floats) -> bool:
     """Whether the curve has a finite area towards each end that is infinite."""
     return _first_panels(curve, low, high, marks) is not None
+
+
+def closing_in(marks: Floats, places: Floats) -> Floats:
+    """Return the `marks`, with more on and around those `places` that lie among them."""
+    steps = np.ptp(marks) * np.concatenate((-APPROACH, [0.0], APPROACH))
+    added = np.add.outer(places, steps).ravel()
+    return np.union1d(marks, added[(marks[0] < added) & (added < marks[-1])])
 
 
 def _first_panels(curve: Curve, low: float, high: float, marks: Floats) -> Floats | None:

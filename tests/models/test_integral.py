@@ -119,3 +119,19 @@ def test_endless_replicates_read_the_curve_itself():
         found = model.invert(2.0, replicates=math.inf)
         assert model.interval(found.lower)[0] == pytest.approx(2)
         assert model.interval(found.upper)[1] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("centre", [1234.5, 3711.0, 8000.3])
+def test_a_narrow_peak_on_a_background_is_in_the_area(centre):
+    x = np.arange(10_000.0)
+    y = 1 + 1000 * np.exp(-0.5 * (x - centre) ** 2)
+    start = {"height": 900, "centre": centre, "width": 1.2, "base": 1}
+    area = fit_curve("gaussian", x, y, start=start).integral(0, 9999)
+    assert area.value == pytest.approx(9999 + 1000 * math.sqrt(math.tau), rel=1e-8)
+
+
+@pytest.mark.parametrize("place", [4.004, 5.5, 7.996])
+def test_a_break_beside_a_point_has_its_exact_area(place):
+    x = np.arange(11.0)
+    curve = fit_curve("a + b*max(x - t, 0)", x, 1 + 2 * np.maximum(x - place, 0))
+    assert curve.integral(0, 10).value == pytest.approx(10 + (10 - place) ** 2, rel=1e-8)

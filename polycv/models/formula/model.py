@@ -16,7 +16,7 @@ from polycv.core.arithmetic import Assignment, Node, fold_constants, substitute
 from polycv.core.arrays import EXACT_RESIDUAL, Floats, Indexes, read_only
 from polycv.core.inverse import AMBIGUOUS, OK
 from polycv.core.lstsq.disagreement import Disagreement
-from polycv.core.quadrature import Rule
+from polycv.core.quadrature import Rule, closing_in, find_rule
 from polycv.core.scales import LINEAR
 from polycv.errors import ConvergenceError, InputError, NumericalError
 from polycv.inputs.options import check_choice
@@ -385,7 +385,8 @@ class CurveFit(Calibration):
         # A second derivative's rounding never lets its panels settle, so the curve's own are used.
         if self._derivatives == MAX_DERIVATIVES and math.isfinite(high - low):
             return attrs.evolve(self, derivatives=0)._rule(low, high, marks)
-        return super()._rule(low, high, marks)
+        # Any parameter may be the place of a break, or of a peak far narrower than the marks' gaps.
+        return find_rule(self._in_callers_units, low, high, closing_in(marks, self._fit.point))
 
     def _area(self, rule: Rule, level: float) -> Derived:
         # A derivative is made of differences, whose rounding would mislead a profile's descents.
@@ -427,7 +428,11 @@ class CurveFit(Calibration):
 
     def _predict(self, x: object) -> Any:
         points, shape = self._read_x(x)
-        return shaped((self._stated if self._states_y else self._scaled)(points), shape)
+        return shaped(self._in_callers_units(points), shape)
+
+    @property
+    def _in_callers_units(self) -> Estimate | ScaledFit:
+        return self._stated if self._states_y else self._scaled
 
     @property
     def _marks(self) -> Floats | None:
