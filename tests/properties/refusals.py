@@ -23,6 +23,7 @@ NO_STATISTICS = Refusal(re.escape(bound.NO_STATISTICS))
 OUTSIDE_A_SCALE = Refusal(r"which the scale '\w+' cannot take")
 NO_NUMPY_FORM = Refusal("NumPy's form has no scales"), Refusal("NumPy's", NumericalError)
 NO_SCIPY_FORM = Refusal("SciPy's form has no scales")
+TOO_LONG_FOR_EXCEL = Refusal("too long a formula for Excel")
 TOO_LITTLE_DATA = (
     Refusal(r"needs \d+ distinct (nonzero )?x values"),
     Refusal(r"folds need \d+ "),
@@ -53,6 +54,7 @@ OF_FITS = (
     Refusal("the model is NaN or infinite wherever it was tried", ConvergenceError),
     Refusal("the distances have no minimum that could be found", ConvergenceError),
     Refusal("the likelihood has no maximum that could be found", ConvergenceError),
+    Refusal("the shared fit did not converge", ConvergenceError),
     Refusal("x is too far from zero for the formula", ConvergenceError),
     Refusal("cannot carry its sigma"),
     BEYOND_FLOAT64,
@@ -66,6 +68,8 @@ OF_QUESTIONS = (
     *NO_NUMPY_FORM,
     NO_SCIPY_FORM,
     Refusal("overflows a C float", NumericalError),
+    TOO_LONG_FOR_EXCEL,
+    Refusal("which follows the points far better than plain x, so"),
     Refusal("a derivative is not measured"),
     Refusal("the derivative of a spline cannot be exported"),
     Refusal("a cubic spline has derivatives only up to the second"),

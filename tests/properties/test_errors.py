@@ -84,7 +84,8 @@ def calls_of(result, case, random):
     names = list(getattr(result, "parameters", "a"))
     if isinstance(result, polycv.CurveFits):
         shared = case.options.get("shared", ())
-        names = [name if name in shared else f"{name}[0]" for name in names]
+        first = min(case.options.get("by", [0]))
+        names = [name if name in shared else f"{name}[{first}]" for name in names]
     errors = sigma | {name: case.options[name] for name in ["sigma_x"] if name in case.options}
     return {
         "__call__": [((beyond,), {}), ((x[0],), {}), ((x[:0],), {})],

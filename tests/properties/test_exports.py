@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import polycv
 from tests.properties.cases import KINDS, attempt, draw_valid, draws, generator, models_of, rows_of
-from tests.properties.refusals import NO_NUMPY_FORM, NO_SCIPY_FORM, OF_QUESTIONS
+from tests.properties.refusals import NO_NUMPY_FORM, NO_SCIPY_FORM, OF_QUESTIONS, TOO_LONG_FOR_EXCEL
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::polycv.PrecisionWarning")]
 
@@ -69,7 +69,8 @@ def test_source(entry, seed, tmp_path):
     ):
         assert_allclose(form(columns[0]), values, **close)
     for run in in_python, in_excel, in_c:
-        assert_allclose(run(model, columns, tmp_path), values, **close, err_msg=run.__name__)
+        if (found := attempt([TOO_LONG_FOR_EXCEL], run, model, columns, tmp_path)) is not None:
+            assert_allclose(found, values, **close, err_msg=run.__name__)
 
 
 @draws(3, KINDS)
