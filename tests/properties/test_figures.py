@@ -45,8 +45,8 @@ def test_a_derived_parameter_is_its_row_of_the_table(entry, seed):
     found = model.derived(f"-2 * {name}")
     assert found.value == -2 * model.parameters[name]
     assert found.stderr == pytest.approx(2 * model.stderr[name], rel=1e-4)
-    if np.isinf(found.stderr):
-        return  # the parameter runs away, and each profile follows it until float64 gives out
+    if np.inf in model.stderr.values():
+        return  # a parameter runs away, and each profile follows it until float64 gives out
     limits = np.array([table["lower"][row], table["upper"][row]])
     # Only a parameter is known to have a range, which for a ready-made formula starts at zero.
     is_uncut = limits != 0

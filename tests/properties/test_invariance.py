@@ -51,7 +51,9 @@ def assert_same(case, result, other, x=None, factor=1, shift=0, intervals=True):
             continue  # the formula follows only noise, in which it has many minima that nearly tie
         if is_undetermined(model) and is_undetermined(changed):
             # There may be no minimum, so each search stops at some curve that is as good as any.
-            assert_same_noise(model, changed)
+            assert changed.dof == model.dof
+            if not {"loss", "shared"} & set(case.options):  # whose search does not maximise R²
+                assert changed.r_squared == pytest.approx(model.r_squared, abs=TOLERANCE)
         else:
             values = (changed(x[rows]) - shift) / factor
             assert_allclose(values, model(case.x[rows]), **close, err_msg="values")
@@ -76,12 +78,6 @@ def is_undetermined(model):
 
 def has_note(model, kind):
     return any(note.kind == kind for note in model.notes)
-
-
-def assert_same_noise(model, changed):
-    """Check what a band is built from, other than the slopes in the parameters."""
-    assert changed.dof == model.dof
-    assert changed.r_squared == pytest.approx(model.r_squared, abs=TOLERANCE)
 
 
 def assert_sound_band(model, x):
@@ -153,6 +149,10 @@ def test_shift_of_x(entry, seed):
     random = generator(seed, entry, "shift of x")
     case, result = draw_valid(random, entry, without=ZERO_OF_X)
     x = case.x + random.choice([-5, 273.15, 2459000], case.x.shape[1:])
+    models = *models_of(result), *rerun(case, x=x)
+    if any(getattr(model, "x_scale", None) == "log" for model in models):
+        case = case.but(x_scale="linear")  # the default took a logarithm, which needs the zero
+        result = case.run()
     assert_same(case, result, rerun(case, x=x), x)
 
 
