@@ -242,3 +242,13 @@ def test_a_batch_places_a_break_as_a_single_fit_does_under_any_noise(options):
         alone = polycv.fit_curve(f, x, y, **options)
         assert together.parameters == pytest.approx(alone.parameters, rel=1e-4)
         assert together.stderr == pytest.approx(alone.stderr, rel=1e-3)
+
+
+@pytest.mark.parametrize("rule", ["one-se", "paired"])
+def test_the_better_of_two_equally_simple_models_wins_in_either_order(rule):
+    x = np.arange(1950.0, 1990)
+    y = x / 10 + np.random.default_rng(0).normal(0, 1, 40)
+    models = [1, "a*log(x) + b", 4]
+    lowest = polycv.compare(x, y, models[:2], rule="min").best
+    for listed in models, models[::-1]:
+        assert polycv.compare(x, y, listed, rule=rule).best == lowest

@@ -231,7 +231,9 @@ def test_shared_curves_as_groups(entry, seed):
 def test_models_in_a_list(entry, seed):
     case, result = draw_valid(generator(seed, "list"), entry)
     named = dict(zip(result.names, case.options["models"], strict=True))
-    assert_same(case, result, rerun(case, models=dict(reversed(named.items()))))
+    other = case.but(models=dict(reversed(named.items()))).run()
+    # Two models that give the same curve tie, as a line does with a spline that is straight.
+    assert_allclose(other.models[other.best](case.x), result.models[result.best](case.x), TOLERANCE)
 
 
 @draws(1, ["trials"])

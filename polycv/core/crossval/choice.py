@@ -177,7 +177,11 @@ class Choice(Generic[ScoredT]):
         margin = self.at_picks(self.errors, "min")[:, None]
         if rule == "paired":
             margin = np.minimum(margin, self.paired_errors)
-        return is_lowest | (self.excess <= margin)
+        is_close = is_lowest | (self.excess <= margin)
+        # Of those that are equally simple, the order in which they were listed must not decide.
+        widths = np.array(scores.widths)
+        is_simplest = is_close & (widths == widths[is_close.argmax(axis=1), None])
+        return is_simplest & scores.lowest(np.where(is_simplest, scores.mean, np.inf))
 
 
 # Sets of curves, each with their choice. Every curve is in exactly one set.
