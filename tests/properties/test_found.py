@@ -252,3 +252,8 @@ def test_the_better_of_two_equally_simple_models_wins_in_either_order(rule):
     lowest = polycv.compare(x, y, models[:2], rule="min").best
     for listed in models, models[::-1]:
         assert polycv.compare(x, y, listed, rule=rule).best == lowest
+
+
+def test_a_parameter_at_the_edge_of_underflow_has_a_derivative():
+    curve = polycv.fit_curve("a*x + b", X, Y, start={"a": 5e-324, "b": 1})
+    assert_allclose(curve(X), polycv.fit(X, Y, 1)(X))

@@ -111,7 +111,7 @@ def differentiate_in(
         if bend <= MAX_QUICK_BEND * move and move > MIN_QUICK_MOVE * size:
             return Derivative(slope, QUICK_ERROR, step, step * move / max(bend, EPSILON * move))
     widest = min(max(here, WIDEST_STEP), room)
-    slope, move, bend = quotient(step := min(FIRST_STEP * (here or 1.0), widest))
+    slope, move, bend = quotient(step := min(FIRST_STEP * here or FIRST_STEP, widest))
     while move < CLEAR_CHANGE * size and bend <= NO_CHANGE * size and step < widest:
         slope, move, bend = quotient(step := min(step * 30, widest))
     if bend <= NO_CHANGE * move and 0 < move < math.inf:  # the model is linear in this parameter
