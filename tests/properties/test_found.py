@@ -257,3 +257,12 @@ def test_the_better_of_two_equally_simple_models_wins_in_either_order(rule):
 def test_a_parameter_at_the_edge_of_underflow_has_a_derivative():
     curve = polycv.fit_curve("a*x + b", X, Y, start={"a": 5e-324, "b": 1})
     assert_allclose(curve(X), polycv.fit(X, Y, 1)(X))
+
+
+@pytest.mark.parametrize("unit", [1, 0.3, 7, 11])
+def test_weights_that_differ_by_rounding_are_even(unit):
+    x = np.arange(1950.0, 1962)
+    y = unit * np.array([0.19, 1.27, 2.13, 2.4, 2.71, 2.84, 2.98, 3.19, 3.35, 3.29, 3.38, 3.45])
+    sigmas = {"sigma": 0.1 * unit, "sigma_x": 0.069}
+    curve, line = polycv.fit_curve("a*x + b", x, y, **sigmas), polycv.fit(x, y, 1, **sigmas)
+    assert_allclose(curve.stderr_at(x), line.stderr_at(x), rtol=1e-4)

@@ -24,6 +24,8 @@ NEARLY_EXACT = 1e-9
 MIN_GAIN = 3.0
 # Weights that the caller chose have the benefit of the doubt, up to this gain.
 MIN_GAIN_OVER_WEIGHTS = 8.0
+# Weights that agree to this share are even, as those of a line with sigma_x are, but for rounding.
+SAME_WEIGHT = 1e-6
 # On long data any spread is significant, so the noise must also change by this factor.
 MIN_NOISE_RATIO = 1.25
 # A spread is itself an estimate, so only this share of the degrees of freedom counts.
@@ -192,7 +194,7 @@ def _allow_for_spread(
     tie = DEVIANCE_TIE if residuals.had_pinned else 0.0
     spread, gain = evidence.likeliest(candidate_spreads(levels.x, y), tie)
     sigma = spread.sigma(evidence.x, evidence.y)
-    is_weighted = (levels.weights != levels.sizes).any()
+    is_weighted = not np.allclose(levels.weights, levels.sizes, rtol=SAME_WEIGHT, atol=0)
     needed = MIN_GAIN_OVER_WEIGHTS if is_weighted else MIN_GAIN
     if not (gain > needed and sigma.max() > MIN_NOISE_RATIO * sigma.min()):
         return None
