@@ -266,3 +266,12 @@ def test_weights_that_differ_by_rounding_are_even(unit):
     sigmas = {"sigma": 0.1 * unit, "sigma_x": 0.069}
     curve, line = polycv.fit_curve("a*x + b", x, y, **sigmas), polycv.fit(x, y, 1, **sigmas)
     assert_allclose(curve.stderr_at(x), line.stderr_at(x), rtol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e12])
+def test_a_peak_that_starts_at_zero_is_a_rival_in_any_units(unit):
+    x = np.arange(90.0)
+    y = 0.3 + 3 * np.exp(-x / 22) + np.random.default_rng(0).normal(0, 0.05, 90)
+    plain, restated = polycv.find_curve(x, y), polycv.find_curve(x * unit, y)
+    assert restated.close == plain.close
+    assert_allclose(restated.model.stderr_at(x * unit), plain.model.stderr_at(x), rtol=1e-3)

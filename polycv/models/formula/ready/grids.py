@@ -15,6 +15,9 @@ StartGrid: TypeAlias = dict[str, Floats]
 
 # Places along the points, as shares of the way from the first to the last.
 PLACES = (np.arange(12) + 0.5) / 12
+# A place is at least this share of the range of x from zero. A descent's differences are a share of
+# the start, so one of zero would give them no unit.
+LEAST_PLACE = 1e-4
 # Rates of either sign, in e-folds over the range of x.
 RATES = np.outer([-1, 1], np.geomspace(0.2, 100, 10)).ravel()
 # Rates of decay, in e-folds over the range of x.
@@ -54,6 +57,11 @@ class Outline(NamedTuple):
         """Return values of x that are spread as the points are."""
         places: Floats = np.interp(PLACES * (len(self.x) - 1), np.arange(len(self.x)), self.x)
         return places
+
+    def off_zero(self, places: Floats) -> Floats:
+        """Return `places`, with any at zero moved a little way off."""
+        least = LEAST_PLACE * self.span
+        return np.where(np.abs(places) < least, least, places)
 
     def doses(self) -> Floats:
         """Return sizes that cover those of x evenly in logarithms."""
@@ -115,7 +123,7 @@ def asymmetric_response(outline: Outline) -> StartGrid:
 def sigmoid(outline: Outline) -> StartGrid:
     """A rise or a fall among the points, or just beyond them."""
     beyond = outline.x[[0, -1]] + np.array([-1, 1]) * outline.span / 4
-    middles = np.append(outline.places(), beyond)
+    middles = outline.off_zero(np.append(outline.places(), beyond))
     return {"middle": middles[:, None], "rate": STEEPNESSES / outline.span}
 
 
@@ -127,7 +135,7 @@ def step(outline: Outline) -> StartGrid:
 def peak(outline: Outline) -> StartGrid:
     """A peak anywhere. A narrow one can fall between the places, so the extremes of y are added."""
     extremes = outline.x[[outline.y.argmin(), outline.y.argmax()]]
-    centres = np.append(outline.places(), np.sort(extremes))
+    centres = outline.off_zero(np.append(outline.places(), np.sort(extremes)))
     return {"centre": centres[:, None], "width": WIDTHS * outline.span}
 
 
