@@ -7,6 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import polycv
+from polycv.core.dataset import Dataset
+from polycv.models.formula.search.jacobian import differentiate_in
+from polycv.models.formula.search.problem import Budget, Problem
+from polycv.models.formula.spec import read_formula
 from polycv.sklearn import PolynomialCV
 from tests.properties.cases import attempt, draw_valid, generator
 from tests.properties.refusals import BEYOND_FLOAT64
@@ -255,8 +259,11 @@ def test_the_better_of_two_equally_simple_models_wins_in_either_order(rule):
 
 
 def test_a_parameter_at_the_edge_of_underflow_has_a_derivative():
-    curve = polycv.fit_curve("a*x + b", X, Y, start={"a": 5e-324, "b": 1})
-    assert_allclose(curve(X), polycv.fit(X, Y, 1)(X))
+    ranges, point = np.array([[-np.inf, np.inf]]), np.array([5e-324])
+    problem = Problem(read_formula("1 + a*x"), Dataset(X, Y), ranges, Budget())
+    with np.errstate(all="ignore"):
+        found = differentiate_in(problem, point, problem.values(point), 0, careful=True)
+    assert_allclose(found[0], X * problem.weights)
 
 
 @pytest.mark.parametrize("unit", [1, 0.3, 7, 11])
