@@ -64,6 +64,7 @@ class Joint:
         context = FitContext(info, self.allowance, notes)
         return FormulaCandidate(spec, points, pooled=self.allowance).model(0, fit, context)
 
+    @np.errstate(all="ignore")
     def stderr(self) -> Floats:
         noise = self.allowance.residual_sd
         if noise is None:
