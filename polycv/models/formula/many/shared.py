@@ -212,6 +212,8 @@ def descend(problem: SharedProblem, point: Floats) -> tuple[Floats, bool]:
             return point, True
         while True:
             ridge = np.sqrt(damping) * np.diag(np.linalg.norm(columns, axis=0))
+            if not np.isfinite(ridge).all():
+                return point, False
             damped = Inverse.of(np.vstack((columns, ridge)), arrow.lengths)
             step = damped.root @ (residuals @ damped.basis[: len(residuals)])
             near = _forecast(problem, point, arrow, (shared + step).clip(low, high) - shared)
