@@ -282,3 +282,13 @@ def test_a_peak_that_starts_at_zero_is_a_rival_in_any_units(unit):
     plain, restated = polycv.find_curve(x, y), polycv.find_curve(x * unit, y)
     assert restated.close == plain.close
     assert_allclose(restated.model.stderr_at(x * unit), plain.model.stderr_at(x), rtol=1e-3)
+
+
+def test_a_decay_with_no_plateau_before_it_is_fitted_in_any_order():
+    x = np.arange(1.0, 14).repeat(3)
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        at = random.permutation(x)
+        y = 0.3 + 3 * np.exp(-at / 3) + random.normal(0, 0.05, len(x))
+        curve = polycv.fit_curve("IF(x > t, a*exp(-k*(x - t)), a)", at, y)
+        assert curve.sse == pytest.approx(polycv.fit_curve("a*exp(-k*x)", at, y).sse)

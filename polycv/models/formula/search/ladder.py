@@ -228,7 +228,8 @@ def _rest_redundant(sweep: Sweep, minimum: LocalMinimum, start: Floats | None) -
         rested = sweep.best.problem.clip(rested)
         [sse] = sweep.separable.sse(sweep.batch, rested[sweep.is_searched, None])
         if sse <= minimum.sse * (1 + SAME_SSE):
-            sweep.best.keep(sweep.settle(rested))
+            # It is as low as the minimum, so it is one, even on a kink where the test fails.
+            sweep.best.keep(attrs.evolve(sweep.settle(rested), is_minimum=True))
 
 
 def _follow_valley(sweep: Sweep) -> None:
