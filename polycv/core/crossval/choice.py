@@ -180,7 +180,7 @@ class Choice(Generic[ScoredT]):
         is_close = is_lowest | (self.excess <= margin)
         # Of those that are equally simple, the order in which they were listed must not decide.
         widths = np.array(scores.widths)
-        is_simplest = is_close & (widths == widths[is_close.argmax(axis=1), None])
+        is_simplest: Flags = is_close & (widths == widths[is_close.argmax(axis=1), None])
         return is_simplest & scores.lowest(np.where(is_simplest, scores.mean, np.inf))
 
 
