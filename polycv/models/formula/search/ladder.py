@@ -227,9 +227,9 @@ def _rest_redundant(sweep: Sweep, minimum: LocalMinimum, start: Floats | None) -
         rested = np.where(is_lost, 1.0 if start is None else start, minimum.point)
         rested = sweep.best.problem.clip(rested)
         [sse] = sweep.separable.sse(sweep.batch, rested[sweep.is_searched, None])
-        if sse <= minimum.sse * (1 + SAME_SSE):
-            # It is as low as the minimum, so it is one, even on a kink where the test fails.
-            sweep.best.keep(attrs.evolve(sweep.settle(rested), is_minimum=True))
+        # A break that comes to rest on a point has no derivative, and would seem to be determined.
+        if sse <= minimum.sse * (1 + SAME_SSE) and undetermined(end := sweep.settle(rested)).any():
+            sweep.best.keep(end)
 
 
 def _follow_valley(sweep: Sweep) -> None:
