@@ -100,9 +100,9 @@ def test_a_parameter_at_the_edge_of_float64_has_no_error_of_zero():
 
 
 def test_a_runaway_under_a_robust_loss_is_not_searched_in_every_round():
-    case = draw_valid(generator(0, "fit_curve", "sign of y"), "fit_curve", without=["y_scale"])[0]
-    plain, robust = (case.but(f="5pl", loss=loss).run() for loss in ("squared", "huber"))
-    assert robust.evaluations < 5 * plain.evaluations
+    case, robust = draw_valid(generator(0, "fit_curve", "sign of y"), "fit_curve", ["y_scale"])
+    assert (case.options["f"], case.options["loss"]) == ("5pl", "huber")
+    assert robust.evaluations < 5 * case.without("loss").run().evaluations
 
 
 def test_a_difference_of_decays_has_a_positive_amplitude():
