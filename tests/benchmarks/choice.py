@@ -67,6 +67,8 @@ def main():
             noted(lambda n=n: simulate.polynomial(random, n)),
         )
     row("clean line, 12 × 5 replicates", "any", noted(lambda: simulate.replicated_line(random, 0)))
+    # Plain x, as the default would take the logarithm of the dilutions and need no note.
+    shuffled = {"folds": 8, "rule": "min", "x_scale": "linear"}
     for name, make, kind in [
         (
             "the same, sharing an error of 2 SD",
@@ -80,4 +82,4 @@ def main():
         ),
         ("saturating curve, 8 dilutions", lambda: simulate.saturating(random), "dominant-folds"),
     ]:
-        row(f"{name}; shuffled folds", f"`{kind}`", noted(make, kind, folds=8, rule="min"))
+        row(f"{name}; shuffled folds", f"`{kind}`", noted(make, kind, **shuffled))
