@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import FuncFormatter, LogFormatter
 from numpy.typing import ArrayLike, NDArray
@@ -82,9 +83,9 @@ def set_up(
             and _is_crowded(y, MIN_LOG_Y_RATIO)
         ):
             y_scale = "log"
-    _set_scale(axes.set_xscale, axes.set_xlim, x_scale, x)
+    _set_scale(axes.set_xscale, axes.xaxis, x_scale, x)
     if y is not None:
-        _set_scale(axes.set_yscale, axes.set_ylim, y_scale, y)
+        _set_scale(axes.set_yscale, axes.yaxis, y_scale, y)
     readable_ticks(axes, "y")
     return show_column(axes, "x", axis, x, name)
 
@@ -113,7 +114,7 @@ def label_y(axes: Axes, info: DataInfo, name: str | None = None) -> None:
 
 def _set_scale(
     set_scale: Callable[..., None],
-    set_limits: Callable[..., object],
+    side: XAxis | YAxis,
     name: ScaleName,
     values: Floats,
 ) -> None:
@@ -126,8 +127,8 @@ def _set_scale(
     elif name == "sqrt":
         set_scale("function", functions=(_signed_root, _signed_square))
     elif name == "reciprocal" and 0 < values.max() < MAX_RECIPROCAL_RATIO * values.min():
-        # An empty axis starts at 0, which has no reciprocal. What is drawn replaces these limits.
-        set_limits(values.min() / 2, values.max(), auto=None)
+        if min(side.get_view_interval()) <= 0:  # an empty axis starts at 0, which has no reciprocal
+            side.set_view_interval(values.min() / 2, values.max(), ignore=True)
         set_scale("function", functions=(_negative_reciprocal, _negative_reciprocal))
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from matplotlib.collections import LineCollection
 from matplotlib.dates import date2num
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 from polycv import fit_curve, fit_each, fit_groups, fit_surface, plot, select_degree
@@ -75,3 +76,10 @@ def test_contours_give_times_their_units_and_ticks_that_do_not_overlap():
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("sown (UTC)", "soak (days)")
     boxes = [text.get_window_extent() for text in axes.get_xticklabels()]
     assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+
+
+def test_a_reciprocal_axis_keeps_the_limits_that_the_caller_set():
+    axes = Figure().add_subplot(xlim=(0.8, 20))
+    result = select_degree(DOSE, [2.1, 2.9, 4.2, 4.9, 6.1, 7.0], [1], x_scale="reciprocal")
+    plot(result, panel="fit", ax=axes)
+    assert axes.get_xlim() == (0.8, 20)
