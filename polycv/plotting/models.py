@@ -76,7 +76,11 @@ def draw_points(view: ModelView, axes: Axes) -> tuple[Floats, Show]:
     if data is None:
         show = set_up(axes, info, marks, view.predict(marks))
     else:
-        show = set_up(axes, info, np.append(data.x, marks[[0, -1]]), data.y[0])
+        # A reciprocal axis ends at infinity, so it is used only if it has room for the bars too.
+        y = data.y[0]
+        if info.y_scale.name == "reciprocal" and data.sigma is not None:
+            y = np.append(y - data.sigma, y + data.sigma)
+        show = set_up(axes, info, np.append(data.x, marks[[0, -1]]), y)
         marks = np.union1d(marks, [data.x.min(), data.x.max()])
         _error_bars(view, axes, show)
         _scatter(axes, data.x, data.y[0], view.outliers, show)

@@ -83,3 +83,12 @@ def test_a_reciprocal_axis_keeps_the_limits_that_the_caller_set():
     result = select_degree(DOSE, [2.1, 2.9, 4.2, 4.9, 6.1, 7.0], [1], x_scale="reciprocal")
     plot(result, panel="fit", ax=axes)
     assert axes.get_xlim() == (0.8, 20)
+
+
+@pytest.mark.parametrize("sigma", [0.5, 1, 1.5, 2.5])
+def test_long_bars_never_take_a_reciprocal_axis_through_infinity(sigma):
+    result = select_degree(
+        DOSE, [2.1, 2.9, 4.2, 4.9, 6.1, 7], [1], y_scale="reciprocal", sigma=sigma
+    )
+    low, high = plot(result, panel="fit").axes[0].get_ylim()
+    assert low < 2.1 - sigma < 7 + sigma < high
