@@ -384,7 +384,7 @@ class CurveFit(Calibration):
     def _rule(self, low: float, high: float, marks: Floats) -> Rule | None:
         # A second derivative's rounding never lets its panels settle, so the curve's own are used.
         if self._derivatives == MAX_DERIVATIVES and math.isfinite(high - low):
-            return attrs.evolve(self, derivatives=0)._rule(low, high, marks)
+            return find_rule(attrs.evolve(self, derivatives=0)._in_callers_units, low, high, marks)
         # Any parameter may be the place of a break, or of a peak far narrower than the marks' gaps.
         return find_rule(self._in_callers_units, low, high, closing_in(marks, self._fit.point))
 
