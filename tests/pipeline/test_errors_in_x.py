@@ -349,3 +349,9 @@ def test_refusals_that_only_some_functions_need():
         fit_curve(lambda x, a: a * x[0] * x[1], [X, X], Y, **YORK)
     with pytest.raises(InputError, match="cannot carry the sigma_x of x at row 0"):
         fit(X, Y, 1, x_scale="sqrt", **YORK)
+
+
+def test_noise_is_a_constant_whether_or_not_the_line_is_tried():
+    x, y = measured(np.zeros_like, np.linspace(-1, 1, 12), 0.2, 0.05, seed=113)
+    for degrees in range(5), [0, 2, 3, 4]:
+        assert select_degree(x, y, degrees, sigma=0.05, sigma_x=0.2).degree == 0

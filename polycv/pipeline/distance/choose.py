@@ -92,8 +92,8 @@ class DistanceCandidates(Candidates[Polynomial, Fit, ScoredDistances]):
         """
         labels = choice.scores.labels
         log_variances = {d: 2 * np.log(self.ends[d].feet.sigma).mean() for d in labels}
-        # A constant has no slope at all, and against it every line would be charged.
-        usual = log_variances.get(max(self.pilot, 1), math.inf)
+        # A constant has no slope, and against it every line would be charged, so the next is used.
+        usual = log_variances[min((d for d in labels if d >= max(self.pilot, 1)), default=0)]
         charges = np.exp(np.fmax([log_variances[degree] - usual for degree in labels], 0.0))
         pick = choice.scores.lowest(choice.risks.total * charges).argmax()
         if pick != choice.picks_by("auto").item():
