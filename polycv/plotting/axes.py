@@ -6,7 +6,6 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import XAxis, YAxis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import FuncFormatter, LogFormatter
 from numpy.typing import ArrayLike, NDArray
@@ -83,9 +82,9 @@ def set_up(
             and _is_crowded(y, MIN_LOG_Y_RATIO)
         ):
             y_scale = "log"
-    _set_scale(axes.set_xscale, axes.xaxis, x_scale, x)
+    _set_scale(axes.set_xscale, x_scale, x)
     if y is not None:
-        _set_scale(axes.set_yscale, axes.yaxis, y_scale, y)
+        _set_scale(axes.set_yscale, y_scale, y)
     readable_ticks(axes, "y")
     return show_column(axes, "x", axis, x, name)
 
@@ -112,12 +111,7 @@ def label_y(axes: Axes, info: DataInfo, name: str | None = None) -> None:
     axes.set_ylabel(f"{name} / trials" if is_share else name, parse_math=False)
 
 
-def _set_scale(
-    set_scale: Callable[..., None],
-    side: XAxis | YAxis,
-    name: ScaleName,
-    values: Floats,
-) -> None:
+def _set_scale(set_scale: Callable[..., None], name: ScaleName, values: Floats) -> None:
     """Put an axis on a scale that keeps its direction, if it can hold all the `values`."""
     if name == "log" and values.min() > 0:
         set_scale("log")
@@ -127,8 +121,6 @@ def _set_scale(
     elif name == "sqrt":
         set_scale("function", functions=(_signed_root, _signed_square))
     elif name == "reciprocal" and 0 < values.max() < MAX_RECIPROCAL_RATIO * values.min():
-        if min(side.get_view_interval()) <= 0:  # an empty axis starts at 0, which has no reciprocal
-            side.set_view_interval(values.min() / 2, values.max(), ignore=True)
         set_scale("function", functions=(_negative_reciprocal, _negative_reciprocal))
 
 

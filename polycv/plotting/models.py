@@ -97,12 +97,21 @@ def _error_bars(view: ModelView, axes: Axes, show: Show) -> None:
     if noise is not None and noise.is_of_counts:
         sigma = noise.sigma(x, view.fitted) * (1.0 if sigma is None else sigma)
         possible = 0.0, noise.highest_count
-    # Matplotlib's own `errorbar` cannot add durations to dates.
     if sigma is not None:
         ends = np.clip([y - sigma, y + sigma], *possible)
-        axes.vlines(show(x), ends[0], ends[1], POINTS, lw=0.8, zorder=1)
+        _bars(axes, np.array([x, x]), ends, show)
     if data.sigma_x is not None:
-        axes.hlines(y, show(x - data.sigma_x), show(x + data.sigma_x), POINTS, lw=0.8, zorder=1)
+        _bars(axes, np.array([x - data.sigma_x, x + data.sigma_x]), np.array([y, y]), show)
+
+
+def _bars(axes: Axes, x: Floats, y: Floats, show: Show) -> None:
+    """Draw bars whose ends are (2, bars), as one line that a NaN breaks after each.
+
+    Matplotlib's `errorbar` cannot add durations to dates, and its `vlines` misjudge the limits of
+    an axis with a scale.
+    """
+    x, y = np.vstack((x, x[1])), np.vstack((y, np.full(y.shape[1], np.nan)))
+    axes.plot(show(x.T.ravel()), y.T.ravel(), color=POINTS, lw=0.8, zorder=1, gid="error bars")
 
 
 def _scatter(axes: Axes, x: Floats, y: Floats, outliers: Indexes, show: Show = np.asarray) -> None:

@@ -63,7 +63,7 @@ def test_small_records_print_as_text():
 
 def test_a_plot_has_error_bars_in_x_and_y():
     [axes] = polycv.plot(select_degree(X, Y, [1], sigma=0.4, sigma_x=0.1), panel="fit").axes
-    up, across = (np.ptp(bars.get_segments(), axis=1) for bars in axes.collections[:2])
+    up, across = (np.ptp(bars.get_xydata().reshape(-1, 3, 2)[:, :2], 1) for bars in axes.lines[:2])
     assert (across[:, 0], up[:, 1]) == (pytest.approx(0.2), pytest.approx(0.8))
 
 

@@ -43,7 +43,7 @@ def test_selection_has_scores_fit_with_band_and_residuals():
     result = select_degree(pd.Series(X, name=AWKWARD), Y, sigma=0.1)
     scores, curve, residuals = drawn(result)
     assert scores.get_title() == f"Degree {result.degree} is chosen"
-    assert (len(curve.collections), curve.get_xlabel()) == (2, AWKWARD)  # error bars and a band
+    assert (len(curve.collections), curve.get_xlabel()) == (1, AWKWARD)  # one band
     assert np.abs(residuals.lines[0].get_ydata()).max() == np.abs((Y - result.model(X)) / 0.1).max()
 
 

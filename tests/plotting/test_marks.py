@@ -5,7 +5,6 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.collections import LineCollection
 from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
@@ -19,7 +18,8 @@ QUANTAL = "1 / (1 + (ld50/x)^b)"
 def bars(result):
     """Return the ends of each set of bars, as (points, ends, x and y)."""
     [axes] = plot(result, panel="fit").axes
-    return [np.array(c.get_segments()) for c in axes.collections if isinstance(c, LineCollection)]
+    lines = [line for line in axes.lines if line.get_gid() == "error bars"]
+    return [line.get_xydata().reshape(-1, 3, 2)[:, :2] for line in lines]
 
 
 @pytest.mark.parametrize("x_scale", ["linear", "log", "sqrt", "reciprocal"])
