@@ -139,11 +139,13 @@ class Selections(ManyResults[Selection]):
         return self._uncertainty[0]
 
     @property
+    @np.errstate(all="ignore")
     def lower(self) -> Floats:
         """The lower 95% limits of `coefficients`, as in each model's own `table`."""
         return self.coefficients - self._uncertainty[1]
 
     @property
+    @np.errstate(all="ignore")
     def upper(self) -> Floats:
         """The upper 95% limits of `coefficients`."""
         return self.coefficients + self._uncertainty[1]

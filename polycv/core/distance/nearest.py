@@ -66,6 +66,7 @@ class Feet:
         """The root of the sum of the squared distances."""
         return float(np.hypot.reduce(self.distances, initial=0.0))
 
+    @np.errstate(all="ignore")
     def squares(self, unit: float) -> float:
         """Return the sum of the squared distances, in `unit`s, or infinity if that is NaN."""
         distances = self.distances / unit
