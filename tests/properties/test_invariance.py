@@ -279,3 +279,8 @@ def test_a_redundant_parameter_leaves_the_band_of_the_plain_formula(x_unit, y_un
 def test_units_of_x_where_a_descent_is_slow(seed):
     """These draws have large residuals, or a flat valley."""
     test_units_of_x("fit_curve", seed)
+
+
+def test_counts_whose_final_weights_favour_another_valley():
+    """Least squares bend this curve up, and the likelihood bends it down."""
+    test_formulas_in_one_call("poisson", 5006)

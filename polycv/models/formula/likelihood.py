@@ -9,7 +9,7 @@ from polycv.core.arrays import Floats
 from polycv.core.dataset import Dataset
 from polycv.core.noise.counts import Counts
 from polycv.models.formula.estimate import Estimate, estimate_at, fit_formula
-from polycv.models.formula.search.doubts import find_pole
+from polycv.models.formula.search.doubts import NEAR_SSE, find_pole
 from polycv.models.formula.search.ladder import CurveSpec
 from polycv.models.formula.search.local import LocalMinimum, descend
 from polycv.models.formula.search.problem import Budget, OutOfEvaluations, Problem
@@ -53,7 +53,7 @@ def fit_likelihood(spec: CurveSpec, data: Dataset) -> Estimate:
         ends = [descend(problem, start[problem.is_free]) for start in starts]
         best = _reweighted(problem, min(ends, key=lambda end: end.sse))
         if best.sse < math.inf:
-            return _with_information(problem, best, reason)
+            return _with_information(problem, _searched_again(spec, problem, best), reason)
     except OutOfEvaluations:
         reason = f"the limit of {spec.limit:,} evaluations was reached"
     assert rough.findings is not None
@@ -61,6 +61,14 @@ def fit_likelihood(spec: CurveSpec, data: Dataset) -> Estimate:
         stopped = attrs.evolve(rough.findings, converged=False, reason=reason)
         return attrs.evolve(rough, findings=attrs.evolve(stopped, evaluations=budget.spent))
     return rough
+
+
+def _searched_again(spec: CurveSpec, problem: DevianceProblem, best: LocalMinimum) -> LocalMinimum:
+    """The weights of the fitted values can favour another valley, which no descent would reach."""
+    sigma = Counts.of(problem.data).sigma(_fitted(problem, best.point))
+    found = fit_formula(spec, attrs.evolve(problem.data, sigma=sigma), budget=problem.budget)
+    other = descend(problem, found.point[problem.is_free])
+    return _reweighted(problem, other) if other.sse < best.sse * (1 - NEAR_SSE) else best
 
 
 def _reweighted(problem: DevianceProblem, best: LocalMinimum) -> LocalMinimum:
