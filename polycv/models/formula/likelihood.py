@@ -65,8 +65,7 @@ def fit_likelihood(spec: CurveSpec, data: Dataset) -> Estimate:
 
 def _searched_again(spec: CurveSpec, problem: DevianceProblem, best: LocalMinimum) -> LocalMinimum:
     """The weights of the fitted values can favour another valley, which no descent would reach."""
-    sigma = Counts.of(problem.data).sigma(_fitted(problem, best.point))
-    found = fit_formula(spec, attrs.evolve(problem.data, sigma=sigma), budget=problem.budget)
+    found = fit_formula(spec, _weighted_by_fit(problem, best.point), budget=problem.budget)
     other = descend(problem, found.point[problem.is_free])
     return _reweighted(problem, other) if other.sse < best.sse * (1 - NEAR_SSE) else best
 
@@ -77,10 +76,8 @@ def _reweighted(problem: DevianceProblem, best: LocalMinimum) -> LocalMinimum:
     The rounds end on the likelihood's equations, also where a mean is zero and the deviance
     residuals have no slope.
     """
-    data = problem.data
     for _ in range(MAX_ROUNDS):
-        sigma = Counts.of(data).sigma(_fitted(problem, best.point))
-        weighted = problem.on(attrs.evolve(data, sigma=sigma))
+        weighted = problem.on(_weighted_by_fit(problem, best.point))
         point = descend(weighted, best.point).point
         residuals, sse = problem.residuals(point)
         gain = (best.sse - sse) * problem.unit**2
@@ -100,6 +97,12 @@ def _with_information(problem: DevianceProblem, best: LocalMinimum, reason: str)
     pole = find_pole(problem.on(data), best.point)
     estimate = estimate_at(expected, best.point, best.is_minimum, reason, pole)
     return attrs.evolve(estimate, data=attrs.evolve(data, sigma=sigma))
+
+
+def _weighted_by_fit(problem: Problem, point: Floats) -> Dataset:
+    """Return the counts, with the sigma that their fitted values at `point` give them."""
+    data = problem.data
+    return attrs.evolve(data, sigma=Counts.of(data).sigma(_fitted(problem, point)))
 
 
 def _fitted(problem: Problem, point: Floats) -> Floats:
