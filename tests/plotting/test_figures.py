@@ -44,6 +44,7 @@ def test_selection_has_scores_fit_with_band_and_residuals():
     scores, curve, residuals = drawn(result)
     assert scores.get_title() == f"Degree {result.degree} is chosen"
     assert (len(curve.collections), curve.get_xlabel()) == (1, AWKWARD)  # one band
+    assert [line.get_gid() for line in curve.lines].count("error bars") == 1
     assert np.abs(residuals.lines[0].get_ydata()).max() == np.abs((Y - result.model(X)) / 0.1).max()
 
 
