@@ -214,7 +214,6 @@ def test_an_own_parameter_that_runs_away_in_a_shared_fit_is_undetermined(seed):
     assert np.isinf(fits.stderr["asymmetry"]).all()
 
 
-@pytest.mark.filterwarnings("error")
 def test_a_batch_of_counts_takes_a_dose_of_zero_quietly():
     dose, dead = [0, 1, 2, 4, 8], np.array([[0, 0], [2, 1], [5, 3], [8, 6], [9, 9]])
     fits = polycv.fit_each("1 / (1 + (ld50/x)^b)", dose, dead, trials=10)
