@@ -149,11 +149,11 @@ def test_shift_of_x(entry, seed):
     random = generator(seed, entry, "shift of x")
     case, result = draw_valid(random, entry, without=ZERO_OF_X)
     x = case.x + random.choice([-5, 273.15, 2459000], case.x.shape[1:])
-    models = *models_of(result), *rerun(case, x=x)
-    if any(getattr(model, "x_scale", None) == "log" for model in models):
+    shifted = rerun(case, x=x)
+    if any(getattr(model, "x_scale", None) == "log" for model in (*models_of(result), *shifted)):
         case = case.but(x_scale="linear")  # the default took a logarithm, which needs the zero
-        result = case.run()
-    assert_same(case, result, rerun(case, x=x), x)
+        result, shifted = case.run(), rerun(case, x=x)
+    assert_same(case, result, shifted, x)
 
 
 @draws(1, KINDS, slow=0)
@@ -234,6 +234,8 @@ def test_models_in_a_list(entry, seed):
     other = case.but(models=dict(reversed(named.items()))).run()
     # Two models that give the same curve tie, as a line does with a spline that is straight.
     assert_allclose(other.models[other.best](case.x), result.models[result.best](case.x), TOLERANCE)
+    if other.best == result.best:
+        assert_same(case, result, models_of(other))
 
 
 @draws(1, ["trials"])
